@@ -8,12 +8,10 @@ dnnsweep_precompile(dnnsweep_cudnn_headers
   LINKS dnnsweep::cuda_headers)
 
 # The host code links none of NVIDIA's libraries and no kernel, so that the tests can give it a stand-in for them.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 dnnsweep_library(cudnn
-  SOURCES
-    attention.cpp backend.cpp batch_norm.cpp cached_attention.cpp ceilings.cpp concat.cpp conv.cpp dense.cpp
-    descriptors.cpp device.cpp elementwise.cpp embedding.cpp engine_graph.cpp engines.cpp fused_attention.cpp
-    layer_norm.cpp loss.cpp lowering.cpp matmul.cpp model.cpp optimizer.cpp parameters.cpp pool.cpp recurrent.cpp
-    sensors.cpp status.cpp tuner.cpp upsample.cpp
+  SOURCES ${sources}
   LINKS dnnsweep::cuda_headers dnnsweep::lowering dnnsweep::worker ${CMAKE_DL_LIBS}
   HEADERS_FROM dnnsweep_cudnn_headers)
 

@@ -3,7 +3,6 @@
 
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/matmul.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -105,6 +104,7 @@ AttentionBackward emit_attention(GpuLowering& gpu, const Attended& values, bool 
   return emit_unfused(gpu, values, causal);
 }
 
+template <>
 Backward lower(GpuLowering& gpu, const Attention& op, TensorId output) {
   const Attended values =
       heads_in(gpu, op, output, gpu.value(op.input), gpu.operand(op.memory), gpu.value(output));

@@ -4,7 +4,6 @@
 #include "backends/cudnn/concat.hpp"
 #include "backends/cudnn/descriptors.hpp"
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/ops.hpp"
 #include "backends/lowering/fold.hpp"
 
 namespace dnnsweep::cudnn {
@@ -123,6 +122,7 @@ void lower_inference(GpuLowering& gpu, const BatchNorm& op, TensorId output) {
 
 }  // namespace
 
+template <>
 Backward lower(GpuLowering& gpu, const BatchNorm& op, TensorId output) {
   if (!gpu.settings().training()) {
     lower_inference(gpu, op, output);

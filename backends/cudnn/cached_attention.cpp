@@ -1,11 +1,11 @@
 // One token against a key/value cache. The keys and then the values lie packed by head, as products read
 // them.
 #include "backends/cudnn/attention.hpp"
-#include "backends/cudnn/ops.hpp"
 #include "backends/lowering/memory_plan.hpp"
 
 namespace dnnsweep::cudnn {
 
+template <>
 Backward lower(GpuLowering& gpu, const CachedAttention& op, TensorId output) {
   const auto slice = [&](TensorId id, Index index, Index slices) {
     return Heads::slice(gpu, gpu.value(id), gpu.graph()[id].shape, op.heads, index, slices);

@@ -2,7 +2,6 @@
 
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/kernels/images.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -57,6 +56,7 @@ void emit_split(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer gr
   }
 }
 
+template <>
 Backward lower(GpuLowering& gpu, const Concat& op, TensorId output) {
   emit_join(gpu, op.inputs, gpu.value(output));
   return [=, &gpu] { emit_split(gpu, op.inputs, gpu.gradient(output)); };

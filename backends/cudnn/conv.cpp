@@ -4,7 +4,6 @@
 
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/engine_graph.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -127,6 +126,7 @@ class Convolution {
 
 }  // namespace
 
+template <>
 Backward lower(GpuLowering& gpu, const Conv& op, TensorId output) {
   const Convolution convolution(gpu, op, output);
   const Buffer x = gpu.value(op.input), w = gpu.parameters().weights(op.weight), y = gpu.value(output);

@@ -1,7 +1,6 @@
 // Dense layers. cuBLASLt adds the bias and the residual, and applies a ReLU, as it writes the product.
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/matmul.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -12,6 +11,7 @@ Product product_into(Destination destination, Grid grid, const Matrix& left, con
 
 }  // namespace
 
+template <>
 Backward lower(GpuLowering& gpu, const Dense& op, TensorId output) {
   const Matrix x{{gpu.value(op.input), gpu.type()}, gpu.grid(op.input)};
   const Matrix w{{gpu.parameters().weights(op.weight), gpu.type()}, gpu.grid(op.weight)};

@@ -1,6 +1,5 @@
 #include "backends/cudnn/elementwise.hpp"
 
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -54,6 +53,7 @@ void emit_sum_of_partials(GpuLowering& gpu, Buffer partials, RowGroups rows, Des
   gpu.launch<SumColumns>(partials, sum.array.buffer, sum.adds, rows.partials());
 }
 
+template <>
 Backward lower(GpuLowering& gpu, const Relu& op, TensorId output) {
   const Buffer x = gpu.value(op.input);
   gpu.launch<EpilogueForward>(x, Buffer(), Buffer(), gpu.value(output), Activation::relu, one_row(gpu, x));
@@ -61,6 +61,7 @@ Backward lower(GpuLowering& gpu, const Relu& op, TensorId output) {
       [=, &gpu] { pass_gradient(gpu, op.input, emit_epilogue_backward(gpu, output, {}, Activation::relu)); };
 }
 
+template <>
 Backward lower(GpuLowering& gpu, const Gelu& op, TensorId output) {
   const Buffer x = gpu.value(op.input);
   const Index size = gpu.graph()[output].size();

@@ -2,7 +2,6 @@
 #include "backends/cudnn/kernels/embedding.hpp"
 
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -16,6 +15,7 @@ Array gradient_to_add_to(GpuLowering& gpu, TensorId table) {
 
 }  // namespace
 
+template <>
 Backward lower(GpuLowering& gpu, const Embedding& op, TensorId output) {
   const Buffer tokens = gpu.value(op.tokens);
   const Grid grid = gpu.grid(output);

@@ -2,10 +2,10 @@
 #include "backends/cudnn/kernels/layer_norm.hpp"
 
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 
+template <>
 Backward lower(GpuLowering& gpu, const LayerNorm& op, TensorId output) {
   const Grid grid = gpu.grid(output);
   const Buffer x = gpu.value(op.input), scale = gpu.parameters().master(op.scale);

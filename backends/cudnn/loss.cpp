@@ -2,7 +2,6 @@
 #include "backends/cudnn/kernels/loss.hpp"
 
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -21,16 +20,19 @@ Backward lower_loss(GpuLowering& gpu, const Loss& op, TensorId output, Index ter
 
 }  // namespace
 
+template <>
 Backward lower(GpuLowering& gpu, const SoftmaxLoss& op, TensorId output) {
   const Grid grid = gpu.grid(op.input);
   return lower_loss<CrossEntropy>(gpu, op, output, grid.rows, grid);
 }
 
+template <>
 Backward lower(GpuLowering& gpu, const FocalLoss& op, TensorId output) {
   const Index size = gpu.graph()[op.input].size(), classes = size / gpu.graph()[op.target].size();
   return lower_loss<FocalTerms>(gpu, op, output, divide_up(size, loss_chunk), size, classes);
 }
 
+template <>
 Backward lower(GpuLowering& gpu, const HuberLoss& op, TensorId output) {
   const Index size = gpu.graph()[op.input].size();
   return lower_loss<HuberTerms>(gpu, op, output, divide_up(size, loss_chunk), size);

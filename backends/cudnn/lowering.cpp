@@ -1,7 +1,6 @@
 #include "backends/cudnn/lowering.hpp"
 
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {

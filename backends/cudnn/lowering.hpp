@@ -137,4 +137,12 @@ class GpuLowering : public Lowering {
   std::set<std::string> notes_;
 };
 
+/// Emits an op's forward steps, and gives what emits its backward ones. Each op's file specialises this, and
+/// the program does not link without one.
+template <class Operation>
+Backward lower(GpuLowering& gpu, const Operation& op, TensorId output);
+
+/// Emits the update and the probe of the gradients' norm. Gives the buffer that the probe fills.
+Buffer lower_optimizer(GpuLowering& gpu);
+
 }  // namespace dnnsweep::cudnn

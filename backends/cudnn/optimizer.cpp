@@ -1,7 +1,7 @@
 // One launch updates every parameter, through a table of their blocks.
 #include "backends/cudnn/kernels/optimizer.hpp"
 
-#include "backends/cudnn/ops.hpp"
+#include "backends/cudnn/lowering.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {

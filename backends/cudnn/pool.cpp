@@ -1,7 +1,6 @@
 // Pooling. cuDNN takes an output that is larger than it would advise, which is how a pool rounds up.
 #include "backends/cudnn/descriptors.hpp"
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -41,11 +40,13 @@ Backward lower_pool(GpuLowering& gpu, TensorId input, TensorId output, const Sha
 
 }  // namespace
 
+template <>
 Backward lower(GpuLowering& gpu, const Pool& op, TensorId output) {
   return lower_pool(gpu, op.input, output, gpu.graph()[output].shape,
                     {op.kind, op.window, op.window, op.stride, op.padding});
 }
 
+template <>
 Backward lower(GpuLowering& gpu, const GlobalPool& op, TensorId output) {
   const Shape& in = gpu.graph()[op.input].shape;
   return lower_pool(gpu, op.input, output, {in[0], in[1], 1, 1}, {.height = in[2], .width = in[3]});

@@ -3,7 +3,6 @@
 
 #include "backends/cudnn/descriptors.hpp"
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -78,6 +77,7 @@ Block& place_parameters(GpuLowering& gpu, const Recurrent& op, const Network& ne
 }  // namespace
 
 // The null arguments are the lengths, which the descriptor has, and the initial and final states.
+template <>
 Backward lower(GpuLowering& gpu, const Recurrent& op, TensorId output) {
   const Shape& shape = gpu.graph()[output].shape;
   const Network n(gpu, op, shape);

@@ -1,10 +1,10 @@
 // Nearest 2x upsampling.
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/kernels/images.hpp"
-#include "backends/cudnn/ops.hpp"
 
 namespace dnnsweep::cudnn {
 
+template <>
 Backward lower(GpuLowering& gpu, const Upsample& op, TensorId output) {
   const Shape& in = gpu.graph()[op.input].shape;
   const SquareImages coarse{in[0], in[2], in[1]}, fine{in[0], op.size, in[1]};
