@@ -10,7 +10,7 @@ Usage: scripts/gate-trial.sh [OPTION]... FOLDER [COMPARE_OPTION]...
   --config FILE|PRESET   the sweep (default: nightly)
   --nights N             comparisons of unchanged code (default: 20)
   --slowed N             comparisons with one case 20% slower, at most five fewer (default: 10)
-  --seconds N            the time that it may take (default: 600)
+  --seconds N            the time that it may take (default: 3600)
   --worker PATH          the backend's program (default: dnnsweep-backend-onednn beside dnnsweep)
 
 FOLDER, which must be new, gets every run and comparison. DNNSWEEP names the program (default: build/bin/dnnsweep).
@@ -29,7 +29,7 @@ worker=$(dirname "$dnnsweep")/dnnsweep-backend-onednn
 config=nightly
 nights=20
 slowed=10
-seconds=600
+seconds=3600
 baseline_nights=5
 while [[ ${1:-} == -* ]]; do
   case $1 in
@@ -106,21 +106,27 @@ gate_slowed() {
   [[ $verdict != slower ]] || ((++caught))
 }
 
-try_avx2() {
-  local -x ONEDNN_MAX_CPU_ISA=AVX2
+# try_isa LIMIT
+try_isa() {
+  local -x ONEDNN_MAX_CPU_ISA=$1
   local slower
-  measure avx2
-  gate avx2 "$worker" 1 || true
-  slower=$(count_verdicts slower "$folder/avx2.verdicts")
-  avx2=missed
-  ((slower == 0)) || avx2="caught in $slower of ${#cases[@]} cases, but not named"
-  ! grep -q 'environment: .*ONEDNN_MAX_CPU_ISA=AVX2' "$folder/avx2.txt" || avx2=${avx2/but not/and}
+  limit=$1
+  measure limited
+  gate limited "$worker" 1 || true
+  slower=$(count_verdicts slower "$folder/limited.verdicts")
+  limited=missed
+  ((slower == 0)) || limited="caught in $slower of ${#cases[@]} cases, but not named"
+  ! grep -q "environment: .*ONEDNN_MAX_CPU_ISA=$1" "$folder/limited.txt" || limited=${limited/but not/and}
 }
 
 measured=0 compared=0 false_alarms=0 tried=0 caught=0 simple_alarms=0
-avx2="not tried: this CPU has no AVX-512"
+limit=AVX2 limited="not tried: this CPU has neither AVX-512 nor AVX2"
 while ((measured < baseline_nights)); do measure "night-$((++measured))"; done
-if grep -qi avx512 "$folder/night-1.csv"; then try_avx2; fi
+if grep -qi avx512 "$folder/night-1.csv"; then
+  try_isa AVX2
+elif grep -qi ,avx2 "$folder/night-1.csv"; then
+  try_isa AVX
+fi
 
 while ((measured < nights)) && time_for 60; do
   if ((tried < slowed)); then
@@ -151,11 +157,11 @@ cat <<EOF
 | False alarms on unchanged code | at most 1 in 20 | $false_alarms in $compared |
 | Inconclusive verdicts in those comparisons | | $(count_verdicts inconclusive "${verdicts[@]}") of $(count_verdicts '.*' "${verdicts[@]}") |
 | One case 20% slower | caught in at least 9 of 10 | $caught of $tried |
-| \`ONEDNN_MAX_CPU_ISA=AVX2\` | caught and named | $avx2 |
+| \`ONEDNN_MAX_CPU_ISA=$limit\` | caught and named | $limited |
 | False alarms against one night, without \`--remeasure\` | | $simple_alarms in $measured |
 
 The trial took $SECONDS s.
 EOF
 ((compared == nights)) || echo "It ran out of time for $nights comparisons; raise --seconds." >&2
 ((compared == nights && false_alarms * 20 <= nights && caught * 10 >= slowed * 9)) &&
-  [[ $avx2 == *"and named" || $avx2 == "not tried"* ]]
+  [[ $limited == *"and named" || $limited == "not tried"* ]]

@@ -1,6 +1,5 @@
 #include "backends/cudnn/elementwise.hpp"
 
-
 namespace dnnsweep::cudnn {
 namespace {
 

@@ -91,7 +91,8 @@ void add_remeasure_options(CLI::App& command, Arguments& arguments) {
   add("--rounds", arguments.rounds, "N", "The least rounds for a case that stays suspect")
       ->check(CLI::Range(3, 10'000))
       ->capture_default_str();
-  add("--patience", arguments.patience, "TIME", "How long to wait for a quiet moment")->capture_default_str();
+  add("--patience", arguments.patience, "TIME", "How long to go on beyond those rounds")
+      ->capture_default_str();
   add("--backend", arguments.whereabouts.backends, "LABEL=PATH", "The program of a labelled backend");
   add("--cores", arguments.whereabouts.cores, "N,N", "The logical CPUs that the run used")->delimiter(',');
   add("--device", arguments.whereabouts.device, "INDEX", "The device that the run used");

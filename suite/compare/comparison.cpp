@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "suite/compare/provenance.hpp"
+#include "suite/compare/retrial.hpp"
 #include "suite/compare/same_work.hpp"
 #include "suite/text/words.hpp"
 
@@ -48,7 +49,8 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
                   .interval = change.interval,
                   .base_ms = from.time * static_cast<double>(base.spec[Key::batch]),
                   .new_ms = to.time * static_cast<double>(fresh.spec[Key::batch]),
-                  .suspect = change.suspect};
+                  .suspect = change.suspect,
+                  .machine_slowdown = change.machine_slowdown};
   const WorkCheck work = check_work(base, fresh);
   if (work.mismatch) {
     finding.verdict = Verdict::mismatch;
@@ -57,8 +59,8 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
   for (const std::string& note : work.notes) add_note(finding, note);
   if (!change.interval) add_note(finding, "one round shows no noise");
   if (pair.remeasured()) add_note(finding, "re-measured in " + counted(fresh.round_ms.size(), "round"));
-  if (finding.suspect && pair.control_slowdown > 1.05) {
-    add_note(finding, fmt::format("the machine stayed {:.0f}% slow", 100 * (*pair.control_slowdown - 1)));
+  if (finding.suspect && change.machine_slowdown > busy_slowdown) {
+    add_note(finding, fmt::format("the machine stayed {:.0f}% slow", 100 * *change.machine_slowdown));
   }
   if (contradicts_rounds(base) || contradicts_rounds(fresh)) {
     add_note(finding, "step_ms contradicts round_ms, so the rounds were scaled to it");
@@ -72,22 +74,34 @@ bool shares_run(const Pair* pair) {
   return pair->base.size() == 1 && !base.run_id.empty() && base.run_id == fresh.run_id;
 }
 
+Retrial retrial_of(const Pair& pair, const Level& base, const Changes& changes) {
+  Retrial retrial{.rounds = evidence_of(pair),
+                  .controls = {},
+                  .lasting_noise = std::hypot(base.lasting_noise, base.lasting_noise / std::sqrt(base.runs)),
+                  .drifted = changes.drifted,
+                  .cases = changes.cases.size()};
+  for (const Pair& control : pair.controls) retrial.controls.push_back(evidence_of(control));
+  return retrial;
+}
+
 void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, const Criteria& criteria) {
   std::vector<Evidence> of_base(timed.size());
   std::vector<Evidence> of_fresh(timed.size());
   for (std::size_t i = 0; i < timed.size(); ++i) std::tie(of_base[i], of_fresh[i]) = evidence_of(*timed[i]);
   const Estimate base = estimate(of_base);
-  Estimate fresh = estimate(of_fresh);
-  for (std::size_t i = 0; i < timed.size(); ++i)
-    fresh.levels[i].control_slowdown = timed[i]->control_slowdown;
+  const Estimate fresh = estimate(of_fresh);
 
   comparison.one_run = std::ranges::all_of(timed, shares_run);
   // A machine that changes its speed between rounds may do so for a whole run.
   const double between_runs = std::max({base.drift.value_or(assumed_drift), base.unrest, fresh.unrest});
   const double drift = criteria.drift.value_or(comparison.one_run ? 0 : between_runs);
-  const Changes changes = find_changes(base, fresh, criteria.threshold, drift);
+  Changes changes = find_changes(base, fresh, criteria.threshold, drift);
   double log_sum = 0;
   for (std::size_t i = 0; i < timed.size(); ++i) {
+    if (timed[i]->remeasured()) {
+      const Retrial retrial = retrial_of(*timed[i], base.levels[i], changes);
+      changes.cases[i] = judge_again(retrial, changes.cases[i].speedup, criteria.threshold);
+    }
     comparison.findings.push_back(
         judge_with_times(*timed[i], changes.cases[i], base.levels[i], fresh.levels[i]));
     if (comparison.findings.back().verdict == Verdict::mismatch) continue;

@@ -18,6 +18,9 @@ struct Criteria {
   std::vector<Allowance> allowances = {};
 };
 
+/// A machine is busy if the controls' fast end is this much slower than in the baseline.
+inline constexpr double busy_slowdown = 0.05;
+
 struct Finding {
   const Pair* pair = nullptr;
   Verdict verdict = Verdict::inconclusive;
@@ -25,7 +28,8 @@ struct Finding {
   std::optional<Interval> interval = {};
   std::optional<double> base_ms = {};  // a step, at the fast end of the rounds
   std::optional<double> new_ms = {};
-  bool suspect = false;  // see Change
+  bool suspect = false;  // see Change, also for the next
+  std::optional<double> machine_slowdown = {};
   bool allowed = false;
   bool fails_gate = false;
   std::string note = {};

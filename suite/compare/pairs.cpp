@@ -167,7 +167,7 @@ Evidence evidence_in(const Readings& readings, Times times) {
   Evidence evidence;
   for (const auto& [row, run, remeasured] : readings) {
     if (row->status != Status::ok) continue;
-    Rounds rounds{run, times ? (*row).*times : std::vector{row->step_ms.value()}, remeasured};
+    Rounds rounds{run, times ? (*row).*times : std::vector{row->step_ms.value()}};
     const double edit = times && contradicts_rounds(*row) ? *row->step_ms / quantile(row->round_ms, 0.5) : 1;
     for (double& time : rounds.times) time *= edit / static_cast<double>(row->spec[Key::batch]);
     evidence.push_back(std::move(rounds));
@@ -226,7 +226,7 @@ bool contradicts_rounds(const Row& row) {
   return *row.step_ms < least * 0.99 || *row.step_ms > most * 1.01;
 }
 
-std::pair<Evidence, Evidence> evidence_of(const Pair& pair) {
+BothSides evidence_of(const Pair& pair) {
   Times times = nullptr;
   if (all_have(pair, &Row::round_ms)) times = &Row::round_ms;
   if (all_have(pair, &Row::round_ms_min)) times = &Row::round_ms_min;

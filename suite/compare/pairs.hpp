@@ -22,8 +22,8 @@ struct Pair {
   std::string platform = {};  // such as "threads=2", where a side holds the case more than once
   Readings base = {};
   Readings fresh = {};  // NEW
-  /// How many times longer than at its best a control took, at the least, while this case was re-measured.
-  std::optional<double> control_slowdown = {};
+  std::vector<Pair> controls =
+      {};  // unchanged cases, with the rounds that were re-measured beside this one's
 
   bool remeasured() const { return !fresh.empty() && fresh.back().remeasured; }
   /// NEW's last, or else BASE's.
@@ -59,6 +59,6 @@ bool contradicts_rounds(const Row& row);
 
 /// The rounds of the `ok` rows, in milliseconds an example. Both sides use the same kind of time: each
 /// round's fastest sample if all rows have those, or else its median, or else `step_ms` as a single round.
-std::pair<Evidence, Evidence> evidence_of(const Pair& pair);
+BothSides evidence_of(const Pair& pair);
 
 }  // namespace dnnsweep

@@ -3,27 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <tuple>
 
 namespace dnnsweep {
 namespace {
 
 constexpr int rounds_in_a_pass = 3;
-/// A round is quiet if the control takes at most this much longer than at its best.
-constexpr double quiet_margin = 1.05;
-constexpr std::size_t quiet_rounds_wanted = 3;
-
-struct Control {
-  RowPointer row;
-  double best_ms;  // on either side
-  double change;   // between the sides, as a ratio; those within the margin count alike
-};
-
-struct Suspect {
-  Pair* pair;
-  const Control* control;  // null if there is none
-  std::size_t quiet_rounds = 0;
-};
+/// Beyond these, it is the baseline's rounds that limit what can be shown.
+constexpr std::size_t rounds_worth_taking = 48;
+constexpr std::size_t controls_wanted = 3;
 
 /// The row keeps its provenance and its fingerprint, and takes the outcome and the times.
 void absorb(Reading& reading, const Row& again) {
@@ -42,78 +29,68 @@ void absorb(Reading& reading, const Row& again) {
   reading.remeasured = true;
 }
 
-void witness(Suspect& suspect, const Row& control) {
-  std::optional<double>& slowdown = suspect.pair->control_slowdown;
-  for (const double ms : control.round_ms_min) {
-    const double ratio = ms / suspect.control->best_ms;
-    suspect.quiet_rounds += ratio <= quiet_margin;
-    slowdown = std::min(std::max(ratio, 1.0), slowdown.value_or(HUGE_VAL));
+/// The lower the better: a control should be quick, steady in the baseline, and unchanged.
+std::pair<double, double> rank_as_control(const Finding& finding) {
+  constexpr double quick_ms = 100;
+  std::vector<double> times;
+  for (const Rounds& run : evidence_of(*finding.pair).first)
+    times.insert(times.end(), run.times.begin(), run.times.end());
+  const double spread = std::log(quantile(times, 0.75) / quantile(times, 0.25));
+  return {std::max(*finding.new_ms, quick_ms), spread + std::abs(std::log(*finding.speedup))};
+}
+
+/// By platform, the best first.
+using Candidates = std::map<std::string, std::multimap<std::pair<double, double>, const Pair*>>;
+
+Candidates candidates_for_control(const Comparison& screening) {
+  Candidates candidates;
+  for (const Finding& finding : screening.findings) {
+    const bool unchanged = finding.verdict == Verdict::same || finding.verdict == Verdict::inconclusive;
+    if (screening.one_run || !finding.speedup || finding.suspect || finding.allowed || !unchanged) continue;
+    candidates[platform_in_words(finding.pair->row())].emplace(rank_as_control(finding), finding.pair);
+  }
+  return candidates;
+}
+
+void give_controls(Pair& suspect, Candidates& candidates) {
+  for (const auto& [rank, pair] : candidates[platform_in_words(suspect.row())]) {
+    if (suspect.controls.size() == controls_wanted) return;
+    if (pair != &suspect && !pair->remeasured()) suspect.controls.push_back(*pair);
   }
 }
 
-class Remeasurer {
- public:
-  Remeasurer(std::span<Pair> pairs, const Comparison& screening)
-      : pairs_(pairs), both_sides_(screening.one_run) {
-    if (!both_sides_) choose_controls(screening);
-  }
+bool needs_rounds(const Finding& finding, bool one_run, std::size_t least_rounds, bool patient) {
+  const Pair& pair = *finding.pair;
+  if (!pair.remeasured()) return finding.suspect;
+  const std::size_t rounds = pair.row().round_ms.size();
+  if (rounds < least_rounds) return finding.suspect || finding.verdict == Verdict::inconclusive;
+  if (!finding.suspect || !patient) return false;
+  if (finding.machine_slowdown > busy_slowdown) return true;
+  // Without a witness, only time can tell a slowdown from a neighbour.
+  const bool proven = finding.verdict == Verdict::slower && (one_run || !pair.controls.empty());
+  return !proven && rounds < rounds_worth_taking;
+}
 
-  /// Those that are still open.
-  std::vector<Suspect*> suspects_in(const Comparison& comparison, std::size_t least_rounds, bool patient) {
-    std::vector<Suspect*> open;
-    for (const Finding& finding : comparison.findings) {
-      if (!finding.suspect) continue;
-      Pair& pair = pairs_[finding.pair - pairs_.data()];
-      const auto control = controls_.find(platform_in_words(pair.row()));
-      const Suspect fresh{&pair, control == controls_.end() ? nullptr : &control->second};
-      Suspect& suspect = suspects_.try_emplace(&pair, fresh).first->second;
-      const bool too_few = !pair.remeasured() || pair.row().round_ms.size() < least_rounds;
-      if (too_few || (patient && suspect.quiet_rounds < quiet_rounds_wanted)) open.push_back(&suspect);
-    }
-    return open;
+void measure_pass(const std::vector<Pair*>& suspects, bool both_sides, const MeasureAgain& measure_again) {
+  std::vector<const Row*> rows;
+  std::map<std::string, std::size_t> places;  // in rows, as suspects share their controls
+  std::vector<std::pair<Reading*, std::size_t>> readings;
+  const auto ask = [&](Reading& reading, const std::string& name) {
+    const auto [entry, is_new] = places.try_emplace(name, rows.size());
+    if (is_new) rows.push_back(reading.row.get());
+    readings.emplace_back(&reading, entry->second);
+  };
+  for (Pair* suspect : suspects) {
+    if (both_sides) ask(suspect->base.back(), "BASE " + suspect->name());
+    ask(suspect->fresh.back(), suspect->name());
+    for (Pair& control : suspect->controls) ask(control.fresh.back(), control.name());
   }
-
-  void measure_pass(const std::vector<Suspect*>& suspects, const MeasureAgain& measure_again) const {
-    std::vector<const Row*> rows;
-    std::map<const Control*, std::size_t> place_of;  // in rows
-    for (const Suspect* suspect : suspects) {
-      if (both_sides_) rows.push_back(suspect->pair->base.back().row.get());
-      rows.push_back(&suspect->pair->row());
-    }
-    for (const Suspect* suspect : suspects) {
-      const Control* control = suspect->control;
-      if (control && place_of.try_emplace(control, rows.size()).second) rows.push_back(control->row.get());
-    }
-    const std::vector<Row> again = measure_again(rows, rounds_in_a_pass);
-    auto next = again.begin();
-    for (Suspect* suspect : suspects) {
-      if (both_sides_) absorb(suspect->pair->base.back(), *next++);
-      absorb(suspect->pair->fresh.back(), *next++);
-      if (suspect->control) witness(*suspect, again.at(place_of.at(suspect->control)));
-    }
+  const std::vector<Row> again = measure_again(rows, rounds_in_a_pass);
+  for (const auto& [reading, place] : readings) absorb(*reading, again.at(place));
+  for (Pair* suspect : suspects) {
+    std::erase_if(suspect->controls, [](const Pair& control) { return control.row().status != Status::ok; });
   }
-
- private:
-  /// For each platform the quickest case that is unchanged, or else the least changed.
-  void choose_controls(const Comparison& screening) {
-    for (const Finding& finding : screening.findings) {
-      if (!finding.speedup || finding.suspect) continue;
-      if (finding.verdict != Verdict::same && finding.verdict != Verdict::inconclusive) continue;
-      const RowPointer& row = finding.pair->fresh.back().row;
-      const double speedup = *finding.speedup;
-      const Control control{row, *finding.new_ms * std::min(speedup, 1.0),
-                            std::max({speedup, 1 / speedup, quiet_margin})};
-      Control& chosen = controls_.try_emplace(platform_in_words(*row), control).first->second;
-      if (std::tie(control.change, control.best_ms) < std::tie(chosen.change, chosen.best_ms))
-        chosen = control;
-    }
-  }
-
-  std::span<Pair> pairs_;
-  bool both_sides_;
-  std::map<std::string, Control> controls_;  // by platform
-  std::map<const Pair*, Suspect> suspects_;
-};
+}
 
 }  // namespace
 
@@ -121,12 +98,17 @@ Comparison compare_and_remeasure(std::span<Pair> pairs, const Criteria& criteria
                                  const MeasureAgain& measure_again) {
   const auto start = std::chrono::steady_clock::now();
   Comparison comparison = compare(pairs, criteria);
-  Remeasurer remeasurer(pairs, comparison);
+  Candidates candidates = candidates_for_control(comparison);
   while (true) {
     const bool patient = std::chrono::steady_clock::now() - start < plan.patience;
-    const std::vector<Suspect*> suspects = remeasurer.suspects_in(comparison, plan.rounds, patient);
+    std::vector<Pair*> suspects;
+    for (const Finding& finding : comparison.findings) {
+      if (!needs_rounds(finding, comparison.one_run, plan.rounds, patient)) continue;
+      suspects.push_back(&pairs[finding.pair - pairs.data()]);
+      if (!finding.pair->remeasured()) give_controls(*suspects.back(), candidates);
+    }
     if (suspects.empty()) return comparison;
-    remeasurer.measure_pass(suspects, measure_again);
+    measure_pass(suspects, comparison.one_run, measure_again);
     comparison = compare(pairs, criteria);
   }
 }

@@ -11,17 +11,17 @@
 namespace dnnsweep {
 
 struct RemeasurePlan {
-  std::size_t rounds = 9;  // the least, for a case that stays suspect
-  Seconds patience{20};    // how long to go on while the machine has not been seen quiet
+  std::size_t rounds = 15;  // the least, for a case that stays suspect
+  Seconds patience{90};     // how long to go on beyond them, while a verdict is open or the machine is busy
 };
 
 /// Measures these rows' cases anew, each on its own platform, and returns a row for each in the same order.
 using MeasureAgain = std::function<std::vector<Row>(const std::vector<const Row*>& rows, int rounds)>;
 
-/// Compares, and measures the suspects in passes of three rounds. One fast round clears a suspect. Slow
-/// rounds may be a busy neighbour's doing, so a case that is not suspect is measured between them as a
-/// control, until it shows that the machine was quiet. Sides that were measured in one run are both measured
-/// again instead. The new rounds replace those that raised the suspicion, which were picked for being slow.
+/// Compares, and measures the suspects in passes of three rounds until each is cleared or proven slower. Slow
+/// rounds may be a busy neighbour's doing, so cases that are not suspect are measured between them as
+/// controls. Sides that were measured in one run are both measured again instead. The new rounds replace
+/// those that raised the suspicion, which were picked for being slow.
 Comparison compare_and_remeasure(std::span<Pair> pairs, const Criteria& criteria, const RemeasurePlan& plan,
                                  const MeasureAgain& measure_again);
 

@@ -8,25 +8,17 @@
 namespace dnnsweep {
 namespace {
 
-// Neighbours only add time, so a level is taken from the fast end. Of up to six rounds this quantile is the
-// fastest; unlike the minimum, it settles as rounds are added.
-constexpr double fast_end_of_rounds = 0.1;
 constexpr double fast_end_of_runs = 0.25;
 constexpr double false_alarm_rate = 0.05;
 
 // How much the noise of all cases counts against a case's own, in degrees of freedom.
 constexpr double round_pool_weight = 6;
 constexpr double run_pool_weight = 3;
-constexpr double least_noise = 1e-3;
 /// With fewer, the movement of a whole run cannot be told from that of its cases.
 constexpr std::size_t cases_to_show_drift = 5;
 
 double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
-double level_of(const Rounds& run) {
-  return std::log(quantile(run.times, run.remeasured ? 0 : fast_end_of_rounds));
-}
-/// A robust spread of n values is worth about half of their n - 1 degrees of freedom.
-double freedom_of(double count) { return (count - 1) / 2; }
+double level_of(const Rounds& run) { return std::log(quantile(run.times, fast_end_of_rounds)); }
 
 /// The logarithm of the time that has `faster` rounds before it.
 double ranked(Rounds run, std::ptrdiff_t faster) {
@@ -75,7 +67,7 @@ double pool(std::vector<Level>& levels, std::optional<double> Level::* noise, do
   std::vector<double> noises;
   double freedom = 0;
   for (const Level& level : levels) {
-    if (!(level.*noise) || level.remeasured_error) continue;
+    if (!(level.*noise)) continue;
     noises.push_back(*(level.*noise));
     freedom += freedom_of(level.*count);
   }
@@ -114,11 +106,6 @@ std::optional<double> drift_of(const std::map<std::size_t, double>& shifts) {
 
 /// Of `side`'s level, in a comparison with `other`.
 std::optional<double> standard_error(const Level& side, const Level& other) {
-  if (side.remeasured_error) {
-    // A control takes out about half of how far a run strays.
-    const double strays = other.run_noise ? run_error(other) / (side.control_slowdown ? 2 : 1) : least_noise;
-    return std::max(*side.remeasured_error, strays);
-  }
   if (side.run_noise) return error_of_runs(run_error(side), side.runs);
   if (!side.round_noise) return other.round_noise ? std::nullopt : other.run_noise;
   const double of_rounds = error_of_rounds(*side.round_noise, side.rounds);
@@ -129,25 +116,50 @@ std::optional<double> standard_error(const Level& side, const Level& other) {
   return std::max(of_rounds, error_of_rounds(shared / 2, side.rounds));
 }
 
+/// The runs of a baseline differ partly because their rounds do. In a normal distribution, the median lies
+/// 1.28 deviations above the fast end.
+double lasting_noise_of(const Level& level, double typical_unrest) {
+  if (!level.run_noise) return 0;
+  const double of_rounds = error_of_rounds(std::max(level.unrest, typical_unrest) / 1.28, level.rounds);
+  return std::sqrt(std::max(0.0, *level.run_noise * *level.run_noise - of_rounds * of_rounds));
+}
+
 /// `slowdown`, `drifted` and `threshold` are logarithms of ratios of time.
-Change judge(double slowdown, double drifted, std::optional<double> error, double ratio, double threshold,
-             bool remeasured) {
+Change judge(double slowdown, double drifted, std::optional<double> error, double ratio, double threshold) {
   const double own = slowdown - drifted;
-  Change change{.speedup = std::exp(-slowdown),
-                .suspect = slowdown > threshold && (remeasured || own > threshold)};
+  Change change{.speedup = std::exp(-slowdown), .suspect = std::min(slowdown, own) > threshold};
   if (slowdown == 0) change.verdict = Verdict::same;  // one measurement on both sides
   if (!error) return change;
 
-  const double margin = std::hypot(ratio * *error, drifted / 2);  // drift does not move all cases alike
-  const Interval interval{std::exp(-std::max(own + margin, slowdown)),
-                          std::exp(-std::min(own - margin, slowdown))};
-  change.interval = interval;
-  if (slowdown > threshold && interval.high < 1) change.verdict = Verdict::slower;
-  if (slowdown < -threshold && interval.low > 1) change.verdict = Verdict::faster;
-  if (std::abs(slowdown) <= threshold && (remeasured || *error <= 2 * threshold))
-    change.verdict = Verdict::same;
+  change.interval = interval_of(slowdown, own, ratio * *error, drifted);
+  if (slowdown > threshold && change.interval->high < 1) change.verdict = Verdict::slower;
+  if (slowdown < -threshold && change.interval->low > 1) change.verdict = Verdict::faster;
+  if (std::abs(slowdown) <= threshold && *error <= 2 * threshold) change.verdict = Verdict::same;
   change.suspect |= change.verdict == Verdict::slower;
   return change;
+}
+
+std::vector<double> slowdowns_of(const Estimate& base, const Estimate& fresh, double Level::* time) {
+  std::vector<double> slowdowns(base.levels.size());
+  std::ranges::transform(base.levels, fresh.levels, slowdowns.begin(),
+                         [&](const Level& from, const Level& to) { return std::log(to.*time / from.*time); });
+  return slowdowns;
+}
+
+Level level_of(const Evidence& runs) {
+  Level level{.runs = static_cast<double>(runs.size())};
+  std::vector<double> of_runs, unrests, times;
+  for (const Rounds& run : runs) {
+    of_runs.push_back(level_of(run));
+    unrests.push_back(std::log(median(run.times)) - of_runs.back());
+    times.insert(times.end(), run.times.begin(), run.times.end());
+  }
+  level.time = std::exp(quantile(of_runs, fast_end_of_runs));
+  level.rounds = static_cast<double>(times.size()) / level.runs;
+  level.unrest = median(unrests);
+  level.median_time = median(times);
+  level.round_noise = level.own_round_noise = noise_of_rounds(runs);
+  return level;
 }
 
 }  // namespace
@@ -155,21 +167,7 @@ Change judge(double slowdown, double drifted, std::optional<double> error, doubl
 Estimate estimate(std::span<const Evidence> cases) {
   Estimate side;
   std::vector<double> unrests;
-  for (const Evidence& runs : cases) {
-    Level level{.runs = static_cast<double>(runs.size())};
-    std::vector<double> of_runs;
-    for (const Rounds& run : runs) {
-      of_runs.push_back(level_of(run));
-      unrests.push_back(std::log(median(run.times)) - level_of(run));
-      level.rounds += static_cast<double>(run.times.size()) / level.runs;
-    }
-    level.time = std::exp(quantile(of_runs, fast_end_of_runs));
-    // The fastest of some values strays about as far as it lies from the next.
-    if (runs.back().remeasured)
-      level.remeasured_error = (ranked(runs.back(), 2) - ranked(runs.back(), 0)) / 2;
-    level.round_noise = level.own_round_noise = noise_of_rounds(runs);
-    side.levels.push_back(level);
-  }
+  for (const Evidence& runs : cases) unrests.push_back(side.levels.emplace_back(level_of(runs)).unrest);
   if (!unrests.empty()) side.unrest = std::expm1(median(unrests));
   auto shifts = run_shifts(cases, side.levels);
   side.drift = drift_of(shifts);
@@ -177,33 +175,37 @@ Estimate estimate(std::span<const Evidence> cases) {
   for (std::size_t i = 0; i < cases.size(); ++i) side.levels[i].run_noise = noise_of_runs(cases[i], shifts);
   side.freedom = std::max(pool(side.levels, &Level::round_noise, &Level::rounds, blend_rounds),
                           pool(side.levels, &Level::run_noise, &Level::runs, blend_runs));
+  for (Level& level : side.levels) level.lasting_noise = lasting_noise_of(level, std::log1p(side.unrest));
   return side;
 }
 
 Changes find_changes(const Estimate& base, const Estimate& fresh, double threshold, double drift) {
   if (base.levels.empty()) return {};
-  std::vector<double> slowdowns(base.levels.size());
-  std::ranges::transform(base.levels, fresh.levels, slowdowns.begin(),
-                         [](const Level& from, const Level& to) { return std::log(to.time / from.time); });
+  const std::vector<double> slowdowns = slowdowns_of(base, fresh, &Level::time);
+  const std::vector<double> of_medians = slowdowns_of(base, fresh, &Level::median_time);
   const double common = median(slowdowns);
-  const double drifted = std::clamp(common, -std::log1p(drift), std::log1p(drift));
-  double freedom = base.freedom + fresh.freedom;
-  for (const Estimate* side : {&base, &fresh}) {
-    for (const Level& level : side->levels) freedom += level.remeasured_error ? 2 : 0;
-  }
-  const double ratio = critical_ratio(freedom, slowdowns.size());
+  const double common_of_medians = median(of_medians);
+  const double ratio = critical_ratio(base.freedom + fresh.freedom, slowdowns.size());
+  const double limit = std::log1p(threshold);
 
-  Changes changes{.cases = {}, .common_speedup = std::exp(-common)};
+  Changes changes{.cases = {},
+                  .common_speedup = std::exp(-common),
+                  .drifted = std::clamp(common, -std::log1p(drift), std::log1p(drift))};
   for (std::size_t i = 0; i < slowdowns.size(); ++i) {
     const auto of_base = standard_error(base.levels[i], fresh.levels[i]);
     const auto of_fresh = standard_error(fresh.levels[i], base.levels[i]);
     const auto error = of_base && of_fresh ? std::optional(std::hypot(*of_base, *of_fresh)) : std::nullopt;
-    const Level& to = fresh.levels[i];
-    const double excused = to.control_slowdown ? std::log(*to.control_slowdown) : drifted;
-    changes.cases.push_back(
-        judge(slowdowns[i], excused, error, ratio, std::log1p(threshold), to.remeasured_error.has_value()));
+    Change& change = changes.cases.emplace_back(judge(slowdowns[i], changes.drifted, error, ratio, limit));
+    // One lucky round must not hide that the others are slower, nor a quiet night that one case lags behind.
+    change.suspect |= slowdowns[i] > 0 && of_medians[i] - common_of_medians > limit;
+    change.suspect |= slowdowns[i] - changes.drifted > 2 * limit;
   }
   return changes;
+}
+
+Interval interval_of(double slowdown, double own, double margin, double shared) {
+  margin = std::hypot(margin, shared / 2);  // a slow machine does not slow all cases alike
+  return {std::exp(-std::max(own + margin, slowdown)), std::exp(-std::min(own - margin, slowdown))};
 }
 
 // A quantile is less exact than a mean: by these factors, for a few values from a normal distribution.

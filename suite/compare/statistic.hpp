@@ -19,21 +19,27 @@ constexpr auto names(Verdict) {
 struct Rounds {
   std::size_t run = 0;             // which of its side's runs
   std::vector<double> times = {};  // one for each round, above 0
-  bool remeasured = false;         // in search of a quiet moment, so that only the very fastest count
 };
 /// One case in each run that measured it.
 using Evidence = std::vector<Rounds>;
+using BothSides = std::pair<Evidence, Evidence>;  // BASE's and NEW's
+
+/// Neighbours only add time, so a level is taken from the fast end. Of up to six rounds this quantile is the
+/// fastest; unlike the minimum, it settles as rounds are added.
+inline constexpr double fast_end_of_rounds = 0.1;
+inline constexpr double least_noise = 1e-3;
 
 /// What one side says of a case. Noise is a standard deviation of log(time), absent where nothing shows it.
 struct Level {
   double time = 0;
   double runs = 0;
-  double rounds = 0;                            // in one run
-  std::optional<double> own_round_noise = {};   // by this case's rounds alone
-  std::optional<double> round_noise = {};       // the same, drawn towards that of the other cases
-  std::optional<double> run_noise = {};         // between runs, apart from what moves all cases together
-  std::optional<double> remeasured_error = {};  // the standard error, by the fastest three rounds
-  std::optional<double> control_slowdown = {};  // see Pair; it takes the place of the drift
+  double rounds = 0;                           // in one run
+  double unrest = 0;                           // from the level to the median round, as a logarithm
+  double median_time = 0;                      // of all rounds
+  std::optional<double> own_round_noise = {};  // by this case's rounds alone
+  std::optional<double> round_noise = {};      // the same, drawn towards that of the other cases
+  std::optional<double> run_noise = {};        // between runs, apart from what moves all cases together
+  double lasting_noise = 0;                    // the part of that which no number of rounds averages out
 };
 
 struct Estimate {
@@ -57,17 +63,25 @@ struct Change {
   double speedup = 1;
   std::optional<Interval> interval = {};  // at 95% for all cases together
   Verdict verdict = Verdict::inconclusive;
-  bool suspect = false;  // it looks slower, so more rounds are worth their time
+  bool suspect = false;                         // it looks slower, so more rounds are worth their time
+  std::optional<double> machine_slowdown = {};  // by the controls of a case that was measured again
 };
 
 struct Changes {
   std::vector<Change> cases;
   double common_speedup = 1;  // the median case's
+  double drifted = 0;         // as much of its slowdown as drift may explain, as a logarithm
 };
 
 /// `threshold` and `drift` are fractions: 0.05 is 5%.
 Changes find_changes(const Estimate& base, const Estimate& fresh, double threshold, double drift);
 
+/// Of the speedup. Of `slowdown`, the case's `own` part is known within `margin`, and `shared` with the other
+/// cases. All are logarithms of ratios of time.
+Interval interval_of(double slowdown, double own, double margin, double shared);
+
+/// A robust spread of n values is worth about half of their n - 1 degrees of freedom.
+inline double freedom_of(double count) { return (count - 1) / 2; }
 /// The standard error that the noise of single rounds leaves in a run's level.
 double error_of_rounds(double round_noise, double rounds);
 /// The same for a baseline of several runs.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "models/family.hpp"
 #include "suite/measure/estimate.hpp"
@@ -24,6 +25,7 @@ struct KnownCeilings {
 struct Station {
   const Platform* platform;
   WorkerSupply workers;
+  Seconds start_up{};  // of a worker that serves several cases, and so is no part of any one's time
   std::map<Precision, KnownCeilings> ceilings = {};
 };
 
@@ -135,7 +137,7 @@ class Schedule {
     const Platform& platform = *job.station->platform;
     report(fmt::format("round {} of {}, {}, {}", task.rounds_done + 1, method_.rounds, platform.name(),
                        short_id(*task.spec)));
-    const auto begin = Clock::now();
+    auto begin = Clock::now();
     std::optional<CaseError> error;
     try {
       LoadOptions load = claim_memory(platform, task.work.least_memory_bytes);
@@ -144,8 +146,13 @@ class Schedule {
         load.choices = job.rounds.front().loaded.choices;
         pace = job.rounds.front().pace;
       }
-      job.station->workers.lend(
-          [&](Worker& worker) { job.rounds.push_back(measure_round(worker, graph, load, method_, pace)); });
+      job.station->workers.lend([&](Worker& worker) {
+        if (worker.description().reusable) {
+          const auto asked = std::exchange(begin, Clock::now());
+          job.station->start_up = std::max<Seconds>(job.station->start_up, begin - asked);
+        }
+        job.rounds.push_back(measure_round(worker, graph, load, method_, pace));
+      });
     } catch (const CaseError& caught) {
       error = caught;
     }
@@ -216,9 +223,16 @@ class Schedule {
     return total;
   }
 
+  /// Of the new workers that each later round of the open window begins with.
+  Seconds restarts() const {
+    Seconds total{};
+    for (const Station& station : stations_) total += station.start_up;
+    return total * (method_.rounds - 1);
+  }
+
   bool fits_budget(Seconds round_estimate) const {
-    return !options_.budget ||
-           elapsed() + committed() + corrected(round_estimate) * method_.rounds <= *options_.budget;
+    const Seconds needed = committed() + restarts() + corrected(round_estimate) * method_.rounds;
+    return !options_.budget || elapsed() + needed <= *options_.budget;
   }
 
   void report(std::string activity) {

@@ -104,8 +104,9 @@ TEST_F(CompareCommand, SelectsSidesWithinOneFile) {
 }
 
 TEST_F(CompareCommand, RemeasuresOnlyWhereTheFileWasMeasured) {
-  measure("a.csv");
-  measure("b.csv", "FAKE_STEP_MS_4=1.3");
+  const std::string six_cases = "--set 'batch=[2,4,8,16,32,64]'";
+  measure("a.csv", "", six_cases);
+  measure("b.csv", "FAKE_STEP_MS_4=1.3 FAKE_STEP_MS_8=1.02", six_cases);
   const std::string gate =
       "dnnsweep compare a.csv b.csv --gate --remeasure --patience 0 --rounds 6 --backend fake=fake-worker";
   EXPECT_THAT(expect(0, "FAKE_LOG=log " + gate), HasSubstr("re-measured in 3 rounds"));

@@ -1,18 +1,15 @@
 // Verdicts on made-up rows.
 #include "suite/compare/comparison.hpp"
 
-#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <random>
 
-#include "suite/compare/calibration.hpp"
 #include "suite/compare/formats.hpp"
-#include "suite/compare/remeasure.hpp"
 #include "suite/text/input_error.hpp"
+#include "tests/compare/made_up.hpp"
 
-namespace dnnsweep {
+namespace dnnsweep::testing {
 namespace {
 
 using ::testing::Contains;
@@ -20,74 +17,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::ThrowsMessage;
-using Rows = std::vector<Row>;
-
-/// A case is told by its `layers`.
-Row timed(int layers, const std::vector<double>& rounds) {
-  Row row;
-  row.spec = Case::from_id(fmt::format("fc/layers={}/nodes=8/input=8/output=8/batch=4", layers));
-  row.backend = "fake";
-  row.round_ms = row.round_ms_min = rounds;
-  row.step_ms = quantile(rounds, 0.5);
-  row.params = 100;
-  row.step_flops = 1000;
-  row.loss = 2;
-  row.grad_norm = 1.5;
-  row.loss_after = 1.75;
-  derive(row);
-  return row;
-}
-
-Row steady(int layers, double ms) { return timed(layers, {ms, ms * 1.004, ms * 1.01}); }
-
-/// Eight cases of 10 ms, but for the first ones.
-Rows steady_run(std::vector<double> times = {}) {
-  times.resize(8, 10);
-  Rows rows;
-  for (const double ms : times) rows.push_back(steady(static_cast<int>(rows.size()) + 1, ms));
-  return rows;
-}
-
-Row ended(int layers, Status status) {
-  Row row;
-  row.spec = steady(layers, 1).spec;
-  row.backend = "fake";
-  row.status = status;
-  derive(row);
-  return row;
-}
-
-Side side_of(std::vector<Rows> runs, const std::string& name) {
-  Side side;
-  for (Rows& rows : runs) {
-    const std::string run_id = fmt::format("{}{}", name, side.size());
-    for (Row& row : rows) row.run_id = row.run_id.empty() ? run_id : row.run_id;
-    side.push_back(make_source(run_id, std::move(rows)));
-  }
-  return side;
-}
-
-std::vector<Pair> pairs_of(const std::vector<Rows>& base, const Rows& fresh,
-                           const std::vector<std::string>& ignored = {}) {
-  return join(side_of(base, "base"), side_of({fresh}, "new"), ignored);
-}
-
-struct Judged {
-  explicit Judged(std::vector<Pair> joined, const Criteria& criteria = {})
-      : pairs(std::move(joined)), all(compare(pairs, criteria)) {}
-  Judged(const Rows& base, const Rows& fresh, const Criteria& criteria = {})
-      : Judged(pairs_of({base}, fresh), criteria) {}
-
-  const Finding& operator[](int layers) const {
-    for (const Finding& finding : all.findings) {
-      if (finding.pair->row().spec[Key::layers] == layers) return finding;
-    }
-    throw std::out_of_range("there is no such finding");
-  }
-
-  std::vector<Pair> pairs;
-  Comparison all;
-};
 
 TEST(Verdict, NeedsAnEffectAboveTheThreshold) {
   const Judged judged(steady_run(), steady_run({8, 10.4, 12.5}));
@@ -142,6 +71,22 @@ TEST(Verdict, OverlooksABurstInSomeRounds) {
   Rows fresh = steady_run();
   fresh[0] = timed(1, {14, 10.05, 15});
   EXPECT_EQ(Judged(steady_run(), fresh)[1].verdict, Verdict::same);
+}
+
+TEST(Verdict, SuspectsACaseThatHadOneLuckyRound) {
+  Rows fresh = steady_run();
+  fresh[0] = timed(1, {12, 10.3, 12});
+  const Judged judged(steady_run(), fresh);
+  EXPECT_TRUE(judged[1].suspect);
+  EXPECT_FALSE(judged[2].suspect);
+  EXPECT_TRUE(judged.all.passes_gate());
+}
+
+TEST(Verdict, SuspectsACaseThatAloneGainsNothingFromAQuietNight) {
+  const Judged judged(steady_run(), steady_run({9.9, 8.3, 8.3, 8.3, 8.3, 8.3, 8.3, 8.3}), {.drift = 0.3});
+  EXPECT_TRUE(judged[1].suspect);
+  EXPECT_FALSE(judged[2].suspect);
+  EXPECT_TRUE(judged.all.passes_gate());
 }
 
 TEST(Verdict, TakesASmallChangeOfAllCasesForDriftButNotWithinOneRun) {
@@ -287,135 +232,6 @@ TEST(Allowance, AcceptsALossOfSpeedUpToItsLimitAndNothingElse) {
   EXPECT_FALSE(Judged(steady_run(), crashed, criteria).all.passes_gate());
 }
 
-TEST(Remeasure, ClearsABurstConfirmsARegressionAndLeavesTheRestAlone) {
-  std::vector<Pair> pairs = pairs_of({steady_run()}, steady_run({13, 12, 14}));
-  std::map<std::int64_t, int> rounds_of;
-  const Comparison comparison =
-      compare_and_remeasure(pairs, {}, {.rounds = 9, .patience = {}}, [&](const auto& rows, int rounds) {
-        Rows again;
-        for (const Row* row : rows) {
-          const auto layers = static_cast<int>(row->spec[Key::layers]);
-          rounds_of[layers] += rounds;
-          again.push_back(layers == 3 ? ended(3, Status::crashed) : steady(layers, layers == 2 ? 12 : 10));
-        }
-        return again;
-      });
-  EXPECT_THAT(rounds_of, ElementsAre(std::pair(1, 3), std::pair(2, 9), std::pair(3, 3),
-                                     std::pair(4, 9)));  // 4 is the control
-  EXPECT_EQ(comparison.findings[0].note, "NEW: crashed, when re-measured: ");
-  EXPECT_EQ(comparison.findings[1].verdict, Verdict::slower);
-  EXPECT_EQ(comparison.findings[1].note, "re-measured in 9 rounds");
-  EXPECT_EQ(comparison.count(Verdict::same), 6);
-}
-
-TEST(Remeasure, WaitsUntilAControlShowsThatTheMachineIsQuiet) {
-  // The first case is 20% slower. The second only suffers more from a neighbour, who leaves after ten passes.
-  const auto gate = [](std::vector<Pair>& pairs, Seconds patience) {
-    int pass = 0;
-    return compare_and_remeasure(pairs, {}, {.patience = patience}, [&](const auto& rows, int) {
-      const bool busy = ++pass <= 10;
-      Rows again;
-      for (const Row* row : rows) {
-        const auto layers = static_cast<int>(row->spec[Key::layers]);
-        again.push_back(steady(layers, (layers == 1 ? 12 : 10) * (!busy ? 1 : layers == 2 ? 1.6 : 1.5)));
-      }
-      return again;
-    });
-  };
-  std::vector<Pair> pairs = pairs_of({steady_run()}, steady_run({12, 13}));
-  std::vector<Pair> others = pairs;
-  const Comparison patient = gate(pairs, Seconds(600));
-  EXPECT_EQ(patient.findings[0].verdict, Verdict::slower);
-  EXPECT_EQ(patient.findings[0].note, "re-measured in 33 rounds");
-  EXPECT_EQ(patient.count(Verdict::same), 7);
-  const Comparison hasty = gate(others, {});
-  EXPECT_EQ(hasty.count(Verdict::inconclusive), 2);
-  EXPECT_THAT(hasty.findings[0].note, HasSubstr("the machine stayed 50% slow"));
-}
-
-/// Runs drift by 1.5% and their rounds scatter by 2%. A fifth of the rounds meet a burst of up to 40%.
-class SharedMachine {
- public:
-  Rows measure(const std::vector<int>& cases, int rounds, int slowed) {
-    const double drift = 0.015 * normal();
-    Rows rows;
-    for (const int layers : cases) {
-      std::vector<double> times(rounds);
-      for (double& time : times) {
-        time = (layers == slowed ? 12 : 10) * std::exp(drift + 0.02 * normal());
-        if (uniform() < 0.2) time *= 1 + 0.4 * uniform();
-      }
-      rows.push_back(timed(layers, times));
-    }
-    return rows;
-  }
-
-  Rows night(int slowed = 0) { return measure({1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, 5, slowed); }
-
-  /// The counts of `slower` and `same`.
-  std::pair<std::size_t, std::size_t> gate(int slowed) {
-    std::vector<Pair> pairs = pairs_of({night(), night(), night(), night(), night()}, night(slowed));
-    const Comparison comparison =
-        compare_and_remeasure(pairs, {}, {.patience = {}}, [&](const auto& rows, int rounds) {
-          std::vector<int> cases(rows.size());
-          std::ranges::transform(rows, cases.begin(), [](const Row* row) { return row->spec[Key::layers]; });
-          return measure(cases, rounds, slowed);
-        });
-    return {comparison.count(Verdict::slower), comparison.count(Verdict::same)};
-  }
-
- private:
-  // The standard's distributions differ between libraries.
-  double uniform() { return (static_cast<double>(random_()) + 0.5) / 0x1p32; }
-  double normal() {
-    const double radius = std::sqrt(-2 * std::log(uniform()));
-    return radius * std::cos(2 * M_PI * uniform());
-  }
-
-  std::mt19937 random_{1};
-};
-
-TEST(Gate, MeetsItsTargetsOnASimulatedSharedMachine) {
-  SharedMachine machine;
-  std::size_t alarms = 0;
-  std::size_t same = 0;
-  std::size_t caught = 0;
-  for (int trial = 0; trial < 100; ++trial) {
-    const auto [slower, unchanged] = machine.gate(0);
-    alarms += slower > 0;
-    same += unchanged;
-    caught += machine.gate(1 + trial % 12).first == 1;
-  }
-  EXPECT_LE(alarms, 5);
-  EXPECT_GE(caught, 90);
-  EXPECT_GE(same, 1080);  // of 1,200
-}
-
-TEST(Calibration, NamesAChangeThatIsThenCaughtAndRoundsThatGrowAsTheThresholdFalls) {
-  SharedMachine machine;
-  const Side runs = side_of({machine.night(), machine.night(), machine.night(), machine.night()}, "run");
-  const Calibration calibration = calibrate(runs, 0.05);
-  ASSERT_EQ(calibration.cases.size(), 12);
-  const CaseCalibration& typical = calibration.cases[6];
-  EXPECT_GT(typical.round_noise, 0.01);
-  EXPECT_LT(typical.round_noise, 0.04);
-  const double ratio =
-      1.0 * *calibrate(runs, 0.01).cases[6].in_one_run.rounds_needed / *typical.in_one_run.rounds_needed;
-  EXPECT_NEAR(ratio, 24, 3);  // the error falls with the root of the rounds
-
-  int caught = 0;
-  for (int trial = 0; trial < 120; ++trial) {
-    const CaseCalibration& slowed = calibration.cases[trial % 12];
-    const auto layers = static_cast<int>(Case::from_id(slowed.id)[Key::layers]);
-    Rows fresh = machine.night();
-    for (double& time : fresh[layers - 1].round_ms_min) time *= 1 + slowed.across_runs.change;
-    const Judged judged(join(runs, side_of({fresh}, "new"), {}), {.threshold = 0.01});
-    caught += judged[layers].verdict == Verdict::slower;
-  }
-  EXPECT_GE(caught, 96);  // nine in ten, less what 120 trials may stray
-  EXPECT_THROW(calibrate(side_of({machine.night()}, "run"), 0.05), InputError);
-}
-
 TEST(Formats, KeepTextAsText) {
   Rows fresh = steady_run();
   fresh[0] = ended(1, Status::failed);
@@ -432,4 +248,4 @@ TEST(Formats, KeepTextAsText) {
 }
 
 }  // namespace
-}  // namespace dnnsweep
+}  // namespace dnnsweep::testing

@@ -214,6 +214,17 @@ TEST_F(Resume, CompletesWhatABudgetLeft) {
   EXPECT_THAT(rows(), SizeIs(40));
 }
 
+TEST_F(Resume, ABudgetTakesAFrameworksStartForNoSignOfSlowCases) {
+  const auto worker = scratch.write("slow.sh", "#!/bin/sh\nsleep 2\nFAKE_REUSABLE=1 exec fake-worker\n");
+  permissions(worker, std::filesystem::perms::owner_all);
+  // The second case is put at over ten seconds: ten times as much, if the first were thought to take two.
+  const Outcome outcome =
+      run("--backend fake=./slow.sh --set rounds=1 --set nodes=1024 --set layers=4 --set 'batch=[1, 8192]' "
+          "--budget 60s");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(logged("gradient_norm", "batch"), ElementsAre(1, 8192));
+}
+
 TEST_F(Resume, SlowABudgetEndsACaseThatOverrunsItAndLeavesNoRow) {
   EXPECT_EQ(run("--set batch=1 --budget 1s", "FAKE_FAULT=hang").status, 1);
   EXPECT_THAT(requests("load"), SizeIs(1));

@@ -1,0 +1,186 @@
+// Re-measuring and calibrating, on made-up machines.
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "suite/compare/calibration.hpp"
+#include "suite/compare/remeasure.hpp"
+#include "suite/compare/retrial.hpp"
+#include "suite/text/input_error.hpp"
+#include "tests/compare/made_up.hpp"
+
+namespace dnnsweep::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr Seconds long_enough{600};
+
+TEST(Shift, IsTheMedianDifferenceAndOverlooksAFewBursts) {
+  const std::vector<double> from{1, 2, 4};
+  EXPECT_EQ(shift_between(from, std::vector<double>{3, 7, 12}).size, 5);  // -1 1 2 3 5 6 8 10 11
+  EXPECT_EQ(shift_between(from, std::vector<double>{3, 7, 1000}).size, 5);
+  EXPECT_EQ(shift_between(from, from).size, 0);
+}
+
+TEST(Shift, HasTheErrorOfADifferenceOfMeansOnEvenlySpreadValues) {
+  std::vector<double> values(100);
+  std::iota(values.begin(), values.end(), 0);
+  const double deviation = 100 / std::sqrt(12);
+  EXPECT_NEAR(shift_between(values, values).error, deviation * std::sqrt(2.0 / 100), 0.3);
+}
+
+/// A gate on eight cases of 10 ms, of which the first ones took `screened` tonight.
+struct Gated {
+  /// `time_of` gives the milliseconds of a case in a pass, or 0 for a crash.
+  Gated(const std::vector<double>& screened, Seconds patience,
+        const std::function<double(int layers, int pass)>& time_of)
+      : pairs(pairs_of({steady_run()}, steady_run(screened))) {
+    int pass = 0;
+    all = compare_and_remeasure(pairs, {}, {.patience = patience}, [&](const auto& rows, int rounds) {
+      ++pass;
+      Rows again;
+      for (const Row* row : rows) {
+        const auto layers = static_cast<int>(row->spec[Key::layers]);
+        rounds_of[layers] += rounds;
+        const double ms = time_of(layers, pass);
+        again.push_back(ms > 0 ? steady(layers, ms) : ended(layers, Status::crashed));
+      }
+      return again;
+    });
+  }
+
+  std::vector<Pair> pairs;
+  Comparison all;
+  std::map<int, int> rounds_of;
+};
+
+TEST(Remeasure, ClearsABurstConfirmsARegressionAndLeavesTheRestAlone) {
+  const Gated gated({13, 12, 14}, long_enough, [](int layers, int) {
+    return layers == 3 ? 0 : layers == 2 ? 12 : 10;
+  });
+  // 4, 5 and 6 are the controls.
+  EXPECT_THAT(gated.rounds_of, ElementsAre(std::pair(1, 3), std::pair(2, 15), std::pair(3, 3),
+                                           std::pair(4, 15), std::pair(5, 15), std::pair(6, 15)));
+  EXPECT_EQ(gated.all.findings[0].note, "NEW: crashed, when re-measured: ");
+  EXPECT_EQ(gated.all.findings[1].verdict, Verdict::slower);
+  EXPECT_EQ(gated.all.findings[1].note, "re-measured in 15 rounds");
+  EXPECT_EQ(gated.all.count(Verdict::same), 6);
+}
+
+TEST(Remeasure, ExcusesWhatTheControlsShare) {
+  const Gated gated({13}, {}, [](int, int) { return 13; });
+  EXPECT_EQ(gated.all.findings[0].verdict, Verdict::inconclusive);
+  EXPECT_TRUE(gated.all.passes_gate());
+}
+
+TEST(Remeasure, DropsAControlThatFails) {
+  const Gated gated({12}, {}, [](int layers, int) { return layers == 2 ? 0 : layers == 1 ? 12 : 10; });
+  EXPECT_THAT(gated.rounds_of,
+              ElementsAre(std::pair(1, 15), std::pair(2, 3), std::pair(3, 15), std::pair(4, 15)));
+  EXPECT_EQ(gated.all.count(Verdict::slower), 1);
+  EXPECT_EQ(gated.all.count(Verdict::same), 7);
+}
+
+TEST(Remeasure, WaitsUntilTheControlsShowThatTheMachineIsQuiet) {
+  // The first case is 20% slower. The second only suffers more from a neighbour, who leaves after ten passes.
+  const auto time_of = [](int layers, int pass) {
+    return (layers == 1 ? 12 : 10) * (pass > 10 ? 1 : layers == 2 ? 1.65 : 1.5);
+  };
+  const Gated patient({12, 13}, long_enough, time_of);
+  EXPECT_EQ(patient.all.findings[0].verdict, Verdict::slower);
+  EXPECT_GT(patient.rounds_of.at(1), 30);
+  EXPECT_EQ(patient.all.count(Verdict::same), 7);
+  const Gated hasty({12, 13}, {}, time_of);
+  EXPECT_EQ(hasty.all.count(Verdict::inconclusive), 2);
+  EXPECT_THAT(hasty.all.findings[0].note, HasSubstr("the machine stayed 50% slow"));
+}
+
+/// Runs drift by 1.5% and their rounds scatter by 2%. A fifth of the rounds meet a burst of up to 40%.
+class SharedMachine {
+ public:
+  Rows measure(const std::vector<int>& cases, int rounds, int slowed) {
+    const double drift = 0.015 * normal();
+    Rows rows;
+    for (const int layers : cases) {
+      std::vector<double> times(rounds);
+      for (double& time : times) {
+        time = (layers == slowed ? 12 : 10) * std::exp(drift + 0.02 * normal());
+        if (uniform() < 0.2) time *= 1 + 0.4 * uniform();
+      }
+      rows.push_back(timed(layers, times));
+    }
+    return rows;
+  }
+
+  Rows night(int slowed = 0) { return measure({1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, 5, slowed); }
+
+  /// The counts of `slower` and `same`.
+  std::pair<std::size_t, std::size_t> gate(int slowed) {
+    auto pairs = pairs_of({night(), night(), night(), night(), night()}, night(slowed));
+    const Comparison comparison =
+        compare_and_remeasure(pairs, {}, {.patience = {}}, [&](const auto& rows, int rounds) {
+          std::vector<int> cases(rows.size());
+          std::ranges::transform(rows, cases.begin(), [](const Row* row) { return row->spec[Key::layers]; });
+          return measure(cases, rounds, slowed);
+        });
+    return {comparison.count(Verdict::slower), comparison.count(Verdict::same)};
+  }
+
+ private:
+  // The standard's distributions differ between libraries.
+  double uniform() { return (static_cast<double>(random_()) + 0.5) / 0x1p32; }
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(uniform()));
+    return radius * std::cos(2 * M_PI * uniform());
+  }
+
+  std::mt19937 random_{1};
+};
+
+TEST(Gate, MeetsItsTargetsOnASimulatedSharedMachine) {
+  SharedMachine machine;
+  std::size_t alarms = 0;
+  std::size_t same = 0;
+  std::size_t caught = 0;
+  for (int trial = 0; trial < 100; ++trial) {
+    const auto [slower, unchanged] = machine.gate(0);
+    alarms += slower > 0;
+    same += unchanged;
+    caught += machine.gate(1 + trial % 12).first == 1;
+  }
+  EXPECT_LE(alarms, 5);
+  EXPECT_GE(caught, 90);
+  EXPECT_GE(same, 1080);  // of 1,200
+}
+
+TEST(Calibration, NamesAChangeThatIsThenCaughtAndRoundsThatGrowAsTheThresholdFalls) {
+  SharedMachine machine;
+  const Side runs = side_of({machine.night(), machine.night(), machine.night(), machine.night()}, "run");
+  const Calibration calibration = calibrate(runs, 0.05);
+  ASSERT_EQ(calibration.cases.size(), 12);
+  const CaseCalibration& typical = calibration.cases[6];
+  EXPECT_GT(typical.round_noise, 0.01);
+  EXPECT_LT(typical.round_noise, 0.04);
+  const double ratio =
+      1.0 * *calibrate(runs, 0.01).cases[6].in_one_run.rounds_needed / *typical.in_one_run.rounds_needed;
+  EXPECT_NEAR(ratio, 24, 3);  // the error falls with the root of the rounds
+
+  int caught = 0;
+  for (int trial = 0; trial < 120; ++trial) {
+    const CaseCalibration& slowed = calibration.cases[trial % 12];
+    const auto layers = static_cast<int>(Case::from_id(slowed.id)[Key::layers]);
+    Rows fresh = machine.night();
+    for (double& time : fresh[layers - 1].round_ms_min) time *= 1 + slowed.across_runs.change;
+    const Judged judged(join(runs, side_of({fresh}, "new"), {}), {.threshold = 0.01});
+    caught += judged[layers].verdict == Verdict::slower;
+  }
+  EXPECT_GE(caught, 96);  // nine in ten, less what 120 trials may stray
+  EXPECT_THROW(calibrate(side_of({machine.night()}, "run"), 0.05), InputError);
+}
+
+}  // namespace
+}  // namespace dnnsweep::testing
