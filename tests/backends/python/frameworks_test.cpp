@@ -187,6 +187,10 @@ TEST_F(Torch, SlowCompilesRecurrenceAndDecoding) {
                 2);
 }
 
+TEST_F(Torch, SlowCompilesAGlobalPoolThatFeedsTheLoss) {
+  expect_golden("torch-compile", "--case squeezenet/batch=2/train/sgd/learning_rate=0.0001", 1);
+}
+
 TEST_F(Torch, LeavesNoThreadSpinningForTheNextWorker) {
   const Scratch scratch;
   const auto wrapper =

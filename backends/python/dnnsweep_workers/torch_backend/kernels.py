@@ -70,7 +70,8 @@ def pool(op: ops.Pool, v: Values) -> Tensor:
 
 
 def global_pool(op: ops.GlobalPool, v: Values) -> Tensor:
-    return F.adaptive_avg_pool2d(v[op.input], 1).flatten(1)
+    # adaptive_avg_pool2d is this mean with new strides, whose backward pass PyTorch 2.10 can miscompile.
+    return v[op.input].mean((2, 3))
 
 
 def upsample(op: ops.Upsample, v: Values) -> Tensor:
