@@ -43,6 +43,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     add(
         "--within", type=float, metavar="PERCENT", help="fail if a case takes that much longer than on a peer"
     )
+    add("--in-turn", type=float, metavar="SECONDS", help="torch-module alternates its steps with torch's")
     add("--dnnsweep", metavar="PATH", help="the program (default: the one in build/bin, or else on PATH)")
     # Only the first word can be the config: a later one may be the value of an option of `dnnsweep run`.
     words = sys.argv[1:]
@@ -92,6 +93,8 @@ def measure(options: argparse.Namespace, output: Path, run_options: list[str]) -
     # torch.compile keeps its kernels on disk by itself, and JAX does when told where.
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(caches / "dnnsweep" / "jax"))
+    if options.in_turn is not None:
+        os.environ["YARDSTICK_IN_TURN"] = str(options.in_turn)
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "memory.jsonl")
         command = [str(program), "run", options.config, "-o", str(output), *run_options]
@@ -121,6 +124,8 @@ def main() -> int:
         backends = backends or BACKENDS
         if len(backends) < 2:
             raise ValueError("name two backends or more")
+        if options.in_turn is not None and "torch-module" not in backends:
+            raise ValueError("--in-turn needs --backend torch-module")
         results = options.output or Path("results", time.strftime("yardstick-%Y%m%d-%H%M%S.csv"))
         if results == Path("-") or (results.exists() and not results.is_file()):
             raise ValueError("-o takes a regular file, as the table is made from it")
@@ -128,7 +133,11 @@ def main() -> int:
         status = measure(options, results, run_options)
         if status not in (0, 1):
             return 2
-    sound = print_tables(read_rows(results), backends, options.median, options.within)
+    rows = read_rows(results)
+    sound = print_tables(rows, backends, options.median, options.within)
+    for row in rows:
+        if row.get("message", "").startswith("in turn"):
+            print(f"- {row['case']}: {row['message']}")
     return status if sound else 1
 
 

@@ -167,6 +167,7 @@ class ModuleModel:
         self.inputs = self.inputs if self.inputs.is_floating_point() else self.inputs.long()
         self.labels = labels.long().flatten()
         self.optimizer = make_optimizer(graph, self.module)
+        self.notes: list[str] = []
         self.synchronize = torch.get_device_module(device).synchronize
 
     def _loss_of(self, logits: Tensor) -> Tensor:
@@ -192,7 +193,7 @@ class ModuleModel:
         return math.hypot(*(float(each.cpu().double().norm()) for each in gradients))
 
     def summary(self) -> Json:
-        return {}
+        return {"notes": self.notes}
 
     def read(self, tensor: ops.TensorId, gradient: bool) -> list[float]:
         raise UnsupportedError("a module's tensors are not the graph's")

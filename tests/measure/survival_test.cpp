@@ -214,7 +214,7 @@ TEST_F(Resume, CompletesWhatABudgetLeft) {
   EXPECT_THAT(rows(), SizeIs(40));
 }
 
-TEST_F(Resume, ABudgetTakesAFrameworksStartForNoSignOfSlowCases) {
+TEST_F(Resume, ABudgetDoesNotChargeAFrameworksStartToItsCases) {
   const auto worker = scratch.write("slow.sh", "#!/bin/sh\nsleep 2\nFAKE_REUSABLE=1 exec fake-worker\n");
   permissions(worker, std::filesystem::perms::owner_all);
   // The second case is put at over ten seconds: ten times as much, if the first were thought to take two.

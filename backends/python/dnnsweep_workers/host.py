@@ -6,7 +6,7 @@ import re
 import resource
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # Each of these would let a case run in another precision, or by another method, than its row says.
@@ -106,11 +106,20 @@ def return_free_memory() -> None:
         trim(0)
 
 
+def _runnable_threads() -> int:
+    """With the caller, or 0 without /proc. One that waits for its core shows in no processor time."""
+    count = 0
+    for status in Path("/proc/self/task").glob("*/status"):
+        with suppress(OSError):  # the thread has ended
+            count += "\nState:\tR" in status.read_text(errors="replace")
+    return count
+
+
 def wait_until_quiet() -> None:
     """OpenMP's threads spin for up to 200 ms after their last work, on cores that the next worker needs."""
     interval = 0.02
     for _ in range(50):
         before = time.process_time()
         time.sleep(interval)
-        if time.process_time() - before < interval / 10:
+        if time.process_time() - before < interval / 10 and _runnable_threads() <= 1:
             return

@@ -231,7 +231,7 @@ TEST_F(Torch, RunsTheSameModelsAsTheHandWrittenModules) {
   const Scratch scratch;
   const std::string script = shell_word(source_dir() / "scripts/yardstick.py");
   const Outcome run = scratch.run(fmt::format(
-      "{} --dnnsweep {} --backend torch --backend torch-module -o out.csv --set measure.rounds=1 "
+      "{} --dnnsweep {} --backend torch --backend torch-module --in-turn 0 -o out.csv --set rounds=1 "
       "--case {} --case {} --case {} --case {}",
       script, shell_word(build_dir() / "bin/dnnsweep"), small_fc, small_cnn, small_rnn, small_transformer));
   ASSERT_EQ(run.status, 0) << run.out << run.err;
@@ -243,6 +243,7 @@ TEST_F(Torch, RunsTheSameModelsAsTheHandWrittenModules) {
     const double paired = rows.real(row ^ 1U, rows.find("loss_after")).value_or(NAN);
     EXPECT_NEAR(rows.real(row, rows.find("loss_after")).value_or(NAN), paired, 1e-4 * paired);
   }
+  EXPECT_THAT(run.out, HasSubstr("times as long (12 turns)"));
   EXPECT_EQ(scratch.run(script + " out.csv").out, run.out);
 }
 

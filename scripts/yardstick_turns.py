@@ -1,0 +1,46 @@
+"""yardstick.py's --in-turn: the `torch` worker's model and the module take turns in one process.
+
+Their steps then lie milliseconds apart and meet the same neighbours, which rounds in two processes do not.
+"""
+
+import statistics
+import time
+
+from dnnsweep_workers.graph import Graph
+from dnnsweep_workers.protocol import Model
+from dnnsweep_workers.torch_backend.model import TorchModel
+from yardstick_modules import ModuleBackend, ModuleModel
+
+LEAST_TURNS = 12
+
+
+def step_seconds(model: Model) -> float:
+    start = time.perf_counter()
+    model.run(1)
+    return time.perf_counter() - start
+
+
+def ratios_in_turn(first: Model, second: Model, seconds: float) -> list[float]:
+    """The first's time over the second's, for each turn: four steps, in an order that favours neither."""
+    first.run(2)
+    second.run(2)
+    ratios: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(ratios) < LEAST_TURNS or time.perf_counter() < end:
+        a, b, b_again, a_again = map(step_seconds, (first, second, second, first))
+        ratios.append((a + a_again) / (b + b_again))
+    return ratios
+
+
+class TurnTakingBackend(ModuleBackend):
+    def __init__(self, device: str, seconds: float) -> None:
+        super().__init__(device, compiled=False)
+        self._seconds = seconds
+
+    def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
+        module = super().load(graph, inspect, host_memory_bytes)
+        ratios = ratios_in_turn(TorchModel(graph, self.device, False, False), module, self._seconds)
+        ratio = statistics.median(ratios)
+        untrained = ModuleModel(graph, self.device)
+        untrained.notes.append(f"in turn, torch takes {ratio:.3f} times as long ({len(ratios)} turns)")
+        return untrained
