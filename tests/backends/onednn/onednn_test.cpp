@@ -58,6 +58,20 @@ TEST_P(SixteenBits, TheRealWorldModelsAndFamiliesAgree) {
 INSTANTIATE_TEST_SUITE_P(Golden, SixteenBits, ::testing::Values("bf16", "fp16"),
                          [](const auto& each) { return each.param; });
 
+/// Where the caches hold under 64 MB, a single row takes these weights in another layout than training does.
+TEST(Dense, StreamedWeightsGiveTheLossOfTraining) {
+  const auto loss_in = [](Mode mode) {
+    Builder b({.mode = mode, .optimizer = Optimizer::sgd});
+    const TensorId hidden = b.dense(b.input({1, 8191}), 8193, then_relu);
+    b.softmax_loss(b.dense(hidden, 101));
+    Worker worker = start_worker();
+    worker.load(b.finish());
+    worker.run(1);
+    return worker.loss();
+  };
+  EXPECT_NEAR(loss_in(Mode::infer), loss_in(Mode::train), 1e-5);
+}
+
 TEST(Memory, ADenseBlockGrowsWithItsDepthAndNotItsSquare) {
   Worker worker = start_worker();
   const auto bytes_at = [&](int depth) {
