@@ -85,11 +85,14 @@ class TorchModel:
         self._differentiate(self._forward)
         for weight in self._weights:
             weight.grad.zero_()  # no optimizer moves a weight for a first gradient of zero
-        self._update()
+        self._optimizer.step()
         self._optimizer.restart()
         self._synchronize()
 
     def _differentiate(self, forward: Forward) -> None:
+        # Gradients go where zero_grad() usually stands. Freed after the update, malloc returns their pages.
+        for weight in self._weights:
+            weight.grad = None
         self._last = {}
         with self._autocast():
             self._last = forward(self._given)
@@ -99,14 +102,6 @@ class TorchModel:
         else:
             (loss * self._loss_scale).backward()
             torch._foreach_mul_([weight.grad for weight in self._weights], 1 / self._loss_scale)
-
-    def _update(self) -> None:
-        self._optimizer.step()
-        self._drop_gradients()
-
-    def _drop_gradients(self) -> None:
-        for weight in self._weights:
-            weight.grad = None
 
     def _infer(self, forward: Forward, steps: int) -> None:
         with torch.no_grad() if self._compiled else torch.inference_mode():
@@ -126,7 +121,7 @@ class TorchModel:
         if self._graph.training:
             for _ in range(steps):
                 self._differentiate(self._forward)
-                self._update()
+                self._optimizer.step()
         else:
             self._infer(self._forward, steps)
         self._synchronize()
@@ -146,7 +141,6 @@ class TorchModel:
         norms = [torch.linalg.vector_norm(weight.grad.cpu(), dtype=torch.float64) for weight in self._weights]
         if self._inspect:
             self._gradients = {each: self._given[each].grad for each in self._graph.with_role("parameter")}
-        self._drop_gradients()
         return math.hypot(*map(float, norms))
 
     def read(self, tensor: TensorId, gradient: bool) -> list[float]:
@@ -165,7 +159,7 @@ class TorchModel:
             if self._graph.training:
                 self._differentiate(forward)
                 watch.mark(None, "update", self._graph.optimizer)
-                self._update()
+                self._optimizer.step()
             else:
                 self._infer(forward, 1)
             watch.stop()
