@@ -22,8 +22,8 @@ struct Pair {
   std::string platform = {};  // such as "threads=2", where a side holds the case more than once
   Readings base = {};
   Readings fresh = {};  // NEW
-  std::vector<Pair> controls =
-      {};  // unchanged cases, with the rounds that were re-measured beside this one's
+  /// Unchanged cases, with the rounds that were re-measured beside this one's.
+  std::vector<Pair> controls = {};
 
   bool remeasured() const { return !fresh.empty() && fresh.back().remeasured; }
   /// NEW's last, or else BASE's.
