@@ -1,9 +1,9 @@
-# Twelve quick cases for a regression gate: about 40 seconds on two cores.
+# Twelve quick cases for a regression gate: about a minute on two cores.
 #
 # Steps of a few milliseconds are long enough to time and short enough to fall between a neighbour's bursts.
 # A round is the gate's unit of evidence, so there are more of them than usual, and shorter ones.
 name: nightly
-measure: {rounds: 16, repeats: 10, warmup: 20ms, sample_time: 5ms}
+measure: {rounds: 24, repeats: 5, warmup: 20ms, sample_time: 5ms}
 sweeps:
   - {model: fc, layers: 32, nodes: 64, input: 2000, output: 1000, batch: 64}
   - {model: fc, layers: 4, nodes: 512, input: 1000, output: 1000, batch: 128}

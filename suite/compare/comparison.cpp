@@ -50,7 +50,7 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
                   .base_ms = from.time * static_cast<double>(base.spec[Key::batch]),
                   .new_ms = to.time * static_cast<double>(fresh.spec[Key::batch]),
                   .suspect = change.suspect,
-                  .machine_slowdown = change.machine_slowdown};
+                  .controls_slowdown = change.controls_slowdown};
   const WorkCheck work = check_work(base, fresh);
   if (work.mismatch) {
     finding.verdict = Verdict::mismatch;
@@ -59,8 +59,8 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
   for (const std::string& note : work.notes) add_note(finding, note);
   if (!change.interval) add_note(finding, "one round shows no noise");
   if (pair.remeasured()) add_note(finding, "re-measured in " + counted(fresh.round_ms.size(), "round"));
-  if (finding.suspect && change.machine_slowdown > busy_slowdown) {
-    add_note(finding, fmt::format("the machine stayed {:.0f}% slow", 100 * *change.machine_slowdown));
+  if (finding.suspect && change.controls_slowdown > busy_slowdown) {
+    add_note(finding, fmt::format("the controls stayed {:.0f}% slow", 100 * *change.controls_slowdown));
   }
   if (contradicts_rounds(base) || contradicts_rounds(fresh)) {
     add_note(finding, "step_ms contradicts round_ms, so the rounds were scaled to it");
@@ -92,21 +92,29 @@ void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, co
   const Estimate fresh = estimate(of_fresh);
 
   comparison.one_run = std::ranges::all_of(timed, shares_run);
+  const auto drift_between = [&](double runs) {
+    return criteria.drift.value_or(comparison.one_run ? 0 : runs);
+  };
   // A machine that changes its speed between rounds may do so for a whole run.
-  const double between_runs = std::max({base.drift.value_or(assumed_drift), base.unrest, fresh.unrest});
-  const double drift = criteria.drift.value_or(comparison.one_run ? 0 : between_runs);
+  const double drift =
+      drift_between(std::max({base.drift.value_or(assumed_drift), base.unrest, fresh.unrest}));
   Changes changes = find_changes(base, fresh, criteria.threshold, drift);
   double log_sum = 0;
   for (std::size_t i = 0; i < timed.size(); ++i) {
-    if (timed[i]->remeasured()) {
-      const Retrial retrial = retrial_of(*timed[i], base.levels[i], changes);
-      changes.cases[i] = judge_again(retrial, changes.cases[i].speedup, criteria.threshold);
+    const Pair& pair = *timed[i];
+    Change& change = changes.cases[i];
+    const bool has_cause = may_slow_all_cases(*last_timed(pair.base), pair.row());
+    if (pair.remeasured()) {
+      Retrial retrial = retrial_of(pair, base.levels[i], changes);
+      if (has_cause) retrial.drift_if_alone = std::log1p(drift_between(base.drift.value_or(drift)));
+      change = judge_again(retrial, change.speedup, criteria.threshold);
+    } else if (has_cause) {
+      change.suspect |= change.speedup * (1 + criteria.threshold) < 1;
     }
-    comparison.findings.push_back(
-        judge_with_times(*timed[i], changes.cases[i], base.levels[i], fresh.levels[i]));
+    comparison.findings.push_back(judge_with_times(pair, change, base.levels[i], fresh.levels[i]));
     if (comparison.findings.back().verdict == Verdict::mismatch) continue;
     ++comparison.matched;
-    log_sum += std::log(changes.cases[i].speedup);
+    log_sum += std::log(change.speedup);
   }
   if (comparison.matched > 0) {
     comparison.geometric_mean = std::exp(log_sum / static_cast<double>(comparison.matched));

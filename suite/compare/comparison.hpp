@@ -18,7 +18,7 @@ struct Criteria {
   std::vector<Allowance> allowances = {};
 };
 
-/// A machine is busy if the controls' fast end is this much slower than in the baseline.
+/// A machine is busy if the controls are this much slower than in the baseline.
 inline constexpr double busy_slowdown = 0.05;
 
 struct Finding {
@@ -29,7 +29,7 @@ struct Finding {
   std::optional<double> base_ms = {};  // a step, at the fast end of the rounds
   std::optional<double> new_ms = {};
   bool suspect = false;  // see Change, also for the next
-  std::optional<double> machine_slowdown = {};
+  std::optional<double> controls_slowdown = {};
   bool allowed = false;
   bool fails_gate = false;
   std::string note = {};

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "suite/text/words.hpp"
 
@@ -68,6 +69,13 @@ std::vector<Difference> differences(const Row& base, const Row& fresh) {
   check("warmup_ms", &Row::warmup_ms);
   check("sample_time_ms", &Row::sample_time_ms);
   return found;
+}
+
+bool may_slow_all_cases(const Row& base, const Row& fresh) {
+  const auto ground = [](const Row& row) {
+    return std::tie(row.isa, row.library, row.driver, row.environment);
+  };
+  return ground(base) != ground(fresh);
 }
 
 std::vector<std::string> describe_differences(std::span<const Pair> pairs) {

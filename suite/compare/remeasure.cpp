@@ -8,8 +8,6 @@ namespace dnnsweep {
 namespace {
 
 constexpr int rounds_in_a_pass = 3;
-/// Beyond these, it is the baseline's rounds that limit what can be shown.
-constexpr std::size_t rounds_worth_taking = 48;
 constexpr std::size_t controls_wanted = 3;
 
 /// The row keeps its provenance and its fingerprint, and takes the outcome and the times.
@@ -32,10 +30,7 @@ void absorb(Reading& reading, const Row& again) {
 /// The lower the better: a control should be quick, steady in the baseline, and unchanged.
 std::pair<double, double> rank_as_control(const Finding& finding) {
   constexpr double quick_ms = 100;
-  std::vector<double> times;
-  for (const Rounds& run : evidence_of(*finding.pair).first)
-    times.insert(times.end(), run.times.begin(), run.times.end());
-  const double spread = std::log(quantile(times, 0.75) / quantile(times, 0.25));
+  const double spread = spread_of(evidence_of(*finding.pair).first);
   return {std::max(*finding.new_ms, quick_ms), spread + std::abs(std::log(*finding.speedup))};
 }
 
@@ -59,16 +54,18 @@ void give_controls(Pair& suspect, Candidates& candidates) {
   }
 }
 
-bool needs_rounds(const Finding& finding, bool one_run, std::size_t least_rounds, bool patient) {
+bool needs_rounds(const Finding& finding, bool one_run, double threshold, std::size_t least_rounds,
+                  bool patient) {
   const Pair& pair = *finding.pair;
   if (!pair.remeasured()) return finding.suspect;
   const std::size_t rounds = pair.row().round_ms.size();
   if (rounds < least_rounds) return finding.suspect || finding.verdict == Verdict::inconclusive;
   if (!finding.suspect || !patient) return false;
-  if (finding.machine_slowdown > busy_slowdown) return true;
+  if (finding.controls_slowdown > busy_slowdown) return true;
   // Without a witness, only time can tell a slowdown from a neighbour.
-  const bool proven = finding.verdict == Verdict::slower && (one_run || !pair.controls.empty());
-  return !proven && rounds < rounds_worth_taking;
+  if (!one_run && pair.controls.empty()) return true;
+  // Each pass is another chance to be significant by luck, so it takes more than that to stop early.
+  return finding.verdict != Verdict::slower || finding.interval->high * (1 + threshold) > 1;
 }
 
 void measure_pass(const std::vector<Pair*>& suspects, bool both_sides, const MeasureAgain& measure_again) {
@@ -96,14 +93,16 @@ void measure_pass(const std::vector<Pair*>& suspects, bool both_sides, const Mea
 
 Comparison compare_and_remeasure(std::span<Pair> pairs, const Criteria& criteria, const RemeasurePlan& plan,
                                  const MeasureAgain& measure_again) {
-  const auto start = std::chrono::steady_clock::now();
+  using Clock = std::chrono::steady_clock;
+  auto start = Clock::now();  // of the patience
   Comparison comparison = compare(pairs, criteria);
   Candidates candidates = candidates_for_control(comparison);
-  while (true) {
-    const bool patient = std::chrono::steady_clock::now() - start < plan.patience;
+  for (std::size_t rounds = 0;; rounds += rounds_in_a_pass) {
+    if (rounds < plan.rounds + rounds_in_a_pass) start = Clock::now();
+    const bool patient = Clock::now() - start < plan.patience;
     std::vector<Pair*> suspects;
     for (const Finding& finding : comparison.findings) {
-      if (!needs_rounds(finding, comparison.one_run, plan.rounds, patient)) continue;
+      if (!needs_rounds(finding, comparison.one_run, criteria.threshold, plan.rounds, patient)) continue;
       suspects.push_back(&pairs[finding.pair - pairs.data()]);
       if (!finding.pair->remeasured()) give_controls(*suspects.back(), candidates);
     }

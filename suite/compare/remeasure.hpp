@@ -12,7 +12,7 @@ namespace dnnsweep {
 
 struct RemeasurePlan {
   std::size_t rounds = 15;  // the least, for a case that stays suspect
-  Seconds patience{90};     // how long to go on beyond them, while a verdict is open or the machine is busy
+  Seconds patience{120};    // how long to go on beyond them, while a verdict is open or the machine is busy
 };
 
 /// Measures these rows' cases anew, each on its own platform, and returns a row for each in the same order.

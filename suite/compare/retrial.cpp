@@ -8,11 +8,14 @@
 namespace dnnsweep {
 namespace {
 
-/// The differences grow with the square of the rounds, so a long history counts with its latest.
-constexpr std::size_t most_rounds = 500;
+/// Of the rounds. On a shared machine, the mean of these strays less than any one quantile.
+constexpr double fastest_share = 0.2;
+/// A burst covers several rounds, so recorded runs stray this much further than independent rounds would.
+constexpr double burstiness = 1.2;
 
 using Moment = std::pair<std::size_t, std::size_t>;  // a run, and a round of it
 using Series = std::map<Moment, double>;             // logarithms of times
+using Sides = std::array<Series, 2>;                 // BASE's and NEW's
 
 Series series_of(std::span<const Rounds> runs) {
   Series series;
@@ -22,81 +25,136 @@ Series series_of(std::span<const Rounds> runs) {
   return series;
 }
 
-std::array<Series, 2> series_of(const BothSides& sides) {
-  return {series_of(sides.first), series_of(std::span(sides.second).last(1))};
+Sides sides_of(const BothSides& rounds) {
+  return {series_of(rounds.first), series_of(std::span(rounds.second).last(1))};
 }
 
-/// Each value less the machine's at that moment.
-std::vector<double> values_of(const Series& series, const Series& machine = {}) {
+double count_of(const Series& series) { return static_cast<double>(series.size()); }
+
+double mean_of(const Series& series) {
+  double sum = 0;
+  for (const auto& [moment, value] : series) sum += value;
+  return sum / count_of(series);
+}
+
+double deviation_of(const Series& series) {
+  const double mean = mean_of(series);
+  double squares = 0;
+  for (const auto& [moment, value] : series) squares += (value - mean) * (value - mean);
+  return std::sqrt(squares / std::max(count_of(series) - 1, 1.0));
+}
+
+/// Each round's influence on the mean of the fastest `share`. The mean of the result is that mean, and its
+/// standard error is that mean's too.
+Series influence_of(Series series, double share) {
   std::vector<double> values;
-  for (const auto& [moment, value] : series) {
-    values.push_back(value - (machine.contains(moment) ? machine.at(moment) : 0));
-  }
-  return values;
+  for (const auto& [moment, value] : series) values.push_back(value);
+  const auto fast = static_cast<std::ptrdiff_t>(share * count_of(series));
+  const auto first_slow = values.begin() + std::min(fast, std::ssize(values) - 1);
+  std::ranges::nth_element(values, first_slow);
+  for (auto& [moment, value] : series) value = *first_slow + std::min(value - *first_slow, 0.0) / share;
+  return series;
 }
 
-/// For each side, how much slower than usual the controls ran at each moment.
-std::array<Series, 2> machine_by(const std::vector<BothSides>& controls) {
-  std::array<Series, 2> machine;
-  for (const BothSides& control : controls) {
-    const auto sides = series_of(control);
-    const double usual = quantile(values_of(sides[0]), 0.5);
+/// How much slower NEW's fastest rounds are than BASE's, as logarithms.
+struct Shift {
+  double own = 0;
+  double shared = 0;  // the controls'
+  double error = 0;
+  double least_error = 0;  // BASE's, which more new rounds do not reduce
+  double fresh_error = 0;
+};
+
+/// How many times as much as its controls a case suffers from neighbours, by the baseline's rounds.
+double sensitivity_of(const Retrial& retrial) {
+  constexpr double least_spread = 0.2;  // so that narrow rounds, which show little of it, give about 1
+  double of_controls = 0;
+  for (const BothSides& control : retrial.controls)
+    of_controls += spread_of(control.first) / static_cast<double>(retrial.controls.size());
+  return (spread_of(retrial.rounds.first) + least_spread) / (of_controls + least_spread);
+}
+
+Shift shift_of(Sides sides, std::span<const BothSides> controls = {}, double sensitivity = 1) {
+  const double fewest = std::min(count_of(sides[0]), count_of(sides[1]));
+  const double share = std::clamp(2 / fewest, fastest_share, 1.0);
+  for (Series& series : sides) series = influence_of(std::move(series), share);
+  Shift shift{.own = mean_of(sides[1]) - mean_of(sides[0])};
+
+  // A burst that the controls met in the same round adds nothing to the error.
+  const double weight = 1 / static_cast<double>(std::max<std::size_t>(controls.size(), 1));
+  for (const BothSides& rounds : controls) {
+    const Sides control = sides_of(rounds);
     for (const std::size_t side : {0, 1}) {
-      for (const auto& [moment, value] : sides.at(side))
-        machine.at(side)[moment] += (value - usual) / static_cast<double>(controls.size());
+      const Series influence = influence_of(control.at(side), share);
+      const double level = mean_of(influence);
+      shift.shared += weight * (side == 0 ? -level : level);
+      for (auto& [moment, value] : sides.at(side)) {
+        if (influence.contains(moment)) value -= sensitivity * weight * (influence.at(moment) - level);
+      }
     }
   }
-  return machine;
+  shift.own -= sensitivity * shift.shared;
+
+  const auto noise_of = [](const Series& side) {
+    return burstiness * std::max(deviation_of(side), least_noise);
+  };
+  // A side's few fast rounds may agree by luck, so the noisier side stands for both.
+  const double noise = std::max(noise_of(sides[0]), noise_of(sides[1]));
+  shift.fresh_error = noise / std::sqrt(count_of(sides[1]));
+  shift.error = std::hypot(noise / std::sqrt(count_of(sides[0])), shift.fresh_error);
+  shift.least_error = noise_of(sides[0]) / std::sqrt(count_of(sides[0]));
+  return shift;
 }
 
-double fast_end_of(const Series& series) { return quantile(values_of(series), fast_end_of_rounds); }
+struct Standard {
+  double speedup = 1;
+  double limit = 0;  // the threshold, as a logarithm
+  double ratio = 0;  // see critical_ratio
+};
+
+/// `lasting` is a standard error that no number of rounds reduces.
+Change judge(const Shift& shift, double lasting, const Standard& standard) {
+  const auto [speedup, limit, ratio] = standard;
+  const double slowdown = -std::log(speedup);
+  const double least_margin = ratio * std::hypot(shift.least_error, lasting);
+  const double margin = ratio * std::hypot(shift.error, lasting);
+  Change change{.speedup = speedup,
+                .interval = interval_of(slowdown, shift.own, margin, shift.shared),
+                .suspect = shift.own + shift.fresh_error > std::max(limit, least_margin)};
+  if (std::min(slowdown, shift.own) > limit && change.interval->high < 1) change.verdict = Verdict::slower;
+  if (std::max(slowdown, shift.own) < -limit && change.interval->low > 1) change.verdict = Verdict::faster;
+  if (std::abs(slowdown) <= limit) change.verdict = Verdict::same;
+  return change;
+}
 
 }  // namespace
 
-Shift shift_between(std::span<const double> from, std::span<const double> to) {
-  from = from.last(std::min(from.size(), most_rounds));
-  to = to.last(std::min(to.size(), most_rounds));
-  std::vector<double> differences;
-  for (const double before : from) {
-    for (const double after : to) differences.push_back(after - before);
-  }
-  // Mann and Whitney's statistic, as a share of all differences, has this standard deviation.
-  const auto count = static_cast<double>(differences.size());
-  const double deviation = std::sqrt(static_cast<double>(from.size() + to.size() + 1) / (12 * count));
-  constexpr double reach = 1.5;  // in deviations; farther out, a few slow rounds would set the error
-  const double width =
-      quantile(differences, 0.5 + reach * deviation) - quantile(differences, 0.5 - reach * deviation);
-  return {quantile(differences, 0.5), width / (2 * reach)};
-}
-
 Change judge_again(const Retrial& retrial, double speedup, double threshold) {
-  const auto [base, fresh] = series_of(retrial.rounds);
-  const auto [then, now] = machine_by(retrial.controls);
-  const Shift shift = shift_between(values_of(base, then), values_of(fresh, now));
+  const Sides sides = sides_of(retrial.rounds);
+  const double freedom = freedom_of(count_of(sides[0]) + count_of(sides[1]));
+  const Standard standard{speedup, std::log1p(threshold), critical_ratio(freedom, retrial.cases)};
 
-  Change change{.speedup = speedup};
-  double own = shift.size;
-  double shared = retrial.drifted;
+  Shift shift = shift_of(sides, retrial.controls, sensitivity_of(retrial));
   double lasting = retrial.lasting_noise;
   if (retrial.controls.empty()) {
-    own -= shared;
+    shift.shared = retrial.drifted;
+    shift.own -= retrial.drifted;
   } else {
-    shared = std::max(fast_end_of(now) - fast_end_of(then), 0.0);
-    change.machine_slowdown = std::expm1(shared);
+    shift.shared = std::max(shift.shared, 0.0);
     lasting *= std::sqrt(1 + 1 / static_cast<double>(retrial.controls.size()));  // they have theirs too
   }
-  const double error = std::hypot(std::max(shift.error, least_noise), lasting);
-  const double ratio =
-      critical_ratio(freedom_of(static_cast<double>(base.size() + fresh.size())), retrial.cases);
-  const double slowdown = -std::log(speedup);
-  const double limit = std::log1p(threshold);
-  change.suspect = own + shift.error / 2 > limit;
-  if (std::min(base.size(), fresh.size()) < 2) return change;  // one round shows no noise
+  Change change = judge(shift, lasting, standard);
 
-  change.interval = interval_of(slowdown, own, ratio * error, shared);
-  if (std::min(slowdown, own) > limit && change.interval->high < 1) change.verdict = Verdict::slower;
-  if (std::max(slowdown, own) < -limit && change.interval->low > 1) change.verdict = Verdict::faster;
-  if (std::abs(slowdown) <= limit) change.verdict = Verdict::same;
+  if (retrial.drift_if_alone && change.verdict != Verdict::slower) {
+    lasting = std::hypot(retrial.lasting_noise, *retrial.drift_if_alone / standard.ratio);
+    const Change alone = judge(shift_of(sides), lasting, standard);
+    if (alone.verdict == Verdict::slower) change = alone;
+    change.suspect |= alone.suspect;
+  }
+  if (std::min(sides[0].size(), sides[1].size()) < 2) {
+    change = {.speedup = speedup, .suspect = change.suspect};  // one round shows no noise
+  }
+  if (!retrial.controls.empty()) change.controls_slowdown = std::expm1(shift.shared);
   return change;
 }
 

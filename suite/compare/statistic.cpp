@@ -20,6 +20,12 @@ constexpr std::size_t cases_to_show_drift = 5;
 double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 double level_of(const Rounds& run) { return std::log(quantile(run.times, fast_end_of_rounds)); }
 
+std::vector<double> all_times(const Evidence& runs) {
+  std::vector<double> times;
+  for (const Rounds& run : runs) times.insert(times.end(), run.times.begin(), run.times.end());
+  return times;
+}
+
 /// The logarithm of the time that has `faster` rounds before it.
 double ranked(Rounds run, std::ptrdiff_t faster) {
   const auto place = run.times.begin() + std::min(faster, std::ssize(run.times) - 1);
@@ -117,11 +123,12 @@ std::optional<double> standard_error(const Level& side, const Level& other) {
 }
 
 /// The runs of a baseline differ partly because their rounds do. In a normal distribution, the median lies
-/// 1.28 deviations above the fast end.
+/// 1.28 deviations above the fast end. A few runs often differ a little more by luck, so only what is beyond
+/// twice that variance counts.
 double lasting_noise_of(const Level& level, double typical_unrest) {
   if (!level.run_noise) return 0;
   const double of_rounds = error_of_rounds(std::max(level.unrest, typical_unrest) / 1.28, level.rounds);
-  return std::sqrt(std::max(0.0, *level.run_noise * *level.run_noise - of_rounds * of_rounds));
+  return std::sqrt(std::max(0.0, *level.run_noise * *level.run_noise - 2 * of_rounds * of_rounds));
 }
 
 /// `slowdown`, `drifted` and `threshold` are logarithms of ratios of time.
@@ -148,12 +155,12 @@ std::vector<double> slowdowns_of(const Estimate& base, const Estimate& fresh, do
 
 Level level_of(const Evidence& runs) {
   Level level{.runs = static_cast<double>(runs.size())};
-  std::vector<double> of_runs, unrests, times;
+  std::vector<double> of_runs, unrests;
   for (const Rounds& run : runs) {
     of_runs.push_back(level_of(run));
     unrests.push_back(std::log(median(run.times)) - of_runs.back());
-    times.insert(times.end(), run.times.begin(), run.times.end());
   }
+  const std::vector<double> times = all_times(runs);
   level.time = std::exp(quantile(of_runs, fast_end_of_runs));
   level.rounds = static_cast<double>(times.size()) / level.runs;
   level.unrest = median(unrests);
@@ -177,6 +184,11 @@ Estimate estimate(std::span<const Evidence> cases) {
                           pool(side.levels, &Level::run_noise, &Level::runs, blend_runs));
   for (Level& level : side.levels) level.lasting_noise = lasting_noise_of(level, std::log1p(side.unrest));
   return side;
+}
+
+double spread_of(const Evidence& runs) {
+  const std::vector<double> times = all_times(runs);
+  return std::log(quantile(times, 0.75) / quantile(times, fast_end_of_rounds));
 }
 
 Changes find_changes(const Estimate& base, const Estimate& fresh, double threshold, double drift) {

@@ -51,6 +51,9 @@ struct Estimate {
 
 Estimate estimate(std::span<const Evidence> cases);
 
+/// From the fast end of all rounds to their upper quartile, as a logarithm.
+double spread_of(const Evidence& runs);
+
 /// How far two runs may drift apart as a whole, until a baseline of several runs says otherwise.
 inline constexpr double assumed_drift = 0.05;
 
@@ -63,8 +66,8 @@ struct Change {
   double speedup = 1;
   std::optional<Interval> interval = {};  // at 95% for all cases together
   Verdict verdict = Verdict::inconclusive;
-  bool suspect = false;                         // it looks slower, so more rounds are worth their time
-  std::optional<double> machine_slowdown = {};  // by the controls of a case that was measured again
+  bool suspect = false;                          // it looks slower, so more rounds are worth their time
+  std::optional<double> controls_slowdown = {};  // of a case that was measured again
 };
 
 struct Changes {

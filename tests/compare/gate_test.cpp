@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <numeric>
 #include <random>
 
 #include "suite/compare/calibration.hpp"
@@ -19,18 +18,42 @@ using ::testing::HasSubstr;
 
 constexpr Seconds long_enough{600};
 
-TEST(Shift, IsTheMedianDifferenceAndOverlooksAFewBursts) {
-  const std::vector<double> from{1, 2, 4};
-  EXPECT_EQ(shift_between(from, std::vector<double>{3, 7, 12}).size, 5);  // -1 1 2 3 5 6 8 10 11
-  EXPECT_EQ(shift_between(from, std::vector<double>{3, 7, 1000}).size, 5);
-  EXPECT_EQ(shift_between(from, from).size, 0);
+/// Sixty rounds, of which those from `quiet` on in each ten take `burst` times as long.
+Evidence rounds_of(double ms, int quiet = 10, double burst = 1) {
+  Rounds run;
+  for (int i = 0; i < 60; ++i) run.times.push_back(ms * (1 + 0.002 * (i % 7)) * (i % 10 < quiet ? 1 : burst));
+  return {run};
 }
 
-TEST(Shift, HasTheErrorOfADifferenceOfMeansOnEvenlySpreadValues) {
-  std::vector<double> values(100);
-  std::iota(values.begin(), values.end(), 0);
-  const double deviation = 100 / std::sqrt(12);
-  EXPECT_NEAR(shift_between(values, values).error, deviation * std::sqrt(2.0 / 100), 0.3);
+TEST(Retrial, JudgesByTheFastestRoundsHoweverManyOthersMeetABurst) {
+  const Evidence base = rounds_of(10, 7, 2);
+  const Change busy = judge_again({.rounds = {base, rounds_of(10, 3, 2)}, .controls = {}}, 1, 0.05);
+  EXPECT_EQ(busy.verdict, Verdict::same);
+  EXPECT_FALSE(busy.suspect);
+  const Change slowed = judge_again({.rounds = {base, rounds_of(12, 3, 2)}, .controls = {}}, 1 / 1.2, 0.05);
+  EXPECT_EQ(slowed.verdict, Verdict::slower);
+  EXPECT_NEAR(slowed.interval->low, 1 / 1.2, 0.01);
+  EXPECT_NEAR(slowed.interval->high, 1 / 1.2, 0.01);
+}
+
+TEST(Retrial, ExcusesMoreInACaseThatNeighboursHurtMoreThanItsControls) {
+  // No new round was quiet. Bursts cost the control 30%, and the case 100%.
+  const BothSides control{rounds_of(10, 5, 1.3), rounds_of(10, 0, 1.3)};
+  const auto highest_speedup = [&](const Evidence& base) {
+    return judge_again({.rounds = {base, rounds_of(20)}, .controls = {control}}, 0.55, 0.05).interval->high;
+  };
+  EXPECT_LT(highest_speedup(rounds_of(10, 5, 1.3)), 0.8);
+  EXPECT_GT(highest_speedup(rounds_of(10, 5, 2)), 0.93);
+}
+
+TEST(Retrial, GivesUpOnAChangeThatTheBaselineIsTooNoisyToProve) {
+  const auto change_with = [](double lasting) {
+    return judge_again({.rounds = {rounds_of(10), rounds_of(11)}, .controls = {}, .lasting_noise = lasting},
+                       1 / 1.1, 0.05);
+  };
+  EXPECT_EQ(change_with(0.02).verdict, Verdict::slower);
+  EXPECT_EQ(change_with(0.1).verdict, Verdict::inconclusive);
+  EXPECT_FALSE(change_with(0.1).suspect);
 }
 
 /// A gate on eight cases of 10 ms, of which the first ones took `screened` tonight.
@@ -96,7 +119,34 @@ TEST(Remeasure, WaitsUntilTheControlsShowThatTheMachineIsQuiet) {
   EXPECT_EQ(patient.all.count(Verdict::same), 7);
   const Gated hasty({12, 13}, {}, time_of);
   EXPECT_EQ(hasty.all.count(Verdict::inconclusive), 2);
-  EXPECT_THAT(hasty.all.findings[0].note, HasSubstr("the machine stayed 50% slow"));
+  EXPECT_THAT(hasty.all.findings[0].note, HasSubstr("the controls stayed 50% slow"));
+}
+
+TEST(Remeasure, DoesNotLetControlsExcuseWhatAnotherInstructionSetMayCause) {
+  // All cases are slower, but two had lucky rounds tonight, and so become controls.
+  const auto slower_with = [](const std::string& isa, double ms) {
+    Rows tonight = steady_run({12.5, 12.5, 12.5, 12.5, 12.5, 12.5, 10, 10});
+    for (Row& row : tonight) row.isa = isa;
+    auto pairs = pairs_of({steady_run()}, tonight);
+    const auto again = [&](const std::vector<const Row*>& rows, int) {
+      Rows measured;
+      for (const Row* row : rows) measured.push_back(steady(static_cast<int>(row->spec[Key::layers]), ms));
+      return measured;
+    };
+    return compare_and_remeasure(pairs, {}, {.patience = {}}, again).count(Verdict::slower);
+  };
+  EXPECT_EQ(slower_with("", 12.5), 0);
+  EXPECT_EQ(slower_with("avx2", 12.5), 6);
+  EXPECT_EQ(slower_with("avx2", 10.3), 0);
+}
+
+TEST(Remeasure, StopsEarlyOnlyForACaseThatIsProvenBeyondTheThreshold) {
+  // At first the case is just over 5% slower, with a noise of its own. From the ninth pass on, it is not.
+  const Gated gated({12}, long_enough, [](int layers, int pass) {
+    return layers == 1 && pass < 9 ? 10.52 + 0.2 * (pass - 1) : 10;
+  });
+  EXPECT_GT(gated.rounds_of.at(1), 24);
+  EXPECT_TRUE(gated.all.passes_gate());
 }
 
 /// Runs drift by 1.5% and their rounds scatter by 2%. A fifth of the rounds meet a burst of up to 40%.
