@@ -1,7 +1,6 @@
 // Training keeps a weight as [in][out], which all three products read or write where it lies. Inference packs
-// it as oneDNN likes best, unless it is streamed.
+// it as oneDNN likes best.
 #include "backends/onednn/epilogue.hpp"
-#include "backends/onednn/host.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -36,30 +35,14 @@ void emit_product(Compiler& c, const Matrix& a, const Matrix& b, const Matrix& o
       {{DNNL_ARG_SRC, a.buffer}, {DNNL_ARG_WEIGHTS, b.buffer}, {DNNL_ARG_DST, out.buffer}});
 }
 
-/// Whether a weight is large, and comes from memory in every step because the others displace it.
-bool is_streamed(const Compiler& c, const Shape& weight) {
-  const auto bytes_each = static_cast<std::int64_t>(dnnl::memory::data_type_size(c.type()));
-  if (element_count(weight) * bytes_each < 1 << 19) return false;
-  std::int64_t parameters = 0;
-  for (const Tensor& tensor : c.graph().tensors)
-    parameters += tensor.role == Role::parameter ? tensor.size() : 0;
-  return parameters * bytes_each > 4 * cache_bytes();
-}
-
-/// The layout of a weight [out, in] outside training.
-Layout inference_layout(const Compiler& c, std::int64_t rows, const Shape& weight) {
-  const auto product_with = [&](std::int64_t count, Tag tag) {
-    return dnnl::matmul::primitive_desc(engine(), matrix(count, weight[1], c.type()),
-                                        Layout({weight[1], weight[0]}, c.type(), tag),
-                                        matrix(count, weight[0], c.type()), attributes());
-  };
-  // A packed weight is one stream from memory. Dot products read several rows at once, and so wait less.
-  if (rows == 1 && is_streamed(c, weight)) {
-    const auto dots = product_with(1, Tag::ba);
-    if (std::string_view(dots.impl_info_str()).starts_with("brg")) return transposed(dots.weights_desc());
-  }
-  // For a single row oneDNN would choose [in][out], which is slower than either, so it is asked about a few.
-  return transposed(product_with(std::max<std::int64_t>(rows, 4), Tag::any).weights_desc());
+/// The layout that oneDNN likes best for a weight [out, in]. For a single row it would leave the weight
+/// unpacked, which streams from memory a tenth slower, so it is asked about a few.
+Layout packed(std::int64_t rows, const Shape& weight, Type type) {
+  rows = std::max<std::int64_t>(rows, 4);
+  const Layout any({weight[1], weight[0]}, type, Tag::any);
+  return transposed(dnnl::matmul::primitive_desc(engine(), matrix(rows, weight[1], type), any,
+                                                 matrix(rows, weight[0], type), attributes())
+                        .weights_desc());
 }
 
 }  // namespace
@@ -74,8 +57,7 @@ Backward lower(Compiler& c, const Dense& op, TensorId out) {
       c.parameters().declare(op.weight, {row_major(weight), {weight, Type::f32, Tag::ba}}).master;
 
   const Epilogue epilogue(c, op, out);
-  const Layout stored =
-      c.settings().training() ? retyped(master, c.type()) : inference_layout(c, rows, weight);
+  const Layout stored = c.settings().training() ? retyped(master, c.type()) : packed(rows, weight, c.type());
   const dnnl::matmul::primitive_desc forward(engine(), input, transposed(stored),
                                              op.bias ? matrix(1, weight[0], Type::f32) : Layout(), output,
                                              epilogue.attributes(output));

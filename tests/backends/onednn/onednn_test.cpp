@@ -58,8 +58,7 @@ TEST_P(SixteenBits, TheRealWorldModelsAndFamiliesAgree) {
 INSTANTIATE_TEST_SUITE_P(Golden, SixteenBits, ::testing::Values("bf16", "fp16"),
                          [](const auto& each) { return each.param; });
 
-/// Where the caches hold under 64 MB, a single row takes these weights in another layout than training does.
-TEST(Dense, StreamedWeightsGiveTheLossOfTraining) {
+TEST(Dense, PackedWeightsOfOddSizesGiveTheLossOfTraining) {
   const auto loss_in = [](Mode mode) {
     Builder b({.mode = mode, .optimizer = Optimizer::sgd});
     const TensorId hidden = b.dense(b.input({1, 8191}), 8193, then_relu);
