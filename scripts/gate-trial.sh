@@ -10,8 +10,9 @@ Usage: scripts/gate-trial.sh [OPTION]... FOLDER [COMPARE_OPTION]...
   --config FILE|PRESET   the sweep (default: nightly)
   --nights N             comparisons of unchanged code (default: 20)
   --slowed N             comparisons with one case 20% slower, at most five fewer (default: 10)
-  --seconds N            the time that it may take (default: 3600)
+  --seconds N            the time that it may take (default: 5400)
   --worker PATH          the backend's program (default: dnnsweep-backend-onednn beside dnnsweep)
+  --no-base-build        compare with the baseline's files alone
 
 FOLDER, which must be new, gets every run and comparison. DNNSWEEP names the program (default: build/bin/dnnsweep).
 Exit status: 0 the gate met its targets; 1 it missed one, or ran out of time; 2 the trial could not be made.
@@ -29,11 +30,13 @@ worker=$(dirname "$dnnsweep")/dnnsweep-backend-onednn
 config=nightly
 nights=20
 slowed=10
-seconds=3600
+seconds=5400
 baseline_nights=5
+keep_build=true
 while [[ ${1:-} == -* ]]; do
   case $1 in
     -h | --help) usage && exit ;;
+    --no-base-build) keep_build=false && shift && continue ;;
     --config) config=${2:-} ;;
     --nights) nights=${2:-} ;;
     --slowed) slowed=${2:-} ;;
@@ -52,6 +55,8 @@ folder=$1
 compare_options=("${@:2}")
 mkdir "$folder" || exit 2
 
+base_build=()
+! $keep_build || base_build=(--base-backend "onednn=$worker")
 slowed_worker=$scripts/slowed_worker.py
 export SLOWED_WORKER=$worker SLOWED_GRAPHS=$folder/graphs SLOWED_CASE
 mapfile -t cases < <("$dnnsweep" plan "$config" -o - 2>/dev/null | tail -n +2 | cut -d, -f1)
@@ -81,7 +86,8 @@ gate() {
     baseline+=("$folder/night-$((($3 - 1 - back + measured) % measured + 1)).csv")
   done
   "$dnnsweep" compare "${baseline[@]}" "$folder/$1.csv" --gate --remeasure --backend "onednn=$2" \
-    -o "$folder/$1.verdicts" "${compare_options[@]}" >"$folder/$1.txt" 2>>"$folder/log" || status=$?
+    "${base_build[@]}" -o "$folder/$1.verdicts" "${compare_options[@]}" >"$folder/$1.txt" 2>>"$folder/log" ||
+    status=$?
   ((status <= 1)) || refuse "$1 could not be compared; see $folder/log"
   echo "$SECONDS s, $1: $(grep '^Verdicts' "$folder/$1.txt")" >&2
   return "$status"

@@ -2,9 +2,11 @@
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
+#include "suite/compare/base_build.hpp"
 #include "suite/compare/formats.hpp"
 #include "suite/compare/remeasure.hpp"
 #include "suite/compare/workers.hpp"
+#include "suite/measure/worker.hpp"
 #include "suite/report/destination.hpp"
 #include "suite/results/output.hpp"
 #include "suite/text/input_error.hpp"
@@ -33,8 +35,24 @@ struct Arguments {
   bool remeasure = false;
   int rounds = static_cast<int>(RemeasurePlan{}.rounds);
   std::string patience = format_duration(RemeasurePlan{}.patience);
+  std::vector<std::string> base_backends;
   Whereabouts whereabouts;
 };
+
+void add_base_build(const std::string& given, std::span<const Pair> pairs, RemeasurePlan& plan,
+                    Whereabouts& whereabouts) {
+  if (given.find('=') == std::string::npos) {
+    throw InputError("--base-backend: expected LABEL=PATH, not " + in_quotes(given));
+  }
+  const std::string label = find_backend(given).label;
+  if (std::ranges::none_of(pairs, [&](const Pair& pair) { return pair.row().backend == label; })) {
+    throw InputError("--base-backend: NEW has no backend " + in_quotes(label));
+  }
+  if (!plan.base_builds.insert(label).second) {
+    throw InputError(fmt::format("--base-backend: {} is given twice", in_quotes(label)));
+  }
+  whereabouts.base_builds.push_back(label_of_base_build(label) + given.substr(given.find('=')));
+}
 
 Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
   Criteria criteria{.threshold = parse_fraction(arguments.threshold, "--threshold"),
@@ -46,14 +64,16 @@ Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
   const auto patience = parse_duration(arguments.patience);
   if (!patience)
     throw InputError("--patience: expected a duration such as 30s, not " + in_quotes(arguments.patience));
+  RemeasurePlan plan{static_cast<std::size_t>(arguments.rounds), *patience};
+  Whereabouts whereabouts = arguments.whereabouts;
+  for (const std::string& given : arguments.base_backends) add_base_build(given, pairs, plan, whereabouts);
   std::size_t announced = 0;
-  return compare_and_remeasure(pairs, criteria, {static_cast<std::size_t>(arguments.rounds), *patience},
-                               [&](const std::vector<const Row*>& rows, int rounds) {
-                                 if (std::exchange(announced, rows.size()) != rows.size()) {
-                                   fmt::print(stderr, "Re-measuring {}\n", counted(rows.size(), "row"));
-                                 }
-                                 return measure_like(rows, rounds, arguments.whereabouts);
-                               });
+  return compare_and_remeasure(pairs, criteria, plan, [&](const std::vector<const Row*>& rows, int rounds) {
+    if (std::exchange(announced, rows.size()) != rows.size()) {
+      fmt::print(stderr, "Re-measuring {}\n", counted(rows.size(), "row"));
+    }
+    return measure_like(rows, rounds, whereabouts);
+  });
 }
 
 void write_all(const Comparison& comparison, const Arguments& arguments) {
@@ -94,6 +114,8 @@ void add_remeasure_options(CLI::App& command, Arguments& arguments) {
   add("--patience", arguments.patience, "TIME", "How long to go on beyond those rounds")
       ->capture_default_str();
   add("--backend", arguments.whereabouts.backends, "LABEL=PATH", "The program of a labelled backend");
+  add("--base-backend", arguments.base_backends, "LABEL=PATH",
+      "BASE's build of a backend, to take turns with NEW's");
   add("--cores", arguments.whereabouts.cores, "N,N", "The logical CPUs that the run used")->delimiter(',');
   add("--device", arguments.whereabouts.device, "INDEX", "The device that the run used");
 }

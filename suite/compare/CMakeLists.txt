@@ -2,7 +2,7 @@ find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRE
 
 dnnsweep_library(compare
   SOURCES sides.cpp pairs.cpp statistic.cpp same_work.cpp provenance.cpp allowances.cpp comparison.cpp
-          retrial.cpp remeasure.cpp workers.cpp calibration.cpp
+          retrial.cpp in_turn.cpp base_build.cpp remeasure.cpp workers.cpp calibration.cpp
           formats.cpp junit.cpp benchmark_json.cpp
   LINKS dnnsweep::results dnnsweep::sweep
   PRIVATE_LINKS dnnsweep::measure)

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "suite/compare/base_build.hpp"
+#include "suite/compare/in_turn.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/compare/retrial.hpp"
 #include "suite/compare/same_work.hpp"
@@ -50,7 +52,9 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
                   .base_ms = from.time * static_cast<double>(base.spec[Key::batch]),
                   .new_ms = to.time * static_cast<double>(fresh.spec[Key::batch]),
                   .suspect = change.suspect,
-                  .controls_slowdown = change.controls_slowdown};
+                  .controls_slowdown = change.controls_slowdown,
+                  .in_turn = change.in_turn};
+  if (change.in_turn) finding.base_ms = to.time * change.speedup * static_cast<double>(base.spec[Key::batch]);
   const WorkCheck work = check_work(base, fresh);
   if (work.mismatch) {
     finding.verdict = Verdict::mismatch;
@@ -59,6 +63,12 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
   for (const std::string& note : work.notes) add_note(finding, note);
   if (!change.interval) add_note(finding, "one round shows no noise");
   if (pair.remeasured()) add_note(finding, "re-measured in " + counted(fresh.round_ms.size(), "round"));
+  if (pair.remeasured() && has_sound_base_build(pair)) {
+    add_note(finding, change.in_turn ? "in turn with BASE's build"
+                                     : "slower than the baseline, though not proven so beside BASE's build");
+  } else if (pair.remeasured() && !pair.base_build.empty()) {
+    add_note(finding, "BASE's build was left out: " + objection_to_base_build(pair));
+  }
   if (finding.suspect && change.controls_slowdown > busy_slowdown) {
     add_note(finding, fmt::format("the controls stayed {:.0f}% slow", 100 * *change.controls_slowdown));
   }
@@ -104,11 +114,15 @@ void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, co
     const Pair& pair = *timed[i];
     Change& change = changes.cases[i];
     const bool has_cause = may_slow_all_cases(*last_timed(pair.base), pair.row());
-    if (pair.remeasured()) {
+    if (pair.base.back().remeasured) {
+      change = judge_in_turn(evidence_of(pair), criteria.threshold, timed.size());
+    } else if (pair.remeasured()) {
       Retrial retrial = retrial_of(pair, base.levels[i], changes);
       if (has_cause) retrial.drift_if_alone = std::log1p(drift_between(base.drift.value_or(drift)));
       change = judge_again(retrial, change.speedup, criteria.threshold);
-    } else if (has_cause) {
+      if (has_sound_base_build(pair))
+        change = judge_with_base_build(pair, change, criteria.threshold, timed.size());
+    } else if (has_cause || !pair.base_build.empty()) {
       change.suspect |= change.speedup * (1 + criteria.threshold) < 1;
     }
     comparison.findings.push_back(judge_with_times(pair, change, base.levels[i], fresh.levels[i]));

@@ -18,9 +18,6 @@ struct Criteria {
   std::vector<Allowance> allowances = {};
 };
 
-/// A machine is busy if the controls are this much slower than in the baseline.
-inline constexpr double busy_slowdown = 0.05;
-
 struct Finding {
   const Pair* pair = nullptr;
   Verdict verdict = Verdict::inconclusive;
@@ -28,8 +25,9 @@ struct Finding {
   std::optional<Interval> interval = {};
   std::optional<double> base_ms = {};  // a step, at the fast end of the rounds
   std::optional<double> new_ms = {};
-  bool suspect = false;  // see Change, also for the next
+  bool suspect = false;  // see Change, also for the next two
   std::optional<double> controls_slowdown = {};
+  bool in_turn = false;
   bool allowed = false;
   bool fails_gate = false;
   std::string note = {};

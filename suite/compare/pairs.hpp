@@ -24,6 +24,8 @@ struct Pair {
   Readings fresh = {};  // NEW
   /// Unchanged cases, with the rounds that were re-measured beside this one's.
   std::vector<Pair> controls = {};
+  /// At most one: BASE's build, where it is at hand to be re-measured in turn with NEW's.
+  Readings base_build = {};
 
   bool remeasured() const { return !fresh.empty() && fresh.back().remeasured; }
   /// NEW's last, or else BASE's.

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "suite/compare/base_build.hpp"
+
 namespace dnnsweep {
 namespace {
 
@@ -54,8 +56,14 @@ void give_controls(Pair& suspect, Candidates& candidates) {
   }
 }
 
-bool needs_rounds(const Finding& finding, bool one_run, double threshold, std::size_t least_rounds,
-                  bool patient) {
+void give_base_build(Pair& pair, const RemeasurePlan& plan) {
+  if (!plan.base_builds.contains(pair.row().backend)) return;
+  Row row = pair.row();
+  row.backend = label_of_base_build(row.backend);
+  pair.base_build = {{.row = std::make_shared<const Row>(std::move(row))}};
+}
+
+bool needs_rounds(const Finding& finding, double threshold, std::size_t least_rounds, bool patient) {
   const Pair& pair = *finding.pair;
   if (!pair.remeasured()) return finding.suspect;
   const std::size_t rounds = pair.row().round_ms.size();
@@ -63,7 +71,7 @@ bool needs_rounds(const Finding& finding, bool one_run, double threshold, std::s
   if (!finding.suspect || !patient) return false;
   if (finding.controls_slowdown > busy_slowdown) return true;
   // Without a witness, only time can tell a slowdown from a neighbour.
-  if (!one_run && pair.controls.empty()) return true;
+  if (!finding.in_turn && pair.controls.empty()) return true;
   // Each pass is another chance to be significant by luck, so it takes more than that to stop early.
   return finding.verdict != Verdict::slower || finding.interval->high * (1 + threshold) > 1;
 }
@@ -80,9 +88,16 @@ void measure_pass(const std::vector<Pair*>& suspects, bool both_sides, const Mea
   for (Pair* suspect : suspects) {
     if (both_sides) ask(suspect->base.back(), "BASE " + suspect->name());
     ask(suspect->fresh.back(), suspect->name());
+    if (has_sound_base_build(*suspect)) ask(suspect->base_build.back(), "BASE " + suspect->name());
     for (Pair& control : suspect->controls) ask(control.fresh.back(), control.name());
   }
   const std::vector<Row> again = measure_again(rows, rounds_in_a_pass);
+  for (Pair* suspect : suspects) {
+    // No file has this row, so its provenance and its fingerprint come from the first pass.
+    if (suspect->base_build.empty() || suspect->remeasured()) continue;
+    suspect->base_build.back().row =
+        std::make_shared<const Row>(again.at(places.at("BASE " + suspect->name())));
+  }
   for (const auto& [reading, place] : readings) absorb(*reading, again.at(place));
   for (Pair* suspect : suspects) {
     std::erase_if(suspect->controls, [](const Pair& control) { return control.row().status != Status::ok; });
@@ -96,13 +111,17 @@ Comparison compare_and_remeasure(std::span<Pair> pairs, const Criteria& criteria
   using Clock = std::chrono::steady_clock;
   auto start = Clock::now();  // of the patience
   Comparison comparison = compare(pairs, criteria);
+  if (!comparison.one_run && !plan.base_builds.empty()) {
+    for (Pair& pair : pairs) give_base_build(pair, plan);
+    comparison = compare(pairs, criteria);
+  }
   Candidates candidates = candidates_for_control(comparison);
   for (std::size_t rounds = 0;; rounds += rounds_in_a_pass) {
     if (rounds < plan.rounds + rounds_in_a_pass) start = Clock::now();
     const bool patient = Clock::now() - start < plan.patience;
     std::vector<Pair*> suspects;
     for (const Finding& finding : comparison.findings) {
-      if (!needs_rounds(finding, comparison.one_run, criteria.threshold, plan.rounds, patient)) continue;
+      if (!needs_rounds(finding, criteria.threshold, plan.rounds, patient)) continue;
       suspects.push_back(&pairs[finding.pair - pairs.data()]);
       if (!finding.pair->remeasured()) give_controls(*suspects.back(), candidates);
     }

@@ -62,12 +62,16 @@ struct Interval {
   double high = 0;
 };
 
+/// A machine is busy if the controls are this much slower than in the baseline.
+inline constexpr double busy_slowdown = 0.05;
+
 struct Change {
   double speedup = 1;
   std::optional<Interval> interval = {};  // at 95% for all cases together
   Verdict verdict = Verdict::inconclusive;
   bool suspect = false;                          // it looks slower, so more rounds are worth their time
   std::optional<double> controls_slowdown = {};  // of a case that was measured again
+  bool in_turn = false;                          // judged by rounds in which both builds took turns
 };
 
 struct Changes {

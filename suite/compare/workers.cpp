@@ -29,10 +29,16 @@ Method method_of(const Row& row, int rounds) {
   return method;
 }
 
-Platform platform_for(const Row& row, const Whereabouts& whereabouts, Seconds timeout) {
+std::optional<std::string> given_for(const Row& row, const std::vector<std::string>& programs) {
   const auto given = std::ranges::find_if(
-      whereabouts.backends, [&](const std::string& each) { return each.starts_with(row.backend + '='); });
-  const BackendProgram program = find_backend(given == whereabouts.backends.end() ? row.backend : *given);
+      programs, [&](const std::string& each) { return each.starts_with(row.backend + '='); });
+  return given == programs.end() ? std::nullopt : std::optional(*given);
+}
+
+Platform platform_for(const Row& row, const Whereabouts& whereabouts, Seconds timeout) {
+  const BackendProgram program =
+      find_backend(given_for(row, whereabouts.base_builds)
+                       .value_or(given_for(row, whereabouts.backends).value_or(row.backend)));
   const auto threads = row.threads ? std::optional(static_cast<int>(*row.threads)) : std::nullopt;
   Platform platform = probe(program, place(threads, whereabouts.cores, whereabouts.device), timeout);
   if (!platform.description.unavailable.empty()) {
@@ -69,13 +75,18 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
   std::vector<Platform> platforms;
   std::map<Job, Row> results;
   for (const Row* row : rows) {
-    results.try_emplace(job_of(*row));
+    Row& result = results.try_emplace(job_of(*row), *row).first->second;
     if (ids.insert(row->spec.id()).second) cases.push_back(row->spec);
     const auto is_its = [&](const Platform& each) {
       return each.program.label == row->backend && each.threads() == row->threads;
     };
-    if (std::ranges::none_of(platforms, is_its)) {
+    if (std::ranges::any_of(platforms, is_its)) continue;
+    try {
       platforms.push_back(platform_for(*row, whereabouts, options.method.timeout));
+    } catch (const InputError& error) {
+      if (!given_for(*row, whereabouts.base_builds)) throw;
+      result.status = Status::failed;
+      result.message = error.what();
     }
   }
   options.wanted = [&](const Case& spec, const Platform& platform) {
@@ -89,7 +100,7 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
   std::vector<Row> again;
   for (const Row* row : rows) {
     again.push_back(results.at(job_of(*row)));
-    require_same_conditions(*row, again.back());
+    if (!given_for(*row, whereabouts.base_builds)) require_same_conditions(*row, again.back());
   }
   return again;
 }

@@ -11,13 +11,15 @@ namespace dnnsweep {
 
 /// What rows do not record of where they were measured.
 struct Whereabouts {
-  std::vector<std::string> backends;  // LABEL=PATH, for those that are not found by name
+  std::vector<std::string> backends;     // LABEL=PATH, for those that are not found by name
+  std::vector<std::string> base_builds;  // the same, with labels from label_of_base_build
   std::vector<int> cores;
   std::string device;
 };
 
 /// A MeasureAgain, by the first row's method. Throws InputError where the device, library or environment is
-/// not the row's: a slowdown must not be cleared by measuring something else.
+/// not the row's: a slowdown must not be cleared by measuring something else. BASE's builds are not held
+/// to that, and one that cannot run gives failed rows.
 std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
                               const Whereabouts& whereabouts);
 

@@ -117,6 +117,24 @@ TEST_F(CompareCommand, RemeasuresOnlyWhereTheFileWasMeasured) {
               HasSubstr("library is other here, but fake 1.0 in the file"));
 }
 
+TEST_F(CompareCommand, TakesTurnsWithBasesBuildAndGoesOnWithoutOneThatCannotStandForIt) {
+  write_worker("slow.sh", "FAKE_STEP_MS=1.2");
+  write_worker("other.sh", "FAKE_LIBRARY=other");
+  write_worker("crash.sh", "FAKE_FAULT_4=crash");
+  write_worker("broken.sh", "exit 1;");
+  measure("a.csv");
+  measure("b.csv", "FAKE_STEP_MS=1.2");
+  // So much drift would excuse every case, were it not for BASE's build.
+  const std::string gate =
+      "dnnsweep compare a.csv b.csv --gate --remeasure --patience 0 --rounds 3 --drift 25% "
+      "--backend fake=./slow.sh --base-backend fake=";
+  EXPECT_THAT(expect(1, gate + "fake-worker"),
+              AllOf(HasSubstr("3 slower"), HasSubstr("in turn with BASE's")));
+  EXPECT_THAT(expect(1, gate + "./crash.sh"), AllOf(HasSubstr("2 slower"), HasSubstr("left out: crashed")));
+  EXPECT_THAT(expect(0, gate + "./other.sh"), HasSubstr("left out: its instruction set, library"));
+  EXPECT_THAT(expect(0, gate + "./broken.sh"), HasSubstr("during 'describe' the worker exited"));
+}
+
 TEST_F(CompareCommand, RefusesBadUsageAndLosesNoResults) {
   measure("a.csv");
   measure("b.csv");
@@ -133,6 +151,11 @@ TEST_F(CompareCommand, RefusesBadUsageAndLosesNoResults) {
            {"a.csv b.csv --base threads=7", "no row has threads '7', only '1'"},
            {"a.csv b.csv --allow allow.txt", "allow.txt:2"},
            {"a.csv b.csv --rounds 6", "--remeasure"},
+           {"a.csv b.csv --remeasure --base-backend fake", "expected LABEL=PATH"},
+           {"a.csv b.csv --remeasure --base-backend fake=./none", "not a program"},
+           {"a.csv b.csv --remeasure --base-backend old=fake-worker", "NEW has no backend 'old'"},
+           {"a.csv b.csv --remeasure --base-backend fake=fake-worker --base-backend fake=fake-worker",
+            "twice"},
        }) {
     EXPECT_THAT(expect(2, "dnnsweep compare " + options), HasSubstr(cause));
   }
@@ -167,6 +190,23 @@ TEST_F(CompareCommand, NightlyScriptKeepsABaselineOfFiveNightsThatPassed) {
   expect(0, "FAKE_STEP_MS_4=1.5 " + night + "--accept" + where);
   EXPECT_EQ(expect(0, count), "1\n");
   expect(2, night);
+}
+
+TEST_F(CompareCommand, NightlyScriptKeepsTheBuildOfTheBaselinesFirstNight) {
+  expect(0, R"sh(mkdir bin && cp "$(command -v dnnsweep)" bin/)sh");
+  const std::string night = "DNNSWEEP=bin/dnnsweep " + shell_word(source_dir() / "scripts/nightly.sh") +
+                            " --config sweep.yaml --backend onednn ";
+  const std::string where = " 'my nights' --patience 0 --rounds 3";
+  const std::string kept = "my nights/base-build/bin/dnnsweep-backend-onednn";
+  write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1");
+  expect(0, night + where);
+  write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1.01");
+  expect(0, night + where);
+  write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1.3");
+  EXPECT_THAT(expect(1, night + where), AllOf(HasSubstr("0.769"), HasSubstr("in turn with BASE's build")));
+  EXPECT_THAT(folder_.read(kept), HasSubstr("FAKE_STEP_MS=1 "));
+  expect(0, night + "--accept" + where);
+  EXPECT_THAT(folder_.read(kept), HasSubstr("FAKE_STEP_MS=1.3 "));
 }
 
 TEST_F(CompareCommand, TrialScriptCountsCatchesAndMisses) {

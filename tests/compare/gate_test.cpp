@@ -4,7 +4,9 @@
 #include <cmath>
 #include <random>
 
+#include "suite/compare/base_build.hpp"
 #include "suite/compare/calibration.hpp"
+#include "suite/compare/in_turn.hpp"
 #include "suite/compare/remeasure.hpp"
 #include "suite/compare/retrial.hpp"
 #include "suite/text/input_error.hpp"
@@ -54,6 +56,34 @@ TEST(Retrial, GivesUpOnAChangeThatTheBaselineIsTooNoisyToProve) {
   EXPECT_EQ(change_with(0.02).verdict, Verdict::slower);
   EXPECT_EQ(change_with(0.1).verdict, Verdict::inconclusive);
   EXPECT_FALSE(change_with(0.1).suspect);
+}
+
+TEST(InTurn, NeedsNoQuietRoundAndIgnoresABurstThatMetOneSide) {
+  BothSides rounds{{{}}, {{}}};
+  for (int i = 0; i < 15; ++i) {
+    const double busy = 1 + 0.1 * (i * 7 % 15);
+    rounds.first[0].times.push_back(10 * busy * (i == 0 ? 2 : 1));
+    rounds.second[0].times.push_back(12 * busy * (i == 1 || i == 2 ? 3 : 1));
+  }
+  const Change slowed = judge_in_turn(rounds, 0.05, 12);
+  EXPECT_EQ(slowed.verdict, Verdict::slower);
+  EXPECT_NEAR(slowed.speedup, 1 / 1.2, 1e-9);
+  EXPECT_EQ(judge_in_turn({rounds.second, rounds.first}, 0.05, 12).verdict, Verdict::faster);
+  const Change tolerated = judge_in_turn(rounds, 0.25, 12);
+  EXPECT_EQ(tolerated.verdict, Verdict::same);
+  EXPECT_FALSE(tolerated.suspect);
+}
+
+TEST(InTurn, HasTheIntervalOfATrimmedMean) {
+  // Clamped, the logarithms are .1 .1 .2 .3 .3. Their squares about the mean sum to .04, so the error is
+  // sqrt(.04 / 2 / 3), and Student's t is 4.303 for two degrees of freedom.
+  Rounds fresh;
+  for (const double slowdown : {0.3, -1.0, 0.2, 5.0, 0.1}) fresh.times.push_back(std::exp(slowdown));
+  const Change change = judge_in_turn({{Rounds{.times = {1, 1, 1, 1, 1}}}, {fresh}}, 0.05, 1);
+  EXPECT_NEAR(std::log(change.interval->low), -0.2 - 0.3513, 1e-4);
+  EXPECT_NEAR(std::log(change.interval->high), -0.2 + 0.3513, 1e-4);
+  EXPECT_EQ(change.verdict, Verdict::inconclusive);
+  EXPECT_TRUE(change.suspect);
 }
 
 /// A gate on eight cases of 10 ms, of which the first ones took `screened` tonight.
@@ -138,6 +168,37 @@ TEST(Remeasure, DoesNotLetControlsExcuseWhatAnotherInstructionSetMayCause) {
   EXPECT_EQ(slower_with("", 12.5), 0);
   EXPECT_EQ(slower_with("avx2", 12.5), 6);
   EXPECT_EQ(slower_with("avx2", 10.3), 0);
+}
+
+/// The finding on the first of eight cases of 10 ms, which took 13 tonight.
+std::pair<Verdict, std::string> with_base_build(double base_ms, double new_ms, double controls_ms) {
+  auto pairs = pairs_of({steady_run()}, steady_run({13}));
+  const std::string label = pairs[0].row().backend;
+  const auto again = [&](const std::vector<const Row*>& rows, int) {
+    Rows measured;
+    for (const Row* row : rows) {
+      const auto layers = static_cast<int>(row->spec[Key::layers]);
+      const double ms = layers == 1 ? new_ms : controls_ms;
+      measured.push_back(steady(layers, row->backend == label_of_base_build(label) ? base_ms : ms));
+      measured.back().backend = row->backend;
+    }
+    return measured;
+  };
+  const Comparison all = compare_and_remeasure(pairs, {}, {.patience = {}, .base_builds = {label}}, again);
+  const auto first = std::ranges::find(all.findings, pairs.data(), &Finding::pair);
+  return {first->verdict, first->note};
+}
+
+TEST(Remeasure, LetsBasesBuildDecideOnABusyMachine) {
+  const std::string note = " rounds; in turn with BASE's build";
+  EXPECT_EQ(with_base_build(15, 18, 18), std::pair(Verdict::slower, "re-measured in 15" + note));
+  EXPECT_EQ(with_base_build(18, 18, 12), std::pair(Verdict::same, "re-measured in 6" + note));
+}
+
+TEST(Remeasure, DoesNotLetBasesBuildHideWhatSlowsBothOnAQuietMachine) {
+  const auto [verdict, note] = with_base_build(13, 13, 10);
+  EXPECT_EQ(verdict, Verdict::slower);
+  EXPECT_THAT(note, HasSubstr("slower than the baseline"));
 }
 
 TEST(Remeasure, StopsEarlyOnlyForACaseThatIsProvenBeyondTheThreshold) {
