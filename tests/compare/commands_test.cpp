@@ -129,9 +129,10 @@ TEST_F(CompareCommand, TakesTurnsWithBasesBuildAndGoesOnWithoutOneThatCannotStan
       "dnnsweep compare a.csv b.csv --gate --remeasure --patience 0 --rounds 3 --drift 25% "
       "--backend fake=./slow.sh --base-backend fake=";
   EXPECT_THAT(expect(1, gate + "fake-worker"),
-              AllOf(HasSubstr("3 slower"), HasSubstr("in turn with BASE's")));
+              AllOf(HasSubstr("3 slower"), HasSubstr("in turn with BASE's"), Not(HasSubstr("Drift"))));
   EXPECT_THAT(expect(1, gate + "./crash.sh"), AllOf(HasSubstr("2 slower"), HasSubstr("left out: crashed")));
-  EXPECT_THAT(expect(0, gate + "./other.sh"), HasSubstr("left out: its instruction set, library"));
+  EXPECT_THAT(expect(0, gate + "./other.sh"),
+              AllOf(HasSubstr("left out: its instruction set, library"), HasSubstr("Drift")));
   EXPECT_THAT(expect(0, gate + "./broken.sh"), HasSubstr("during 'describe' the worker exited"));
 }
 
