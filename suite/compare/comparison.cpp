@@ -133,8 +133,10 @@ void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, co
   if (comparison.matched > 0) {
     comparison.geometric_mean = std::exp(log_sum / static_cast<double>(comparison.matched));
   }
-  const bool without_drift = std::ranges::any_of(changes.cases, &Change::in_turn);
-  if (drift > 0 && !without_drift &&
+  const bool blames_build = std::ranges::any_of(changes.cases, [](const Change& change) {
+    return change.in_turn && change.verdict == Verdict::slower;
+  });
+  if (drift > 0 && !blames_build &&
       std::abs(std::log(changes.common_speedup)) > std::log1p(criteria.threshold / 2)) {
     comparison.remarks.push_back(
         fmt::format("The median speedup is {:.3f}. Drift between runs may explain up to {:.1f}% of such a "

@@ -14,8 +14,8 @@ namespace dnnsweep {
 struct RemeasurePlan {
   std::size_t rounds = 15;  // the least, for a case that stays suspect
   Seconds patience{120};    // how long to go on beyond them, while a verdict is open or the machine is busy
-  std::set<std::string> base_builds =
-      {};  // the backends whose BASE build is at hand; see label_of_base_build
+  /// The backends whose BASE build is at hand; see label_of_base_build.
+  std::set<std::string> base_builds = {};
 };
 
 /// Measures these rows' cases anew, each on its own platform, and returns a row for each in the same order.

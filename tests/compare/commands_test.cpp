@@ -130,6 +130,9 @@ TEST_F(CompareCommand, TakesTurnsWithBasesBuildAndGoesOnWithoutOneThatCannotStan
       "--backend fake=./slow.sh --base-backend fake=";
   EXPECT_THAT(expect(1, gate + "fake-worker"),
               AllOf(HasSubstr("3 slower"), HasSubstr("in turn with BASE's"), Not(HasSubstr("Drift"))));
+  // What slows both builds passes, but not in silence.
+  EXPECT_THAT(expect(0, gate + "./slow.sh"),
+              AllOf(HasSubstr("3 same"), HasSubstr("median speedup is 0.833")));
   EXPECT_THAT(expect(1, gate + "./crash.sh"), AllOf(HasSubstr("2 slower"), HasSubstr("left out: crashed")));
   EXPECT_THAT(expect(0, gate + "./other.sh"),
               AllOf(HasSubstr("left out: its instruction set, library"), HasSubstr("Drift")));
