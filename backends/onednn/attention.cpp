@@ -155,14 +155,13 @@ Backward lower(Compiler& c, const Attention& op, TensorId out) {
   const auto uses = equip(c, heads);
   c.emit_loop(kernel, work, uses, [heads]<class T>(Member me) {
     const auto blocks = std::ssize(heads.blocks);
-    const Range mine = me.share(heads.count * blocks);
-    for (std::int64_t task = mine.begin; task < mine.end; ++task) {
+    me.take(heads.count * blocks, [&](std::int64_t task) {
       const std::int64_t head = task / blocks;
       const Block& block = heads.blocks[task % blocks];
       block.products[mix]({heads.weigh<T>(me, head, block), heads.at<T>(heads.v, head),
                            heads.at<T>(heads.out, head, block.queries.begin)},
                           heads.scratch.of(me.index));
-    }
+    });
   });
 
   return [=, &c] {
@@ -174,10 +173,9 @@ Backward lower(Compiler& c, const Attention& op, TensorId out) {
     auto used = equip(c, back);
     used.insert(used.end(), {of_input, of_memory, totals.buffer});
     c.emit_loop(kernel, work, used, [=]<class T>(Member me) {
-      const Range mine = me.share(back.count);
-      for (std::int64_t head = mine.begin; head < mine.end; ++head) {
+      me.take(back.count, [&](std::int64_t head) {
         backward<T>(back, me, head, of_input, of_memory, totals.of<float>(me.index));
-      }
+      });
     });
     c.add_gradient(op.input, of_input);
     if (op.memory) c.add_gradient(memory, of_memory);

@@ -7,6 +7,43 @@
 namespace dnnsweep::onednn {
 namespace {
 
+/// Emits the pass that finds a tensor's moments. DenseNet's features are each read by many norms, and are
+/// measured for the first.
+Moments moments_of(Compiler& c, TensorId id) {
+  if (const auto found = c.moments().find(id); found != c.moments().end()) return found->second;
+  const Channels channels(c, {id});
+  const Moments moments{c.allocate_floats(channels.count()), c.allocate_floats(channels.count())};
+  const Buffer input = c.value(id);
+  const Pieces sums = channels.allocate_sums(c);
+  const Pieces pivots = c.allocate_pieces(4 * channels.lanes());
+  const auto measure = [=]<class T>(Member me) {
+    // The sums are taken around each channel's first value, or a small variance would be lost in rounding.
+    auto* pivot = pivots.of<float>(me.index);
+    for (std::int64_t lane = 0; lane < channels.lanes(); lane += channels.count()) {
+      convert(input.data<T>(), channels.count(), pivot + lane);
+    }
+    const auto add = [&](Run run, float* total, float* squares) {
+      const T* x = input.data<T>() + run.in_part;
+#pragma omp simd
+      for (std::int64_t i = 0; i < run.size; ++i) {
+        const float away = load(x[i]) - pivot[i];
+        total[i] += away;
+        squares[i] += away * away;
+      }
+    };
+    const double each = 1 / static_cast<double>(channels.rows());
+    channels.sum(me, sums, add, [&](std::int64_t channel, double total, double squares) {
+      const double away = total * each;
+      moments.mean.data<float>()[channel] = static_cast<float>(pivot[channel] + away);
+      moments.variance.data<float>()[channel] =
+          static_cast<float>(std::max(squares * each - away * away, 0.0));
+    });
+  };
+  c.emit_loop("dnnsweep:batch_norm", channels.elements(),
+              {input, moments.mean, moments.variance, sums.buffer, pivots.buffer}, measure);
+  return c.moments()[id] = moments;
+}
+
 /// y = activation((x - mean) * factor + offset + residual).
 struct Norm {
   Channels channels;
@@ -18,36 +55,21 @@ struct Norm {
 
   std::vector<Buffer> buffers() const { return inputs + std::vector{residual, mean, factor, offset}; }
 
-  template <class T>
-  void measure(Member me, const Pieces& sums, const float* scale, const float* shift, double epsilon) const {
-    // The sums are taken around each channel's first value, or a small variance would be lost in rounding.
-    auto* pivot = mean.data<float>();
-    if (me.index == 0) {
-      std::int64_t channel = 0;
-      for (std::size_t part = 0; part < inputs.size(); channel += channels.widths()[part++]) {
-        convert(inputs[part].data<T>(), channels.widths()[part], pivot + channel);
+  void set_coefficients(Member me, const std::vector<Moments>& moments, const float* scale,
+                        const float* shift, float epsilon) const {
+    const Range mine = me.share(channels.count(), line_floats);
+    std::int64_t first = 0;
+    for (std::size_t part = 0; part < inputs.size(); first += channels.widths()[part++]) {
+      const std::int64_t end = std::min(mine.end, first + channels.widths()[part]);
+      for (std::int64_t channel = std::max(mine.begin, first); channel < end; ++channel) {
+        const float inverse = 1 / (moments[part].variance.data<float>()[channel - first] + epsilon);
+        precision.data<float>()[channel] = inverse;
+        channels.set(mean.data<float>(), channel, moments[part].mean.data<float>()[channel - first]);
+        channels.set(factor.data<float>(), channel, scale[channel] * std::sqrt(inverse));
+        channels.set(offset.data<float>(), channel, shift[channel]);
       }
-      for (; channel < channels.lanes(); ++channel) pivot[channel] = pivot[channel - channels.count()];
     }
     me.wait();
-    const auto add = [&](Run run, float* total, float* squares) {
-      const T* x = inputs[run.part].data<T>() + run.in_part;
-#pragma omp simd
-      for (std::int64_t i = 0; i < run.size; ++i) {
-        const float away = load(x[i]) - pivot[run.lane + i];
-        total[i] += away;
-        squares[i] += away * away;
-      }
-    };
-    const double each = 1 / static_cast<double>(channels.rows());
-    channels.sum(me, sums, add, [&](std::int64_t channel, double total, double squares) {
-      const double away = total * each;
-      const auto inverse = 1 / static_cast<float>(std::max(squares * each - away * away, 0.0) + epsilon);
-      precision.data<float>()[channel] = inverse;
-      channels.set(pivot, channel, pivot[channel] + away);
-      channels.set(factor.data<float>(), channel, scale[channel] * std::sqrt(inverse));
-      channels.set(offset.data<float>(), channel, shift[channel]);
-    });
   }
 
   template <class T>
@@ -73,7 +95,7 @@ struct Norm {
 /// With g the gradient before the activation: dx = g * factor + (x - mean) * slope + level.
 struct NormGradient {
   Norm norm;
-  Buffer gradient;  // becomes g
+  Buffer gradient;  // becomes g, if the output is given
   Buffer other_term;
   Buffer output;  // only where the activation's input cannot be worked out again from x
   Buffer slope, level;
@@ -98,7 +120,7 @@ struct NormGradient {
           const float away = load(x[i]) - m[i];
           const float passed =
               clamp.backward(load(g[i]), with_output ? load(y[run.in_joined + i]) : away * f[i] + o[i]);
-          store(g[i], passed);
+          if (with_output) store(g[i], passed);
           total[i] += passed;
           moment[i] += passed * away;
         }
@@ -117,18 +139,21 @@ struct NormGradient {
 
   template <class T>
   void apply(Member me) const {
+    const Clamp clamp(output ? Activation::none : norm.activation);
     norm.channels.walk(me, [&](Run run) {
       const T* x = norm.inputs[run.part].data<T>() + run.in_part;
       const T* g = gradient.data<T>() + run.in_joined;
       const float* m = norm.mean.data<float>() + run.lane;
       const float* f = norm.factor.data<float>() + run.lane;
+      const float* o = norm.offset.data<float>() + run.lane;
       const float* s = slope.data<float>() + run.lane;
       const float* l = level.data<float>() + run.lane;
       T* dx = of_inputs[run.part].data<T>() + run.in_part;
       specialised(adding[run.part], [=](auto add) {
 #pragma omp simd
         for (std::int64_t i = 0; i < run.size; ++i) {
-          const float term = load(g[i]) * f[i] + (load(x[i]) - m[i]) * s[i] + l[i];
+          const float away = load(x[i]) - m[i];
+          const float term = clamp.backward(load(g[i]), away * f[i] + o[i]) * f[i] + away * s[i] + l[i];
           store(dx[i], add ? load(dx[i]) + term : term);
         }
       });
@@ -209,11 +234,15 @@ Backward lower(Compiler& c, const BatchNorm& op, TensorId out) {
 
   const Buffer scale = c.parameters().in_fp32(op.scale);
   const Buffer shift = c.parameters().in_fp32(op.shift);
-  const Pieces sums = channels.allocate_sums(c);
-  c.emit_loop("dnnsweep:batch_norm", channels.elements(),
-              norm.buffers() + std::vector{norm.precision, scale, shift, output, sums.buffer},
-              [=, epsilon = op.epsilon]<class T>(Member me) {
-                norm.measure<T>(me, sums, scale.data<float>(), shift.data<float>(), epsilon);
+  std::vector<Moments> moments;
+  std::vector<Buffer> uses = norm.buffers() + std::vector{norm.precision, scale, shift, output};
+  for (const TensorId input : op.inputs) {
+    moments.push_back(moments_of(c, input));
+    uses.insert(uses.end(), {moments.back().mean, moments.back().variance});
+  }
+  c.emit_loop("dnnsweep:batch_norm", channels.elements(), uses,
+              [=, epsilon = static_cast<float>(op.epsilon)]<class T>(Member me) {
+                norm.set_coefficients(me, moments, scale.data<float>(), shift.data<float>(), epsilon);
                 norm.apply(me, output.data<T>());
               });
   // Keeping every joined output would make a dense block's memory grow with the square of its depth.

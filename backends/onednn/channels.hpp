@@ -41,13 +41,13 @@ class Channels {
       coefficients[lane] = static_cast<float>(value);
   }
 
-  /// Calls visit(Run) over this member's rows.
+  /// Calls visit(Run) over the rows that this member takes.
   template <class Visit>
   void walk(Member me, const Visit& visit) const {
-    const Range mine = me.share(rows_);
-    for (std::int64_t row = mine.begin; row < mine.end; row += tile_rows()) {
-      walk_tile({row, std::min(mine.end, row + tile_rows())}, visit);
-    }
+    const int pieces = piece_count();
+    me.take(pieces, [&](std::int64_t piece) {
+      walk_rows(Member{static_cast<int>(piece), pieces}.share(rows_), visit);
+    });
   }
 
   Pieces allocate_sums(Compiler& c) const { return c.allocate_pieces(2 * whole_lines(lanes()) * (4 + 8)); }
@@ -64,7 +64,7 @@ class Channels {
     // The last rows were written last, and the first will be read next: going backward finds both in cache.
     const Range mine = me.share(rows_);
     for (std::int64_t end = mine.end; end > mine.begin; end -= tile_rows()) {
-      walk_tile({std::max(mine.begin, end - tile_rows()), end},
+      walk_rows({std::max(mine.begin, end - tile_rows()), end},
                 [&](Run run) { add(run, tile + run.lane, tile + second + run.lane); });
 #pragma omp simd
       for (std::int64_t i = 0; i < 2 * second; ++i) {
@@ -91,13 +91,20 @@ class Channels {
  private:
   std::int64_t tile_rows() const { return 64 * fold_; }
 
+  /// Row by row, every part is a stream for the prefetcher. It follows only so many, so more parts go in
+  /// bands.
   template <class Visit>
-  void walk_tile(Range rows, const Visit& visit) const {
-    std::int64_t lane = 0;
-    for (std::size_t part = 0; part < widths_.size(); lane += widths_[part++]) {
-      const std::int64_t width = widths_[part];
-      for (std::int64_t row = rows.begin; row < rows.end; row += fold_) {
-        visit(Run{part, row * width, row * count_ + lane, lane, std::min(fold_, rows.end - row) * width});
+  void walk_rows(Range rows, const Visit& visit) const {
+    constexpr std::size_t most_streams = 12;
+    const std::int64_t band = widths_.size() == 1 ? rows.size() : widths_.size() <= most_streams ? 1 : 16;
+    for (std::int64_t first = rows.begin; first < rows.end; first += band) {
+      const std::int64_t end = std::min(rows.end, first + band);
+      std::int64_t lane = 0;
+      for (std::size_t part = 0; part < widths_.size(); lane += widths_[part++]) {
+        const std::int64_t width = widths_[part];
+        for (std::int64_t row = first; row < end; row += fold_) {
+          visit(Run{part, row * width, row * count_ + lane, lane, std::min(fold_, end - row) * width});
+        }
       }
     }
   }

@@ -64,12 +64,15 @@ Buffer Compiler::reordered(Buffer buffer, const Layout& from, const Layout& to, 
   return copy;
 }
 
-void Compiler::emit_addition(Precision precision, std::int64_t count, Buffer total, Buffer term) {
+void Compiler::emit_addition(Precision precision, std::int64_t count, Buffer total, Buffer term,
+                             std::int64_t terms) {
   const auto add = [=]<class T>(Member me) {
     const Range mine = me.share(count, line_floats);
-    accumulate(term.data<T>() + mine.begin, mine.size(), total.data<T>() + mine.begin);
+    for (std::int64_t i = 0; i < terms; ++i) {
+      accumulate(term.data<T>() + i * count + mine.begin, mine.size(), total.data<T>() + mine.begin);
+    }
   };
-  emit("dnnsweep:add", {total, term}, on_team(count, vectorised(precision, add)));
+  emit("dnnsweep:add", {total, term}, on_team(count * terms, vectorised(precision, add)));
 }
 
 std::function<void()> Compiler::on_team(std::int64_t elements, Loop loop) {

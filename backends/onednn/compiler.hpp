@@ -26,6 +26,11 @@ struct Pieces {
   }
 };
 
+/// Of each channel of a tensor, over the batch.
+struct Moments {
+  Buffer mean, variance;
+};
+
 class Compiler final : public Lowering {
  public:
   Compiler(Graph graph, bool inspect);
@@ -36,6 +41,8 @@ class Compiler final : public Lowering {
   Layout layout(TensorId id) const;
   dnnl::prop_kind forward() const;
   Parameters& parameters() { return parameters_; }
+  /// Those that the steps so far have measured.
+  std::map<TensorId, Moments>& moments() { return moments_; }
 
   Buffer allocate(const Layout& layout) { return program().allocate(bytes_of(layout)); }
   Buffer allocate_floats(std::int64_t count) { return program().allocate(product({count, sizeof(float)})); }
@@ -50,8 +57,9 @@ class Compiler final : public Lowering {
   void emit_primitive(const dnnl::primitive_desc_base& description, const std::vector<Argument>& arguments);
   /// Gives a copy in another layout or type, made in setup if `once`.
   Buffer reordered(Buffer buffer, const Layout& from, const Layout& to, bool once = false);
-  /// Emits total += term.
-  void emit_addition(Precision precision, std::int64_t count, Buffer total, Buffer term);
+  /// Emits total += term, for each of so many terms that lie end to end.
+  void emit_addition(Precision precision, std::int64_t count, Buffer total, Buffer term,
+                     std::int64_t terms = 1);
 
   /// Emits one of our own loops, `[]<class T>(Member)` with T the activations' type, over about so many
   /// elements.
@@ -60,6 +68,7 @@ class Compiler final : public Lowering {
     emit(std::move(kernel), std::move(uses), on_team(elements, vectorised(settings().precision, body)));
   }
   static std::function<void()> on_team(std::int64_t elements, Loop loop);
+  static std::function<void()> on_team(Loop loop) { return on_team(INT64_MAX, std::move(loop)); }
   /// A step that sets every float of a buffer.
   static std::function<void()> filling(Buffer buffer, float value);
 
@@ -73,6 +82,7 @@ class Compiler final : public Lowering {
   void backward_done() override { parameters_.finish_updates(); }
 
   Parameters parameters_;
+  std::map<TensorId, Moments> moments_;
   std::map<TensorId, std::function<void(Buffer)>> dropped_;
 };
 

@@ -1,8 +1,91 @@
 // Each of a convolution's three passes has a weight layout of its own. The master has the weight gradient's,
 // so that the update is a flat pass.
+#include "backends/onednn/conv_pass.hpp"
 #include "backends/onednn/epilogue.hpp"
 
 namespace dnnsweep::onednn {
+namespace {
+
+constexpr auto direct = dnnl::algorithm::convolution_direct;
+
+ConvShapes shapes_of(const Compiler& c, const Conv& op, TensorId out) {
+  const Shape padding(2, op.padding);
+  ConvShapes shapes{c.shape(op.input), c.shape(out), c.shape(op.weight), {}, padding, padding};
+  // A filter with one place to stand has no use for a stride, and with one oneDNN 3.13's bf16 weight gradient
+  // reads outside the image.
+  for (const int axis : {2, 3}) {
+    shapes.strides.push_back(shapes.input[axis] + 2 * op.padding == shapes.filter[axis] ? 1 : op.stride);
+  }
+  return shapes;
+}
+
+/// The filter's axes for oneDNN: with groups, [groups, K / groups, C / groups, k, k].
+Shape grouped_filter(const ConvShapes& s) {
+  Shape filter = s.filter;
+  if (const std::int64_t groups = s.input[1] / filter[1]; groups > 1) {
+    filter.front() /= groups;
+    filter.insert(filter.begin(), groups);
+  }
+  return filter;
+}
+
+Layout image(const Compiler& c, const Shape& shape) { return {shape, c.type(), Tag::nhwc}; }
+
+dnnl::convolution_forward::primitive_desc describe_forward(const Compiler& c, const ConvShapes& s,
+                                                           const Layout& bias = {},
+                                                           const dnnl::primitive_attr& with = attributes()) {
+  const Layout filter(grouped_filter(s), c.type(), Tag::any);
+  return dnnl::convolution_forward::primitive_desc(engine(), c.forward(), direct, image(c, s.input), filter,
+                                                   bias, image(c, s.output), s.strides, s.padding_before,
+                                                   s.padding_after, with);
+}
+
+ConvPass data_gradient_pass(const Compiler& c, const ConvShapes& whole) {
+  const auto describe = [&](const ConvShapes& s) {
+    const Layout filter(grouped_filter(s), c.type(), Tag::any);
+    return dnnl::convolution_backward_data::primitive_desc(
+        engine(), direct, image(c, s.input), filter, image(c, s.output), s.strides, s.padding_before,
+        s.padding_after, describe_forward(c, s), attributes());
+  };
+  return {describe, DNNL_ARG_WEIGHTS, whole, cut_input(whole, piece_count())};
+}
+
+ConvPass weight_gradient_pass(const Compiler& c, const ConvShapes& whole) {
+  const auto describe = [&](const ConvShapes& s) {
+    const Layout filter(grouped_filter(s), Type::f32, Tag::any);
+    dnnl::convolution_backward_weights::primitive_desc made(
+        engine(), direct, image(c, s.input), filter, image(c, s.output), s.strides, s.padding_before,
+        s.padding_after, describe_forward(c, s), attributes());
+    // On several threads, oneDNN 3.13's AVX2 kernel now and then gets this wrong for a part of a vector.
+    const bool ragged = s.input[1] % 8 != 0 || s.output[1] % 8 != 0;
+    if (ragged && std::string_view(made.impl_info_str()) == "jit_1x1:avx2") made.next_impl();
+    return made;
+  };
+  auto parts = cut_sums(whole, piece_count());
+  // In 16 bits each call transposes its input, so parts that share all of it would repeat that.
+  if (parts.empty() && c.type() == Type::f32) parts = cut_channels(whole, piece_count());
+  return {describe, DNNL_ARG_DIFF_WEIGHTS, whole, parts};
+}
+
+/// `gradient` is that of the product, before the bias, residual and activation.
+void emit_weight_gradient(Compiler& c, const Conv& op, TensorId out, const ConvPass& pass, Buffer gradient) {
+  const std::int64_t bytes = bytes_of(pass.weights());
+  if (pass.weight_bytes() < bytes) {  // each part has some of the channels
+    const std::int64_t channels = c.shape(out)[1];
+    const Shape axes{c.graph()[out].size() / channels, pass.count(), channels / pass.count()};
+    gradient = c.reordered(gradient, row_major(axes, c.type()), {axes, c.type(), Tag::bac});
+  }
+  const Buffer terms = c.program().allocate(product({pass.count(), pass.weight_bytes()}));
+  pass.emit(
+      c, {{DNNL_ARG_SRC, c.saved(op.input)}, {DNNL_ARG_DIFF_DST, gradient}, {DNNL_ARG_DIFF_WEIGHTS, terms}});
+  const Buffer total = terms.part(0, bytes);
+  if (const std::int64_t others = terms.bytes() / bytes - 1; others > 0) {
+    c.emit_addition(Precision::fp32, bytes / 4, total, terms.part(bytes, others * bytes), others);
+  }
+  c.parameters().add_gradient(op.weight, total, pass.weights());
+}
+
+}  // namespace
 
 template <>
 Backward lower(Compiler& c, const Conv& op, TensorId out) {
@@ -12,54 +95,29 @@ Backward lower(Compiler& c, const Conv& op, TensorId out) {
     return lower(c, Dense{op.input, op.weight, op.bias, op.residual, op.activation}, out);
   }
 
-  constexpr auto direct = dnnl::algorithm::convolution_direct;
-  const Layout input = c.layout(op.input);
-  const Layout output = c.layout(out);
-  const Shape padding(2, op.padding);
-  Shape filter = c.shape(op.weight);
-  // A filter with one place to stand has no use for a stride, and with one oneDNN 3.13's bf16 weight gradient
-  // reads outside the image.
-  Shape strides;
-  for (const int axis : {2, 3}) {
-    strides.push_back(c.shape(op.input)[axis] + 2 * op.padding == filter[axis] ? 1 : op.stride);
-  }
-  if (op.groups > 1) {  // [groups, K / groups, C / groups, k, k]
-    filter.front() /= op.groups;
-    filter.insert(filter.begin(), op.groups);
-  }
-  const Layout any_weights(filter, c.type(), Tag::any);
-
+  const ConvShapes whole = shapes_of(c, op, out);
   const Epilogue epilogue(c, op, out);
-  const dnnl::convolution_forward::primitive_desc forward(
-      engine(), c.forward(), direct, input, any_weights, op.bias ? row_major(c.shape(*op.bias)) : Layout(),
-      output, strides, padding, padding, epilogue.attributes(output));
-  dnnl::convolution_backward_weights::primitive_desc to_weights;
-  if (c.settings().training()) {
-    to_weights = {engine(), direct,      input,   Layout(filter, Type::f32, Tag::any),
-                  output,   strides,     padding, padding,
-                  forward,  attributes()};
-    // On several threads, oneDNN 3.13's AVX2 kernel now and then gets this wrong for a part of a vector.
-    const bool ragged = c.shape(op.input)[1] % 8 != 0 || c.shape(out)[1] % 8 != 0;
-    if (ragged && std::string_view(to_weights.impl_info_str()) == "jit_1x1:avx2") to_weights.next_impl();
-  }
+  const auto describe = [&](const ConvShapes& s) {
+    return describe_forward(c, s, op.bias ? row_major(c.shape(*op.bias)) : Layout(),
+                            epilogue.attributes(image(c, s.output)));
+  };
+  const ConvPass forward(describe, DNNL_ARG_WEIGHTS, whole, cut_output(whole, piece_count()));
+  std::optional<ConvPass> to_weights;
+  if (c.settings().training()) to_weights = weight_gradient_pass(c, whole);
   c.parameters().declare(op.weight,
-                         {row_major(filter), to_weights ? to_weights.diff_weights_desc() : Layout()});
-  epilogue.emit_forward(forward, c.value(op.input), c.parameters().as(op.weight, forward.weights_desc()));
+                         {row_major(grouped_filter(whole)), to_weights ? to_weights->weights() : Layout()});
+  forward.emit(c, epilogue.arguments(c.value(op.input), c.parameters().as(op.weight, forward.weights())));
+  if (!to_weights) return {};
 
-  return [=, &c] {
+  return [=, &c, to_weights = *to_weights] {
     const Buffer gradient = epilogue.emit_backward();
-    const Buffer weight_gradient = c.allocate(to_weights.diff_weights_desc());
-    c.emit_primitive(to_weights, {{DNNL_ARG_SRC, c.saved(op.input)},
-                                  {DNNL_ARG_DIFF_DST, gradient},
-                                  {DNNL_ARG_DIFF_WEIGHTS, weight_gradient}});
-    c.parameters().add_gradient(op.weight, weight_gradient, to_weights.diff_weights_desc());
+    emit_weight_gradient(c, op, out, to_weights, gradient);
     if (c.graph().takes_gradient(op.input)) {
-      const dnnl::convolution_backward_data::primitive_desc to_data(
-          engine(), direct, input, any_weights, output, strides, padding, padding, forward, attributes());
-      const Buffer term = c.allocate(input);
-      c.emit_primitive(to_data, {{DNNL_ARG_DIFF_DST, gradient},
-                                 {DNNL_ARG_WEIGHTS, c.parameters().as(op.weight, to_data.weights_desc())},
-                                 {DNNL_ARG_DIFF_SRC, term}});
+      const ConvPass to_data = data_gradient_pass(c, whole);
+      const Buffer term = c.allocate_like(op.input);
+      to_data.emit(c, {{DNNL_ARG_DIFF_DST, gradient},
+                       {DNNL_ARG_WEIGHTS, c.parameters().as(op.weight, to_data.weights())},
+                       {DNNL_ARG_DIFF_SRC, term}});
       c.add_gradient(op.input, term);
     }
     epilogue.finish_backward(gradient);

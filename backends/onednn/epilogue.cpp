@@ -13,13 +13,32 @@ dnnl::primitive_attr Epilogue::attributes(const Layout& output) const {
   return onednn::attributes(post_ops);
 }
 
-void Epilogue::emit_forward(const dnnl::primitive_desc_base& product, Buffer input, Buffer weights) const {
-  c_->emit_primitive(product, {{DNNL_ARG_SRC, input},
-                               {DNNL_ARG_WEIGHTS, weights},
-                               {DNNL_ARG_BIAS, bias_ ? c_->parameters().in_fp32(*bias_) : Buffer()},
-                               {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1,
-                                residual_ && !in_place_ ? c_->value(*residual_) : Buffer()},
-                               {DNNL_ARG_DST, c_->value(out_)}});
+std::vector<Argument> Epilogue::arguments(Buffer input, Buffer weights) const {
+  return {{DNNL_ARG_SRC, input},
+          {DNNL_ARG_WEIGHTS, weights},
+          {DNNL_ARG_BIAS, bias_ ? c_->parameters().in_fp32(*bias_) : Buffer()},
+          {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1,
+           residual_ && !in_place_ ? c_->value(*residual_) : Buffer()},
+          {DNNL_ARG_DST, c_->value(out_)}};
+}
+
+void Epilogue::emit_forward(Product product) const {
+  product.adding = in_place_;
+  const Buffer bias = bias_ ? c_->parameters().in_fp32(*bias_) : Buffer();
+  const Buffer residual = residual_ && !in_place_ ? c_->value(*residual_) : Buffer();
+  emit_tiled(*c_, product, {bias, residual}, [=, activation = activation_](const Tile& tile) {
+    const Clamp clamp(activation);
+    const std::int64_t size = tile.columns.size();
+    for (std::int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
+      const std::int64_t first = row * product.whole.columns.size() + tile.columns.begin;
+      float* y = product.out.data<float>() + first;
+      if (bias) accumulate(bias.data<float>() + tile.columns.begin, size, y);
+      if (residual) accumulate(residual.data<float>() + first, size, y);
+      if (activation == Activation::none) continue;
+#pragma omp simd
+      for (std::int64_t i = 0; i < size; ++i) y[i] = clamp(y[i]);
+    }
+  });
 }
 
 Buffer Epilogue::emit_backward() const {

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "backends/onednn/compiler.hpp"
+#include "backends/onednn/product.hpp"
 
 namespace dnnsweep::onednn {
 
@@ -28,11 +28,11 @@ struct Clamp {
   float high;
 };
 
-/// The epilogue of a dense or conv node, as post-ops of its primitive.
+/// The epilogue of a dense or conv node, as post-ops of its primitive or as a loop after sgemm.
 class Epilogue {
  public:
-  template <class Product>
-  Epilogue(Compiler& c, const Product& op, TensorId out)
+  template <class Operation>
+  Epilogue(Compiler& c, const Operation& op, TensorId out)
       : c_(&c), bias_(op.bias), residual_(op.residual), activation_(op.activation), out_(out) {
     in_place_ = residual_ && c.may_overwrite(*residual_);
     if (in_place_) c.set_value(out, c.value(*residual_));
@@ -40,7 +40,9 @@ class Epilogue {
 
   /// `output` is the primitive's view of it.
   dnnl::primitive_attr attributes(const Layout& output) const;
-  void emit_forward(const dnnl::primitive_desc_base& product, Buffer input, Buffer weights) const;
+  std::vector<Argument> arguments(Buffer input, Buffer weights) const;
+  /// In place of a primitive, for a product that has tiles.
+  void emit_forward(Product product) const;
 
   /// Emits the bias's gradient, and gives the product's. Call finish_backward() after the last step that
   /// reads it.

@@ -2,9 +2,29 @@
 
 #include <omp.h>
 
+#include <atomic>
+
 #include "backends/onednn/host.hpp"
 
 namespace dnnsweep::onednn {
+namespace {
+
+std::atomic<std::int64_t>& claims_on(int member) {
+  struct alignas(128) Line {  // processors fetch cache lines in pairs
+    std::atomic<std::int64_t> claims;
+  };
+  static std::vector<Line> lines(thread_count());
+  return lines[member].claims;
+}
+
+}  // namespace
+
+void Member::offer_share() const {
+  claims_on(index).store(0, std::memory_order_relaxed);
+  wait();
+}
+
+std::int64_t Member::claim() const { return claims_on(index).fetch_add(1, std::memory_order_relaxed); }
 
 void Member::wait() const {
   if (count > 1) {
@@ -16,6 +36,8 @@ int thread_count() {
   static const int count = omp_get_max_threads();
   return count;
 }
+
+int piece_count() { return thread_count() == 1 ? 1 : 4 * thread_count(); }
 
 // A team is never of a size in between: OpenMP would end the spare threads, and start them anew for the next.
 void run_loop(std::int64_t elements, const Loop& loop) {

@@ -290,4 +290,42 @@ std::vector<Entry> op_table() {
   return table;
 }
 
+std::vector<Entry> cut_table() {
+  std::vector<Entry> table;
+  const auto residuals = [](Builder& b, TensorId x) {  // the first is added apart, and the second in place
+    const TensorId y = b.conv(x, {.kernel = 3, .channels = 20, .bias = true}, {.residual = x});
+    return b.conv(x, {3, 1, 20}, {.residual = y});
+  };
+  table.push_back(
+      {"conv_by_images", [=](Builder& b) { regress(b, residuals(b, image(b, {24, 20, 18, 18}))); }});
+  table.push_back({"conv_by_rows", [=](Builder& b) {
+                     regress(b, b.conv(residuals(b, image(b, {2, 20, 71, 70})), {3, 2, 64}));
+                   }});
+  table.push_back(
+      {"conv_unpadded_by_rows", [](Builder& b) {
+         regress(b, b.conv(image(b, {1, 9, 101, 90}), {.kernel = 5, .channels = 17, .padded = false}));
+       }});
+  table.push_back({"conv_by_channels",
+                   [](Builder& b) {
+                     const Weights shared = b.weights({192, 96, 3, 3}, true);
+                     const TensorId fine = image(b, {2, 96, 9, 9});
+                     for (const TensorId level : {fine, b.add(Pool{fine, Pooling::average, 3, 3})})
+                       regress(b, b.conv(level, shared, {3}));
+                   },
+                   {Mode::train}});
+  table.push_back({"dense_by_rows_and_terms",
+                   [](Builder& b) {
+                     const TensorId x = rows(b, {2401, 105});
+                     regress(b, b.dense(x, 105, {.residual = b.dense(x, 105, {.residual = x})}));
+                   },
+                   {Mode::train}});
+  table.push_back(
+      {"dense_by_rows", [](Builder& b) { regress(b, b.dense(rows(b, {601, 590}), 263)); }, {Mode::train}});
+  table.push_back(
+      {"dense_by_columns",
+       [](Builder& b) { classify(b, b.dense(b.dense(rows(b, {193, 170}, 3), 801, then_relu), 259)); },
+       {Mode::train}});
+  return table;
+}
+
 }  // namespace dnnsweep::testing

@@ -18,5 +18,7 @@ struct Entry {
 };
 
 std::vector<Entry> op_table();
+/// Products and convolutions so large that the oneDNN backend cuts them up on two threads, and on three.
+std::vector<Entry> cut_table();
 
 }  // namespace dnnsweep::testing

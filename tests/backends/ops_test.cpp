@@ -306,6 +306,53 @@ INSTANTIATE_TEST_SUITE_P(SlowTorch, Ops, targets({"torch"}, {tf32, bf16, fp16}),
 // XLA compiles four programs for each entry, which takes minutes.
 INSTANTIATE_TEST_SUITE_P(SlowJax, Ops, targets({"jax"}, {fp32, tf32, bf16, fp16}), target_name);
 
+/// One thread cuts no convolution, and a product only to stay in cache.
+class Cuts : public ::testing::TestWithParam<Target> {};
+
+TEST_P(Cuts, ChangeNoResult) {
+  Subject subject(GetParam().backend);
+  Subject serial("onednn_serial");
+  std::set<std::string> ways;
+  for (const Entry& entry : cut_table()) {
+    for (const Mode mode : entry.modes) {
+      SCOPED_TRACE(fmt::format("{} {}", entry.name, name_of(mode)));
+      const Graph graph = entry.graph(mode, GetParam().precision);
+      std::vector<std::string> kernels;
+      try {
+        kernels = subject.worker().load(graph).kernels;
+      } catch (const CaseError& error) {
+        if (error.status != Status::unsupported || GetParam().precision == fp32) throw;
+        GTEST_SKIP() << error.what();
+      }
+      std::erase_if(kernels, [](const std::string& kernel) {
+        return !kernel.ends_with(":parts") && !kernel.ends_with(":tiles") && !kernel.ends_with(":sums");
+      });
+      EXPECT_TRUE(!kernels.empty() || GetParam().precision != fp32) << "nothing is cut";
+      for (const std::string& kernel : kernels) ways.insert(kernel.substr(kernel.rfind(':') + 1));
+
+      const Observation seen = observe(subject, graph);
+      expect_consistent(graph, seen);
+      expect_as_baseline(graph, seen, observe(serial, entry.graph(mode, fp32)));
+      EXPECT_EQ(observe(subject, graph).gradients, seen.gradients) << "it matters who takes which piece";
+    }
+  }
+  EXPECT_EQ(ways.size(), GetParam().precision == fp32 ? 3 : 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Cuts,
+                         ::testing::Values(Target{"onednn"}, Target{"onednn", bf16}, Target{"onednn_avx2"}),
+                         target_name);
+
+TEST(CutTable, SlowOneThreadAgreesWithTheReference) {
+  Subject serial("onednn_serial");
+  for (const Entry& entry : cut_table()) {
+    SCOPED_TRACE(entry.name);
+    const Graph graph = entry.graph(Mode::train, fp32);
+    EXPECT_GT(Reference(graph).margin(), 4e-6) << "it needs another seed";
+    expect_as_reference(graph, observe(serial, graph));
+  }
+}
+
 TEST(OpTable, UsesEveryOp) {
   std::set<std::size_t> used;
   for (const Entry& entry : op_table()) {

@@ -56,7 +56,8 @@ Worker& Subject::worker() {
   if (worker_) return *worker_;
   const bool avx2 = name_ == "onednn_avx2";
   if (avx2) setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
-  const Placement placement{.threads = avx2 ? 3 : 2};  // three threads split the work unevenly
+  Placement placement{.threads = avx2 ? 3 : 2};  // three threads split the work unevenly
+  if (name_ == "onednn_serial") placement.threads = 1;
   worker_ = std::make_unique<Worker>(BackendProgram{name_, program()}, placement, Seconds(300));
   if (avx2) unsetenv("ONEDNN_MAX_CPU_ISA");
   return *worker_;
