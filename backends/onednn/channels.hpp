@@ -44,10 +44,9 @@ class Channels {
   /// Calls visit(Run) over the rows that this member takes.
   template <class Visit>
   void walk(Member me, const Visit& visit) const {
-    const int pieces = piece_count();
-    me.take(pieces, [&](std::int64_t piece) {
-      walk_rows(Member{static_cast<int>(piece), pieces}.share(rows_), visit);
-    });
+    const int tasks = me.count > 1 ? task_count() : 1;
+    me.take(tasks,
+            [&](std::int64_t task) { walk_rows(Member{static_cast<int>(task), tasks}.share(rows_), visit); });
   }
 
   Pieces allocate_sums(Compiler& c) const { return c.allocate_pieces(2 * whole_lines(lanes()) * (4 + 8)); }

@@ -29,7 +29,7 @@ Shape grouped_filter(const ConvShapes& s) {
   return filter;
 }
 
-Layout image(const Compiler& c, const Shape& shape) { return {shape, c.type(), Tag::nhwc}; }
+Layout image(const Compiler& c, const Shape& shape, Tag tag = Tag::nhwc) { return {shape, c.type(), tag}; }
 
 dnnl::convolution_forward::primitive_desc describe_forward(const Compiler& c, const ConvShapes& s,
                                                            const Layout& bias = {},
@@ -47,37 +47,52 @@ ConvPass data_gradient_pass(const Compiler& c, const ConvShapes& whole) {
         engine(), direct, image(c, s.input), filter, image(c, s.output), s.strides, s.padding_before,
         s.padding_after, describe_forward(c, s), attributes());
   };
-  return {describe, DNNL_ARG_WEIGHTS, whole, cut_input(whole, piece_count())};
+  return {describe, DNNL_ARG_WEIGHTS, whole, cut_input(whole, task_count())};
+}
+
+/// A stride over wide NHWC rows leaves the fp32 weight gradient so few cache sets that it pays to reorder.
+bool blocks_pay(const Compiler& c, const ConvShapes& s) {
+  const auto wide = [](std::int64_t channels) { return channels >= 128 && channels % 16 == 0; };
+  return c.type() == Type::f32 && s.strides[1] > 1 && s.filter[2] > 1 && wide(s.filter[0]) &&
+         wide(s.filter[1]) && s.filter[1] == s.input[1];
 }
 
 ConvPass weight_gradient_pass(const Compiler& c, const ConvShapes& whole) {
+  const Tag blocked = widest_vectors() == Vectors::avx512 ? Tag::nChw16c : Tag::nChw8c;
+  const Tag tag = blocks_pay(c, whole) ? blocked : Tag::nhwc;
   const auto describe = [&](const ConvShapes& s) {
     const Layout filter(grouped_filter(s), Type::f32, Tag::any);
     dnnl::convolution_backward_weights::primitive_desc made(
-        engine(), direct, image(c, s.input), filter, image(c, s.output), s.strides, s.padding_before,
-        s.padding_after, describe_forward(c, s), attributes());
+        engine(), direct, image(c, s.input, tag), filter, image(c, s.output, tag), s.strides,
+        s.padding_before, s.padding_after, describe_forward(c, s), attributes());
     // On several threads, oneDNN 3.13's AVX2 kernel now and then gets this wrong for a part of a vector.
     const bool ragged = s.input[1] % 8 != 0 || s.output[1] % 8 != 0;
     if (ragged && std::string_view(made.impl_info_str()) == "jit_1x1:avx2") made.next_impl();
     return made;
   };
-  auto parts = cut_sums(whole, piece_count());
+  auto parts = tag == Tag::nhwc ? cut_sums(whole, task_count()) : std::vector<ConvPart>();
   // In 16 bits each call transposes its input, so parts that share all of it would repeat that.
-  if (parts.empty() && c.type() == Type::f32) parts = cut_channels(whole, piece_count());
+  if (parts.empty() && c.type() == Type::f32) parts = cut_channels(whole, task_count());
   return {describe, DNNL_ARG_DIFF_WEIGHTS, whole, parts};
 }
 
 /// `gradient` is that of the product, before the bias, residual and activation.
 void emit_weight_gradient(Compiler& c, const Conv& op, TensorId out, const ConvPass& pass, Buffer gradient) {
   const std::int64_t bytes = bytes_of(pass.weights());
-  if (pass.weight_bytes() < bytes) {  // each part has some of the channels
-    const std::int64_t channels = c.shape(out)[1];
-    const Shape axes{c.graph()[out].size() / channels, pass.count(), channels / pass.count()};
-    gradient = c.reordered(gradient, row_major(axes, c.type()), {axes, c.type(), Tag::bac});
+  const Layout part = pass.layout(DNNL_ARG_DIFF_DST);
+  const bool blocked = part.get_inner_nblks() > 0;
+  const Shape& shape = c.shape(out);
+  if (const std::int64_t width = part.get_dims()[1]; blocked || width < shape[1]) {
+    const std::int64_t block = blocked ? part.get_inner_blks()[0] : width;
+    // [image][pixel][part][block][channel] becomes [part][image][block][pixel][channel].
+    const Shape axes{shape[0], shape[2] * shape[3], shape[1] / width, width / block, block};
+    const Shape strides{axes[1] * width, block, shape[0] * axes[1] * width, axes[1] * block, 1};
+    gradient = c.reordered(gradient, row_major(axes, c.type()), {axes, c.type(), strides});
   }
+  Buffer input = c.saved(op.input);
+  if (blocked) input = c.reordered(input, c.layout(op.input), pass.layout(DNNL_ARG_SRC));
   const Buffer terms = c.program().allocate(product({pass.count(), pass.weight_bytes()}));
-  pass.emit(
-      c, {{DNNL_ARG_SRC, c.saved(op.input)}, {DNNL_ARG_DIFF_DST, gradient}, {DNNL_ARG_DIFF_WEIGHTS, terms}});
+  pass.emit(c, {{DNNL_ARG_SRC, input}, {DNNL_ARG_DIFF_DST, gradient}, {DNNL_ARG_DIFF_WEIGHTS, terms}});
   const Buffer total = terms.part(0, bytes);
   if (const std::int64_t others = terms.bytes() / bytes - 1; others > 0) {
     c.emit_addition(Precision::fp32, bytes / 4, total, terms.part(bytes, others * bytes), others);
@@ -101,7 +116,7 @@ Backward lower(Compiler& c, const Conv& op, TensorId out) {
     return describe_forward(c, s, op.bias ? row_major(c.shape(*op.bias)) : Layout(),
                             epilogue.attributes(image(c, s.output)));
   };
-  const ConvPass forward(describe, DNNL_ARG_WEIGHTS, whole, cut_output(whole, piece_count()));
+  const ConvPass forward(describe, DNNL_ARG_WEIGHTS, whole, cut_output(whole, task_count()));
   std::optional<ConvPass> to_weights;
   if (c.settings().training()) to_weights = weight_gradient_pass(c, whole);
   c.parameters().declare(op.weight,

@@ -9,7 +9,7 @@ std::int64_t pixels(const Shape& image) { return product({image[0], image[2], im
 
 bool worth_cutting(const ConvShapes& whole, std::int64_t count) {
   return count > 1 &&
-         product({element_count(whole.filter), pixels(whole.output)}) >= count * least_piece_multiply_adds;
+         product({element_count(whole.filter), pixels(whole.output)}) >= count * least_task_multiply_adds;
 }
 
 /// These images, and these rows of either side.
@@ -51,8 +51,8 @@ std::vector<ConvPart> cut_images(const ConvShapes& whole, std::int64_t count, st
   if (batch >= count) return cut_batch(whole, count);
   constexpr std::int64_t least_pixels = 200;
   const auto strips = static_cast<int>(count / batch);
-  if (count % batch != 0 || !worth_cutting(whole, count) || pixels(whole.output) < count * least_pixels ||
-      whole.output[2] < strips * std::max<std::int64_t>(2, whole.filter[2])) {
+  if (count % batch != 0 || whole.padding_before[0] >= whole.filter[2] || !worth_cutting(whole, count) ||
+      pixels(whole.output) < count * least_pixels || whole.output[2] < 2 * std::int64_t{strips}) {
     return {};
   }
   std::vector<ConvPart> parts;

@@ -18,8 +18,9 @@ class ConvPass {
   const Layout& weights() const { return weights_; }
   /// How many calls it takes.
   std::int64_t count() const { return std::ssize(parts_); }
-  /// Of the weights, or of each part's own.
-  std::int64_t weight_bytes() const { return bytes_of(weights_of(descriptions_[0])); }
+  /// How the first call takes an argument.
+  Layout layout(int role) const { return descriptions_[0].query_md(dnnl::query::exec_arg_md, role); }
+  std::int64_t weight_bytes() const { return bytes_of(layout(weights_role_)); }
 
   /// The parts' weight gradients go end to end.
   void emit(Compiler& c, const std::vector<Argument>& arguments) const;

@@ -3,7 +3,7 @@
 namespace dnnsweep::onednn {
 namespace {
 
-/// Unlike matmul, sgemm fetches its operands ahead of their use. It loses only on long columns of b.
+/// On tiles, sgemm is up to a third faster than matmul. It loses only where b is stored by long columns.
 bool matmul_is_faster(const Product& p) { return !p.b_by_rows && p.whole.terms.size() > 256; }
 
 /// Cuts an axis into `count` tiles or so, at multiples of `grain`; or into none, if they would be shorter
@@ -75,10 +75,10 @@ std::vector<Tile> Product::tiles() const {
   const std::int64_t rows = whole.rows.size();
   const std::int64_t columns = whole.columns.size();
   const std::int64_t depth = whole.terms.size();
-  const std::int64_t count = piece_count();
+  const std::int64_t count = task_count();
   const std::int64_t examples = a_by_rows ? rows : depth;
   if (!fp32 || !(a_by_rows || b_by_rows) || examples < 192) return {};
-  if (product({rows, columns, depth}) < count * least_piece_multiply_adds) return {};
+  if (product({rows, columns, depth}) < count * least_task_multiply_adds) return {};
 
   // sgemm minds narrow tiles more than short ones.
   const std::int64_t weighed_rows = matmul_is_faster(*this) ? rows : 4 * rows;

@@ -1,4 +1,4 @@
-// The matrix products of training. A large one in fp32 is cut into pieces, each a single-threaded call of
+// The matrix products of training. A large one in fp32 is cut into tiles, each a single-threaded call of
 // oneDNN. A rule on the shapes says where it is cut, and whether the call is sgemm or matmul.
 #pragma once
 

@@ -37,7 +37,7 @@ int thread_count() {
   return count;
 }
 
-int piece_count() { return thread_count() == 1 ? 1 : 4 * thread_count(); }
+int task_count() { return thread_count() == 1 ? 1 : 4 * thread_count(); }
 
 // A team is never of a size in between: OpenMP would end the spare threads, and start them anew for the next.
 void run_loop(std::int64_t elements, const Loop& loop) {

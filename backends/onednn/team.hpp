@@ -29,15 +29,16 @@ struct Member {
   /// Returns once every member has come here.
   void wait() const;
 
-  /// Calls visit(piece) on this member's share of so many pieces, and then on those that others have not
-  /// begun. So a core that a neighbour slows does not hold up the rest. No result may depend on who takes a
-  /// piece. All members must call this, and meet before they call it again.
+  /// Calls visit(task) on this member's share of so many tasks, and then on those that the next few members
+  /// have not begun. So a slow core does not hold up the rest. No result may depend on who takes a task. All
+  /// members must call this, and meet before they call it again.
   template <class Visit>
-  void take(std::int64_t pieces, const Visit& visit) const {
+  void take(std::int64_t tasks, const Visit& visit) const {
+    constexpr int most_owners = 8;  // each is a cache miss, and a far one has its data on another node
     offer_share();
-    for (int turn = 0; turn < count; ++turn) {
+    for (int turn = 0; turn < std::min(count, most_owners); ++turn) {
       const Member owner{(index + turn) % count, count};
-      const Range share = owner.share(pieces);
+      const Range share = owner.share(tasks);
       for (std::int64_t at = share.begin + owner.claim(); at < share.end; at = share.begin + owner.claim()) {
         visit(at);
       }
@@ -57,11 +58,11 @@ constexpr std::int64_t whole_lines(std::int64_t count) {
 }
 
 int thread_count();
-/// How many pieces to cut work into, for Member::take.
-int piece_count();
-/// With fewer, a piece is not worth a call of oneDNN.
-inline constexpr std::int64_t least_piece_multiply_adds = 1 << 21;
-/// With more, it costs too much that each piece has a copy of the sums.
+/// How many tasks to cut work into, for Member::take.
+int task_count();
+/// With fewer, a task is not worth a call of oneDNN.
+inline constexpr std::int64_t least_task_multiply_adds = 1 << 21;
+/// With more, it costs too much that each task has a copy of the sums.
 inline constexpr std::int64_t most_partial_sums = 1 << 18;
 
 /// Runs the loop on every thread, or on this one alone if it touches so few elements that waking the others

@@ -313,6 +313,9 @@ std::vector<Entry> cut_table() {
                        regress(b, b.conv(level, shared, {3}));
                    },
                    {Mode::train}});
+  table.push_back({"conv_strided_by_blocks_of_channels",
+                   [](Builder& b) { regress(b, b.conv(image(b, {2, 128, 11, 12}), {3, 2, 384})); },
+                   {Mode::train}});
   table.push_back({"dense_by_rows_and_terms",
                    [](Builder& b) {
                      const TensorId x = rows(b, {2401, 105});

@@ -333,7 +333,7 @@ TEST_P(Cuts, ChangeNoResult) {
       const Observation seen = observe(subject, graph);
       expect_consistent(graph, seen);
       expect_as_baseline(graph, seen, observe(serial, entry.graph(mode, fp32)));
-      EXPECT_EQ(observe(subject, graph).gradients, seen.gradients) << "it matters who takes which piece";
+      EXPECT_EQ(observe(subject, graph).gradients, seen.gradients) << "it matters who takes which task";
     }
   }
   EXPECT_EQ(ways.size(), GetParam().precision == fp32 ? 3 : 1);
