@@ -62,9 +62,10 @@ ConvPass weight_gradient_pass(const Compiler& c, const ConvShapes& whole) {
   const Tag tag = blocks_pay(c, whole) ? blocked : Tag::nhwc;
   const auto describe = [&](const ConvShapes& s) {
     const Layout filter(grouped_filter(s), Type::f32, Tag::any);
+    const auto hint = describe_forward(c, s);  // must outlive next_impl(), which reads it again
     dnnl::convolution_backward_weights::primitive_desc made(
         engine(), direct, image(c, s.input, tag), filter, image(c, s.output, tag), s.strides,
-        s.padding_before, s.padding_after, describe_forward(c, s), attributes());
+        s.padding_before, s.padding_after, hint, attributes());
     // On several threads, oneDNN 3.13's AVX2 kernel now and then gets this wrong for a part of a vector.
     const bool ragged = s.input[1] % 8 != 0 || s.output[1] % 8 != 0;
     if (ragged && std::string_view(made.impl_info_str()) == "jit_1x1:avx2") made.next_impl();
