@@ -40,7 +40,7 @@ struct Task {
   const Case* spec;
   Work work;
   std::vector<Job> jobs = {};  // those that are unfinished
-  Seconds round_time{};        // of all its jobs: estimated at first, then as in the last round
+  Seconds round_time{};        // estimated at first, then as in the last round, without jobs that gave up
   int rounds_done = 0;
 };
 
@@ -103,9 +103,9 @@ class Schedule {
       queued_ -= estimate;
       if (!fits_budget(estimate)) continue;
       window_.push_back(&task);
-      advance(task);
+      const Seconds spent = advance(task);
       estimated_ += estimate;
-      observed_ += std::min(task.round_time, estimate * 20);  // a hang says nothing of the other cases
+      observed_ += std::min(spent, estimate * 20);  // a hang says nothing of the other cases
       filled += task.round_time;
       if (task.jobs.empty()) window_.pop_back();
     } while (next_ < tasks_.size() && (filled < share() || filled + corrected(queued_) < share() * 1.33));
@@ -118,18 +118,22 @@ class Schedule {
     }
   }
 
-  /// The platforms take turns at going first.
-  void advance(Task& task) {
-    if (task.jobs.empty() || cut_off()) return;
+  /// The platforms take turns at going first. Gives the time that they took.
+  Seconds advance(Task& task) {
+    if (task.jobs.empty() || cut_off()) return {};
     const Graph graph = build_graph(*task.spec);
     const std::size_t first = static_cast<std::size_t>(&task - tasks_.data()) + task.rounds_done;
     Seconds spent{};
+    task.round_time = {};
     for (std::size_t i = 0; i < task.jobs.size() && !cut_off(); ++i) {
-      spent += advance(task, task.jobs[(first + i) % task.jobs.size()], graph);
+      Job& job = task.jobs[(first + i) % task.jobs.size()];
+      const Seconds time = advance(task, job, graph);
+      spent += time;
+      if (!job.finished || std::ssize(job.rounds) == method_.rounds) task.round_time += time;
     }
     std::erase_if(task.jobs, [](const Job& job) { return job.finished; });
-    task.round_time = spent;
     ++task.rounds_done;
+    return spent;
   }
 
   /// Gives the time that the round took.

@@ -93,6 +93,11 @@ TEST_F(Windows, DoNotWaitForALongCase) {
   EXPECT_THAT(logged("load", "batch"), ElementsAre(1, 2, 3, 1, 2, 3));
 }
 
+TEST_F(Windows, AreNotFilledByACaseThatFails) {
+  measure_in(Seconds(1.6), "FAKE_LOAD_MS_2=1300 FAKE_FAULT_2=crash");
+  EXPECT_THAT(logged("load", "batch"), ElementsAre(1, 2, 3, 1, 3));
+}
+
 TEST_F(Rows, HoldTheTimesTheWorkAndTheFingerprint) {
   ASSERT_EQ(run("--set batch=2 --tag rack=7 --tag 'note=a, b'", "FAKE_STEP_MS=4").status, 0);
   const Row row = rows().at(0);
