@@ -57,19 +57,35 @@ bool blocks_pay(const Compiler& c, const ConvShapes& s) {
          wide(s.filter[1]) && s.filter[1] == s.input[1];
 }
 
+/// Where a stride divides the image, oneDNN's 1 x 1 weight gradients gather the pixels that it meets. Those
+/// of 3.13 overrun their scratch memory if a pixel is less than a vector, so then we gather them.
+bool must_gather(const ConvShapes& s) {
+  const auto divides = [&](int axis) { return s.input[axis] == s.output[axis] * s.strides[axis - 2]; };
+  return s.filter[2] == 1 && s.padding_before[0] == 0 && s.filter[1] < 16 && divides(2) && divides(3);
+}
+
+/// The same convolution of the gathered pixels.
+ConvShapes gathered(ConvShapes s) {
+  s.input = {s.input[0], s.input[1], s.output[2], s.output[3]};
+  s.strides = {1, 1};
+  return s;
+}
+
+Buffer gather(Compiler& c, Buffer input, const ConvShapes& s) {
+  const Shape shape = gathered(s).input;
+  Shape strides = image(c, s.input).get_strides();
+  for (const int axis : {2, 3}) strides[axis] *= s.strides[axis - 2];
+  return c.reordered(input, {shape, c.type(), strides}, image(c, shape));
+}
+
 ConvPass weight_gradient_pass(const Compiler& c, const ConvShapes& whole) {
   const Tag blocked = widest_vectors() == Vectors::avx512 ? Tag::nChw16c : Tag::nChw8c;
   const Tag tag = blocks_pay(c, whole) ? blocked : Tag::nhwc;
   const auto describe = [&](const ConvShapes& s) {
     const Layout filter(grouped_filter(s), Type::f32, Tag::any);
-    const auto hint = describe_forward(c, s);  // must outlive next_impl(), which reads it again
-    dnnl::convolution_backward_weights::primitive_desc made(
+    return dnnl::convolution_backward_weights::primitive_desc(
         engine(), direct, image(c, s.input, tag), filter, image(c, s.output, tag), s.strides,
-        s.padding_before, s.padding_after, hint, attributes());
-    // On several threads, oneDNN 3.13's AVX2 kernel now and then gets this wrong for a part of a vector.
-    const bool ragged = s.input[1] % 8 != 0 || s.output[1] % 8 != 0;
-    if (ragged && std::string_view(made.impl_info_str()) == "jit_1x1:avx2") made.next_impl();
-    return made;
+        s.padding_before, s.padding_after, describe_forward(c, s), attributes());
   };
   auto parts = tag == Tag::nhwc ? cut_sums(whole, task_count()) : std::vector<ConvPart>();
   // In 16 bits each call transposes its input, so parts that share all of it would repeat that.
@@ -91,6 +107,7 @@ void emit_weight_gradient(Compiler& c, const Conv& op, TensorId out, const ConvP
     gradient = c.reordered(gradient, row_major(axes, c.type()), {axes, c.type(), strides});
   }
   Buffer input = c.saved(op.input);
+  if (const ConvShapes whole = shapes_of(c, op, out); must_gather(whole)) input = gather(c, input, whole);
   if (blocked) input = c.reordered(input, c.layout(op.input), pass.layout(DNNL_ARG_SRC));
   const Buffer terms = c.program().allocate(product({pass.count(), pass.weight_bytes()}));
   pass.emit(c, {{DNNL_ARG_SRC, input}, {DNNL_ARG_DIFF_DST, gradient}, {DNNL_ARG_DIFF_WEIGHTS, terms}});
@@ -119,7 +136,8 @@ Backward lower(Compiler& c, const Conv& op, TensorId out) {
   };
   const ConvPass forward(describe, DNNL_ARG_WEIGHTS, whole, cut_output(whole, task_count()));
   std::optional<ConvPass> to_weights;
-  if (c.settings().training()) to_weights = weight_gradient_pass(c, whole);
+  if (c.settings().training())
+    to_weights = weight_gradient_pass(c, must_gather(whole) ? gathered(whole) : whole);
   c.parameters().declare(op.weight,
                          {row_major(grouped_filter(whole)), to_weights ? to_weights->weights() : Layout()});
   forward.emit(c, epilogue.arguments(c.value(op.input), c.parameters().as(op.weight, forward.weights())));

@@ -79,6 +79,12 @@ void add_conv(std::vector<Entry>& table) {
                      const TensorId stem = b.conv(b.input({2, 3, 21, 20}), {7, 2, 16});
                      regress(b, b.conv(b.conv(stem, {3, 2, 17}), {1, 2, 5}));
                    }});
+  table.push_back({"conv_strided_pointwise_on_few_channels",
+                   [](Builder& b) {
+                     const TensorId x = b.conv(image(b, {3, 4, 48, 40}), {1, 2, 12});
+                     regress(b, b.conv(x, {1, 2, 5}));
+                   },
+                   {Mode::train}});
   table.push_back(
       {"conv_unpadded_to_one_pixel", [](Builder& b) {
          const ConvShape stem{.kernel = 7, .stride = 2, .channels = 17, .bias = true, .padded = false};

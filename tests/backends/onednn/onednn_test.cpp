@@ -27,7 +27,7 @@ TEST(Golden, TheRealWorldModelsAgree) {
               HasSubstr("8 passed, 0 failed, 0 skipped"));
 }
 
-// Its strided 1 x 1 conv has half a vector of channels, on which one of oneDNN's kernels is wrong at random.
+// Its strided 1 x 1 conv has half a vector of channels, on which oneDNN's own gathering is wrong at random.
 TEST(Golden, AFewChannelsAgreeEveryTimeOnAvx2) {
   const std::string command =
       "ONEDNN_MAX_CPU_ISA=AVX2 dnnsweep check --backend onednn --case "

@@ -36,6 +36,10 @@ def conv(op: ops.Conv, v: Values) -> Tensor:
     x, weight = v[op.input], v[op.weight]
     # A filter with one place to stand needs no stride, and with one the bf16 weight gradient is wrong.
     strides = [1 if x.shape[axis] + 2 * op.padding == weight.shape[axis] else op.stride for axis in (2, 3)]
+    # oneDNN's strided 1 x 1 weight gradient overruns its memory on less than a vector of channels.
+    narrow = weight.shape[2] == 1 and op.padding == 0 and weight.shape[1] < 16
+    if narrow and op.stride > 1 and x.is_cpu and weight.requires_grad:
+        x, strides = x[:, :, :: op.stride, :: op.stride], [1, 1]
     return _finish(op, v, F.conv2d(x, weight, bias, strides, op.padding, 1, op.groups))
 
 
