@@ -6,21 +6,21 @@
 #include "tests/backends/cudnn/stand_in/refusal.hpp"
 
 #ifdef __x86_64__
-#define WIDEST_VECTORS [[gnu::target_clones("avx512f", "arch=x86-64-v3", "default")]]
+#define WITH_AVX2 [[gnu::target_clones("arch=x86-64-v3", "default")]]
 #else
-#define WIDEST_VECTORS
+#define WITH_AVX2
 #endif
 
 namespace dnnsweep::stand_in {
 namespace {
 
-constexpr Index lanes = 16;
+constexpr Index lanes = 8;  // GCC keeps a vector that is wider than a register in memory
 constexpr Index tile_rows = 6;
 constexpr Index tile_columns = 2 * lanes;
 using Lanes [[gnu::vector_size(lanes * sizeof(float))]] = float;
 
 /// Writes `width` columns of c [m, n], from a [m, k] and those columns of b as a panel [k, tile_columns].
-WIDEST_VECTORS void multiply_panel(const float* a, const float* panel, float* c, Index m, Index n, Index k,
+WITH_AVX2 void multiply_panel(const float* a, const float* panel, float* c, Index m, Index n, Index k,
                                    Index width) {
   for (Index top = 0; top < m; top += tile_rows) {
     const float* rows[tile_rows];
