@@ -21,7 +21,7 @@ using Lanes [[gnu::vector_size(lanes * sizeof(float))]] = float;
 
 /// Writes `width` columns of c [m, n], from a [m, k] and those columns of b as a panel [k, tile_columns].
 WITH_AVX2 void multiply_panel(const float* a, const float* panel, float* c, Index m, Index n, Index k,
-                                   Index width) {
+                              Index width) {
   for (Index top = 0; top < m; top += tile_rows) {
     const float* rows[tile_rows];
     for (Index i = 0; i < tile_rows; ++i) rows[i] = a + std::min(top + i, m - 1) * k;
