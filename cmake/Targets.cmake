@@ -14,7 +14,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.12 REQUIRED)
 
 set(cxx "$<COMPILE_LANGUAGE:CXX>")
-add_compile_options("$<${cxx}:-Wall;-Wextra;-Wpedantic;-pthread>")
+add_compile_options("$<${cxx}:-Wall;-Wextra;-Wpedantic;-Werror=switch;-pthread>")
 add_link_options(-pthread)
 if(DNNSWEEP_WERROR)
   add_compile_options("$<${cxx}:-Werror>")

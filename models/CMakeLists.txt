@@ -1,5 +1,6 @@
 dnnsweep_library(graph
-  SOURCES graph/builder.cpp graph/graph.cpp graph/ops.cpp graph/seeded.cpp graph/tensor.cpp graph/work.cpp)
+  SOURCES graph/builder.cpp graph/checksum.cpp graph/features.cpp graph/graph.cpp graph/ops.cpp graph/seeded.cpp
+          graph/tensor.cpp graph/work.cpp)
 
 dnnsweep_library(models
   SOURCES case.cpp family.cpp vision.cpp

@@ -53,7 +53,8 @@ FIELDS(Fill, FIELD(stream), FIELD(offset), FIELD(scale), FIELD(classes), FIELD(f
 FIELDS(Tensor, FIELD(name), FIELD(role), FIELD(shape), FIELD(fill))
 FIELDS(Placement, FIELD(threads), FIELD(cores), FIELD(device))
 FIELDS(Description, FIELD(unavailable), FIELD(device), FIELD(cpu), FIELD(isa), FIELD(library), FIELD(driver),
-       FIELD(memory_bytes), FIELD(environment), FIELD(reusable), FIELD(simulated))
+       FIELD(memory_bytes), FIELD(environment), FIELD(reusable), FIELD(simulated), FIELD(device_id),
+       FIELD(library_path), FIELD(features))
 FIELDS(LoadOptions, FIELD(host_memory_bytes), FIELD(inspect), FIELD(choices))
 FIELDS(Loaded, FIELD(memory_bytes), FIELD(kernels), FIELD(notes), FIELD(choices))
 FIELDS(Sample, FIELD(seconds), MEMBER(sensors, clock_mhz), MEMBER(sensors, memory_clock_mhz),
@@ -61,7 +62,8 @@ FIELDS(Sample, FIELD(seconds), MEMBER(sensors, clock_mhz), MEMBER(sensors, memor
 FIELDS(KernelTime, FIELD(node), FIELD(direction), FIELD(kernel), FIELD(seconds), FIELD(bytes))
 FIELDS(Ceilings, FIELD(flops_per_s), FIELD(bytes_per_s))
 FIELDS(Graph, MEMBER(settings, mode), MEMBER(settings, precision), MEMBER(settings, optimizer),
-       MEMBER(settings, learning_rate), MEMBER(settings, seed), FIELD(tensors), FIELD(nodes))
+       MEMBER(settings, learning_rate), MEMBER(settings, seed), FIELD(tensors), FIELD(nodes),
+       FIELD(loss_scale))
 
 void to_json(Json& json, const Node& value) {
   json = {{"op", op_name(value.op)}, {"output", value.output}, {"prefill", value.prefill}};

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "models/graph/checksum.hpp"
+#include "models/graph/features.hpp"
 #include "models/graph/graph.hpp"
 
 namespace dnnsweep {
@@ -45,12 +47,15 @@ struct Description {
   std::string device = {};       // the processor's or card's name
   bool cpu = true;               // whether `threads` applies, and the model lives in host memory
   std::string isa = {};          // the instruction set or compute capability in use
-  std::string library = {};      // names and versions
+  std::string library = {};      // names, versions, commits and a digest of the files
   std::string driver = {};
   std::optional<std::int64_t> memory_bytes = {};        // of a device that has its own
   std::map<std::string, std::string> environment = {};  // the variables that are set and change speed
-  bool reusable = false;   // slow to start, so one process may serve several cases of a round
-  bool simulated = false;  // computes without the device: it may be checked, but never timed
+  bool reusable = false;          // slow to start, so one process may serve several cases of a round
+  bool simulated = false;         // computes without the device: it may be checked, but never timed
+  std::string device_id = {};     // a GPU's UUID
+  std::string library_path = {};  // the main library's file, with links followed
+  Features features = first_release_features();
 };
 
 struct LoadOptions {
@@ -77,6 +82,13 @@ struct Sensors {
 struct Sample {
   double seconds = 0;  // of all the run's steps
   Sensors sensors = {};
+};
+
+/// The reply to `loss` or `gradient_norm`. The checksum comes with the norm in training, and with the loss
+/// in the other modes.
+struct Reading {
+  double value = 0;
+  Checksum checksum = {};
 };
 
 /// What `read` gives of a tensor, as fp32 in its logical row-major order.

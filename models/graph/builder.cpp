@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace dnnsweep {
@@ -11,7 +12,37 @@ constexpr std::size_t most_tensors = 200'000;  // bounds the time and memory tha
 constexpr double bias_scale = 0.01;
 constexpr double norm_spread = 0.1;
 
+/// Whether small gradients would underflow without a loss scale.
+bool needs_loss_scale(Precision precision) {
+  switch (precision) {
+    case Precision::fp16:
+      return true;
+    case Precision::fp32:
+    case Precision::tf32:
+    case Precision::bf16:
+      return false;
+  }
+  unknown_value(precision);
+}
+
+double loss_scale(const Graph& graph) {
+  constexpr double largest_logit_gradient = 4;
+  constexpr double largest_scale = 0x1p14;  // cuDNN gives weight gradients in fp16, which ends at 2^16
+  double largest_weight = 0;
+  for (const Node& node : graph.nodes) {
+    if (const Loss* loss = as_loss(node.op)) largest_weight = std::max(largest_weight, loss->weight);
+  }
+  if (!graph.settings.training() || !needs_loss_scale(graph.settings.precision) || largest_weight == 0)
+    return 1;
+  return std::exp2(std::floor(std::log2(std::min(largest_logit_gradient / largest_weight, largest_scale))));
+}
+
 }  // namespace
+
+Graph Builder::finish() {
+  graph_.loss_scale = loss_scale(graph_);
+  return std::move(graph_);
+}
 
 TensorId Builder::seeded(std::string name, Role role, Shape shape, Fill fill) {
   if (graph_.tensors.size() >= most_tensors) {

@@ -35,7 +35,7 @@ class Builder {
 
   const Shape& shape(TensorId id) const { return graph_[id].shape; }
   /// Hands the graph over; the builder is then spent.
-  Graph finish() { return std::move(graph_); }
+  Graph finish();
 
   /// Adds any op, and gives its output.
   TensorId add(Op op);

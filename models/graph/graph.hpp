@@ -20,6 +20,7 @@ struct Graph {
   Settings settings;
   Tensors tensors;
   std::vector<Node> nodes;
+  double loss_scale = 1;  // a power of two that multiplies the loss before the backward pass
 
   const Tensor& operator[](TensorId id) const { return tensors[id]; }
 

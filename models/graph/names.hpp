@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <stdexcept>
 #include <string_view>
 
 namespace dnnsweep {
@@ -20,6 +21,13 @@ constexpr auto name_list(Text... text) {
 template <Named E>
 constexpr std::string_view name_of(E value) {
   return names(value).at(static_cast<std::size_t>(value));
+}
+
+/// Follows a switch that returns for every value and has no default, so that a new value does not compile
+/// until each such switch handles it.
+template <Named E>
+[[noreturn]] void unknown_value(E /*value*/) {
+  throw std::logic_error("a value is outside its enumeration");
 }
 
 template <Named E>

@@ -18,13 +18,29 @@ constexpr auto names(Optimizer) { return name_list("rmsprop", "sgd", "momentum",
 
 /// The size of one activation.
 constexpr int element_bytes(Precision precision) {
-  return precision == Precision::bf16 || precision == Precision::fp16 ? 2 : 4;
+  switch (precision) {
+    case Precision::fp32:
+    case Precision::tf32:
+      return 4;
+    case Precision::bf16:
+    case Precision::fp16:
+      return 2;
+  }
+  unknown_value(precision);
 }
 
 /// How many fp32 values an optimizer keeps for each parameter.
 constexpr int state_count(Optimizer optimizer) {
-  if (optimizer == Optimizer::sgd) return 0;
-  return optimizer == Optimizer::momentum ? 1 : 2;
+  switch (optimizer) {
+    case Optimizer::sgd:
+      return 0;
+    case Optimizer::momentum:
+      return 1;
+    case Optimizer::rmsprop:
+    case Optimizer::adam:
+      return 2;
+  }
+  unknown_value(optimizer);
 }
 
 struct Settings {

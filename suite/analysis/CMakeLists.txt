@@ -3,4 +3,4 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 dnnsweep_library(analysis
   SOURCES paradnn.cpp platforms.cpp regression.cpp sensitivity.cpp speedup.cpp study.cpp tally.cpp trend.cpp
   LINKS dnnsweep::results
-  PRIVATE_LINKS dnnsweep::compare Eigen3::Eigen)
+  PRIVATE_LINKS Eigen3::Eigen)

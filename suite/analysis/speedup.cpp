@@ -1,7 +1,7 @@
 #include "suite/analysis/speedup.hpp"
 
 #include "suite/analysis/summary.hpp"
-#include "suite/compare/same_work.hpp"
+#include "suite/results/same_work.hpp"
 
 namespace dnnsweep::analysis {
 namespace {

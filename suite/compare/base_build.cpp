@@ -4,7 +4,7 @@
 
 #include "suite/compare/in_turn.hpp"
 #include "suite/compare/provenance.hpp"
-#include "suite/compare/same_work.hpp"
+#include "suite/results/same_work.hpp"
 
 namespace dnnsweep {
 

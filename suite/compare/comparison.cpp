@@ -9,7 +9,7 @@
 #include "suite/compare/in_turn.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/compare/retrial.hpp"
-#include "suite/compare/same_work.hpp"
+#include "suite/results/same_work.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {

@@ -6,6 +6,7 @@
 
 #include "models/family.hpp"
 #include "suite/results/csv_table.hpp"
+#include "suite/results/tolerances.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -33,7 +34,8 @@ std::vector<Golden> read_golden() {
     const auto real = [&](std::string_view column) { return table.real(row, table.find(column)); };
     const auto whole = [&](std::string_view column) { return table.whole(row, table.find(column)).value(); };
     all.push_back({read_case(table, row), whole("params"), whole("step_flops"),
-                   Fingerprint{real("loss").value(), real("grad_norm"), real("loss_after")}});
+                   Fingerprint{real("loss").value(), real("grad_norm"), real("loss_after"),
+                               table.reals(row, table.find("checksum"))}});
   }
   return all;
 }
@@ -49,7 +51,7 @@ const std::vector<Golden>& golden_cases() {
 
 Agreement judge(const Golden& golden, Precision precision, const Work& work, const Fingerprint& found) {
   const Fingerprint& right = golden.fingerprint;
-  const bool strict = precision == Precision::fp32;
+  const GoldenTolerances limits = tolerances(precision).golden;
   Agreement result{.loss_error = relative_error(found.loss, right.loss)};
   // Each test says what must hold, so that a NaN fails it.
   const auto expect = [&](bool holds, std::string_view name, double value, double wanted) {
@@ -57,21 +59,30 @@ Agreement judge(const Golden& golden, Precision precision, const Work& work, con
   };
   expect(work.params == golden.params, "params", work.params, golden.params);
   expect(work.step_flops == golden.step_flops, "step_flops", work.step_flops, golden.step_flops);
-  expect(result.loss_error <= (strict ? 2e-5 : 5e-2), "loss", found.loss, right.loss);
+  expect(result.loss_error <= limits.loss, "loss", found.loss, right.loss);
+  if (!found.checksum.empty()) {
+    result.checksum_distance = checksum_distance(found.checksum, right.checksum);
+    if (!(*result.checksum_distance <= limits.checksum)) {
+      result.faults.push_back(fmt::format("the checksum is {:.2g} from the golden one, where {:g} is allowed",
+                                          *result.checksum_distance, limits.checksum));
+    }
+  }
   if (!golden.spec.settings().training()) return result;
 
   const double norm = found.grad_norm.value_or(NAN);
   result.grad_norm_error = relative_error(norm, *right.grad_norm);
-  expect(result.grad_norm_error <= (strict ? 2e-3 : 0.3), "grad_norm", norm, *right.grad_norm);
+  expect(result.grad_norm_error <= limits.grad_norm, "grad_norm", norm, *right.grad_norm);
 
   const double drop = found.loss - found.loss_after.value_or(NAN);
   const double right_drop = right.loss - *right.loss_after;
   result.drop_error = relative_error(drop, right_drop);
-  const bool close = std::abs(drop - right_drop) <= 0.01 * std::abs(right_drop) + 1e-5;
-  const bool near = drop / right_drop >= 0.5 && drop / right_drop <= 2;
+  const double slack = limits.drop_slack / std::abs(right_drop);
+  const bool close =
+      drop / right_drop >= limits.least_drop - slack && drop / right_drop <= limits.most_drop + slack;
   // MobileNet's drop is judged in fp32 alone.
-  const bool excused = golden.spec.model() == "mobilenet" && std::isfinite(drop);
-  expect(strict ? close : near || excused, "the drop in loss", drop, right_drop);
+  const bool excused =
+      golden.spec.model() == "mobilenet" && precision != Precision::fp32 && std::isfinite(drop);
+  expect(close || excused, "the drop in loss", drop, right_drop);
   return result;
 }
 

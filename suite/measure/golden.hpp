@@ -24,7 +24,8 @@ struct Agreement {
   double loss_error = 0;
   std::optional<double> grad_norm_error = {};
   std::optional<double> drop_error = {};
-  std::vector<std::string> faults = {};  // none: it agrees
+  std::optional<double> checksum_distance = {};  // absent if the worker gave no checksum
+  std::vector<std::string> faults = {};          // none: it agrees
 };
 
 Agreement judge(const Golden& golden, Precision precision, const Work& work, const Fingerprint& found);

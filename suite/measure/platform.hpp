@@ -18,6 +18,8 @@ struct Platform {
   Description description = {};
   /// Set if the worker could not even describe itself. Every case then ends this way.
   std::optional<CaseError> fault = {};
+  /// What the user should know before it is measured.
+  std::vector<std::string> warnings = {};
 
   /// The `threads` column, which applies only to a CPU.
   std::optional<std::int64_t> threads() const {

@@ -160,6 +160,7 @@ void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<
   row.loss = if_finite(witness.fingerprint.loss);
   row.grad_norm = if_finite(witness.fingerprint.grad_norm);
   row.loss_after = if_finite(witness.fingerprint.loss_after);
+  if (!diverged) row.checksum = witness.fingerprint.checksum;
   for (const Round& round : rounds) row.memory_bytes = std::max(row.memory_bytes, round.loaded.memory_bytes);
   const Notes& kernels = witness.loaded.kernels;
   if (!kernels.empty()) row.kernels = digest(fmt::to_string(fmt::join(kernels, "\n")));

@@ -62,12 +62,15 @@ bool Fingerprint::finite() const {
 
 Fingerprint take_fingerprint(Worker& worker, const Settings& settings) {
   Fingerprint fingerprint;
-  if (settings.training()) fingerprint.grad_norm = worker.gradient_norm();
+  const Reading norm = settings.training() ? worker.gradient_norm() : Reading{};
   fingerprint.step_time = Seconds(worker.run(1).seconds);
-  fingerprint.loss = worker.loss();
+  const Reading loss = worker.loss();
+  fingerprint.loss = loss.value;
+  fingerprint.checksum = (settings.training() ? norm : loss).checksum;
   if (settings.training()) {
+    fingerprint.grad_norm = norm.value;
     fingerprint.step_time = Seconds(worker.run(2).seconds / 2);
-    fingerprint.loss_after = worker.loss();
+    fingerprint.loss_after = worker.loss().value;
   }
   return fingerprint;
 }
@@ -89,7 +92,7 @@ Round measure_round(Worker& worker, const Graph& graph, const LoadOptions& optio
   round.fingerprint = take_fingerprint(worker, graph.settings);
   if (!round.fingerprint.finite()) return round;
   (pace ? sample_later_round : sample_first_round)(worker, method, round);
-  round.overflowed_later = graph.settings.training() && !std::isfinite(worker.loss());
+  round.overflowed_later = graph.settings.training() && !std::isfinite(worker.loss().value);
   return round;
 }
 

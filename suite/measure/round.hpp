@@ -17,6 +17,7 @@ struct Fingerprint {
   double loss = 0;                        // of step 1
   std::optional<double> grad_norm = {};   // of step 1, in training
   std::optional<double> loss_after = {};  // of step 3, in training
+  Checksum checksum = {};                 // of step 1
   Seconds step_time{};                    // in its last run
 
   bool finite() const;

@@ -24,8 +24,13 @@ void require(bool holds, const char* otherwise) {
 bool is_positive(double value) { return std::isfinite(value) && value > 0; }
 
 /// A null field is a number that is not finite; an absent one is a fault.
-auto number_named(const char* name) {
-  return [name](const Json& reply) { return number_or_nan(reply.at(name)); };
+auto reading_named(const char* name) {
+  return [name](const Json& reply) {
+    Reading reading{number_or_nan(reply.at(name))};
+    for (const Json& number : reply.value("checksum", Json()))
+      reading.checksum.push_back(number_or_nan(number));
+    return reading;
+  };
 }
 
 Description read_description(const Json& reply) {
@@ -128,10 +133,10 @@ Sample Worker::run(std::int64_t steps) {
   });
 }
 
-double Worker::loss() { return connection_->ask("loss", {}, number_named("loss")); }
+Reading Worker::loss() { return connection_->ask("loss", {}, reading_named("loss")); }
 
-double Worker::gradient_norm() {
-  return connection_->ask("gradient_norm", {}, number_named("gradient_norm"));
+Reading Worker::gradient_norm() {
+  return connection_->ask("gradient_norm", {}, reading_named("gradient_norm"));
 }
 
 std::vector<float> Worker::read(TensorId tensor, Part part) {

@@ -37,8 +37,8 @@ class Worker {
   Loaded load(const Graph& graph, const LoadOptions& options = {});
   void unload();
   Sample run(std::int64_t steps);
-  double loss();
-  double gradient_norm();
+  Reading loss();
+  Reading gradient_norm();
   std::vector<float> read(TensorId tensor, Part part);
   std::vector<KernelTime> profile(std::int64_t steps);
   Ceilings ceilings(Precision precision);

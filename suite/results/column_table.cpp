@@ -57,6 +57,8 @@ constexpr auto columns = std::to_array<Column>({
     {"warmup_ms", &Row::warmup_ms},
     {"sample_time_ms", &Row::sample_time_ms},
     {"timeout_s", &Row::timeout_s},
+    {"checksum", &Row::checksum},
+    {"device_id", &Row::device_id},
 });
 
 }  // namespace

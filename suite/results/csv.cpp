@@ -17,6 +17,11 @@ bool needs_quotes(std::string_view text) {
          std::ranges::any_of(text, [](char each) { return each == ',' || each == '"' || each == ';'; });
 }
 
+bool is_list_of_numbers(std::string_view text) {
+  return std::ranges::all_of(split(trimmed(text), ' '),
+                             [](std::string_view word) { return parse_real(word).has_value(); });
+}
+
 void append_field(std::string& line, std::string text) {
   if (needs_apostrophe(text)) text.insert(0, 1, '\'');
   if (!needs_quotes(text)) {
@@ -35,7 +40,7 @@ bool needs_apostrophe(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" '");
   if (first == std::string_view::npos) return false;
   const char lead = text[first];
-  return lead == '=' || lead == '@' || lead == '+' || (lead == '-' && !parse_real(text));
+  return lead == '=' || lead == '@' || lead == '+' || (lead == '-' && !is_list_of_numbers(text));
 }
 
 std::string csv_line(const std::vector<std::string>& fields) {

@@ -54,6 +54,7 @@ struct Row {
   std::optional<double> loss;
   std::optional<double> grad_norm;
   std::optional<double> loss_after;
+  Checksum checksum;
 
   std::string source = "measured";  // or imported
   std::string run_id;
@@ -63,6 +64,7 @@ struct Row {
   std::string tags;                         // KEY=VALUE;KEY=VALUE
   std::string time;                         // ISO 8601, UTC
   std::string host;
+  std::string device_id;  // a GPU's UUID, or the CPUs used
   std::string isa;
   std::optional<std::int64_t> numa_nodes;
   std::string suite_version;

@@ -34,7 +34,7 @@ std::map<TensorId, Values> read_parameters(Subject& subject, const Graph& graph,
 
 double step(Worker& worker) {
   worker.run(1);
-  return worker.loss();
+  return worker.loss().value;
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ Observation observe(Subject& subject, const Graph& graph) {
   worker.load(graph, {.inspect = true});
   if (training) {
     worker.gradient_norm();  // the second pass shows what this one leaves behind
-    seen.fingerprint.gradient_norm = worker.gradient_norm();
+    seen.fingerprint.gradient_norm = worker.gradient_norm().value;
     seen.outputs = read_outputs(subject, graph);
     seen.gradients = read_parameters(subject, graph, Part::gradient);
     seen.fingerprint.loss = step(worker);
@@ -84,12 +84,12 @@ Observation observe(Subject& subject, const Graph& graph) {
   } else {
     worker.run(1);
     seen.outputs = read_outputs(subject, graph);
-    seen.fingerprint.loss = worker.loss();
+    seen.fingerprint.loss = worker.loss().value;
   }
   seen.fingerprint.second_loss = step(worker);
 
   worker.load(graph);
-  if (training) seen.uninspected.gradient_norm = worker.gradient_norm();
+  if (training) seen.uninspected.gradient_norm = worker.gradient_norm().value;
   seen.uninspected.loss = step(worker);
   seen.uninspected.second_loss = step(worker);
   return seen;

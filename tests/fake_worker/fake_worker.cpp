@@ -27,8 +27,8 @@ class FakeWorker {
     if (name == "describe") return describe();
     if (name == "load") return load(request.get<LoadOptions>());
     if (name == "run") return run(request.at("steps"));
-    if (name == "loss") return {{"loss", loss()}};
-    if (name == "gradient_norm") return {{"gradient_norm", number("GRAD_NORM", 1.5)}};
+    if (name == "loss") return with_checksum({{"loss", loss()}});
+    if (name == "gradient_norm") return with_checksum({{"gradient_norm", number("GRAD_NORM", 1.5)}});
     if (name == "unload") return Json::object();
     if (name == "ceilings" && number("PEAK_GFLOPS", 100) > 0) {
       return Ceilings{number("PEAK_GFLOPS", 100) * 1e9, number("BANDWIDTH_GB", 20) * 1e9};
@@ -114,6 +114,11 @@ class FakeWorker {
       sample.sensors = {1500, 2000, text("THROTTLING"), watts * sample.seconds};
     }
     return sample;
+  }
+
+  Json with_checksum(Json reply) const {
+    if (!text("CHECKSUM").empty()) reply["checksum"] = Checksum(checksum_size, number("CHECKSUM"));
+    return reply;
   }
 
   double loss() const {

@@ -104,6 +104,7 @@ Cells table_row(const Trial& trial, const Platform& platform, const Outcome& out
           error(&Agreement::loss_error),
           error(&Agreement::grad_norm_error),
           error(&Agreement::drop_error),
+          error(&Agreement::checksum_distance),
           short_id(trial.spec),
           outcome.reason};
 }
@@ -121,6 +122,8 @@ bool check_backends(const CheckRequest& request) {
   std::vector<Cells> rows;
   std::map<Verdict, int> counts;
   for (const Platform& platform : platforms) {
+    for (const std::string& warning : platform.warnings) display.say("warning: " + warning);
+    bool lacks_checksum = false;
     WorkerSupply workers(platform, config.method.timeout);
     for (const Trial& trial : trials) {
       display.show({.rows_done = rows.size(),
@@ -129,14 +132,25 @@ bool check_backends(const CheckRequest& request) {
                     .activity = fmt::format("{}, {}", platform.name(), short_id(trial.spec))});
       const Outcome outcome = attempt(trial, platform, workers);
       ++counts[outcome.verdict];
+      lacks_checksum |= outcome.agreement && !outcome.agreement->checksum_distance;
       rows.push_back(table_row(trial, platform, outcome));
+    }
+    if (lacks_checksum) {
+      display.say(
+          fmt::format("note: {} gives no checksum, so it is judged by its losses and gradient norm alone",
+                      platform.program.label));
     }
   }
   display.clear();
   constexpr Align right = Align::right;
-  const std::vector<Heading> headings{
-      {"result"}, {"backend"}, {"loss error", right}, {"norm error", right}, {"drop error", right},
-      {"case"},   {"reason"}};
+  const std::vector<Heading> headings{{"result"},
+                                      {"backend"},
+                                      {"loss error", right},
+                                      {"norm error", right},
+                                      {"drop error", right},
+                                      {"checksum error", right},
+                                      {"case"},
+                                      {"reason"}};
   fmt::print("{}\n{} passed, {} failed, {} skipped\n", format_table(headings, rows), counts[Verdict::passed],
              counts[Verdict::failed], counts[Verdict::skipped]);
   return counts[Verdict::passed] > 0 && counts[Verdict::failed] == 0;

@@ -14,6 +14,7 @@
 #include "suite/measure/resume.hpp"
 #include "suite/measure/selection.hpp"
 #include "suite/results/output.hpp"
+#include "suite/results/same_work.hpp"
 #include "suite/text/input_error.hpp"
 #include "suite/text/words.hpp"
 
@@ -69,6 +70,7 @@ void announce(ProgressDisplay& display, const Config& config, std::span<const Pl
     display.say(one_line(platform.fault
                              ? fmt::format("  {}: {}", platform.program.label, platform.obstacle())
                              : fmt::format("  {}: {}, {}", platform.name(), said.device, said.library)));
+    for (const std::string& warning : platform.warnings) display.say("warning: " + one_line(warning));
     if (const auto quota = cgroup_cpu_quota(); quota && platform.threads() > *quota) {
       display.say(
           fmt::format("warning: a cgroup allows only {:g} CPUs, so these threads will be throttled", *quota));
@@ -190,7 +192,9 @@ bool run_sweep(const RunRequest& request) {
   options.on_warning = [&](const std::string& warning) { display.say("warning: " + one_line(warning)); };
   measure(config.cases, platforms, options, [&](const Row& row) {
     if (to_stdout) display.clear();
+    const std::vector<std::string> mismatches = mismatches_with(row, file.rows());
     file.append(row);
+    for (const std::string& mismatch : mismatches) options.on_warning(mismatch);
     if (!is_failure(row.status)) return;
     display.say(one_line(
         fmt::format("{}: {} on {}: {}", name_of(row.status), short_id(row.spec), row.backend, row.message)));

@@ -66,7 +66,7 @@ TEST(Dense, PackedWeightsOfOddSizesGiveTheLossOfTraining) {
     Worker worker = start_worker();
     worker.load(b.finish());
     worker.run(1);
-    return worker.loss();
+    return worker.loss().value;
   };
   EXPECT_NEAR(loss_in(Mode::infer), loss_in(Mode::train), 1e-5);
 }

@@ -1,0 +1,20 @@
+// The words with which a worker says what it implements: modes, precisions, optimizers and op names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/graph/graph.hpp"
+
+namespace dnnsweep {
+
+using Features = std::vector<std::string>;
+
+/// Everything that a graph of this release can need.
+Features all_features();
+/// What a worker that lists no features is taken to have. This list never grows.
+Features first_release_features();
+/// Each feature once.
+Features features_needed(const Graph& graph);
+
+}  // namespace dnnsweep

@@ -1,0 +1,52 @@
+// How far two fingerprints may differ: the one table of tolerances. docs/method.md explains it.
+#pragma once
+
+#include "models/graph/settings.hpp"
+
+namespace dnnsweep {
+
+/// Relative errors, within which a run agrees with a golden case.
+struct GoldenTolerances {
+  double checksum;
+  double loss;
+  double grad_norm;
+  /// The drop is loss - loss_after. It must lie between these multiples of the golden one, widened by the
+  /// absolute slack.
+  double least_drop, most_drop, drop_slack;
+};
+
+/// Relative differences, beyond which two rows of any case are a `mismatch`.
+struct PairTolerances {
+  double checksum;
+  double loss;
+  double grad_norm_factor = 2;
+  /// A side whose loss does not drop is a mismatch where the other's drops by this share of its loss.
+  double clear_drop = 1e-3;
+  /// A drop up to this share of the loss is rounding error, and counts as none.
+  double no_drop = 1e-6;
+};
+
+struct Tolerances {
+  GoldenTolerances golden;
+  PairTolerances pair;
+};
+
+constexpr Tolerances tolerances(Precision precision) {
+  switch (precision) {
+    case Precision::fp32:
+      return {{1e-4, 2e-5, 2e-3, 0.99, 1.01, 1e-5}, {1e-3, 1e-4}};
+    case Precision::tf32:
+    case Precision::fp16:
+      return {{0.06, 5e-2, 0.3, 0.5, 2, 0}, {0.3, 5e-2}};
+    case Precision::bf16:
+      return {{0.2, 5e-2, 0.3, 0.5, 2, 0}, {0.3, 5e-2}};
+  }
+  unknown_value(precision);
+}
+
+/// Those of the looser precision.
+constexpr Tolerances tolerances(Precision a, Precision b) {
+  return tolerances(tolerances(a).golden.checksum > tolerances(b).golden.checksum ? a : b);
+}
+
+}  // namespace dnnsweep
