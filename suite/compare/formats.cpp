@@ -78,7 +78,7 @@ std::string as_markdown(const Comparison& comparison) {
 
 std::string rounds_in(const Readings& readings) {
   std::size_t rounds = 0;
-  for (const Reading& reading : readings) rounds += reading.row->round_ms.size();
+  for (const RunRow& reading : readings) rounds += reading.row->round_ms.size();
   return rounds == 0 ? "" : fmt::to_string(rounds);
 }
 

@@ -73,7 +73,7 @@ class Joiner {
   }
 
   void add(const Side& side, Readings Pair::* member) {
-    std::map<std::pair<std::size_t, std::string_view>, Reading> by_run_id;  // and by the pair's place
+    std::map<std::pair<std::size_t, std::string_view>, RunRow> by_run_id;  // and by the pair's place
     std::size_t first_run = 0;
     for (const Source& source : side) {
       std::size_t runs = 0;
@@ -85,11 +85,11 @@ class Joiner {
           require_same_subject(source, *readings.back().row, *row);
           run = std::max(run, readings.back().run + 1);
         }
-        Reading& earlier = by_run_id[{place, row->run_id}];
+        RunRow& earlier = by_run_id[{place, row->run_id}];
         if (earlier.row && (earlier.run >= first_run || *earlier.row == *row)) {
           throw InputError(fmt::format("{}: {} is there twice from one run", source.name, row->id));
         }
-        earlier = readings.emplace_back(Reading{row, run});
+        earlier = readings.emplace_back(RunRow{row, run});
         runs = std::max(runs, run - first_run + 1);
       }
       first_run += runs;
@@ -157,7 +157,7 @@ class Joiner {
 using Times = std::vector<double> Row::*;
 
 bool all_have(const Pair& pair, Times times) {
-  const auto has = [&](const Reading& each) {
+  const auto has = [&](const RunRow& each) {
     return each.row->status != Status::ok || !((*each.row).*times).empty();
   };
   return std::ranges::all_of(pair.base, has) && std::ranges::all_of(pair.fresh, has);
@@ -214,7 +214,7 @@ std::vector<Pair> read_pairs(const Selection& selection) {
 }
 
 const Row* last_timed(const Readings& readings) {
-  for (const Reading& reading : std::views::reverse(readings)) {
+  for (const RunRow& reading : std::views::reverse(readings)) {
     if (reading.row->status == Status::ok) return reading.row.get();
   }
   return nullptr;

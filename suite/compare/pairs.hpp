@@ -10,12 +10,12 @@
 
 namespace dnnsweep {
 
-struct Reading {
+struct RunRow {
   RowPointer row;
   std::size_t run = 0;  // which of its side's runs
   bool remeasured = false;
 };
-using Readings = std::vector<Reading>;
+using Readings = std::vector<RunRow>;
 
 /// A case with its rows on both sides, of which one may be empty.
 struct Pair {

@@ -13,7 +13,7 @@ constexpr int rounds_in_a_pass = 3;
 constexpr std::size_t controls_wanted = 3;
 
 /// The row keeps its provenance and its fingerprint, and takes the outcome and the times.
-void absorb(Reading& reading, const Row& again) {
+void absorb(RunRow& reading, const Row& again) {
   Row row = *reading.row;
   if (again.status != Status::ok) {
     row.status = again.status;
@@ -79,8 +79,8 @@ bool needs_rounds(const Finding& finding, double threshold, std::size_t least_ro
 void measure_pass(const std::vector<Pair*>& suspects, bool both_sides, const MeasureAgain& measure_again) {
   std::vector<const Row*> rows;
   std::map<std::string, std::size_t> places;  // in rows, as suspects share their controls
-  std::vector<std::pair<Reading*, std::size_t>> readings;
-  const auto ask = [&](Reading& reading, const std::string& name) {
+  std::vector<std::pair<RunRow*, std::size_t>> readings;
+  const auto ask = [&](RunRow& reading, const std::string& name) {
     const auto [entry, is_new] = places.try_emplace(name, rows.size());
     if (is_new) rows.push_back(reading.row.get());
     readings.emplace_back(&reading, entry->second);
