@@ -16,9 +16,10 @@ from torch import Tensor, nn
 from dnnsweep_workers import ops
 from dnnsweep_workers.errors import UnsupportedError
 from dnnsweep_workers.graph import Graph
-from dnnsweep_workers.protocol import Json, Model
+from dnnsweep_workers.protocol import Json, Model, Reading
 from dnnsweep_workers.seeded import seeded
 from dnnsweep_workers.torch_backend.backend import TorchBackend
+from dnnsweep_workers.torch_backend.model import checksum_of
 
 
 def perceptron(widths: list[int]) -> nn.Module:
@@ -146,7 +147,7 @@ def make_optimizer(graph: Graph, module: nn.Module) -> torch.optim.Optimizer:
         return RmsProp(module.parameters(), graph.learning_rate)
     if graph.optimizer == "adam":
         return torch.optim.Adam(module.parameters(), graph.learning_rate, fused=True)
-    momentum = 0.9 if graph.optimizer == "momentum" else 0
+    momentum = {"sgd": 0, "momentum": 0.9}[graph.optimizer]
     return torch.optim.SGD(module.parameters(), graph.learning_rate, momentum, fused=True)
 
 
@@ -167,6 +168,7 @@ class ModuleModel:
         self.inputs = self.inputs if self.inputs.is_floating_point() else self.inputs.long()
         self.labels = labels.long().flatten()
         self.optimizer = make_optimizer(graph, self.module)
+        self.seed = graph.seed
         self.notes: list[str] = []
         self.synchronize = torch.get_device_module(device).synchronize
 
@@ -185,12 +187,16 @@ class ModuleModel:
                     self.last = self.module(self.inputs)
         self.synchronize()
 
-    def loss(self) -> float:
-        return float(self.last.detach() if self.module.training else self._loss_of(self.last))
+    def loss(self) -> Reading:
+        if self.module.training:
+            return Reading(float(self.last.detach()))
+        return Reading(float(self._loss_of(self.last)), checksum_of([self.last], self.seed))
 
-    def gradient_norm(self) -> float:
-        gradients = torch.autograd.grad(self._loss_of(self.module(self.inputs)), [*self.module.parameters()])
-        return math.hypot(*(float(each.cpu().double().norm()) for each in gradients))
+    def gradient_norm(self) -> Reading:
+        logits = self.module(self.inputs)
+        gradients = torch.autograd.grad(self._loss_of(logits), [*self.module.parameters()])
+        norm = math.hypot(*(float(each.cpu().double().norm()) for each in gradients))
+        return Reading(norm, checksum_of([logits], self.seed))
 
     def summary(self) -> Json:
         return {"notes": self.notes}

@@ -1,5 +1,7 @@
 """The ways in which a request can end other than `ok` and `failed`."""
 
+from typing import NoReturn
+
 
 class UnavailableError(Exception):
     """The backend cannot run here at all."""
@@ -7,6 +9,11 @@ class UnavailableError(Exception):
 
 class UnsupportedError(Exception):
     """The device or the framework cannot run this case."""
+
+
+def assert_never(value: NoReturn) -> NoReturn:
+    """Ends a `match`, so that mypy reports a value without a case. `typing` has it from Python 3.11 on."""
+    raise UnsupportedError(f"this backend has no {value}")
 
 
 # The frameworks raise their general error for both findings, so only the text tells them apart.

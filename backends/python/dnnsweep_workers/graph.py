@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from .errors import UnsupportedError
 from .ops import OPS, Loss, Op, TensorId
 
 T = TypeVar("T")
 
+Mode = Literal["train", "infer", "decode"]
+Precision = Literal["fp32", "tf32", "bf16", "fp16"]
+OptimizerName = Literal["rmsprop", "sgd", "momentum", "adam"]
+
+FEATURES = [*get_args(Mode), *get_args(Precision), *get_args(OptimizerName), *OPS]
+
 _WORDS = {
-    "mode": ("train", "infer", "decode"),
-    "precision": ("fp32", "tf32", "bf16", "fp16"),
-    "optimizer": ("rmsprop", "sgd", "momentum", "adam"),
+    "mode": get_args(Mode),
+    "precision": get_args(Precision),
+    "optimizer": get_args(OptimizerName),
     "role": ("activation", "input", "indices", "parameter"),
     "activation": ("none", "relu", "relu6"),
     "cell": ("rnn", "lstm", "gru"),
@@ -55,15 +61,16 @@ class Node:
 class Graph:
     tensors: list[Tensor]
     nodes: list[Node]
-    mode: str = "train"
-    precision: str = "fp32"
-    optimizer: str = "rmsprop"
+    mode: Mode = "train"
+    precision: Precision = "fp32"
+    optimizer: OptimizerName = "rmsprop"
     learning_rate: float = 0.001
     seed: int = 42
+    loss_scale: float = 1
 
     @property
     def training(self) -> bool:
-        return self.mode == "train"
+        return {"train": True, "infer": False, "decode": False}[self.mode]
 
     def with_role(self, *roles: str) -> list[TensorId]:
         return [TensorId(place) for place, tensor in enumerate(self.tensors) if tensor.role in roles]
@@ -75,6 +82,11 @@ class Graph:
     @property
     def losses(self) -> list[Node]:
         return [node for node in self.nodes if isinstance(node.op, Loss)]
+
+    @property
+    def logits(self) -> list[TensorId]:
+        """What the checksum covers, in its order."""
+        return [node.op.input for node in self.nodes if isinstance(node.op, Loss)]
 
     @property
     def step(self) -> list[Node]:
@@ -90,21 +102,17 @@ class Graph:
         return [node.output for node in self.step if node.output not in read]
 
     @property
-    def loss_scale(self) -> float:
-        """A power of two that keeps fp16 gradients in range, as in the native backends."""
-        weights = [node.op.weight for node in self.nodes if isinstance(node.op, Loss)]
-        if self.precision != "fp16" or max(weights, default=0) <= 0:
-            return 1
-        largest_logit_gradient = 4
-        return 2.0 ** math.floor(math.log2(largest_logit_gradient / max(weights)))
-
-    @property
     def least_bytes(self) -> int:
         """What the seeded tensors and the optimizer's state take, however the step is run."""
-        element = 2 if self.precision in ("bf16", "fp16") else 4
-        states = {"sgd": 0, "momentum": 1}.get(self.optimizer, 2)
+        element = {"fp32": 4, "tf32": 4, "bf16": 2, "fp16": 2}[self.precision]
+        states = {"sgd": 0, "momentum": 1, "rmsprop": 2, "adam": 2}[self.optimizer]
         sizes = {"input": element, "indices": 4, "parameter": 4 * (1 + states) if self.training else element}
         return sum(tensor.size * sizes.get(tensor.role, 0) for tensor in self.tensors)
+
+
+def require_known(field: str, word: object) -> None:
+    if field in _WORDS and word not in _WORDS[field]:
+        raise UnsupportedError(f"this backend has no {field} called {word}")
 
 
 def _parse(kind: type[T], json: dict[str, Any], **parsed: object) -> T:
@@ -112,8 +120,7 @@ def _parse(kind: type[T], json: dict[str, Any], **parsed: object) -> T:
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     given = {name: json[name] for name in names if json.get(name) is not None}
     for name, value in given.items():
-        if name in _WORDS and value not in _WORDS[name]:
-            raise UnsupportedError(f"this backend has no {name} called {value}")
+        require_known(name, value)
     return kind(**{**given, **parsed})
 
 

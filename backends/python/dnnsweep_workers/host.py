@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from .graph import Precision
+
 # Each of these would let a case run in another precision, or by another method, than its row says.
 _REMOVED = re.compile(
     r"(ONEDNN|DNNL)_DEFAULT_FPMATH_MODE|TF_SET_ONEDNN_FPMATH_MODE|MKL_BLAS_COMPUTE_MODE|NVIDIA_TF32_OVERRIDE"
@@ -71,11 +73,14 @@ def processor_name() -> str:
     return _proc_field("cpuinfo", "model name") or os.uname().machine
 
 
-def emulation_notes(precision: str) -> list[str]:
-    native = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"avx512_fp16", "amx_fp16", "asimdhp"}}
-    if precision in native and native[precision].isdisjoint(
-        _proc_field("cpuinfo", "flags", "Features").split()
-    ):
+def emulation_notes(precision: Precision) -> list[str]:
+    native_with = {
+        "fp32": [],
+        "tf32": [],
+        "bf16": ["avx512_bf16", "amx_bf16", "bf16"],
+        "fp16": ["avx512_fp16", "amx_fp16", "asimdhp"],
+    }[precision]
+    if native_with and set(native_with).isdisjoint(_proc_field("cpuinfo", "flags", "Features").split()):
         return [f"{precision} is emulated on this processor"]
     return []
 

@@ -11,11 +11,11 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from . import host
 from .errors import UnavailableError, UnsupportedError, message_of, status_of
-from .graph import Graph, parse_graph
+from .graph import FEATURES, Graph, Precision, parse_graph, require_known
 from .ops import TensorId
 
 VERSION = 1
@@ -24,13 +24,20 @@ DESCRIPTOR = 3
 Json = dict[str, Any]
 
 
+class Reading(NamedTuple):
+    """The checksum comes with the gradient norm in training, and with the loss in the other modes."""
+
+    value: float
+    checksum: list[float] | None = None
+
+
 class Model(Protocol):
     """A loaded graph. Every call returns with the device idle."""
 
     def summary(self) -> Json: ...
     def run(self, steps: int) -> None: ...
-    def loss(self) -> float: ...
-    def gradient_norm(self) -> float: ...
+    def loss(self) -> Reading: ...
+    def gradient_norm(self) -> Reading: ...
     def read(self, tensor: TensorId, gradient: bool) -> list[float]: ...
     def profile(self, steps: int) -> list[Json]: ...
 
@@ -38,7 +45,7 @@ class Model(Protocol):
 class Backend(Protocol):
     def describe(self) -> Json: ...
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model: ...
-    def ceilings(self, precision: str) -> Json: ...
+    def ceilings(self, precision: Precision) -> Json: ...
 
     def reset(self) -> None:
         """Forgets whatever the last model left in the framework."""
@@ -47,6 +54,11 @@ class Backend(Protocol):
 def _number(value: float) -> float | None:
     """JSON has no infinity and no NaN."""
     return value if math.isfinite(value) else None
+
+
+def _reading(name: str, reading: Reading) -> Json:
+    checksum = {"checksum": [_number(each) for each in reading.checksum]} if reading.checksum else {}
+    return {name: _number(reading.value), **checksum}
 
 
 class Server:
@@ -77,15 +89,16 @@ class Server:
             case "run":
                 return self._run(request["steps"])
             case "loss":
-                return {"loss": _number(self.model.loss())}
+                return _reading("loss", self.model.loss())
             case "gradient_norm":
-                return {"gradient_norm": _number(self.model.gradient_norm())}
+                return _reading("gradient_norm", self.model.gradient_norm())
             case "read":
                 values = self.model.read(request["tensor"], gradient=request["part"] == "gradient")
                 return {"values": [_number(value) for value in values]}
             case "profile":
                 return {"kernels": self.model.profile(request["steps"])}
             case "ceilings":
+                require_known("precision", request["precision"])
                 return self.backend.ceilings(request["precision"])
             case name:
                 raise UnsupportedError(f"unknown request '{name}'")
@@ -110,7 +123,12 @@ class Server:
         except (UnavailableError, ImportError, OSError) as error:
             return {"unavailable": message_of(error)}
         gc.freeze()  # a framework's imports leave a million objects, which no collection need walk
-        return {**self._backend.describe(), "environment": environment, "reusable": True}
+        return {
+            **self._backend.describe(),
+            "environment": environment,
+            "reusable": True,
+            "features": FEATURES,
+        }
 
     def _load(self, request: Json) -> Json:
         self._unload()

@@ -4,7 +4,7 @@ import numpy as np
 
 from .graph import Tensor
 
-_CHUNK = 1 << 15  # elements; the temporaries of one chunk stay in the cache
+CHUNK = 1 << 15  # elements; the temporaries of one chunk stay in the cache
 
 
 def _mix(z: np.ndarray) -> np.ndarray:
@@ -25,12 +25,12 @@ def seeded(tensor: Tensor, seed: int) -> np.ndarray:
     fill = tensor.fill
     whole = tensor.role == "indices"
     values = np.empty(tensor.size, np.int32 if whole else np.float32)
-    for begin in range(0, tensor.size, _CHUNK):
-        indices = np.arange(begin, min(begin + _CHUNK, tensor.size), dtype=np.uint64)
+    for begin in range(0, tensor.size, CHUNK):
+        indices = np.arange(begin, min(begin + CHUNK, tensor.size), dtype=np.uint64)
         if fill.row_gap:
             indices += indices // np.uint64(tensor.shape[-1]) * np.uint64(fill.row_gap)
         bits = seeded_bits(seed, fill.stream, indices + np.uint64(fill.first)).view(np.int64)
-        values[begin : begin + _CHUNK] = (
+        values[begin : begin + CHUNK] = (
             (bits * fill.classes) >> 24 if whole else fill.offset + fill.scale * (bits * 2.0**-23 - 1)
         )
     return values.reshape(tensor.shape)

@@ -13,7 +13,7 @@ from jax import Array
 from .. import host
 from ..ceilings import Probe, measure_ceilings
 from ..errors import UnavailableError, UnsupportedError
-from ..graph import Graph
+from ..graph import Graph, Precision
 from ..protocol import Json, Model
 from .kernels import DTYPES, PRODUCTS
 from .model import JaxModel
@@ -66,16 +66,17 @@ class JaxBackend:
             "memory_bytes": (self._device.memory_stats() or {}).get("bytes_limit"),
         }
 
-    def _require(self, precision: str) -> None:
+    def _require(self, precision: Precision) -> None:
         """XLA would compute these in another precision without a word."""
         capability = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
         nvidia = int(capability) if capability.isdecimal() else None
         missing = {
+            "fp32": False,
             "tf32": nvidia is None or nvidia < 8,
             "bf16": nvidia is not None and nvidia < 8,
             "fp16": self._device.platform == "tpu",
         }
-        if missing.get(precision):
+        if missing[precision]:
             raise UnsupportedError(f"JAX has no {precision} on this device")
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
@@ -85,7 +86,7 @@ class JaxBackend:
     def reset(self) -> None:
         jax.clear_caches()
 
-    def ceilings(self, precision: str) -> Json:
+    def ceilings(self, precision: Precision) -> Json:
         self._require(precision)
 
         def product(side: int) -> Probe:

@@ -7,10 +7,11 @@ import jax
 import numpy as np
 
 from .. import host
+from ..checksum import checksum
 from ..errors import UnsupportedError
 from ..graph import Graph
 from ..ops import TensorId
-from ..protocol import Json
+from ..protocol import Json, Reading
 from .kernels import Caches, Values
 from .program import Program
 
@@ -26,7 +27,7 @@ class JaxModel:
         self._last: Values = {}  # what the last pass left
         self._gradients: Values = {}
         self._losses = jax.jit(program.losses)
-        self._differentiate = jax.jit(program.gradients)
+        self._differentiate = jax.jit(partial(program.gradients, kept=graph.logits))
 
         host.require_memory(graph.least_bytes, host_memory_bytes)
         state, fixed = program.outlines()
@@ -60,26 +61,35 @@ class JaxModel:
         values = self._fixed | self._last
         return values if self._program.graph.training else values | self._losses(values)
 
-    def loss(self) -> float:
-        values = self._last_values()
-        return sum(float(values[node.output]) for node in self._program.graph.losses)
+    def _logical(self, values: Values, tensor: TensorId) -> np.ndarray:
+        """On the CPU this is a view of the array's own memory."""
+        return np.atleast_1d(np.asarray(values[tensor])).transpose(np.argsort(self._program.axes[tensor]))
 
-    def gradient_norm(self) -> float:
+    def _checksum(self, values: Values) -> list[float]:
+        graph = self._program.graph
+        return checksum((self._logical(values, each) for each in graph.logits), graph.seed, np.asarray)
+
+    def loss(self) -> Reading:
+        graph = self._program.graph
+        values = self._last_values()
+        loss = sum(float(values[node.output]) for node in graph.losses)
+        return Reading(loss, None if graph.training else self._checksum(values))
+
+    def gradient_norm(self) -> Reading:
         if not self._program.graph.training:
             raise RuntimeError("only training has gradients")
         gradients, self._last = self._differentiate(self._state.weights, self._fixed)
         if self._inspect:
             self._gradients = gradients
-        return math.sqrt(sum(np.square(np.asarray(g), dtype=np.float64).sum() for g in gradients.values()))
+        squares = sum(np.square(np.asarray(g), dtype=np.float64).sum() for g in gradients.values())
+        return Reading(math.sqrt(squares), self._checksum(self._last))
 
     def read(self, tensor: TensorId, gradient: bool) -> list[float]:
         if not self._inspect:
             raise RuntimeError("the model was loaded without `inspect`")
         values = self._gradients if gradient else self._fixed | self._prefilled | self._state.weights
-        value = np.atleast_1d(
-            np.asarray((values if tensor in values else self._last_values())[tensor], np.float32)
-        )
-        return list(value.transpose(np.argsort(self._program.axes[tensor])).ravel().tolist())
+        value = self._logical(values if tensor in values else self._last_values(), tensor)
+        return list(value.astype(np.float32).ravel().tolist())
 
     def profile(self, steps: int) -> list[Json]:
         raise UnsupportedError("XLA fuses kernels across nodes, so it gives no time by node")

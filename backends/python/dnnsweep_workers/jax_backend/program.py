@@ -1,6 +1,6 @@
 """A graph as pure functions, which know nothing of a device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -81,17 +81,21 @@ class Program:
         }
         return caches, {node.output: values[node.output] for node in graph.prefill if self._inspect}
 
-    def _forward(self, values: Values, caches: Caches) -> tuple[Values, Caches]:
+    def _forward(
+        self, values: Values, caches: Caches, kept: Sequence[TensorId] = ()
+    ) -> tuple[Values, Caches]:
         trace = Trace(self.graph, self.axes, dict(values), dict(caches))
         outputs = trace.run(self.graph.step)
-        return {each: outputs[each] for each in self.graph.results(self._inspect)}, trace.caches
+        return {each: outputs[each] for each in (*self.graph.results(self._inspect), *kept)}, trace.caches
 
-    def gradients(self, weights: Values, fixed: Values) -> tuple[Values, Values]:
-        """The unscaled gradients, and the forward pass's results."""
+    def gradients(
+        self, weights: Values, fixed: Values, kept: Sequence[TensorId] = ()
+    ) -> tuple[Values, Values]:
+        """The unscaled gradients, and the forward pass's results with the `kept` tensors among them."""
         scale = self.graph.loss_scale
 
         def scaled_loss(weights: Values) -> tuple[Array, Values]:
-            results, _ = self._forward(fixed | weights, {})
+            results, _ = self._forward(fixed | weights, {}, kept)
             return scale * sum(results[node.output] for node in self.graph.losses), results
 
         gradients, results = jax.grad(scaled_loss, has_aux=True)(weights)

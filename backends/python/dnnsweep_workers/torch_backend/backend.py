@@ -8,7 +8,7 @@ import torch
 from .. import host
 from ..ceilings import Probe, measure_ceilings
 from ..errors import UnavailableError, UnsupportedError
-from ..graph import Graph
+from ..graph import Graph, Precision
 from ..protocol import Json, Model
 from .kernels import DTYPES
 from .model import TorchModel
@@ -61,10 +61,11 @@ class TorchBackend:
             description["library"] += f", CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
         return description
 
-    def use_precision(self, precision: str) -> None:
+    def use_precision(self, precision: Precision) -> None:
         cuda = self.device.type == "cuda"
         before_ampere = cuda and torch.version.cuda and torch.cuda.get_device_capability() < (8, 0)
-        if (precision == "tf32" and not cuda) or (precision in ("tf32", "bf16") and before_ampere):
+        missing = {"fp32": False, "tf32": not cuda or before_ampere, "bf16": before_ampere, "fp16": False}
+        if missing[precision]:
             raise UnsupportedError(f"PyTorch has no {precision} on this device")
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
 
@@ -95,7 +96,7 @@ class TorchBackend:
 
         return work, repeat
 
-    def ceilings(self, precision: str) -> Json:
+    def ceilings(self, precision: Precision) -> Json:
         self.use_precision(precision)
 
         def product(side: int) -> Probe:

@@ -9,15 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from .. import host
+from ..checksum import checksum
 from ..errors import UnsupportedError
 from ..graph import Graph
 from ..ops import CachedAttention, Recurrent, TensorId
-from ..protocol import Json
+from ..protocol import Json, Reading
 from ..seeded import seeded
 from .kernels import DTYPES, Values, lower
 from .optimizers import make_optimizer
 from .profile import Stopwatch
-from .program import compile_calls, execute, plan
+from .program import Call, compile_calls, execute, keeping, plan
 
 Forward = Callable[[Values], Values]
 
@@ -32,6 +33,10 @@ def seeded_tensor(graph: Graph, tensor: TensorId, device: torch.device) -> Tenso
     layout = torch.channels_last if value.dim() == 4 else torch.contiguous_format
     value = value.to(device, dtype, copy=True, memory_format=layout)  # PyTorch's allocator aligns it
     return nn.Parameter(value, graph.training) if role == "parameter" else value
+
+
+def checksum_of(logits: list[Tensor], seed: int) -> list[float]:
+    return checksum((each.detach() for each in logits), seed, lambda chunk: chunk.float().cpu().numpy())
 
 
 class TorchModel:
@@ -51,7 +56,7 @@ class TorchModel:
         prefilled = self._prefill()
         bind = partial(lower, graph=graph, device=device, v=prefilled)
         self._calls = plan(graph.step, graph.results(inspect), bind)
-        self._forward = compile_calls(graph.step, self._calls) if compiled else partial(execute, self._calls)
+        self._forward = self._program(self._calls)
         self._losses = [node.output for node in graph.losses]
         self._loss_calls = [] if graph.training else plan(graph.losses, self._losses, bind)
         if inspect:
@@ -59,6 +64,9 @@ class TorchModel:
         if graph.training:
             self._prepare_training()
         self._rehearse()
+
+    def _program(self, calls: list[Call]) -> Forward:
+        return compile_calls(self._graph.step, calls) if self._compiled else partial(execute, calls)
 
     def _prefill(self) -> Values:
         graph = self._graph
@@ -73,6 +81,10 @@ class TorchModel:
         self._weights = [self._given[each] for each in graph.with_role("parameter")]
         self._optimizer = make_optimizer(graph.optimizer, self._weights, graph.learning_rate, self._compiled)
         self._loss_scale = graph.loss_scale
+        # A timed step drops its logits, so the checksum needs a second program. It compiles at its first use.
+        self._forward_with_logits = (
+            self._forward if self._inspect else self._program(keeping(self._calls, graph.logits))
+        )
         dtype = DTYPES[graph.precision]
         mixed = dtype != torch.float32
         self._autocast = partial(torch.autocast, self._device.type, dtype) if mixed else nullcontext
@@ -130,18 +142,23 @@ class TorchModel:
         with torch.inference_mode():
             return execute(self._loss_calls, self._last)
 
-    def loss(self) -> float:
-        values = self._last_values()
-        return sum(float(values[each].detach()) for each in self._losses)
+    def _checksum(self) -> list[float]:
+        return checksum_of([self._last[each] for each in self._graph.logits], self._graph.seed)
 
-    def gradient_norm(self) -> float:
+    def loss(self) -> Reading:
+        values = self._last_values()
+        loss = sum(float(values[each].detach()) for each in self._losses)
+        return Reading(loss, None if self._graph.training else self._checksum())
+
+    def gradient_norm(self) -> Reading:
         if not self._graph.training:
             raise RuntimeError("only training has gradients")
-        self._differentiate(self._forward)
+        with host.unpinned() if self._compiled else nullcontext():  # compilers inherit this thread's cores
+            self._differentiate(self._forward_with_logits)
         norms = [torch.linalg.vector_norm(weight.grad.cpu(), dtype=torch.float64) for weight in self._weights]
         if self._inspect:
             self._gradients = {each: self._given[each].grad for each in self._graph.with_role("parameter")}
-        return math.hypot(*map(float, norms))
+        return Reading(math.hypot(*map(float, norms)), self._checksum())
 
     def read(self, tensor: TensorId, gradient: bool) -> list[float]:
         if not self._inspect:

@@ -5,6 +5,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from ..errors import assert_never
+from ..graph import OptimizerName
+
 
 class Optimizer(Protocol):
     def step(self) -> None: ...
@@ -51,11 +54,8 @@ class RmsProp:
 class Fused:
     """These already make one pass over the weights, so torch.compile has nothing to add."""
 
-    def __init__(self, name: str, weights: list[Tensor], rate: float) -> None:
-        if name == "adam":
-            self._optimizer = torch.optim.Adam(weights, rate, fused=True)
-        else:
-            self._optimizer = torch.optim.SGD(weights, rate, 0.9 if name == "momentum" else 0, fused=True)
+    def __init__(self, optimizer: torch.optim.Optimizer) -> None:
+        self._optimizer = optimizer
 
     def step(self) -> None:
         self._optimizer.step()
@@ -64,5 +64,15 @@ class Fused:
         self._optimizer.state.clear()
 
 
-def make_optimizer(name: str, weights: list[Tensor], rate: float, compiled: bool) -> Optimizer:
-    return RmsProp(weights, rate, compiled) if name == "rmsprop" else Fused(name, weights, rate)
+def make_optimizer(name: OptimizerName, weights: list[Tensor], rate: float, compiled: bool) -> Optimizer:
+    match name:
+        case "sgd":
+            return Fused(torch.optim.SGD(weights, rate, fused=True))
+        case "momentum":
+            return Fused(torch.optim.SGD(weights, rate, momentum=0.9, fused=True))
+        case "rmsprop":
+            return RmsProp(weights, rate, compiled)
+        case "adam":
+            return Fused(torch.optim.Adam(weights, rate, fused=True))
+        case _:
+            assert_never(name)

@@ -29,6 +29,11 @@ def plan(nodes: list[Node], results: Iterable[TensorId], lower: Callable[[Op], K
     return calls[::-1]
 
 
+def keeping(calls: list[Call], tensors: list[TensorId]) -> list[Call]:
+    """The same calls, but these tensors are left as well."""
+    return [call._replace(last_read=tuple(t for t in call.last_read if t not in tensors)) for call in calls]
+
+
 def execute(calls: list[Call], given: Values) -> Values:
     values = dict(given)
     for kernel, output, last_read in calls:
