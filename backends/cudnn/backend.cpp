@@ -110,14 +110,14 @@ class GpuBackend : public Backend {
   /// Refuses a precision that the libraries would quietly replace by another.
   Device& device_for(Precision precision) {
     if (!device_) throw CaseError(Status::failed, unavailable_);
-    if ((precision == Precision::tf32 || precision == Precision::bf16) && device_->properties.major < 8) {
-      refuse(fmt::format("{} needs a card of sm_80 or newer", name_of(precision)));
-    }
-    if (precision == Precision::tf32 && variable("NVIDIA_TF32_OVERRIDE") == "0")
+    const Arithmetic arithmetic = arithmetic_of(precision);
+    if (device_->properties.major < arithmetic.least_major)
+      refuse(fmt::format("{} needs a card of sm_{}0 or newer", name_of(precision), arithmetic.least_major));
+    if (arithmetic.uses_tf32() && variable("NVIDIA_TF32_OVERRIDE") == "0")
       refuse("NVIDIA_TF32_OVERRIDE=0 switches tf32 off");
     for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION"}) {
       const std::string value = variable(name);
-      if (precision == Precision::fp32 && !value.empty() && value != "0") {
+      if (!arithmetic.allows_tensor_cores() && !value.empty() && value != "0") {
         refuse(fmt::format("{}={} lets tensor cores compute fp32", name, value));
       }
     }

@@ -21,8 +21,15 @@ std::vector<void*> handles_of(const std::vector<Descriptor>& descriptors) {
 }  // namespace
 
 cudnnDataType_t data_type(Type type) {
-  if (type == Type::fp32) return CUDNN_DATA_FLOAT;
-  return type == Type::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_HALF;
+  switch (type) {
+    case Type::fp32:
+      return CUDNN_DATA_FLOAT;
+    case Type::bf16:
+      return CUDNN_DATA_BFLOAT16;
+    case Type::fp16:
+      return CUDNN_DATA_HALF;
+  }
+  unknown_value(type);
 }
 
 Layout Layout::row_major(const Shape& sizes) {

@@ -11,12 +11,12 @@ namespace dnnsweep::cudnn {
 namespace {
 
 /// cuDNN takes TF32 unless it is kept from it, and some engines round fp32 to 16 bits.
-bool keeps_precision(const Descriptor& engine, Precision precision) {
+bool keeps_precision(const Descriptor& engine, const Arithmetic& arithmetic) {
   const auto notes = engine.get<cudnnBackendNumericalNote_t>(
       CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
   return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
     return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && precision == Precision::fp32);
+           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && !arithmetic.allows_tensor_cores());
   });
 }
 
@@ -64,7 +64,7 @@ std::vector<Candidate> EngineGraph::candidates(const Descriptor& graph, cudnnBac
        heuristic.get_parts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count)) {
     const Descriptor engine =
         configuration.get_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR).at(0);
-    if (!keeps_precision(engine, gpu_.settings().precision)) continue;
+    if (!keeps_precision(engine, gpu_.arithmetic())) continue;
     const std::string kernel =
         fmt::format("{} engine {} {} {}", name_,
                     engine.get<Index>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64).at(0),

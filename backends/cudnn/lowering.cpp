@@ -5,11 +5,6 @@
 namespace dnnsweep::cudnn {
 namespace {
 
-Type type_of(Precision precision) {
-  if (precision == Precision::bf16) return Type::bf16;
-  return precision == Precision::fp16 ? Type::fp16 : Type::fp32;
-}
-
 bool is_image(const Tensor& tensor) { return tensor.shape.size() == 4 && tensor.role != Role::indices; }
 
 }  // namespace
@@ -21,7 +16,7 @@ StorageOrder storage_order(const Tensor& tensor) {
 GpuLowering::GpuLowering(Device& device, Graph graph, const LoadOptions& options)
     : Lowering(std::move(graph), options.inspect),
       device_(device),
-      type_(type_of(settings().precision)),
+      type_(arithmetic().type),
       tuner_(device, type_, options.choices) {
   lower_graph();
 }

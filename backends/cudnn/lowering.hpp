@@ -5,6 +5,7 @@
 
 #include "backends/cudnn/kernels/seed.hpp"
 #include "backends/cudnn/parameters.hpp"
+#include "backends/cudnn/precision.hpp"
 #include "backends/cudnn/tuner.hpp"
 #include "backends/lowering/lowering.hpp"
 
@@ -26,10 +27,13 @@ class GpuLowering : public Lowering {
   Device& device() const { return device_; }
   /// Of activations, their gradients, and the weights that products read.
   Type type() const { return type_; }
+  Arithmetic arithmetic() const { return arithmetic_of(settings().precision); }
   Parameters& parameters() { return parameters_; }
   Tuner& tuner() { return tuner_; }
   /// After a gradient pass, fp32 values that add up to the squared norm.
   Buffer squared_gradients() const { return squared_gradients_; }
+  /// Of the last gradient pass in training, and of the last loss pass in the other modes.
+  Checksum checksum() const;
 
   /// Tells the user of a fallback, once.
   void note(std::string text) { notes_.insert(std::move(text)); }
@@ -88,6 +92,7 @@ class GpuLowering : public Lowering {
   Backward lower_node(const Node& node) override;
   void emit_seeding(TensorId id, Buffer buffer) override;
   void emit_sum(TensorId id, Buffer total, Buffer term) override;
+  void emit_checksum(Phase phase, TensorId logits, Index first) override;
   void backward_done() override;
 
   struct Address {
@@ -134,6 +139,7 @@ class GpuLowering : public Lowering {
   Tuner tuner_;
   Parameters parameters_{*this};
   Buffer squared_gradients_;
+  std::vector<Buffer> checksum_parts_;  // of doubles, one for each loss
   std::set<std::string> notes_;
 };
 

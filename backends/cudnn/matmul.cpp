@@ -15,8 +15,15 @@ constexpr std::uint64_t workspace_limit = 32 << 20;  // NVIDIA's advice for Hopp
 constexpr int candidate_count = 8;
 
 cudaDataType_t cuda_type(Type type) {
-  if (type == Type::fp32) return CUDA_R_32F;
-  return type == Type::bf16 ? CUDA_R_16BF : CUDA_R_16F;
+  switch (type) {
+    case Type::fp32:
+      return CUDA_R_32F;
+    case Type::bf16:
+      return CUDA_R_16BF;
+    case Type::fp16:
+      return CUDA_R_16F;
+  }
+  unknown_value(type);
 }
 
 /// cuBLASLt refuses a value of another size than the attribute's.
@@ -58,10 +65,7 @@ class Matmul {
  public:
   Matmul(const GpuLowering& gpu, const Product& product)
       : device_(gpu.device()),
-        operation_(
-            cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy,
-            gpu.settings().precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-            CUDA_R_32F),
+        operation_(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, gpu.arithmetic().blas, CUDA_R_32F),
         a_(layout_of(product.right, product.batch)),
         b_(layout_of(product.left, product.batch)),
         d_(layout_of(product.out, product.batch)),

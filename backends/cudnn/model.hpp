@@ -15,6 +15,7 @@ class GpuModel : public LoadedModel {
   void run(std::int64_t steps) override;
   double loss() override;
   double gradient_norm() override;
+  Checksum checksum() override { return gpu_.checksum(); }
   std::vector<float> read(TensorId tensor, Part part) override;
   std::vector<KernelTime> profile(std::int64_t steps) override;
   Sensors sensors(double seconds) override { return nvml_.read(seconds); }

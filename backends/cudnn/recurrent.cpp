@@ -7,12 +7,6 @@
 namespace dnnsweep::cudnn {
 namespace {
 
-/// cuDNN's default allows TF32, so true fp32 must be asked for.
-cudnnMathType_t math_type(Precision precision) {
-  if (precision == Precision::fp32) return CUDNN_FMA_MATH;
-  return precision == Precision::tf32 ? CUDNN_DEFAULT_MATH : CUDNN_TENSOR_OP_MATH;
-}
-
 struct Network {
   /// `shape` is [length, batch, width].
   Network(const GpuLowering& gpu, const Recurrent& op, const Shape& shape)
@@ -23,8 +17,8 @@ struct Network {
     check(cudnnSetDropoutDescriptor(no_dropout, dnn, 0, nullptr, 0, 0));
     check(cudnnSetRNNDescriptor_v8(cells, CUDNN_RNN_ALGO_STANDARD, cell, CUDNN_RNN_DOUBLE_BIAS,
                                    CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, data_type(gpu.type()),
-                                   CUDNN_DATA_FLOAT, math_type(gpu.settings().precision), width, width, width,
-                                   layers, no_dropout, CUDNN_RNN_PADDED_IO_ENABLED));
+                                   CUDNN_DATA_FLOAT, gpu.arithmetic().math, width, width, width, layers,
+                                   no_dropout, CUDNN_RNN_PADDED_IO_ENABLED));
     const std::vector<int> lengths(batch, length);
     check(cudnnSetRNNDataDescriptor(sequences, data_type(gpu.type()),
                                     CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED, length, batch, width,

@@ -63,7 +63,7 @@ FoldedGraph fold_batch_norms(Graph graph) {
     origins[origin].reset();
   }
 
-  FoldedGraph folded{{graph.settings, std::move(graph.tensors), {}}, {}};
+  FoldedGraph folded{{graph.settings, std::move(graph.tensors), {}, graph.loss_scale}, {}};
   for (std::size_t i = 0; i < origins.size(); ++i) {
     if (!origins[i]) continue;
     folded.graph.nodes.push_back(std::move(graph.nodes[i]));

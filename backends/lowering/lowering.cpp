@@ -1,8 +1,5 @@
 #include "backends/lowering/lowering.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include "backends/lowering/fold.hpp"
 
 namespace dnnsweep {
@@ -22,7 +19,6 @@ Lowering::Lowering(Graph graph, bool inspect) : inspect_(inspect), tensors_(grap
   graph_ = std::move(folded.graph);
   origins_ = std::move(folded.origins);
 
-  double largest_weight = 0;
   for (const Node& node : graph_.nodes) {
     for (const TensorId id : operands(node.op)) state(id).uses_ahead = ++state(id).use_count;
     if (settings().training()) state(node.output).read_late = backward_may_read_output(node.op);
@@ -30,14 +26,7 @@ Lowering::Lowering(Graph graph, bool inspect) : inspect_(inspect), tensors_(grap
       if (!settings().training()) state(loss->input).read_late = true;
       set_value(node.output, losses_.emplace_back(program_.allocate(sizeof(float))));
       program_.keep(losses_.back());
-      largest_weight = std::max(largest_weight, loss->weight);
     }
-  }
-  if (settings().training() && settings().precision == Precision::fp16 && largest_weight > 0) {
-    constexpr double largest_logit_gradient = 4;
-    constexpr double largest_scale = 0x1p14;  // cuDNN gives weight gradients in fp16, which ends at 2^16
-    const double scale = std::min(largest_logit_gradient / largest_weight, largest_scale);
-    loss_scale_ = static_cast<float>(std::exp2(std::floor(std::log2(scale))));
   }
 }
 
@@ -92,9 +81,14 @@ void Lowering::emit_in(Phase phase, std::string kernel, std::vector<Buffer> uses
 
 void Lowering::lower_graph() {
   std::vector<Backward> backwards;
+  std::int64_t logits_before = 0;
   for (const Node& node : graph_.nodes) {
     node_ = origins_[backwards.size()];
     phase_ = graph_.in_step(node) ? Phase::compute : node.prefill ? Phase::setup : Phase::loss;
+    if (const Loss* loss = as_loss(node.op)) {  // before the loss, which may overwrite its logits
+      emit_checksum(settings().training() ? Phase::probe : Phase::loss, loss->input, logits_before);
+      logits_before += graph_[loss->input].size();
+    }
     backwards.push_back(lower_node(node));
     for (const TensorId id : operands(node.op)) --state(id).uses_ahead;
     // The loss may be asked for twice.

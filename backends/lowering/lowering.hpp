@@ -41,9 +41,8 @@ class Lowering {
   const std::vector<Buffer>& losses() const { return losses_; }
 
   /// What the loss ops multiply their gradients by, and the update divides by, so that small fp16 gradients
-  /// survive. It is fixed, as every step must do the same work, and grows with the number of terms in the
-  /// loss's mean.
-  float loss_scale() const { return loss_scale_; }
+  /// survive.
+  float loss_scale() const { return static_cast<float>(graph_.loss_scale); }
 
   /// A tensor's whole gradient. The op that asks owns it, and may overwrite it or pass it on.
   Buffer gradient(TensorId id);
@@ -60,7 +59,7 @@ class Lowering {
   /// The same for a change of layout or type that moves `bytes`.
   void emit_reorder(std::string kernel, std::int64_t bytes, std::vector<Buffer> uses,
                     std::function<void()> run);
-  /// Emits a setup, update or probe step.
+  /// Emits a step of any phase but `compute`.
   void emit_in(Phase phase, std::string kernel, std::vector<Buffer> uses, std::function<void()> run);
   /// The phase that emit() uses now.
   Phase phase() const { return phase_; }
@@ -75,6 +74,8 @@ class Lowering {
   virtual void emit_seeding(TensorId id, Buffer buffer) = 0;
   /// Emits total += term, for two terms of the gradient of `id`.
   virtual void emit_sum(TensorId id, Buffer total, Buffer term) = 0;
+  /// Emits the step that computes one loss's part of the checksum. `first` is the index of its first logit.
+  virtual void emit_checksum(Phase phase, TensorId logits, std::int64_t first) = 0;
   /// Called after a node's backward steps with the parameters that no later step reads. Their gradients are
   /// whole, so they may be updated now.
   virtual void parameters_done(std::span<const TensorId> /*parameters*/) {}
@@ -100,7 +101,6 @@ class Lowering {
   Program program_;
   std::vector<TensorState> tensors_;
   std::vector<Buffer> losses_;
-  float loss_scale_ = 1;
 
   // Where the walk is.
   std::optional<std::int64_t> node_;

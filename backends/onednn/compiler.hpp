@@ -43,6 +43,8 @@ class Compiler final : public Lowering {
   Parameters& parameters() { return parameters_; }
   /// Those that the steps so far have measured.
   std::map<TensorId, Moments>& moments() { return moments_; }
+  /// Of the last gradient pass in training, and of the last loss pass in the other modes.
+  Checksum checksum() const;
 
   Buffer allocate(const Layout& layout) { return program().allocate(bytes_of(layout)); }
   Buffer allocate_floats(std::int64_t count) { return program().allocate(product({count, sizeof(float)})); }
@@ -73,17 +75,21 @@ class Compiler final : public Lowering {
   static std::function<void()> filling(Buffer buffer, float value);
 
  private:
+  using ChecksumPart = std::array<double, checksum_size>;
+
   Step step_of(const dnnl::primitive_desc_base& description, const std::vector<Argument>& arguments);
 
   Backward lower_node(const Node& node) override;
   void emit_seeding(TensorId id, Buffer buffer) override;
   void emit_sum(TensorId id, Buffer total, Buffer term) override;
+  void emit_checksum(Phase phase, TensorId logits, std::int64_t first) override;
   void parameters_done(std::span<const TensorId> ids) override { parameters_.update(ids); }
   void backward_done() override { parameters_.finish_updates(); }
 
   Parameters parameters_;
   std::map<TensorId, Moments> moments_;
   std::map<TensorId, std::function<void(Buffer)>> dropped_;
+  std::deque<std::vector<ChecksumPart>> checksum_parts_;  // for each loss and thread
 };
 
 /// Emits an op's forward steps; `out` is the node's output. Each op's file specialises this, and the program

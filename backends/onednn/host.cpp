@@ -59,6 +59,27 @@ std::string isa_name() {
   return name.substr(name.find("isa_") + 4);
 }
 
+struct Support {
+  bool native = false;
+  bool emulated = false;  // without instructions that multiply a 16-bit type, oneDNN widens it to fp32
+};
+
+Support support_of(Precision precision) {
+  using Isa = dnnl::cpu_isa;
+  switch (precision) {
+    case Precision::fp32:
+      return {.native = true};
+    case Precision::tf32:
+      return {};
+    case Precision::bf16:
+      return {has_isa(Isa::avx512_core_bf16), has_isa(Isa::avx512_core) || has_isa(Isa::avx2_vnni_2)};
+    case Precision::fp16:
+      return {has_isa(Isa::avx512_core_amx_fp16),
+              has_isa(Isa::avx512_core_fp16) || has_isa(Isa::avx2_vnni_2)};
+  }
+  unknown_value(precision);
+}
+
 }  // namespace
 
 void restart_placed(const Placement& placement, const char* argument) {
@@ -102,18 +123,10 @@ bool has_isa(dnnl::cpu_isa isa) {
 }
 
 std::vector<std::string> require_precision(Precision precision) {
-  using Isa = dnnl::cpu_isa;
-  if (precision == Precision::fp32) return {};
-  // Without instructions that multiply a 16-bit type, oneDNN widens it to fp32.
-  const bool bf16 = precision == Precision::bf16;
-  const bool native = has_isa(bf16 ? Isa::avx512_core_bf16 : Isa::avx512_core_amx_fp16);
-  const bool emulated = has_isa(bf16 ? Isa::avx512_core : Isa::avx512_core_fp16) || has_isa(Isa::avx2_vnni_2);
-  if (precision == Precision::tf32 || !(native || emulated)) {
-    throw CaseError(Status::unsupported,
-                    fmt::format("oneDNN has no {} on {}", name_of(precision), isa_name()));
-  }
-  if (native) return {};
-  return {fmt::format("{} is emulated on this processor", name_of(precision))};
+  const Support support = support_of(precision);
+  if (support.native) return {};
+  if (support.emulated) return {fmt::format("{} is emulated on this processor", name_of(precision))};
+  throw CaseError(Status::unsupported, fmt::format("oneDNN has no {} on {}", name_of(precision), isa_name()));
 }
 
 std::int64_t cache_bytes() {

@@ -56,6 +56,8 @@ class Model final : public LoadedModel {
     return optimizer().take_gradient_norm();
   }
 
+  Checksum checksum() override { return compiler_.checksum(); }
+
   std::vector<float> read(TensorId id, Part part) override {
     const Tensor& tensor = compiler_.graph()[id];
     if (compiler_.inspecting() && tensor.role == Role::parameter)

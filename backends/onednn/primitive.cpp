@@ -12,8 +12,16 @@ const dnnl::engine& engine() {
 }
 
 Type type_of(Precision precision) {
-  if (precision == Precision::bf16) return Type::bf16;
-  return precision == Precision::fp16 ? Type::f16 : Type::f32;
+  switch (precision) {
+    case Precision::fp32:
+    case Precision::tf32:
+      return Type::f32;
+    case Precision::bf16:
+      return Type::bf16;
+    case Precision::fp16:
+      return Type::f16;
+  }
+  unknown_value(precision);
 }
 
 Layout row_major(const Shape& shape, Type type) { return {shape, type, dnnl::memory::dims()}; }

@@ -103,8 +103,16 @@ Loop vectorised(const Body& body) {
 /// The same, with T the type of a precision's activations.
 template <class Body>
 Loop vectorised(Precision precision, const Body& body) {
-  if (precision == Precision::bf16) return vectorised<Bf16>(body);
-  return precision == Precision::fp16 ? vectorised<Fp16>(body) : vectorised<float>(body);
+  switch (precision) {
+    case Precision::fp32:
+    case Precision::tf32:
+      return vectorised<float>(body);
+    case Precision::bf16:
+      return vectorised<Bf16>(body);
+    case Precision::fp16:
+      return vectorised<Fp16>(body);
+  }
+  unknown_value(precision);
 }
 
 }  // namespace dnnsweep::onednn

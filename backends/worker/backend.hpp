@@ -19,6 +19,8 @@ class LoadedModel {
   virtual double loss() = 0;
   /// Runs forward and backward without an update, and gives the norm of all parameter gradients.
   virtual double gradient_norm() = 0;
+  /// Of the logits of the last gradient_norm() in training, and of the last loss() in the other modes.
+  virtual Checksum checksum() = 0;
   /// Needs LoadOptions::inspect.
   virtual std::vector<float> read(TensorId tensor, Part part) = 0;
   virtual std::vector<KernelTime> profile(std::int64_t steps) = 0;
@@ -31,6 +33,7 @@ class Backend {
   virtual ~Backend() = default;
 
   /// Called once, before anything else. A missing driver or device is an answer, not an exception.
+  /// serve() fills in the features: a native backend does not build until it handles all of them.
   virtual Description describe(const Placement& placement) = 0;
   /// The previous model has been destroyed by then.
   virtual std::unique_ptr<LoadedModel> load(Graph graph, const LoadOptions& options) = 0;

@@ -18,11 +18,14 @@ class Server {
     if (name == "describe") {
       Json reply = backend_.describe(request.get<Placement>());
       reply["protocol"] = protocol_version;
+      reply["features"] = all_features();
       return reply;
     }
     if (name == "load") {
       model_.reset();
-      model_ = backend_.load(request.at("graph").get<Graph>(), request.get<LoadOptions>());
+      auto graph = request.at("graph").get<Graph>();
+      training_ = graph.settings.training();
+      model_ = backend_.load(std::move(graph), request.get<LoadOptions>());
       return model_->summary();
     }
     if (name == "unload") {
@@ -30,8 +33,8 @@ class Server {
       return Json::object();
     }
     if (name == "run") return run(request.at("steps"));
-    if (name == "loss") return {{"loss", model().loss()}};
-    if (name == "gradient_norm") return {{"gradient_norm", model().gradient_norm()}};
+    if (name == "loss") return reading(name, model().loss(), !training_);
+    if (name == "gradient_norm") return reading(name, model().gradient_norm(), training_);
     if (name == "read") return {{"values", model().read(request.at("tensor"), request.at("part"))}};
     if (name == "profile") return {{"kernels", model().profile(request.at("steps"))}};
     if (name == "ceilings") return backend_.ceilings(request.at("precision"));
@@ -44,6 +47,12 @@ class Server {
     return *model_;
   }
 
+  Json reading(const std::string& name, double value, bool with_checksum) {
+    Json reply{{name, value}};
+    if (with_checksum) reply["checksum"] = model().checksum();
+    return reply;
+  }
+
   Sample run(std::int64_t steps) {
     LoadedModel& loaded = model();
     const auto start = std::chrono::steady_clock::now();
@@ -54,6 +63,7 @@ class Server {
 
   Backend& backend_;
   std::unique_ptr<LoadedModel> model_;
+  bool training_ = false;
 };
 
 Json refusal(Status status, const char* message) { return {{"status", status}, {"message", message}}; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cudnn/kernels/attention.hpp"
+#include "backends/cudnn/kernels/checksum.hpp"
 #include "backends/cudnn/kernels/elementwise.hpp"
 #include "backends/cudnn/kernels/embedding.hpp"
 #include "backends/cudnn/kernels/images.hpp"
@@ -14,6 +15,7 @@
 namespace dnnsweep::cudnn {
 
 template void launch(cudaStream_t, Index, const AdvanceRates&);
+template void launch(cudaStream_t, Index, const ChecksumSums&);
 template void launch(cudaStream_t, Index, const CopyHeads&);
 template void launch(cudaStream_t, Index, const EmbeddingBackward&);
 template void launch(cudaStream_t, Index, const EmbeddingForward&);

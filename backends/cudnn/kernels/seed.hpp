@@ -16,6 +16,8 @@ struct StorageOrder {
     const Index image = stored / (channels * pixels);
     return (image * channels + stored % channels) * pixels + stored / channels % pixels;
   }
+  /// The inverse of logical(), which is the same transposition with the two sizes exchanged.
+  constexpr Index stored(Index index) const { return StorageOrder{pixels, channels}.logical(index); }
 };
 
 /// A tensor's Fill, and what it needs of the shape.

@@ -9,6 +9,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "models/graph/names.hpp"
+
 #ifdef __CUDACC__
 #define DNNSWEEP_DEVICE __device__ __forceinline__
 #else
@@ -20,7 +22,19 @@ namespace dnnsweep::cudnn {
 using Index = std::int64_t;
 
 enum class Type { fp32, bf16, fp16 };
-constexpr Index bytes_of(Type type) { return type == Type::fp32 ? 4 : 2; }
+constexpr auto names(Type) { return name_list("fp32", "bf16", "fp16"); }
+
+/// A new type does not compile until it is here, and Values must then learn to load and store it.
+constexpr Index bytes_of(Type type) {
+  switch (type) {
+    case Type::fp32:
+      return 4;
+    case Type::bf16:
+    case Type::fp16:
+      return 2;
+  }
+  unknown_value(type);
+}
 
 inline constexpr int pack_size = 8;
 constexpr Index divide_up(Index count, Index by) { return (count + by - 1) / by; }
