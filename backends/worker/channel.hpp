@@ -1,28 +1,32 @@
 // Lines of text over a stream socket.
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 
 namespace dnnsweep {
 
-/// Borrows the descriptor. A wait that passes its deadline throws CaseError with Status::timeout.
+/// Borrows the descriptor.
 class Channel {
  public:
-  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+  /// Waits until the socket is ready for POLLIN or POLLOUT. Gives false if the other side has gone, and may
+  /// throw.
+  using Wait = std::function<bool(short event)>;
 
-  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  /// Waits for as long as it takes.
+  explicit Channel(int descriptor);
+  Channel(int descriptor, Wait wait) : descriptor_(descriptor), wait_(std::move(wait)) {}
 
   /// False if the other side has gone.
-  bool send(std::string line, Deadline deadline = {});
+  bool send(std::string line);
   /// Nothing if the other side has gone.
-  std::optional<std::string> receive(Deadline deadline = {});
+  std::optional<std::string> receive();
 
  private:
-  void wait(short event, Deadline deadline) const;
-
   int descriptor_;
+  Wait wait_;
   std::string pending_;
 };
 

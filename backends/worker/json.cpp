@@ -1,5 +1,6 @@
 #include "backends/worker/json.hpp"
 
+#include <cmath>
 #include <limits>
 
 namespace dnnsweep {
@@ -19,8 +20,12 @@ struct Reader {
   }
   template <class Field>
   void operator()(const char* name, std::optional<Field>& field) const {
-    if (const auto found = json.find(name); found != json.end() && !found->is_null())
-      field = found->get<Field>();
+    const auto found = json.find(name);
+    if (found == json.end() || found->is_null()) return;
+    if (std::is_integral_v<Field> && std::abs(found->get<double>()) >= 0x1p63) {
+      throw std::runtime_error(std::string(name) + " does not fit a 64-bit integer");
+    }
+    field = found->get<Field>();
   }
 };
 

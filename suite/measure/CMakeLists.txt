@@ -1,6 +1,6 @@
 dnnsweep_library(client
-  SOURCES backend_program.cpp process.cpp worker.cpp
-  LINKS dnnsweep::protocol)
+  SOURCES backend_program.cpp own_library.cpp process.cpp replies.cpp worker.cpp worker_text.cpp
+  LINKS dnnsweep::protocol dnnsweep::text)
 
 find_package(benchmark 1.9 REQUIRED)
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
@@ -13,8 +13,8 @@ file(READ "${golden}" text)
 file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/golden_csv.inc" CONTENT "R\"csv(@text@)csv\"\n" @ONLY)
 
 dnnsweep_library(measure
-  SOURCES cgroup.cpp estimate.cpp golden.cpp machine.cpp measure.cpp platform.cpp progress.cpp record.cpp
-          resume.cpp round.cpp samples.cpp selection.cpp
+  SOURCES cgroup.cpp clock_check.cpp core_claims.cpp estimate.cpp golden.cpp machine.cpp measure.cpp platform.cpp
+          progress.cpp record.cpp resume.cpp round.cpp samples.cpp selection.cpp
           commands/check.cpp commands/info.cpp commands/plan.cpp commands/request.cpp commands/results_table.cpp
           commands/run.cpp
   LINKS dnnsweep::client dnnsweep::results dnnsweep::sweep

@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "suite/measure/own_library.hpp"
 #include "suite/measure/worker.hpp"
 #include "suite/text/input_error.hpp"
 
@@ -41,6 +42,12 @@ std::optional<fs::path> search(const std::string& file_name) {
   return std::nullopt;
 }
 
+BackendProgram on_library(const std::string& label, const OwnLibrary& library) {
+  if (const auto worker = search(prefix + library.backend)) return {label, *worker, library.file};
+  throw InputError(fmt::format("backend {}: {} needs {}{}, which is not installed", label,
+                               library.file.string(), prefix, library.backend));
+}
+
 BackendProgram labelled(const std::string& label, const std::string& path) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) || c == '-' || c == '_' || c == '.' || c == '+';
@@ -49,11 +56,18 @@ BackendProgram labelled(const std::string& label, const std::string& path) {
     throw InputError(
         fmt::format("backend {}={}: a label is made of letters, digits and - _ . +", label, path));
   }
-  if (is_program(path)) return {label, fs::absolute(path)};
-  for (const std::string& file_name : {prefix + path, path}) {
-    if (const auto found = search(file_name)) return {label, *found};
+  // A library may be executable, and a folder may have the name of a backend.
+  if (!is_program(path)) {
+    for (const std::string& file_name : {prefix + path, path}) {
+      if (const auto found = search(file_name)) return {label, *found};
+    }
   }
-  throw InputError(fmt::format("backend {}: '{}' is not a program that can be run", label, path));
+  if (const auto library = find_own_library(path)) return on_library(label, *library);
+  if (is_program(path)) return {label, fs::absolute(path)};
+  throw InputError(
+      fmt::format("backend {}: '{}' is not a program that can be run, a libdnnl.so or libcudnn.so, or a "
+                  "folder with one",
+                  label, path));
 }
 
 }  // namespace

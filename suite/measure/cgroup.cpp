@@ -102,7 +102,7 @@ std::optional<std::int64_t> cgroup_memory_left_bytes(const fs::path& root) {
   std::optional<std::int64_t> tightest;
   for (const fs::path& folder : group_folders(root, "memory")) {
     for (const MemoryFiles& files :
-         {MemoryFiles{"memory.max", "memory.current", ""},
+         {MemoryFiles{"memory.max", "memory.current", ""}, MemoryFiles{"memory.high", "memory.current", ""},
           MemoryFiles{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_"}}) {
       const auto limit = number_in(folder / files.limit);
       if (!limit) continue;

@@ -12,7 +12,8 @@ namespace dnnsweep {
 
 /// CPU time a second, such as 2.5 for two and a half CPUs.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root = "/");
-/// The limit, less what is in use and cannot be reclaimed.
+/// The limit, less what is in use and cannot be reclaimed. memory.high is a limit too, as the kernel
+/// throttles a group above it.
 std::optional<std::int64_t> cgroup_memory_left_bytes(const std::filesystem::path& root = "/");
 /// The kernel's estimate for the whole host, or the above where that is less.
 std::optional<std::int64_t> memory_left_bytes(const std::filesystem::path& root = "/");

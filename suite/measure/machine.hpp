@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct Machine {
   std::vector<int> siblings = {};  // the other allowed logical CPUs
   int default_threads = 1;         // one for each of `cores`, or fewer under a cgroup's quota
   int numa_nodes = 1;
+  std::map<int, int> first_cpu =
+      {};  // for each logical CPU, allowed or not, the first one of its physical core
 };
 
 /// Found once.
@@ -23,6 +26,9 @@ const Machine& this_machine();
 
 /// What could be allocated now without swapping, within any cgroup's limit.
 std::optional<std::int64_t> available_host_memory_bytes();
+
+/// Such as "0-3,8".
+std::string cpu_list(std::vector<int> cpus);
 
 /// Pins `threads` to the first of `cores`. Without `cores`, physical cores are used before their siblings.
 /// Without `threads`, there is one for each core named, or else the machine's default. Throws InputError for

@@ -148,7 +148,7 @@ class Schedule {
       std::optional<Pace> pace;
       if (!job.rounds.empty()) {
         load.choices = job.rounds.front().loaded.choices;
-        pace = job.rounds.front().pace;
+        pace = job.rounds.back().pace;
       }
       job.station->workers.lend([&](Worker& worker) {
         if (worker.description().reusable) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "suite/measure/worker.hpp"
@@ -25,6 +26,8 @@ struct Platform {
   std::optional<std::int64_t> threads() const {
     return description.cpu ? std::optional(placement.threads) : std::nullopt;
   }
+  /// The `device_id` column: "cpu 0-3,8", or the worker's own id for a device.
+  std::string device_id() const;
   /// "onednn (2 threads)", or "cudnn".
   std::string name() const;
   /// What a model may take now, where that is known.
@@ -39,7 +42,14 @@ Platform probe(const BackendProgram& program, const Placement& placement, Second
 /// The config's backends, those on a CPU once for each of its thread counts; its cases play no part. Without
 /// backends: every native one that finds its device. Throws InputError for a backend that is unknown, is
 /// named twice or says that it cannot run here, and if there is none.
+/// Those on a CPU get cores that no other run uses, as far as there are any.
 std::vector<Platform> find_platforms(const Config& config);
+
+/// The same for a command that will run nothing, and so claims no cores.
+std::vector<Platform> list_platforms(const Config& config);
+
+/// Moves the platforms to free cores, or to `named` ones, and claims those. All start with the same CPU.
+void move_to_free_cores(std::span<Platform> platforms, const std::vector<int>& named);
 
 /// Lends a platform's workers to one case at a time: a new one each time, unless it is `reusable`.
 class WorkerSupply {
@@ -50,6 +60,7 @@ class WorkerSupply {
       : platform_(&platform), timeout_(timeout), give_up_at_(give_up_at) {}
 
   /// Afterwards no worker of this supply holds a model. Passes on any CaseError, having ended the worker.
+  /// A worker that describes another device or library than the platform's first one did is `failed`.
   void lend(const std::function<void(Worker&)>& task);
   /// The next task gets a new worker.
   void retire() { idle_.reset(); }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -16,6 +17,9 @@
 #include <cstring>
 #include <fstream>
 #include <system_error>
+#include <thread>
+
+#include "suite/measure/worker_text.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -23,7 +27,10 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr int lifeline_descriptor = protocol_descriptor + 1;
-constexpr std::size_t tail_bytes = 400;
+/// A descendant may hold the socket open after the worker has died, so no wait is left unbounded.
+constexpr Seconds longest_wait{0.25};
+/// A wait that ends this much too late means that this program was suspended.
+constexpr Seconds suspension{0.5};
 
 int checked(int result) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
@@ -80,21 +87,42 @@ void volunteer_for_oom_kill() {
   [[maybe_unused]] const auto written = write(score.get(), "1000", 4);
 }
 
-[[noreturn]] void become(const char* program, std::span<const int> cores) {
+std::vector<std::string> environment_with(const Variables& variables) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry; ++entry) {
+    if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : variables) entries.push_back(name + '=' + value);
+  return entries;
+}
+
+[[noreturn]] void become(const char* program, std::span<const int> cores, char** environment) {
   for (const int ignored_by_parent : {SIGPIPE, SIGXFSZ}) std::signal(ignored_by_parent, SIG_DFL);
   volunteer_for_oom_kill();
   std::array<cpu_set_t, 8> allowed{};
   for (const int core : cores) CPU_SET_S(core, sizeof allowed, allowed.data());
   const bool pinned = cores.empty() || sched_setaffinity(0, sizeof allowed, allowed.data()) == 0;
-  if (pinned) execl(program, program, nullptr);
+  if (pinned) execle(program, program, nullptr, environment);
   dprintf(STDERR_FILENO, "cannot %s %s: %s", pinned ? "start" : "pin", program, std::strerror(errno));
   _exit(127);
 }
 
-/// A descendant may hold the socket open after the worker has died, so no wait is left unbounded.
-int poll_interval_ms(Clock::time_point deadline) {
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 250));
+void watch(const Descriptor& epoll, int operation, const Descriptor& watched, std::uint32_t events) {
+  epoll_event event{.events = events, .data = {.fd = watched.get()}};
+  checked(epoll_ctl(epoll.get(), operation, watched.get(), &event));
+}
+
+/// 0 if it exited by itself. A wrapper script passes a signal on as 128 + its number.
+int ending_signal(int wait_status) {
+  return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : std::max(WEXITSTATUS(wait_status) - 128, 0);
+}
+
+/// When a job is cancelled, the signal may reach the worker first. This is how long to wait for it to end
+/// this program too, so that the case gets no row. A worker may also catch the signal and exit.
+Seconds cancellation_delay(int wait_status) {
+  const int signal = ending_signal(wait_status);
+  if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) return Seconds(2);
+  return Seconds(signal == SIGKILL || signal == 0 ? 0.2 : 0);
 }
 
 }  // namespace
@@ -103,12 +131,18 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-Process::Process(const std::filesystem::path& program, std::span<const int> cores)
-    : earlier_oom_kills_(oom_kills()) {
+Process::Process(const std::filesystem::path& program, std::span<const int> cores, const Variables& variables)
+    : epoll_(checked(epoll_create1(EPOLL_CLOEXEC))), earlier_oom_kills_(oom_kills()) {
+  std::vector<std::string> entries = environment_with(variables);
+  std::vector<char*> environment(entries.size() + 1);
+  std::ranges::transform(entries, environment.begin(), [](std::string& entry) { return entry.data(); });
+
   Ends socket = socket_ends();
   Ends output = pipe_ends(true);
   Ends lifeline = pipe_ends(false);
   checked(fcntl(output.parent.get(), F_SETFL, O_NONBLOCK));
+  watch(epoll_, EPOLL_CTL_ADD, socket.parent, EPOLLIN);
+  watch(epoll_, EPOLL_CTL_ADD, output.parent, EPOLLIN);
   std::signal(SIGCHLD, SIG_DFL);  // if it came to us ignored, the wait status would be thrown away
 
   const pid_t parent = getpid();
@@ -120,7 +154,7 @@ Process::Process(const std::filesystem::path& program, std::span<const int> core
     dup2(socket.child.get(), protocol_descriptor);
     dup2(lifeline.child.get(), lifeline_descriptor);
     tie_to_parent(parent);
-    become(program.c_str(), cores);
+    become(program.c_str(), cores, environment.data());
   }
   setpgid(pid_, pid_);  // as the child does, so that the group exists whichever runs first
   socket_ = std::move(socket.parent);
@@ -143,20 +177,41 @@ void Process::collect_output() {
   if (count == 0) output_ = Descriptor();
   if (count <= 0) return;
   if (pass_on) std::fwrite(chunk.data(), 1, count, stderr);
-  tail_.append(chunk.data(), count);
-  if (tail_.size() > tail_bytes) tail_.replace(0, tail_.size() - tail_bytes, "...");
+  tail_ = shortened(tail_.append(chunk.data(), count));
 }
 
-bool Process::await_reply(Time deadline) {
-  while (Clock::now() < deadline) {
+bool Process::wait(short event, RequestTimer& timer) {
+  watch(epoll_, EPOLL_CTL_MOD, socket_, event == POLLIN ? EPOLLIN : EPOLLOUT);
+  for (;;) {
+    const Seconds interval = std::min<Seconds>({longest_wait, timer.left, timer.give_up_at - Clock::now()});
+    if (interval <= Seconds{}) throw CaseError(Status::timeout, "no answer within the timeout");
     const bool ended = has_ended();
-    std::array<pollfd, 2> watched{{{socket_.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), ended ? 0 : poll_interval_ms(deadline));
-    if (watched[1].revents != 0) collect_output();
-    if (watched[0].revents != 0) return true;
-    if (ended) return false;
+    const auto wait_ms = ended ? 0 : std::chrono::ceil<std::chrono::milliseconds>(interval).count();
+    std::array<epoll_event, 2> ready{};
+    const int count = epoll_wait(epoll_.get(), ready.data(), ready.size(), static_cast<int>(wait_ms));
+
+    // Unlike poll(), epoll_wait() fails with EINTR after a stop signal or a frozen cgroup.
+    const auto now = Clock::now();
+    const Seconds waited = now - std::exchange(timer.counted_until, now);
+    const bool suspended = count < 0 || waited > interval + suspension;
+    timer.suspended |= suspended;
+    timer.left -= suspended ? Seconds(1e-3) : waited;
+
+    bool socket_ready = false;
+    for (const epoll_event& each : std::span(ready).first(std::max(count, 0))) {
+      if (each.data.fd == socket_.get()) {
+        socket_ready = true;
+      } else {
+        collect_output();
+      }
+    }
+    if (socket_ready || ended) return socket_ready;
   }
-  return true;
+}
+
+bool Process::was_continued() const {
+  siginfo_t info{};
+  return waitid(P_PID, pid_, &info, WCONTINUED | WNOHANG) == 0 && info.si_pid != 0;
 }
 
 void Process::dismiss(Time deadline) {
@@ -186,26 +241,24 @@ CaseError Process::post_mortem() {
     return {Status::crashed, "the worker closed its connection" + last_words()};
   }
   const int status = kill_and_reap();
-  return explain_end(status, oom_kills() > earlier_oom_kills_, last_words());
+  const bool memory_ran_out = oom_kills() > earlier_oom_kills_;
+  std::this_thread::sleep_for(cancellation_delay(status));
+  return explain_end(status, memory_ran_out, last_words());
 }
 
 std::string Process::last_words() {
   collect_output();
   std::string words;
-  for (const char c : tail_) {
-    const bool blank = static_cast<unsigned char>(c) <= ' ';
-    const bool repeated = blank && (words.empty() || words.ends_with(' '));
-    if (!repeated) words += blank ? ' ' : c;
+  for (const char c : cleaned(tail_)) {
+    if (c != ' ' || !words.ends_with(' ')) words += c;
   }
-  if (words.ends_with(' ')) words.pop_back();
   return words.empty() ? words : "; it printed: " + words;
 }
 
 CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& last_words) {
   const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
   const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
-  const bool killed = signal == SIGKILL || code == 128 + SIGKILL;  // the second: under a wrapper script
-  if (killed && memory_ran_out) {
+  if (ending_signal(wait_status) == SIGKILL && memory_ran_out) {
     return {Status::out_of_memory, "the kernel killed the worker for lack of memory"};
   }
   const std::string how = signal != 0 ? fmt::format("died of signal {} ({})", signal, strsignal(signal))

@@ -6,11 +6,13 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <utility>
 
 #include "backends/worker/protocol.hpp"
+#include "suite/text/quantity.hpp"
 
 namespace dnnsweep {
 
@@ -31,6 +33,18 @@ class Descriptor {
   int number_;
 };
 
+using Variables = std::map<std::string, std::string>;
+
+/// What is left of a request's timeout. The time for which this program is suspended does not count.
+struct RequestTimer {
+  using Time = std::chrono::steady_clock::time_point;
+
+  Seconds left;
+  Time give_up_at;  // however much is left
+  Time counted_until = std::chrono::steady_clock::now();
+  bool suspended = false;
+};
+
 /// It leads a process group, all of which is killed when this object goes or this program ends, by whatever
 /// signal. Its standard output and error are kept here, or passed on if DNNSWEEP_WORKER_OUTPUT is set.
 class Process {
@@ -38,14 +52,18 @@ class Process {
   using Time = std::chrono::steady_clock::time_point;
 
   /// The program gets a stream socket as `protocol_descriptor`, and may run only on `cores`, if any are
-  /// named.
-  Process(const std::filesystem::path& program, std::span<const int> cores);
+  /// named. Its environment is this program's, with `variables` set.
+  Process(const std::filesystem::path& program, std::span<const int> cores, const Variables& variables);
   ~Process();
 
   int socket() const { return socket_.get(); }
 
-  /// Waits until the socket can be read, or the deadline passes. False if the process has ended instead.
-  bool await_reply(Time deadline);
+  /// Waits until the socket is ready for POLLIN or POLLOUT. False if the process has ended instead. Throws
+  /// CaseError with `timeout` when the timer has run out.
+  bool wait(short event, RequestTimer& timer);
+
+  /// Whether it was stopped and continued since the last call.
+  bool was_continued() const;
 
   /// Closes the socket, and gives the process until the deadline to end by itself.
   void dismiss(Time deadline);
@@ -65,6 +83,7 @@ class Process {
   Descriptor socket_;
   Descriptor output_;
   Descriptor lifeline_;
+  Descriptor epoll_;
   std::string tail_;
   std::int64_t earlier_oom_kills_;
 };

@@ -10,6 +10,8 @@
 #include <random>
 
 #include "suite/measure/machine.hpp"
+#include "suite/measure/worker_text.hpp"
+#include "suite/results/tolerances.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {
@@ -57,7 +59,7 @@ void record_sensors(Row& row, std::span<const Round> rounds) {
   Numbers clocks, memory_clocks, joules;
   Notes throttling;
   for (const Round& round : rounds) {
-    for (const auto& [steps, time, sensors] : round.samples) {
+    for (const auto& [steps, time, sensors, round_trip] : round.samples) {
       if (sensors.clock_mhz) clocks.push_back(*sensors.clock_mhz);
       if (sensors.memory_clock_mhz) memory_clocks.push_back(*sensors.memory_clock_mhz);
       if (sensors.joules) joules.push_back(*sensors.joules / static_cast<double>(steps));
@@ -68,23 +70,50 @@ void record_sensors(Row& row, std::span<const Round> rounds) {
   row.clock_mhz = median(clocks);
   row.memory_clock_mhz = median(memory_clocks);
   row.joules_per_step = median(joules);
-  row.throttling = fmt::to_string(fmt::join(throttling, ";"));
+  row.throttling = cleaned(fmt::to_string(fmt::join(throttling, ";")));
+}
+
+std::string workers_notes(std::span<const Round> rounds) {
+  Notes notes;
+  for (const Round& round : rounds) {
+    for (const std::string& note : round.loaded.notes) add_once(notes, note);
+  }
+  return cleaned(fmt::to_string(fmt::join(notes, "; ")));
+}
+
+bool checksums_agree(const Checksum& a, const Checksum& b, double tolerance) {
+  return a == b || checksum_distance(a, b) <= tolerance;
 }
 
 Notes notes_on_rounds(std::span<const Round> rounds, Precision precision) {
   const Round& first = rounds.front();
-  const double loss_tolerance =
-      (precision == Precision::fp32 ? 1e-4 : 5e-2) * std::abs(first.fingerprint.loss);
+  const PairTolerances limits = tolerances(precision).pair;
+  const double loss_tolerance = limits.loss * std::abs(first.fingerprint.loss);
   Notes notes;
+  add_once(notes, workers_notes(rounds));
   for (const Round& round : rounds) {
-    for (const std::string& note : round.loaded.notes) add_once(notes, note);
+    add_once(notes, round.pace.clock_note);
+    if (std::ranges::any_of(round.samples,
+                            [](const Timing& sample) { return sample.round_trip.suspended; })) {
+      add_once(notes, "the run was suspended again and again during a sample");
+    }
     if (round.overflowed_later) add_once(notes, "the loss overflowed after the fingerprint's steps");
     if (round.loaded.kernels != first.loaded.kernels) add_once(notes, "the rounds used different kernels");
     if (std::abs(round.fingerprint.loss - first.fingerprint.loss) > loss_tolerance) {
       add_once(notes, "the rounds disagree on the loss");
     }
+    if (!checksums_agree(round.fingerprint.checksum, first.fingerprint.checksum, limits.checksum)) {
+      add_once(notes, "the rounds disagree on the checksum");
+    }
   }
   return notes;
+}
+
+std::string explain_divergence(const Fingerprint& found) {
+  if (!std::isfinite(found.loss)) return "the first loss is not finite";
+  if (!std::isfinite(found.grad_norm.value_or(0))) return "the first gradient is not finite";
+  if (std::isfinite(found.loss_after.value_or(0))) return "the checksum of the logits is not finite";
+  return "the loss is not finite after two updates; try a lower learning_rate";
 }
 
 void explain_excess(const Row& row, Notes& notes) {
@@ -146,6 +175,7 @@ Row describe_case(Row run, const Case& spec, const Work& work, const Platform& p
   row.backend = platform.program.label;
   row.threads = platform.threads();
   row.device = description.device;
+  row.device_id = platform.device_id();
   row.isa = description.isa;
   row.library = description.library;
   row.driver = description.driver;
@@ -166,9 +196,7 @@ void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<
   if (!kernels.empty()) row.kernels = digest(fmt::to_string(fmt::join(kernels, "\n")));
   if (diverged) {
     row.status = Status::diverged;
-    row.message = !row.loss        ? "the first loss is not finite"
-                  : !row.grad_norm ? "the first gradient is not finite"
-                                   : "the loss is not finite after two updates; try a lower learning_rate";
+    row.message = explain_divergence(witness.fingerprint);
     return;
   }
   record_times(row, rounds);

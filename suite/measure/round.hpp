@@ -34,7 +34,13 @@ LoadOptions claim_memory(const Platform& platform, std::int64_t least_bytes);
 struct Pace {
   std::int64_t steps_per_sample = 1;
   bool long_steps = false;
+  Seconds step_time{};
+  std::string clock_note = {};  // once there is one, the worker's clock is not checked again
 };
+
+/// Warms up, and finds how many steps fill a sample. Neither outlasts its time on the suite's clock by much,
+/// whatever the worker reports.
+Pace warm_up_and_find_pace(Worker& worker, const Method& method);
 
 struct Round {
   Loaded loaded = {};

@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include <array>
+#include <cstring>
 #include <exception>
 
 namespace dnnsweep {
@@ -14,22 +15,47 @@ struct SilentReporter : benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& /*runs*/) override {}
 };
 
-/// The library takes its defaults from BENCHMARK_* variables, which must not change the method.
+/// The library reads BENCHMARK_* and V when it is loaded, and complains of values that it does not
+/// understand. This changes the first letter of those names, and a second call changes it back.
+void toggle_library_variables(int /*argc*/, char** /*argv*/, char** environment) {
+  constexpr char bit = 0x40;
+  for (char** entry = environment; *entry; ++entry) {
+    for (const std::string_view start : {"BENCHMARK_", "V="}) {
+      const bool first_matches = (**entry | bit) == start[0];
+      if (first_matches && std::strncmp(*entry + 1, &start[1], start.size() - 1) == 0) **entry ^= bit;
+    }
+  }
+}
+
+// Shared libraries are initialised between these two calls.
+[[gnu::used, gnu::section(".preinit_array")]] auto* hide_library_variables = toggle_library_variables;
+[[gnu::used, gnu::section(".init_array")]] auto* restore_library_variables = toggle_library_variables;
+
+/// A statically linked library does see the variables, and they must not change the method.
 bool override_environment() {
-  static std::array<std::string, 9> flags{"dnnsweep",
-                                          "--benchmark_dry_run=false",
-                                          "--benchmark_list_tests=false",
-                                          "--benchmark_min_time=1s",
-                                          "--benchmark_min_warmup_time=0",
-                                          "--benchmark_format=console",
-                                          "--benchmark_out=",
-                                          "--benchmark_perf_counters=",
-                                          "--v=0"};
+  static std::array<std::string, 13> flags{"dnnsweep",
+                                           "--benchmark_dry_run=false",
+                                           "--benchmark_list_tests=false",
+                                           "--benchmark_min_time=1s",
+                                           "--benchmark_min_warmup_time=0",
+                                           "--benchmark_format=console",
+                                           "--benchmark_out=",
+                                           "--benchmark_out_format=json",
+                                           "--benchmark_color=false",
+                                           "--benchmark_time_unit=ns",
+                                           "--benchmark_enable_random_interleaving=false",
+                                           "--benchmark_perf_counters=",
+                                           "--v=0"};
   std::array<char*, flags.size() + 1> arguments{};
   for (std::size_t i = 0; i < flags.size(); ++i) arguments[i] = flags[i].data();
   int count = flags.size();
   benchmark::Initialize(&count, arguments.data());
   return true;
+}
+
+/// The worker's time, unless the suite's clock shows far more than a round trip could add.
+Seconds time_for_search(const Timing& run) {
+  return run.round_trip.time > 2 * run.time + std::chrono::milliseconds(20) ? run.round_trip.time : run.time;
 }
 
 /// Each repetition, and each try of a search, is one request. The worker reads the clock.
@@ -41,9 +67,8 @@ std::vector<Timing> drive(Worker& worker, Configure configure) {
   const auto repetition = [&](benchmark::State& state) {
     try {
       while (!failure && state.KeepRunningBatch(state.max_iterations)) {
-        Sample sample = worker.run(state.max_iterations);
-        state.SetIterationTime(sample.seconds);
-        timings.push_back({state.max_iterations, Seconds(sample.seconds), std::move(sample.sensors)});
+        timings.push_back(run_unsuspended(worker, state.max_iterations));
+        state.SetIterationTime(time_for_search(timings.back()).count());
       }
     } catch (...) {
       failure = std::current_exception();
@@ -59,6 +84,18 @@ std::vector<Timing> drive(Worker& worker, Configure configure) {
 }
 
 }  // namespace
+
+Timing run_once(Worker& worker, std::int64_t steps) {
+  Sample sample = worker.run(steps);
+  return {steps, Seconds(sample.seconds), std::move(sample.sensors), worker.last_round_trip()};
+}
+
+Timing run_unsuspended(Worker& worker, std::int64_t steps) {
+  constexpr int most_tries = 4;
+  Timing run = run_once(worker, steps);
+  for (int tries = 1; run.round_trip.suspended && tries < most_tries; ++tries) run = run_once(worker, steps);
+  return run;
+}
 
 std::vector<Timing> search_steps(Worker& worker, Seconds long_enough) {
   const double seconds = std::max(long_enough.count(), 1e-9);  // 0 would stand for the library's default

@@ -1,6 +1,7 @@
 // Timed runs of a loaded model, driven by Google Benchmark.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "suite/measure/worker.hpp"
@@ -10,11 +11,19 @@ namespace dnnsweep {
 /// One `run` request.
 struct Timing {
   std::int64_t steps = 1;
-  Seconds time{};
+  Seconds time{};  // by the worker's clock
   Sensors sensors = {};
+  RoundTrip round_trip = {};
 
   Seconds step_time() const { return time / steps; }
+  /// For choosing a number of steps: a worker that reports too little time cannot make this small.
+  Seconds safe_step_time() const { return std::max(time, round_trip.time) / steps; }
 };
+
+Timing run_once(Worker& worker, std::int64_t steps);
+
+/// A run that spans a suspension is repeated, a few times at most.
+Timing run_unsuspended(Worker& worker, std::int64_t steps);
 
 /// Runs ever more steps at a time, until one run lasts `long_enough`. Gives every run.
 std::vector<Timing> search_steps(Worker& worker, Seconds long_enough);

@@ -12,10 +12,17 @@ namespace dnnsweep {
 struct BackendProgram {
   std::string label;  // the `backend` column
   std::filesystem::path path;
+  std::filesystem::path library = {};  // the user's own oneDNN or cuDNN, for the program to run on
 };
 
-/// NAME is dnnsweep-backend-NAME, beside this program or on PATH; LABEL=PATH is any program. Throws
-/// InputError.
+/// A request as the suite saw it.
+struct RoundTrip {
+  Seconds time{};
+  bool suspended = false;  // this program or the worker was stopped meanwhile
+};
+
+/// NAME is dnnsweep-backend-NAME, beside this program or on PATH; LABEL=PATH is any program, or a build of
+/// oneDNN or cuDNN for our worker to run on. Throws InputError.
 BackendProgram find_backend(const std::string& name_or_path);
 
 /// The NAME of every dnnsweep-backend-NAME beside this program or on PATH, sorted.
@@ -34,6 +41,9 @@ class Worker {
   /// Any request that is unanswered by then ends as a `timeout`.
   void give_up_at(std::chrono::steady_clock::time_point time);
 
+  RoundTrip last_round_trip() const;
+
+  /// A graph that needs a feature that the worker does not list is `unsupported`, and is not sent.
   Loaded load(const Graph& graph, const LoadOptions& options = {});
   void unload();
   Sample run(std::int64_t steps);

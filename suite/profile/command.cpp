@@ -48,6 +48,7 @@ bool profile_sweep(const SweepRequest& request, const std::string& output) {
   Outputs outputs(output);
   bool failed = false;
   for (const Platform& platform : platforms) {
+    for (const std::string& warning : platform.warnings) fmt::print(stderr, "warning: {}\n", warning);
     Profiler profiler(platform, config.method);
     for (const Case& spec : config.cases) {
       try {

@@ -8,10 +8,13 @@
 #include <tuple>
 
 #include "models/graph/work.hpp"
+#include "suite/measure/worker_text.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {
 namespace {
+
+constexpr std::size_t most_names = 100;  // for one operation
 
 /// A kernel's operation before any time is added. The graph cannot count a reorder's bytes.
 Operation blank_operation(const Graph& graph, const KernelTime& kernel) {
@@ -85,10 +88,11 @@ std::vector<Operation> sum_by_operation(const Graph& graph, std::span<const Kern
       operation.bytes = operation.bytes.value_or(0) + *kernel.bytes;
     }
     auto& known = kernel_names[place->second];
-    if (std::ranges::find(known, kernel.kernel) == known.end()) known.emplace_back(kernel.kernel);
+    if (known.size() < most_names && std::ranges::find(known, kernel.kernel) == known.end())
+      known.emplace_back(kernel.kernel);
   }
   for (std::size_t i = 0; i < operations.size(); ++i) {
-    operations[i].kernel = one_line(fmt::to_string(fmt::join(kernel_names[i], " + ")));
+    operations[i].kernel = cleaned(fmt::to_string(fmt::join(kernel_names[i], " + ")));
   }
   std::ranges::stable_partition(operations,
                                 [](const Operation& each) { return each.direction != Direction::update; });

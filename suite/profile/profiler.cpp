@@ -3,39 +3,37 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
+#include "suite/measure/clock_check.hpp"
+#include "suite/measure/progress.hpp"
 #include "suite/measure/round.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {
 namespace {
 
-/// Gives the time of the fastest step. The first does not count, as a framework may compile in it.
-Seconds warm_up(Worker& worker, Seconds duration) {
-  worker.run(1);
-  const auto end = std::chrono::steady_clock::now() + duration;
-  Seconds fastest = Seconds::max();
-  do {
-    fastest = std::min(fastest, Seconds(worker.run(1).seconds));
-  } while (std::chrono::steady_clock::now() < end);
-  return fastest;
+/// A profile that spans a suspension is taken once more.
+std::vector<KernelTime> profile_unsuspended(Worker& worker, std::int64_t steps) {
+  std::vector<KernelTime> kernels = worker.profile(steps);
+  if (worker.last_round_trip().suspended) kernels = worker.profile(steps);
+  return kernels;
 }
 
-Profile alternate(Worker& worker, const Graph& graph, const Method& method) {
-  const Seconds step = std::max(warm_up(worker, method.warmup), Seconds(1e-9));
-  const auto steps = static_cast<std::int64_t>(std::clamp(std::ceil(method.sample_time / step), 1.0, 1e6));
+/// Adds the plain samples to `runs`.
+Profile alternate(Worker& worker, const Graph& graph, const Method& method, std::vector<Timing>& runs) {
+  worker.run(1);  // a framework may compile in the first step
+  const Pace pace = warm_up_and_find_pace(worker, method);
   std::vector<Profile> samples(static_cast<std::size_t>(method.rounds) *
-                               (step > long_step ? 1 : method.repeats));
+                               (pace.long_steps ? 1 : method.repeats));
   for (Profile& sample : samples) {
-    sample.step_ms = 1000 * worker.run(steps).seconds / static_cast<double>(steps);
-    sample.operations = sum_by_operation(graph, worker.profile(steps));
+    runs.push_back(run_unsuspended(worker, pace.steps_per_sample));
+    sample.operations = sum_by_operation(graph, profile_unsuspended(worker, pace.steps_per_sample));
     if (sample.operations.empty()) throw CaseError(Status::unsupported, "the backend's profile is empty");
   }
   Profile fastest = std::ranges::min(samples, {}, &Profile::kernels_ms);
-  fastest.step_ms = std::ranges::min(samples, {}, &Profile::step_ms).step_ms;
+  fastest.step_ms = 1000 * std::ranges::min(runs, {}, &Timing::time).step_time().count();
   return fastest;
 }
 
@@ -47,7 +45,11 @@ Profile Profiler::profile(const Case& spec) {
   Profile profile;
   workers_.lend([&](Worker& worker) {
     worker.load(graph, options);
-    profile = alternate(worker, graph, method_);
+    std::vector<Timing> runs;
+    profile = alternate(worker, graph, method_, runs);
+    if (const std::string note = check_clock(worker, runs); !note.empty()) {
+      fmt::print(stderr, "warning: {} on {}: {}\n", short_id(spec), platform_.name(), note);
+    }
   });
   profile.spec = spec;
   profile.backend = platform_.program.label;

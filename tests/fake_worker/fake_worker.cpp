@@ -17,6 +17,9 @@
 namespace dnnsweep {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+using Duration = std::chrono::duration<double>;
+
 class FakeWorker {
  public:
   Json answer(const Json& request) {
@@ -34,6 +37,15 @@ class FakeWorker {
       return Ceilings{number("PEAK_GFLOPS", 100) * 1e9, number("BANDWIDTH_GB", 20) * 1e9};
     }
     throw CaseError(Status::unsupported, "the fake worker has no " + name);
+  }
+
+  /// The line to send in place of the true reply, if there is one.
+  std::optional<std::string> scripted_reply(const Json& request) const {
+    if (text("REPLY").empty() || request.at("request") != text("FAULT_AT", "run")) return std::nullopt;
+    std::ifstream file(text("REPLY"));
+    std::string line;
+    std::getline(file, line);
+    return line;
   }
 
  private:
@@ -108,11 +120,18 @@ class FakeWorker {
   }
 
   Sample run(std::int64_t steps) {
+    const auto start = Clock::now();
     steps_ += steps;
     Sample sample{.seconds = static_cast<double>(steps) * number("STEP_MS", 1) * slowdown_ / 1000};
     if (const double watts = number("WATTS"); watts > 0) {
       sample.sensors = {1500, 2000, text("THROTTLING"), watts * sample.seconds};
     }
+    if (number("WAIT") != 0) {
+      std::this_thread::sleep_for(Duration(sample.seconds));
+      sample.seconds = Duration(Clock::now() - start).count();
+    }
+    std::this_thread::sleep_for(Duration(number("DELAY_MS") / 1000));
+    sample.seconds = number("SECONDS", sample.seconds * number("CLOCK_RATE", 1));
     return sample;
   }
 
@@ -152,13 +171,14 @@ int main() {
   Channel channel(protocol_descriptor);
   FakeWorker worker;
   while (const auto line = channel.receive()) {
+    const Json request = Json::parse(*line);
     Json reply;
     try {
-      reply = worker.answer(Json::parse(*line));
+      reply = worker.answer(request);
       reply["status"] = Status::ok;
     } catch (const CaseError& error) {
       reply = {{"status", error.status}, {"message", error.what()}};
     }
-    channel.send(to_line(reply));
+    channel.send(worker.scripted_reply(request).value_or(to_line(reply)));
   }
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "suite/measure/golden.hpp"
 #include "suite/measure/machine.hpp"
 #include "suite/measure/process.hpp"
 #include "suite/results/csv_table.hpp"
@@ -177,7 +178,7 @@ TEST_F(InfoCommand, GivesEachBackendsDeviceOrObstacle) {
 TEST_F(CheckCommand, FailsEveryCaseOfABackendThatComputesNothing) {
   const Outcome outcome = scratch.run("dnnsweep check --backend fake=fake-worker");
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.out, HasSubstr("0 passed, 37 failed, 0 skipped"));
+  EXPECT_THAT(outcome.out, HasSubstr(fmt::format("0 passed, {} failed, 0 skipped", golden_cases().size())));
   EXPECT_THAT(
       scratch.run("dnnsweep check --backend fake=fake-worker --model ResNet-50 --precision fp16,bfloat16")
           .out,

@@ -68,6 +68,15 @@ class FakeSweep : public ::testing::Test {
     return values;
   }
 
+  /// Makes ./worker, a script that runs `commands` and then the fake worker. $N counts its starts from 1.
+  void wrap_worker(const std::string& commands) const {
+    scratch.run("rm -f starts");
+    const auto path = scratch.write(
+        "worker",
+        fmt::format("#!/bin/sh\necho >>starts\nN=$(wc -l <starts)\n{}\nexec fake-worker\n", commands));
+    permissions(path, std::filesystem::perms::owner_all);
+  }
+
   bool exists(const std::string& name) const { return std::filesystem::exists(scratch.path() / name); }
   void clear_log() const { std::filesystem::remove(scratch.path() / "log"); }
 

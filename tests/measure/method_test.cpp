@@ -60,6 +60,20 @@ TEST_F(Rounds, IgnoreGoogleBenchmarksVariables) {
   EXPECT_EQ(logged("run", "steps"), plain);
 }
 
+TEST_F(Rounds, IgnoreInvalidValuesOfGoogleBenchmarksVariablesAndPassThemOn) {
+  wrap_worker("echo $BENCHMARK_COLOR $V >seen");
+  std::string variables = "V=junk";
+  for (const char* name : {"COLOR", "CONTEXT", "FORMAT", "MIN_TIME", "MIN_WARMUP_TIME", "OUT", "OUT_FORMAT",
+                           "PERF_COUNTERS", "REPETITIONS", "TIME_UNIT"}) {
+    variables += fmt::format(" BENCHMARK_{}=junk", name);
+  }
+  const Outcome outcome = run("--set batch=1 --backend fake=./worker", variables);
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("junk")));
+  EXPECT_THAT(statuses(), ElementsAre("ok"));
+  EXPECT_EQ(scratch.read("seen"), "junk junk\n");
+}
+
 TEST_F(Rounds, ArePinnedToTheCoresThatAreNamed) {
   const int core = this_machine().cores.back();
   ASSERT_EQ(run(fmt::format("--set batch=1 --set rounds=1 --set cores={}", core)).status, 0);
@@ -110,7 +124,7 @@ TEST_F(Rows, HoldTheTimesTheWorkAndTheFingerprint) {
   EXPECT_EQ(std::tie(row.loss, row.grad_norm, row.loss_after), std::tuple(2, 1.5, 1.75));
   EXPECT_EQ(std::tie(row.rounds, row.repeats, row.warmup_ms, row.sample_time_ms), std::tuple(3, 5, 100, 20));
   EXPECT_EQ(row.tags, "rack=7;note=a, b");
-  EXPECT_THAT(row.message, IsEmpty());
+  EXPECT_EQ(row.message, "the worker reports far more time than passed on the suite's clock");
   EXPECT_FALSE(row.joules_per_step);
 }
 
@@ -178,6 +192,33 @@ TEST_F(Rows, DivergeOnlyWithinTheFingerprint) {
   ASSERT_THAT(statuses(), ElementsAre("diverged", "ok", "ok"));
   EXPECT_FALSE(rows()[0].step_ms);
   EXPECT_THAT(rows()[1].message, HasSubstr("overflowed"));
+}
+
+TEST_F(Rows, DivergeWithAChecksumThatIsNotFinite) {
+  EXPECT_EQ(run("--set batch=1", "FAKE_CHECKSUM=inf").status, 1);
+  ASSERT_THAT(statuses(), ElementsAre("diverged"));
+  EXPECT_EQ(rows()[0].message, "the checksum of the logits is not finite");
+}
+
+TEST_F(Rows, NoteRoundsThatDisagreeOnTheChecksum) {
+  wrap_worker("export FAKE_CHECKSUM=1.0$N");
+  ASSERT_EQ(run("--set batch=1 --set precision=[fp32,bf16] --backend fake=./worker").status, 0);
+  for (const Row& row : rows()) {
+    EXPECT_EQ(row.message.find("the rounds disagree on the checksum") != std::string::npos,
+              row.spec.settings().precision == Precision::fp32);
+  }
+}
+
+TEST_F(Rows, FailWhenTheWorkerChangesDuringTheRun) {
+  for (const auto& [variable, change] : {std::pair("DEVICE=Other", "device from 'Fake CPU' to 'Other'"),
+                                         std::pair("LIBRARY=newer", "library from 'fake 1.0' to 'newer'"),
+                                         std::pair("ISA=sse", "isa from 'fake' to 'sse'"),
+                                         std::pair("SIMULATED=1", "simulated from 'false' to 'true'")}) {
+    wrap_worker(fmt::format("[ $N -le 2 ] || export FAKE_{}", variable));
+    EXPECT_EQ(run("--overwrite --set batch=1 --backend fake=./worker").status, 1);
+    ASSERT_THAT(statuses(), ElementsAre("failed"));
+    EXPECT_THAT(rows()[0].message, HasSubstr(change));
+  }
 }
 
 TEST_F(Rows, AreOutOfMemoryBeforeAnythingIsLoaded) {

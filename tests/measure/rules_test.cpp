@@ -34,6 +34,10 @@ TEST(Cgroup, Version2TakesTheTightestAncestor) {
   root.write("sys/fs/cgroup/job/memory.stat", "anon 400\ninactive_file 200\nactive_file 100\n");
   EXPECT_EQ(cgroup_cpu_quota(root.path()), 2.5);
   EXPECT_EQ(memory_left_bytes(root.path()), 600);
+
+  root.write("sys/fs/cgroup/job/step/memory.high", "max\n");
+  root.write("sys/fs/cgroup/job/memory.high", "900\n");
+  EXPECT_EQ(memory_left_bytes(root.path()), 500);
 }
 
 TEST(Cgroup, Version1IsFoundInAContainerThatMountsItsOwnGroup) {

@@ -52,6 +52,7 @@ bool print_backend(const BackendProgram& program, const std::string& device) {
   for (const auto& [name, value] : said.environment) facts.push_back(name + "=" + value);
   std::erase(facts, "");
   print_entry(program.label, fmt::to_string(fmt::join(facts, "; ")));
+  for (const std::string& warning : platform.warnings) fmt::print(stderr, "warning: {}\n", warning);
   return true;
 }
 
