@@ -8,7 +8,7 @@ list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE progra
 set(library_prefix "${fmt_DIR}/../../..")  # the environment that the libraries come from
 cmake_path(NORMAL_PATH library_prefix)
 
-install(PROGRAMS ${program_files} DESTINATION bin)
+install(PROGRAMS ${program_files} scripts/nightly.sh DESTINATION bin)
 install(CODE "
   set(programs \"${program_files}\")
   set(environment \"${library_prefix}\")

@@ -1,44 +1,46 @@
 #!/usr/bin/env bash
 set -euo pipefail
-shopt -s nullglob
+shopt -s extglob nullglob
 
 usage() {
   cat <<'EOF'
 Measures a sweep and gates it against a baseline of earlier nights. For cron or CI.
 
-Usage: scripts/nightly.sh [OPTION]... FOLDER [COMPARE_OPTION]...
+Usage: nightly.sh [OPTION]... FOLDER [COMPARE_OPTION]...
   --config FILE|PRESET   the sweep (default: nightly)
-  --backend NAME         as for `dnnsweep run`; may be repeated
+  --backend NAME         as for `dnnsweep run`, also LABEL=PATH of a program or a library; may be repeated
   --device INDEX         as for `dnnsweep run`
   --accept               begin a new baseline with this night
 
 FOLDER keeps, from night to night:
   nights/                every run, and its comparison
   baseline/              the first five runs that passed
-  base-build/            the onednn and cudnn programs of the first of them
+  base-build/            the onednn and cudnn programs of the first of them, with their libraries
   allow.txt              known slowdowns, if you write one
   latest.md, latest.xml  the last comparison, as Markdown and as JUnit XML
 
-DNNSWEEP names the program (default: build/bin/dnnsweep, or else the one on PATH).
-Exit status: 0 passed; 1 a case is slower, missing or failed; 2 bad usage or input.
+DNNSWEEP names the program (default: the one beside this script, in build/bin, or on PATH).
+Exit status: 0 passed; 1 a case is slower, missing or failed, or none was timed; 2 bad usage or input.
 EOF
 }
 
-refuse() {
-  echo "nightly.sh: $1" >&2
-  exit 2
-}
+say() { echo "nightly.sh: $*" >&2; }
+refuse() { say "$@" && exit 2; }
 
 baseline_nights=5
 config=nightly
 platform=()
+declare -A given=() # the PATH of each --backend LABEL=PATH
 accept=false
 while [[ ${1:-} == -* ]]; do
   case $1 in
     -h | --help) usage && exit ;;
     --accept) accept=true ;;
     --config) config=${2:-} && shift ;;
-    --backend | --device) platform+=("$1" "${2:-}") && shift ;;
+    --backend | --device)
+      [[ $1 != --backend || ${2:-} != ?*=* ]] || given[${2%%=*}]=${2#*=}
+      platform+=("$1" "${2:-}") && shift
+      ;;
     *) refuse "unknown option $1; see --help" ;;
   esac
   shift || break
@@ -47,61 +49,154 @@ done
 folder=$1
 shift
 
-built=$(dirname "${BASH_SOURCE[0]}")/../build/bin/dnnsweep
-[[ -x $built ]] || built=dnnsweep
+here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+for built in "$here/dnnsweep" "$here/../build/bin/dnnsweep" dnnsweep; do
+  [[ ! -f $built ]] || break
+done
 dnnsweep=$(command -v "${DNNSWEEP:-$built}") || refuse "there is no dnnsweep; build it, or name it in DNNSWEEP"
 programs=$(dirname "$(realpath "$dnnsweep")")
 base_build=$folder/base-build
+new_build=$base_build.new
 
 mkdir -p "$folder/nights" "$folder/baseline" || exit 2
 exec 9>"$folder/lock"
-flock --nonblock 9 || refuse "another night is being measured in $folder"
+held=75
+flock --nonblock --conflict-exit-code $held 9 || case $? in
+  "$held") refuse "another night is being measured in $folder" ;;
+  *) say "warning: $folder cannot be locked, as on a file system without locks; let no other job use it" ;;
+esac
 rm -f "$folder/latest.md" "$folder/latest.xml" # an old verdict must not pass for tonight's
 night=$folder/nights/$(date --utc +%Y%m%d-%H%M%S.%3N)
 
-# The compiled backends that tonight's run found by name. Another program may need more than its own file.
-built_in_backends() {
-  local name
-  for name in onednn cudnn; do
-    if [[ " ${platform[*]}" == *" $name="* ]] || grep -qsF "$name=" "$config"; then continue; fi
-    if [[ -x $programs/dnnsweep-backend-$name ]] && grep -qF ",$name," "$night.csv"; then echo "$name"; fi
+loader=/lib64/ld-linux-x86-64.so.2
+# The C library and NVIDIA's driver must match the running system, so they are not kept.
+of_the_system='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-.*)\.so.*)$'
+
+# keep_worker LABEL PROGRAM [LIBRARY]: copies the program and its libraries in the layout of a package, and writes
+# a launcher for them.
+keep_worker() {
+  local launcher=$new_build/bin/dnnsweep-backend-$1 home=$new_build/backends/$1
+  local copies=$home/lib/dnnsweep listed line name path part preloaded='' folders=''
+  local entry=$'^\t((.*) => )?(.*/.*) \\(0x'
+  mkdir -p "$home/bin" "$copies"
+  if ! listed=$(env LD_PRELOAD="${3:+$(realpath -s "$3")}:${LD_PRELOAD:-}" "$loader" --list "$(realpath "$2")" 2>/dev/null); then
+    cp "$2" "$launcher" # it is not dynamically linked
+    return
+  fi
+  cp "$2" "$home/bin/"
+  while IFS= read -r line; do
+    [[ $line =~ $entry ]] || continue
+    name=${BASH_REMATCH[2]} path=${BASH_REMATCH[3]}
+    [[ ! ${path##*/} =~ $of_the_system ]] || continue
+    if [[ -z $name ]]; then
+      name=preloaded-${path##*/}
+      preloaded+=" /dev/fd/8/$name"
+    fi
+    cp --dereference "$path" "$copies/$name"
+    # cuDNN opens its other parts while it runs.
+    if [[ ${path##*/} == libcudnn.so* ]]; then
+      for part in "${path%/*}"/libcudnn_*.so.+([0-9]); do cp --dereference --force "$part" "$copies/"; done
+    fi
+    path=$(realpath "${path%/*}")
+    [[ $folders: == *":$path:"* ]] || folders+=:$path
+  done <<<"$listed"
+
+  cat >"$launcher" <<EOF
+#!/usr/bin/env bash
+# Runs the kept worker on the kept libraries. Their original folders come last, for any that are opened at run time.
+home=\$(dirname "\$(realpath "\${BASH_SOURCE[0]}")")/../backends/$1
+worker=\$home/bin/${2##*/} copies=\$home/lib/dnnsweep
+search=\$copies\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH}${folders@Q}
+exec 8<"\$copies" # LD_PRELOAD cannot hold a path with a space
+preload=${preloaded@Q}
+# An RPATH takes precedence over LD_LIBRARY_PATH, so the copy is preloaded wherever the loader finds another file.
+while read -r name _ path; do
+  [[ ! -f \$copies/\$name || \${path% (*} -ef \$copies/\$name ]] || preload+=" /dev/fd/8/\$name"
+done < <(LD_LIBRARY_PATH=\$search LD_PRELOAD=\$preload LD_TRACE_LOADED_OBJECTS=1 "\$worker")
+exec env -u LD_PRELOAD LD_LIBRARY_PATH="\$search" \${preload:+LD_PRELOAD="\${preload# }"} "\$worker" "\$@"
+EOF
+  chmod +x "$launcher"
+}
+
+# The library that `--backend LABEL=FOLDER` stands for.
+library_in() {
+  local found=("$1"/{.,lib,lib64,src}/lib@(dnnl|cudnn).so*(.+([0-9])))
+  echo "${found[0]:-}"
+}
+
+# The labels of tonight's rows, but for those whose program only the config knows.
+tonights_backends() {
+  local label
+  for label in $(printf '%s\n' onednn cudnn "${!given[@]}" | sort -u); do
+    if [[ ! -v given[$label] ]] && grep -qsF "$label=" "$config"; then continue; fi
+    if grep -qF ",$label," "$night.csv"; then echo "$label"; fi
   done
 }
 
+# Keeps our own compiled workers. Another program may need more than its file and its libraries.
 keep_build() {
-  local name
-  mkdir -p "$base_build/bin" "$base_build/lib"
-  for name in $(built_in_backends); do cp "$programs/dnnsweep-backend-$name" "$base_build/bin/"; done
-  [[ ! -d $programs/../lib/dnnsweep ]] || cp -a "$programs/../lib/dnnsweep" "$base_build/lib/"
+  local label path
+  rm -rf "$new_build"
+  mkdir -p "$new_build/bin"
+  for label in $(tonights_backends); do
+    path=${given[$label]:-$label}
+    if [[ $path != */* ]]; then
+      path=$(PATH=$programs:$PATH && type -P "dnnsweep-backend-$path" || type -P "$path" || echo "${given[$label]:-}")
+    fi
+    [[ ! -d $path ]] || path=$(library_in "$path")
+    case ${path##*/} in
+      libdnnl.so*) keep_worker "$label" "$programs/dnnsweep-backend-onednn" "$path" ;;
+      libcudnn.so*) keep_worker "$label" "$programs/dnnsweep-backend-cudnn" "$path" ;;
+      dnnsweep-backend-onednn | dnnsweep-backend-cudnn) keep_worker "$label" "$path" ;;
+    esac
+  done
+  rm -rf "$base_build"
+  mv "$new_build" "$base_build"
 }
 
 # A run with failed cases exits with 1 and is still compared, so that the reports name them.
 status=0
 "$dnnsweep" run "$config" "${platform[@]}" -o "$night.csv" >/dev/null || status=$?
 ((status <= 1)) || exit "$status"
+# A file passes the gate against itself only if it has an `ok` row and no failure.
+if ! "$dnnsweep" compare "$night.csv" "$night.csv" --gate &>/dev/null; then
+  status=1
+  say "the run has a failure or no ok row, so it cannot join or begin a baseline." \
+    "See the messages above and $night.csv, remove the cause, and run again."
+  [[ -s $night.csv ]] || exit 1
+fi
 
 baseline=("$folder"/baseline/*.csv)
-if $accept && ((status == 0)); then
-  rm -f "${baseline[@]}" # nights/ has them all
-  baseline=()
-fi
+if $accept && ((status == 0)); then baseline=(); fi
 
 if ((${#baseline[@]} > 0)); then
   [[ ! -e $folder/allow.txt ]] || set -- --allow "$folder/allow.txt" "$@"
-  for name in $(built_in_backends); do
-    kept=$base_build/bin/dnnsweep-backend-$name
-    [[ ! -x $kept || " $*" == *" $name="* ]] || set -- --base-backend "$name=$kept" "$@"
+  for label in $(tonights_backends); do
+    kept=$base_build/bin/dnnsweep-backend-$label
+    [[ -x $kept && " $*" != *" --base-backend"[\ =]"$label="* ]] || continue
+    set -- --base-backend "$label=$kept" "$@"
+    if [[ ! -d $base_build/backends/$label && ! -d $base_build/lib/dnnsweep ]]; then
+      say "warning: $kept was kept without its libraries, so it runs on tonight's. --accept keeps them."
+    fi
   done
+  gate=0
   "$dnnsweep" compare "${baseline[@]}" "$night.csv" --gate --remeasure "${platform[@]}" \
-    -o "$night.txt" -o "$folder/latest.md" -o "$folder/latest.xml" "$@" || status=$?
-fi
-
-if ((status == 0 && ${#baseline[@]} < baseline_nights)); then
-  if ((${#baseline[@]} == 0)); then
-    rm -rf "$base_build"
-    keep_build
+    -o "$night.txt" -o "$folder/latest.md" -o "$folder/latest.xml" "$@" || gate=$?
+  if ((gate == 1 && status == 0)); then
+    say "this night does not join the baseline. If the change is to stay, --accept begins a new baseline."
   fi
-  cp "$night.csv" "$folder/baseline/"
-  echo "The baseline now has $((${#baseline[@]} + 1)) of its $baseline_nights nights." >&2
+  ((gate == 0)) || exit "$gate"
 fi
-exit "$status"
+((status == 0 && ${#baseline[@]} < baseline_nights)) || exit "$status"
+
+# The gate passes such a night if its cases are allowed, or were fast when they were measured again.
+if grep -qs '^Every case is far slower' "$night.txt"; then
+  say "this night does not join the baseline, as every case was far slower."
+  exit
+fi
+if ((${#baseline[@]} == 0)); then
+  keep_build
+  rm -f "$folder"/baseline/*.csv # nights/ has them all
+fi
+cp "$night.csv" "$folder/baseline/"
+echo "The baseline now has $((${#baseline[@]} + 1)) of its $baseline_nights nights." >&2

@@ -3,7 +3,6 @@
 #include "suite/compare/allowances.hpp"
 #include "suite/compare/calibration.hpp"
 #include "suite/compare/workers.hpp"
-#include "suite/report/destination.hpp"
 #include "suite/results/output.hpp"
 #include "suite/text/input_error.hpp"
 
@@ -31,7 +30,8 @@ Side measure_as_asked(const Arguments& arguments) {
 
 void run(const Arguments& arguments) {
   const double threshold = parse_fraction(arguments.threshold, "--threshold");
-  check_destination(arguments.output, arguments.recorded);
+  check_destination(arguments.output,
+                    arguments.recorded.empty() ? std::vector{arguments.sweep.config} : arguments.recorded);
   const Side runs = arguments.recorded.empty() ? measure_as_asked(arguments) : read_side(arguments.recorded);
   const Calibration calibration = calibrate(runs, threshold);
   if (arguments.output.empty() || !is_standard_output(arguments.output)) {

@@ -7,7 +7,6 @@
 #include "suite/compare/remeasure.hpp"
 #include "suite/compare/workers.hpp"
 #include "suite/measure/worker.hpp"
-#include "suite/report/destination.hpp"
 #include "suite/results/output.hpp"
 #include "suite/text/input_error.hpp"
 #include "suite/text/words.hpp"
@@ -90,8 +89,10 @@ void write_all(const Comparison& comparison, const Arguments& arguments) {
 }
 
 Exit run(const Arguments& arguments) {
-  for (const std::string& path : arguments.outputs) check_destination(path, arguments.selection.files);
-  check_destination(arguments.base_json, arguments.selection.files);
+  std::vector<std::string> inputs = arguments.selection.files;
+  inputs.push_back(arguments.allow);
+  for (const std::string& path : arguments.outputs) check_destination(path, inputs);
+  check_destination(arguments.base_json, inputs);
   std::vector<Pair> pairs = read_pairs(arguments.selection);
   const Comparison comparison = judge(pairs, arguments);
   write_all(comparison, arguments);

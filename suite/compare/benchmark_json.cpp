@@ -14,7 +14,8 @@ std::string json_text(std::string_view text) { return nlohmann::json(one_line(te
 /// Entries are formatted one by one, since a document of 100,000 cases would take gigabytes.
 void append_case(std::string& text, const std::string& name, std::size_t index, const Readings& readings) {
   std::vector<std::pair<double, std::int64_t>> rounds;  // milliseconds a step, and steps a sample
-  for (const auto& [row, run, remeasured] : readings) {
+  for (const RunRow& reading : readings) {
+    const RowPointer& row = reading.row;
     if (row->status != Status::ok) continue;
     for (const double ms : row->round_ms.empty() ? std::vector{*row->step_ms} : row->round_ms) {
       rounds.emplace_back(ms, row->steps_per_sample.value_or(1));
@@ -37,8 +38,8 @@ std::string format_benchmark_json(const Comparison& comparison, Readings Pair::*
   std::string text = R"({"benchmarks":[)";
   std::size_t index = 0;
   for (const Finding& finding : comparison.findings) {
+    if (!finding.speedup || finding.verdict == Verdict::mismatch) continue;
     const Readings& readings = (*finding.pair).*side;
-    if (!last_timed(readings)) continue;
     last = last_timed(readings);
     append_case(text, json_text(finding.pair->name()), index++, readings);
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "suite/compare/comparison.hpp"
 #include "suite/results/csv.hpp"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr double nine_in_ten = 1.28;  // the normal distribution's 90th percentile
 constexpr int most_rounds = 10'000;
+constexpr std::size_t most_folds = 32;
 
 /// `error` is that of a difference. Its part `lasting` stays however many rounds are measured.
 Resolution resolution(double error, double lasting, double rounds, double ratio, double threshold) {
@@ -39,15 +41,45 @@ CaseCalibration calibrate_case(const Pair& pair, const Level& level, double rati
           resolution(with_baseline * of_run, with_baseline * lasting, level.rounds, ratio, threshold)};
 }
 
-void compare_each_run(Calibration& calibration, const Side& runs) {
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    Side others = runs;
-    others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
-    const std::vector<Pair> pairs = join(others, {runs[i]}, {});
-    const Comparison comparison = compare(pairs, {.threshold = calibration.threshold});
+/// Compares each run of a fold with all the runs outside it, whose estimate is computed once.
+void compare_fold(Calibration& calibration, const Side& others, const Side& fold) {
+  const std::vector<Pair> whole = join(others, fold, {});
+  // One row of each case stands for the baseline, so a comparison's pairs begin with those of `whole`.
+  Source last_rows{.name = others.back().name, .rows = {}};
+  for (const Pair& pair : whole) {
+    if (pair.base.empty()) break;
+    const Row* timed = last_timed(pair.base);
+    last_rows.rows.push_back(std::make_shared<const Row>(timed ? *timed : *pair.base.back().row));
+  }
+  std::map<std::vector<std::size_t>, Estimate> estimates;  // by the places of the cases that a run has timed
+  for (const Source& run : fold) {
+    const std::vector<Pair> pairs = join({last_rows}, {run}, {});
+    const auto estimate_baseline = [&](std::span<const Pair* const> timed) {
+      std::vector<std::size_t> places(timed.size());
+      std::ranges::transform(timed, places.begin(), [&](const Pair* pair) { return pair - pairs.data(); });
+      if (!estimates.contains(places)) {
+        std::vector<Evidence> evidence(places.size());
+        std::ranges::transform(places, evidence.begin(),
+                               [&](std::size_t i) { return evidence_of(whole.at(i)).first; });
+        estimates[places] = estimate(evidence);
+      }
+      return estimates.at(places);
+    };
+    const Comparison comparison = compare(pairs, {.threshold = calibration.threshold}, estimate_baseline);
     calibration.alarms += comparison.count(Verdict::slower) > 0;
     calibration.inconclusive_share += static_cast<double>(comparison.count(Verdict::inconclusive)) /
-                                      static_cast<double>(comparison.findings.size() * runs.size());
+                                      static_cast<double>(comparison.findings.size() * calibration.runs);
+  }
+}
+
+/// Cross-validation. Up to `most_folds` runs, each is left out alone. The limit keeps the time linear.
+void compare_each_run(Calibration& calibration, const Side& runs) {
+  const std::size_t folds = std::min(runs.size(), most_folds);
+  for (std::size_t number = 0; number < folds; ++number) {
+    Side others;
+    Side fold;
+    for (std::size_t i = 0; i < runs.size(); ++i) (i % folds == number ? fold : others).push_back(runs[i]);
+    compare_fold(calibration, others, fold);
   }
 }
 

@@ -6,10 +6,11 @@
 #include <cmath>
 
 #include "suite/compare/base_build.hpp"
+#include "suite/compare/common_slowdown.hpp"
 #include "suite/compare/in_turn.hpp"
+#include "suite/compare/pair_work.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/compare/retrial.hpp"
-#include "suite/results/same_work.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {
@@ -42,7 +43,8 @@ std::optional<Finding> judge_without_times(const Pair& pair) {
   return Finding{.pair = &pair, .verdict = Verdict::inconclusive, .note = outcome_of("BASE", base)};
 }
 
-Finding judge_with_times(const Pair& pair, const Change& change, const Level& from, const Level& to) {
+Finding judge_with_times(const Pair& pair, const WorkCheck& work, const Change& change, const Level& from,
+                         const Level& to) {
   const Row& base = *last_timed(pair.base);
   const Row& fresh = *last_timed(pair.fresh);
   Finding finding{.pair = &pair,
@@ -53,14 +55,11 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
                   .new_ms = to.time * static_cast<double>(fresh.spec[Key::batch]),
                   .suspect = change.suspect,
                   .controls_slowdown = change.controls_slowdown,
-                  .in_turn = change.in_turn};
+                  .in_turn = change.in_turn,
+                  .baseline_slowdown = to.time / from.time - 1};
   if (change.in_turn) finding.base_ms = to.time * change.speedup * static_cast<double>(base.spec[Key::batch]);
-  const WorkCheck work = check_work(base, fresh);
-  if (work.mismatch) {
-    finding.verdict = Verdict::mismatch;
-    finding.suspect = false;
-  }
   for (const std::string& note : work.notes) add_note(finding, note);
+  if (work.mismatch) return finding;
   if (!change.interval) add_note(finding, "one round shows no noise");
   if (pair.remeasured()) add_note(finding, "re-measured in " + counted(fresh.round_ms.size(), "round"));
   if (pair.remeasured() && has_sound_base_build(pair)) {
@@ -76,6 +75,15 @@ Finding judge_with_times(const Pair& pair, const Change& change, const Level& fr
     add_note(finding, "step_ms contradicts round_ms, so the rounds were scaled to it");
   }
   return finding;
+}
+
+/// The times of other work have no interval, and take no part in the other cases' noise and drift.
+Finding judge_mismatch(const Pair& pair, const WorkCheck& work) {
+  const auto [of_base, of_fresh] = evidence_of(pair);
+  const Level from = estimate({&of_base, 1}).levels.front();
+  const Level to = estimate({&of_fresh, 1}).levels.front();
+  return judge_with_times(pair, work, {.speedup = from.time / to.time, .verdict = Verdict::mismatch}, from,
+                          to);
 }
 
 bool shares_run(const Pair* pair) {
@@ -94,11 +102,12 @@ Retrial retrial_of(const Pair& pair, const Level& base, const Changes& changes) 
   return retrial;
 }
 
-void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, const Criteria& criteria) {
+void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, std::span<const WorkCheck> work,
+               const Criteria& criteria, const EstimateBaseline& estimate_baseline) {
   std::vector<Evidence> of_base(timed.size());
   std::vector<Evidence> of_fresh(timed.size());
   for (std::size_t i = 0; i < timed.size(); ++i) std::tie(of_base[i], of_fresh[i]) = evidence_of(*timed[i]);
-  const Estimate base = estimate(of_base);
+  const Estimate base = estimate_baseline ? estimate_baseline(timed) : estimate(of_base);
   const Estimate fresh = estimate(of_fresh);
 
   comparison.one_run = std::ranges::all_of(timed, shares_run);
@@ -125,18 +134,22 @@ void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, co
     } else if (has_cause || !pair.base_build.empty()) {
       change.suspect |= change.speedup * (1 + criteria.threshold) < 1;
     }
-    comparison.findings.push_back(judge_with_times(pair, change, base.levels[i], fresh.levels[i]));
-    if (comparison.findings.back().verdict == Verdict::mismatch) continue;
-    ++comparison.matched;
+    comparison.findings.push_back(judge_with_times(pair, work[i], change, base.levels[i], fresh.levels[i]));
     log_sum += std::log(change.speedup);
   }
-  if (comparison.matched > 0) {
-    comparison.geometric_mean = std::exp(log_sum / static_cast<double>(comparison.matched));
+  comparison.matched = timed.size();
+  comparison.geometric_mean = std::exp(log_sum / static_cast<double>(timed.size()));
+  if (!comparison.one_run) {
+    // NEW's own noise is left out, so that an overloaded night cannot raise its own limit.
+    const double baseline_drift = drift_between(std::max(base.drift.value_or(assumed_drift), base.unrest));
+    comparison.common_slowdowns =
+        mark_common_slowdowns(std::span(comparison.findings).last(timed.size()),
+                              common_slowdown_limit(criteria.threshold, baseline_drift));
   }
   const bool blames_build = std::ranges::any_of(changes.cases, [](const Change& change) {
     return change.in_turn && change.verdict == Verdict::slower;
   });
-  if (drift > 0 && !blames_build &&
+  if (drift > 0 && !blames_build && comparison.common_slowdowns.empty() &&
       std::abs(std::log(changes.common_speedup)) > std::log1p(criteria.threshold / 2)) {
     comparison.remarks.push_back(
         fmt::format("The median speedup is {:.3f}. Drift between runs may explain up to {:.1f}% of such a "
@@ -147,16 +160,22 @@ void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, co
 
 void decide(Finding& finding, const Criteria& criteria) {
   const bool open = finding.verdict == Verdict::inconclusive;
-  if (finding.verdict == Verdict::slower || (open && finding.speedup.value_or(1) < 1)) {
+  if (finding.far_slower && finding.verdict != Verdict::slower) {
+    add_note(finding, fmt::format("{:.0f}% slower than the baseline", 100 * finding.baseline_slowdown));
+  }
+  if (finding.far_slower || finding.verdict == Verdict::slower || (open && finding.speedup.value_or(1) < 1)) {
+    const double speedup = finding.far_slower
+                               ? std::min(*finding.speedup, 1 / (1 + finding.baseline_slowdown))
+                               : *finding.speedup;
     finding.allowed = std::ranges::any_of(criteria.allowances, [&](const Allowance& each) {
-      return each.accepts(*finding.speedup) && each.names(*finding.pair);
+      return each.accepts(speedup) && each.names(*finding.pair);
     });
   }
   if (finding.allowed) add_note(finding, "allowed");
   finding.suspect |= criteria.strict && open && finding.speedup.value_or(1) * (1 + criteria.threshold) < 1;
   finding.suspect &= !finding.allowed;
   const bool good = finding.verdict == Verdict::faster || finding.verdict == Verdict::same;
-  finding.fails_gate = !good && !finding.allowed && (!open || criteria.strict);
+  finding.fails_gate = !finding.allowed && (finding.far_slower || (!good && (!open || criteria.strict)));
 }
 
 /// What cannot be compared comes first, then the slower, then the rest by speedup.
@@ -179,24 +198,39 @@ bool Comparison::passes_gate() const {
   return matched > 0 && std::ranges::none_of(findings, &Finding::fails_gate);
 }
 
-Comparison compare(std::span<const Pair> pairs, const Criteria& criteria) {
+Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
+                   const EstimateBaseline& estimate_baseline) {
   Comparison comparison;
-  std::vector<const Pair*> timed;
+  std::vector<const Pair*> timed;  // for the same work
+  std::vector<WorkCheck> work;     // one for each of those
   std::size_t added = 0;
+  std::size_t without_checksum = 0;
   for (const Pair& pair : pairs) {
     if (has_two_times(pair)) {
-      timed.push_back(&pair);
+      WorkCheck check = check_work(pair);
+      without_checksum += check.lacks_checksum;
+      if (check.mismatch) {
+        comparison.findings.push_back(judge_mismatch(pair, check));
+      } else {
+        timed.push_back(&pair);
+        work.push_back(std::move(check));
+      }
     } else if (auto finding = judge_without_times(pair)) {
       comparison.findings.push_back(std::move(*finding));
     } else {
       ++added;
     }
   }
-  if (!timed.empty()) add_timed(comparison, timed, criteria);
+  if (!timed.empty()) add_timed(comparison, timed, work, criteria, estimate_baseline);
   for (Finding& finding : comparison.findings) decide(finding, criteria);
   std::ranges::stable_sort(comparison.findings, {}, rank);
 
   comparison.differences = describe_differences(pairs);
+  if (without_checksum > 0) {
+    comparison.remarks.push_back(fmt::format(
+        "Judged without a checksum, which one side lacks: {}. Below fp32, a wrong result may then go unseen.",
+        counted(without_checksum, "case")));
+  }
   if (added > 0)
     comparison.remarks.push_back(fmt::format("Only in NEW, and not judged: {}.", counted(added, "case")));
   for (const Allowance& allowance : criteria.allowances) {

@@ -1,6 +1,7 @@
 // The verdicts on all pairs, and the gate's decision.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,6 +29,9 @@ struct Finding {
   bool suspect = false;  // see Change, also for the next two
   std::optional<double> controls_slowdown = {};
   bool in_turn = false;
+  double baseline_slowdown =
+      0;                    // a fraction, against BASE's rows even where the speedup is against its build
+  bool far_slower = false;  // see common_slowdown.hpp
   bool allowed = false;
   bool fails_gate = false;
   std::string note = {};
@@ -39,13 +43,18 @@ struct Comparison {
   std::optional<double> geometric_mean;
   bool one_run = false;  // the sides were measured alternately
   std::vector<std::string> differences;
+  std::vector<std::string> common_slowdowns;  // see common_slowdown.hpp
   std::vector<std::string> remarks;
 
   std::size_t count(Verdict verdict) const;
   bool passes_gate() const;
 };
 
+/// Gives BASE's estimate for these pairs, so that a caller can compute it once for many comparisons.
+using EstimateBaseline = std::function<Estimate(std::span<const Pair* const>)>;
+
 /// The findings point into `pairs`.
-Comparison compare(std::span<const Pair> pairs, const Criteria& criteria);
+Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
+                   const EstimateBaseline& estimate_baseline = {});
 
 }  // namespace dnnsweep

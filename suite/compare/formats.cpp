@@ -127,14 +127,22 @@ std::vector<std::string> summary_lines(const Comparison& comparison) {
   if (comparison.geometric_mean) {
     lines.push_back(fmt::format("Geometric mean speedup over {}: {:.3f} (above 1, NEW is faster).",
                                 counted(comparison.matched, "case"), *comparison.geometric_mean));
+  } else if (comparison.count(Verdict::mismatch) > 0) {
+    lines.emplace_back("No case has times for the same work. dnnsweep check shows which backend is wrong.");
   } else {
     lines.emplace_back("No case in common has times for the same work. --ignore KEY joins across a key.");
   }
+  lines.insert(lines.end(), comparison.common_slowdowns.begin(), comparison.common_slowdowns.end());
   lines.insert(lines.end(), comparison.remarks.begin(), comparison.remarks.end());
   return lines;
 }
 
 std::string gate_line(const Comparison& comparison) {
+  if (std::ranges::any_of(comparison.findings,
+                          [](const Finding& each) { return each.far_slower && each.fails_gate; })) {
+    return "The gate failed, as every case of a platform is far slower than in BASE. Check the libraries, "
+           "the driver, the clock and the machine's load. If the change is to stay, record a new baseline.";
+  }
   if (!comparison.passes_gate()) return "The gate failed.";
   const std::size_t open = comparison.count(Verdict::inconclusive);
   if (open == 0) return "The gate passed.";

@@ -27,8 +27,8 @@ std::string speedup_text(const Finding& finding);
 
 /// One test for each finding, which fails if the gate does.
 std::string format_junit(const Comparison& comparison);
-/// One side's `ok` rows as Google Benchmark writes them, with a repetition for each round. The other rows
-/// are left out, since its compare.py takes a time of 0 for a speedup.
+/// One side as Google Benchmark writes it, with a repetition for each round. It holds only the cases that
+/// have times for the same work on both sides, since compare.py takes its mean over each file on its own.
 std::string format_benchmark_json(const Comparison& comparison, Readings Pair::* side);
 
 }  // namespace dnnsweep

@@ -165,9 +165,10 @@ bool all_have(const Pair& pair, Times times) {
 
 Evidence evidence_in(const Readings& readings, Times times) {
   Evidence evidence;
-  for (const auto& [row, run, remeasured] : readings) {
+  for (const RunRow& reading : readings) {
+    const RowPointer& row = reading.row;
     if (row->status != Status::ok) continue;
-    Rounds rounds{run, times ? (*row).*times : std::vector{row->step_ms.value()}};
+    Rounds rounds{reading.run, times ? (*row).*times : std::vector{row->step_ms.value()}};
     const double edit = times && contradicts_rounds(*row) ? *row->step_ms / quantile(row->round_ms, 0.5) : 1;
     for (double& time : rounds.times) time *= edit / static_cast<double>(row->spec[Key::batch]);
     evidence.push_back(std::move(rounds));

@@ -14,6 +14,8 @@ struct RunRow {
   RowPointer row;
   std::size_t run = 0;  // which of its side's runs
   bool remeasured = false;
+  std::vector<std::string> mismatch_when_remeasured =
+      {};  // how a new pass differed from the row's fingerprint
 };
 using Readings = std::vector<RunRow>;
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "suite/results/library_text.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {
@@ -61,7 +62,7 @@ std::vector<Difference> differences(const Row& base, const Row& fresh) {
   check("isa", &Row::isa);
   check("numa_nodes", &Row::numa_nodes);
   check("suite_version", &Row::suite_version);
-  check("library", &Row::library);
+  if (!may_be_same_library(base.library, fresh.library)) check("library", &Row::library);
   check("driver", &Row::driver);
   check_list("environment", &Row::environment);
   check("rounds", &Row::rounds);
@@ -72,10 +73,8 @@ std::vector<Difference> differences(const Row& base, const Row& fresh) {
 }
 
 bool may_slow_all_cases(const Row& base, const Row& fresh) {
-  const auto ground = [](const Row& row) {
-    return std::tie(row.isa, row.library, row.driver, row.environment);
-  };
-  return ground(base) != ground(fresh);
+  const auto ground = [](const Row& row) { return std::tie(row.isa, row.driver, row.environment); };
+  return ground(base) != ground(fresh) || !may_be_same_library(base.library, fresh.library);
 }
 
 std::vector<std::string> describe_differences(std::span<const Pair> pairs) {

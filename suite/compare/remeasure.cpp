@@ -5,6 +5,7 @@
 #include <map>
 
 #include "suite/compare/base_build.hpp"
+#include "suite/results/same_work.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -19,6 +20,9 @@ void absorb(RunRow& reading, const Row& again) {
     row.status = again.status;
     row.message = "when re-measured: " + again.message;
   } else {
+    if (WorkCheck work = check_work(row, again, "its first measurement"); work.mismatch) {
+      reading.mismatch_when_remeasured = std::move(work.notes);
+    }
     for (const auto times : {&Row::round_ms, &Row::round_ms_min}) {
       if (!reading.remeasured) (row.*times).clear();
       (row.*times).insert((row.*times).end(), (again.*times).begin(), (again.*times).end());
@@ -100,7 +104,9 @@ void measure_pass(const std::vector<Pair*>& suspects, bool both_sides, const Mea
   }
   for (const auto& [reading, place] : readings) absorb(*reading, again.at(place));
   for (Pair* suspect : suspects) {
-    std::erase_if(suspect->controls, [](const Pair& control) { return control.row().status != Status::ok; });
+    std::erase_if(suspect->controls, [](const Pair& control) {
+      return control.row().status != Status::ok || !control.fresh.back().mismatch_when_remeasured.empty();
+    });
   }
 }
 
@@ -115,6 +121,7 @@ Comparison compare_and_remeasure(std::span<Pair> pairs, const Criteria& criteria
     for (Pair& pair : pairs) give_base_build(pair, plan);
     comparison = compare(pairs, criteria);
   }
+  const std::vector<std::string> in_the_file = comparison.common_slowdowns;
   Candidates candidates = candidates_for_control(comparison);
   for (std::size_t rounds = 0;; rounds += rounds_in_a_pass) {
     if (rounds < plan.rounds + rounds_in_a_pass) start = Clock::now();
@@ -125,10 +132,16 @@ Comparison compare_and_remeasure(std::span<Pair> pairs, const Criteria& criteria
       suspects.push_back(&pairs[finding.pair - pairs.data()]);
       if (!finding.pair->remeasured()) give_controls(*suspects.back(), candidates);
     }
-    if (suspects.empty()) return comparison;
+    if (suspects.empty()) break;
     measure_pass(suspects, comparison.one_run, measure_again);
     comparison = compare(pairs, criteria);
   }
+  if (comparison.common_slowdowns.empty()) {
+    for (const std::string& sentence : in_the_file) {
+      comparison.common_slowdowns.push_back(sentence + " Re-measuring did not confirm it.");
+    }
+  }
+  return comparison;
 }
 
 }  // namespace dnnsweep

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/stat.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "suite/results/columns.hpp"
@@ -30,12 +30,11 @@ Source make_source(std::string name, std::vector<Row> rows) {
 
 Side read_side(const std::vector<std::string>& files) {
   Side side;
+  std::set<std::pair<dev_t, ino_t>> seen;
   for (const auto& file : files) {
-    for (const Source& earlier : side) {
-      std::error_code unreadable;
-      if (std::filesystem::equivalent(file, earlier.name, unreadable)) {
-        throw InputError(fmt::format("{} is given twice; each file counts as a run of its own", file));
-      }
+    if (struct stat status{};
+        stat(file.c_str(), &status) == 0 && !seen.emplace(status.st_dev, status.st_ino).second) {
+      throw InputError(fmt::format("{} is given twice; each file counts as a run of its own", file));
     }
     side.push_back(make_source(file, read_results(file)));
   }

@@ -1,10 +1,7 @@
-// compare, calibrate and the nightly scripts, run on the fake worker.
-#include <fmt/format.h>
-#include <gmock/gmock.h>
-
+// compare, calibrate and the trial script, run on the fake worker.
 #include <nlohmann/json.hpp>
 
-#include "tests/support/command.hpp"
+#include "tests/compare/command_fixture.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -14,42 +11,6 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-
-class CompareCommand : public ::testing::Test {
- protected:
-  CompareCommand() {
-    folder_.write("sweep.yaml", R"(backends: [fake=fake-worker]
-threads: 1
-measure: {repeats: 1, warmup: 1ms, sample_time: 1ms}
-sweeps: [{model: fc, layers: 1, nodes: 8, input: 8, output: 8, batch: [2, 4, 8]}]
-)");
-  }
-
-  /// `steering` is variables of the fake worker.
-  void measure(const std::string& file, const std::string& steering = "", const std::string& options = "") {
-    const Outcome outcome =
-        folder_.run(fmt::format("{} dnnsweep run sweep.yaml -o {} {}", steering, file, options));
-    ASSERT_LE(outcome.status, 1) << outcome.err;
-  }
-
-  /// Standard output, then standard error.
-  std::string expect(int status, const std::string& command) {
-    const Outcome outcome = folder_.run(command);
-    EXPECT_EQ(outcome.status, status) << command << '\n' << outcome.out << outcome.err;
-    return outcome.out + outcome.err;
-  }
-
-  void write_worker(const std::string& name, const std::string& steering) {
-    const auto path = folder_.write(name, fmt::format("#!/bin/sh\n{} exec fake-worker\n", steering));
-    permissions(path, std::filesystem::perms::owner_all);
-  }
-
-  static std::string script(const std::string& name) {
-    return "DNNSWEEP=dnnsweep " + shell_word(source_dir() / "scripts" / name);
-  }
-
-  Scratch folder_;
-};
 
 TEST_F(CompareCommand, ExitsWithOneOnlyAsAGate) {
   measure("a.csv");
@@ -81,9 +42,20 @@ TEST_F(CompareCommand, WritesEachFormatByItsExtension) {
     EXPECT_EQ(round.at("time_unit"), "ms");
     EXPECT_EQ(round.at("real_time"), round.at("name").dump().find("batch=4") == std::string::npos ? 1 : 2);
   }
-  EXPECT_EQ(nlohmann::json::parse(folder_.read("base.json")).at("benchmarks").size(), 9);
+  EXPECT_EQ(nlohmann::json::parse(folder_.read("base.json")).at("benchmarks").size(), 6);
   EXPECT_EQ(expect(0, "dnnsweep compare a.csv b.csv --format markdown"), folder_.read("o.md"));
   EXPECT_EQ(expect(0, "dnnsweep compare a.csv b.csv -o -"), folder_.read("o.csv"));
+}
+
+TEST_F(CompareCommand, WritesJsonOfOnlyTheCasesTimedForTheSameWorkOnBothSides) {
+  measure("a.csv", "FAKE_FAULT_2=crash", "--set 'batch=[2,4,8,16,32]'");
+  measure("b.csv", "FAKE_FAULT_4=crash FAKE_LOSS_16=3", "--set 'batch=[2,4,8,16,64]'");
+  expect(0, "dnnsweep compare a.csv b.csv -o new.json --base-json base.json");
+  for (const char* file : {"new.json", "base.json"}) {
+    const auto rounds = nlohmann::json::parse(folder_.read(file)).at("benchmarks");
+    EXPECT_EQ(rounds.size(), 3) << file;
+    for (const auto& round : rounds) EXPECT_THAT(round.at("name").dump(), HasSubstr("/batch=8/"));
+  }
 }
 
 TEST_F(CompareCommand, SelectsSidesWithinOneFile) {
@@ -144,6 +116,7 @@ TEST_F(CompareCommand, RefusesBadUsageAndLosesNoResults) {
   measure("b.csv");
   const std::string before = folder_.read("b.csv");
   folder_.write("allow.txt", "\nfc/* lots\n");
+  folder_.write("known.txt", "fc/*\n");
   for (const auto& [options, cause] : std::map<std::string, std::string>{
            {"a.csv", "name a second file"},
            {"a.csv none.csv", "none.csv"},
@@ -154,6 +127,7 @@ TEST_F(CompareCommand, RefusesBadUsageAndLosesNoResults) {
            {"a.csv b.csv --ignore colour", "cannot ignore 'colour'"},
            {"a.csv b.csv --base threads=7", "no row has threads '7', only '1'"},
            {"a.csv b.csv --allow allow.txt", "allow.txt:2"},
+           {"a.csv b.csv --allow known.txt -o known.txt", "known.txt"},
            {"a.csv b.csv --rounds 6", "--remeasure"},
            {"a.csv b.csv --remeasure --base-backend fake", "expected LABEL=PATH"},
            {"a.csv b.csv --remeasure --base-backend fake=./none", "not a program"},
@@ -174,43 +148,7 @@ TEST_F(CompareCommand, CalibratesByMeasuringOrFromFiles) {
   measure("b.csv", "FAKE_STEP_MS=1.5");
   EXPECT_THAT(expect(0, "dnnsweep calibrate --from a.csv b.csv"), HasSubstr("out of reach for 3 cases"));
   EXPECT_THAT(expect(2, "dnnsweep calibrate sweep.yaml --set rounds=1"), HasSubstr("two rounds"));
-}
-
-TEST_F(CompareCommand, NightlyScriptKeepsABaselineOfFiveNightsThatPassed) {
-  const std::string night = script("nightly.sh") + " --config sweep.yaml --backend fake=fake-worker ";
-  const std::string where = " 'my nights' --patience 0 --rounds 3";
-  const std::string count = "ls 'my nights/baseline' | wc -l";
-  expect(1, "FAKE_FAULT_2=crash " + night + where);
-  expect(0, night + where);
-  expect(1, "FAKE_STEP_MS_4=1.2 " + night + where);
-  EXPECT_THAT(folder_.read("my nights/latest.xml"), HasSubstr(R"(failures="1")"));
-  EXPECT_EQ(expect(0, count), "1\n");
-  for (int i = 0; i < 5; ++i) expect(0, night + where);
-  EXPECT_EQ(expect(0, count), "5\n");
-
-  folder_.write("my nights/allow.txt", "*/batch=4/* 25%\n");
-  expect(0, "FAKE_STEP_MS_4=1.2 " + night + where);
-  expect(1, "FAKE_STEP_MS_4=1.5 " + night + where);
-  expect(0, "FAKE_STEP_MS_4=1.5 " + night + "--accept" + where);
-  EXPECT_EQ(expect(0, count), "1\n");
-  expect(2, night);
-}
-
-TEST_F(CompareCommand, NightlyScriptKeepsTheBuildOfTheBaselinesFirstNight) {
-  expect(0, R"sh(mkdir bin && cp "$(command -v dnnsweep)" bin/)sh");
-  const std::string night = "DNNSWEEP=bin/dnnsweep " + shell_word(source_dir() / "scripts/nightly.sh") +
-                            " --config sweep.yaml --backend onednn ";
-  const std::string where = " 'my nights' --patience 0 --rounds 3";
-  const std::string kept = "my nights/base-build/bin/dnnsweep-backend-onednn";
-  write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1");
-  expect(0, night + where);
-  write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1.01");
-  expect(0, night + where);
-  write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1.3");
-  EXPECT_THAT(expect(1, night + where), AllOf(HasSubstr("0.769"), HasSubstr("in turn with BASE's build")));
-  EXPECT_THAT(folder_.read(kept), HasSubstr("FAKE_STEP_MS=1 "));
-  expect(0, night + "--accept" + where);
-  EXPECT_THAT(folder_.read(kept), HasSubstr("FAKE_STEP_MS=1.3 "));
+  EXPECT_THAT(expect(2, "dnnsweep calibrate sweep.yaml -o sweep.yaml"), HasSubstr("sweep.yaml"));
 }
 
 TEST_F(CompareCommand, TrialScriptCountsCatchesAndMisses) {

@@ -154,7 +154,7 @@ TEST(Verdict, OfCasesWithoutTwoTimes) {
   EXPECT_EQ(judged[5].verdict, Verdict::same);
   EXPECT_EQ(judged[6].verdict, Verdict::inconclusive);
   EXPECT_EQ(judged.all.matched, 1);
-  EXPECT_THAT(judged.all.remarks, ElementsAre("Only in NEW, and not judged: 1 case."));
+  EXPECT_THAT(judged.all.remarks, Contains("Only in NEW, and not judged: 1 case."));
   EXPECT_FALSE(Judged(Rows{}, steady_run()).all.passes_gate());
 }
 
@@ -217,6 +217,22 @@ TEST(Provenance, NamesOnlyWhatDiffers) {
   EXPECT_THAT(Judged(base, fresh).all.differences,
               ElementsAre("isa: avx512_core -> avx2", "environment: (none) -> ONEDNN_MAX_CPU_ISA=AVX2",
                           "library: (none) -> 2.0 (1 case)", "kernels: others were chosen for 1 case"));
+}
+
+TEST(Provenance, TakesALibrarysVersionAloneForAnyBuildOfThatVersion) {
+  const auto differences = [](const std::string& from, const std::string& to) {
+    Row base = steady(1, 10);
+    Row fresh = base;
+    base.library = from;
+    fresh.library = to;
+    return Judged({base}, {fresh}).all.differences.size();
+  };
+  const std::string build = "oneDNN 3.13.0 (commit abc1234, file 0123456789ab)";
+  EXPECT_EQ(differences("oneDNN 3.13.0", build), 0);
+  EXPECT_EQ(differences(build, "oneDNN 3.13.0"), 0);
+  EXPECT_EQ(differences("cuDNN 9.1.0, cuBLASLt 12.4.0", "cuDNN 9.1.0 (file 01ab), cuBLASLt 12.4.0"), 0);
+  EXPECT_EQ(differences("oneDNN 3.12.0", build), 1);
+  EXPECT_EQ(differences("oneDNN 3.13.0 (commit abc1234, file ba9876543210)", build), 1);
 }
 
 TEST(Allowance, AcceptsALossOfSpeedUpToItsLimitAndNothingElse) {

@@ -201,6 +201,67 @@ TEST(Remeasure, DoesNotLetBasesBuildHideWhatSlowsBothOnAQuietMachine) {
   EXPECT_THAT(note, HasSubstr("slower than the baseline"));
 }
 
+/// Eight cases of 10 ms in the baseline, which both builds now run in `again_ms`.
+Comparison with_both_builds(std::vector<Pair>& pairs, double tonight_ms, double again_ms,
+                            const Criteria& criteria = {}) {
+  pairs = pairs_of({steady_run()}, steady_run(std::vector(8, tonight_ms)));
+  return compare_and_remeasure(
+      pairs, criteria, {.patience = {}, .base_builds = {"fake"}}, [&](const auto& rows, int) {
+        Rows measured;
+        for (const Row* row : rows) {
+          measured.push_back(steady(static_cast<int>(row->spec[Key::layers]), again_ms));
+          measured.back().backend = row->backend;
+        }
+        return measured;
+      });
+}
+
+TEST(Remeasure, AcceptsABaseBuildThatPreloadsItsOwnLibraries) {
+  const auto objection = [](const std::string& baseline, const std::string& build,
+                            const std::string& tonight) {
+    const auto reading = [](const std::string& environment) {
+      Row row = steady(1, 10);
+      row.environment = environment;
+      return Readings{{.row = std::make_shared<const Row>(row), .remeasured = true}};
+    };
+    return objection_to_base_build(
+        {.base = reading(baseline), .fresh = reading(tonight), .base_build = reading(build)});
+  };
+  EXPECT_EQ(objection("A=1;LD_PRELOAD=lib.so", "A=1;LD_PRELOAD=copy.so", "A=1;LD_PRELOAD=lib.so"), "");
+  EXPECT_EQ(objection("", "LD_PRELOAD=copy.so", ""), "");
+  EXPECT_NE(objection("", "LD_PRELOAD=slow.so", "LD_PRELOAD=slow.so"), "");
+  EXPECT_NE(objection("A=1", "A=2;LD_PRELOAD=copy.so", "A=2"), "");
+}
+
+TEST(CommonSlowdown, FailsBeyondTheDriftAlthoughBothBuildsAreSlow) {
+  std::vector<Pair> pairs;
+  const Comparison slow = with_both_builds(pairs, 30, 30);
+  EXPECT_EQ(slow.count(Verdict::same), 8);
+  EXPECT_FALSE(slow.passes_gate());
+  EXPECT_THAT(slow.common_slowdowns,
+              ElementsAre(HasSubstr("by 200% or more, where the limit for drift is 25%")));
+  EXPECT_TRUE(with_both_builds(pairs, 12, 12).passes_gate());
+  EXPECT_TRUE(with_both_builds(pairs, 15, 15, {.drift = 0.3}).passes_gate());
+  EXPECT_FALSE(with_both_builds(pairs, 30, 30, {.allowances = {{"allow:1", "*", 0.5}}}).passes_gate());
+
+  const Comparison burst = with_both_builds(pairs, 30, 10);
+  EXPECT_TRUE(burst.passes_gate());
+  EXPECT_THAT(burst.common_slowdowns, ElementsAre(HasSubstr("did not confirm")));
+}
+
+TEST(CommonSlowdown, IsNotExcusedByTheNightsOwnNoiseOrByAnotherPlatform) {
+  Rows base;
+  Rows fresh;
+  for (int layers = 1; layers <= 8; ++layers) {
+    base.push_back(steady(layers, 10));
+    fresh.push_back(timed(layers, {20, 60, 70}));
+    for (Rows* side : {&base, &fresh}) side->emplace_back(steady(layers, 10)).backend = "other";
+  }
+  const Judged judged(base, fresh);
+  EXPECT_FALSE(judged.all.passes_gate());
+  EXPECT_THAT(judged.all.common_slowdowns, ElementsAre(HasSubstr("on backend=fake")));
+}
+
 TEST(Remeasure, StopsEarlyOnlyForACaseThatIsProvenBeyondTheThreshold) {
   // At first the case is just over 5% slower, with a noise of its own. From the ninth pass on, it is not.
   const Gated gated({12}, long_enough, [](int layers, int pass) {
@@ -291,6 +352,31 @@ TEST(Calibration, NamesAChangeThatIsThenCaughtAndRoundsThatGrowAsTheThresholdFal
   }
   EXPECT_GE(caught, 96);  // nine in ten, less what 120 trials may stray
   EXPECT_THROW(calibrate(side_of({machine.night()}, "run"), 0.05), InputError);
+}
+
+TEST(Calibration, CountsTheAlarmsOfEachRunAgainstTheOthers) {
+  for (const int count : {6, 70}) {  // with one run in each fold, and with several
+    SharedMachine machine;
+    std::vector<Rows> nights(count);
+    for (int i = 0; i < count; ++i) nights[i] = machine.night();
+    for (double& time : nights[2][4].round_ms_min) time *= 2;
+    nights[3].erase(nights[3].begin());
+    nights[4][1] = ended(2, Status::crashed);
+    const Side runs = side_of(nights, "run");
+    std::size_t alarms = 0;
+    double inconclusive = 0;
+    for (int i = 0; i < count; ++i) {
+      Side others = runs;
+      others.erase(others.begin() + i);
+      const Judged judged(join(others, {runs[i]}, {}));
+      alarms += judged.all.count(Verdict::slower) > 0;
+      inconclusive += static_cast<double>(judged.all.count(Verdict::inconclusive)) / 12 / count;
+    }
+    const Calibration calibration = calibrate(runs, 0.05);
+    EXPECT_GE(alarms, 1);
+    EXPECT_EQ(calibration.alarms, alarms);
+    EXPECT_NEAR(calibration.inconclusive_share, inconclusive, count == 6 ? 1e-12 : 0.005);
+  }
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ void expect_self_contained(const Scratch& scratch, const fs::path& program) {
 
 void expect_contents(const Scratch& scratch, const fs::path& home) {
   for (const auto& program : fs::directory_iterator(home / "bin")) {
-    EXPECT_THAT(program.path().filename().string(), ::testing::StartsWith("dnnsweep"))
+    EXPECT_THAT(program.path().filename().string(), ContainsRegex("^(dnnsweep|nightly\\.sh$)"))
         << "is for the tests alone";
     if (!read_file(program).starts_with("#!")) expect_self_contained(scratch, program);
   }
@@ -62,6 +62,16 @@ std::string without_the_checkout(const Scratch& scratch, const std::string& comm
   return scratch.run(hide + "true").status == 0 ? hide + command : command;
 }
 
+/// The kept worker must run after the package's libraries are gone.
+void expect_nightly_gate(const Scratch& scratch) {
+  scratch.write("tiny.yaml", "sweeps: [{model: fc, layers: 1, nodes: 8, input: 8, output: 4, batch: 2}]\n");
+  const Outcome night = scratch.run(
+      "env -i PATH=/usr/bin:/bin 'moved here/bin/nightly.sh' --config tiny.yaml --backend onednn nights && "
+      "rm 'moved here'/lib/dnnsweep/libdnnl* && 'moved here/bin/dnnsweep' run tiny.yaml -o kept.csv "
+      "--backend kept=nights/base-build/bin/dnnsweep-backend-onednn");
+  EXPECT_EQ(night.status, 0) << night.err;
+}
+
 TEST(SlowPackage, RunsWhereverItIsUnpacked) {
   const Scratch scratch;
   const Outcome packed = scratch.run(
@@ -77,6 +87,7 @@ TEST(SlowPackage, RunsWhereverItIsUnpacked) {
   ASSERT_EQ(swept.status, 0) << swept.err;
   for (const char* model : {",fc,", ",cnn,", ",rnn,"})
     EXPECT_THAT(scratch.read("results.csv"), HasSubstr(model));
+  expect_nightly_gate(scratch);
 }
 
 }  // namespace

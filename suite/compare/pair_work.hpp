@@ -1,0 +1,14 @@
+// Whether all the rows of a pair computed the same thing.
+#pragma once
+
+#include "suite/compare/pairs.hpp"
+#include "suite/results/same_work.hpp"
+
+namespace dnnsweep {
+
+/// Checks each side's last `ok` row against every `ok` row of the other side, and includes what re-measuring
+/// found. The notes are those of the first mismatch, or else of the two last rows. `lacks_checksum` is set
+/// only if no two of these rows had checksums. Both sides must have an `ok` row.
+WorkCheck check_work(const Pair& pair);
+
+}  // namespace dnnsweep
