@@ -21,7 +21,7 @@ TREE = Path(__file__).resolve().parent
 DNNSWEEP = TREE / "bin" / "dnnsweep"
 CHECKS_SHARE = 0.45  # of the time; the sweep has the rest, with the device to itself
 FAMILIES = "fc,cnn,rnn,transformer"
-REAL_MODELS = "resnet50,densenet121,squeezenet,mobilenet"
+REAL_MODELS = "resnet50,densenet121,squeezenet,mobilenet,retinanet,transformer_base"
 
 
 def use_libraries_of_wheels() -> None:
