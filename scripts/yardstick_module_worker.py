@@ -3,17 +3,19 @@
 import os
 import sys
 
+from dnnsweep_workers.placement import Placement
 from dnnsweep_workers.protocol import Backend, serve
 
 
-def start(device: str) -> Backend:
+def start(placement: Placement) -> Backend:
     """Imports PyTorch only once its threads are set, as the `torch` worker does."""
+    placement.bind_openmp()
     from yardstick_modules import ModuleBackend
     from yardstick_turns import TurnTakingBackend
 
     if seconds := os.environ.get("YARDSTICK_IN_TURN"):
-        return TurnTakingBackend(device, float(seconds))
-    return ModuleBackend(device, compiled=False)
+        return TurnTakingBackend(placement, float(seconds))
+    return ModuleBackend(placement, compiled=False)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import statistics
 import time
 
 from dnnsweep_workers.graph import Graph
+from dnnsweep_workers.placement import Placement
 from dnnsweep_workers.protocol import Model
 from dnnsweep_workers.torch_backend.model import TorchModel
 from yardstick_modules import ModuleBackend, ModuleModel
@@ -33,8 +34,8 @@ def ratios_in_turn(first: Model, second: Model, seconds: float) -> list[float]:
 
 
 class TurnTakingBackend(ModuleBackend):
-    def __init__(self, device: str, seconds: float) -> None:
-        super().__init__(device, compiled=False)
+    def __init__(self, placement: Placement, seconds: float) -> None:
+        super().__init__(placement, compiled=False)
         self._seconds = seconds
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:

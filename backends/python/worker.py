@@ -3,18 +3,20 @@
 import sys
 from functools import partial
 
+from dnnsweep_workers.placement import Placement
 from dnnsweep_workers.protocol import Backend, serve
 
 
-def start(name: str, device: str) -> Backend:
+def start(name: str, placement: Placement) -> Backend:
     """Imports the framework only now, as it sizes its thread pools when it is imported."""
     if name == "jax":
         from dnnsweep_workers.jax_backend.backend import JaxBackend
 
-        return JaxBackend(device)
+        return JaxBackend(placement)
+    placement.bind_openmp()
     from dnnsweep_workers.torch_backend.backend import TorchBackend
 
-    return TorchBackend(device, compiled=name == "torch-compile")
+    return TorchBackend(placement, compiled=name == "torch-compile")
 
 
 if __name__ == "__main__":

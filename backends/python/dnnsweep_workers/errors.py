@@ -1,5 +1,6 @@
 """The ways in which a request can end other than `ok` and `failed`."""
 
+from subprocess import CalledProcessError
 from typing import NoReturn
 
 
@@ -37,11 +38,16 @@ def status_of(error: Exception) -> str:
     return "failed"
 
 
-def message_of(error: Exception) -> str:
-    """One line, for the row's message."""
-    text = " ".join(str(error).split())[:500]
+def message_of(error: BaseException) -> str:
+    """One line that ends with the original error. The suite cuts the middle out of a long one."""
+    # torch.compile's wrapper adds advice on logging after the compiler's error.
+    error = getattr(error, "inner_exception", error)
+    text = " ".join(str(error).encode(errors="replace").decode().split())
     if isinstance(error, MemoryError):
         return text or "the host has no memory left"
     if isinstance(error, UnavailableError | UnsupportedError):
         return text
-    return f"{type(error).__name__}: {text}"
+    text = f"{type(error).__name__}: {text}"
+    if error.__cause__ is None or isinstance(error.__cause__, CalledProcessError):  # it has only the command
+        return text
+    return f"{text}; caused by {message_of(error.__cause__)}"

@@ -1,29 +1,29 @@
-"""The process that a framework runs in: its environment, its cores and its memory."""
+"""The process that a framework runs in: its environment, its processor and its memory."""
 
 import ctypes
 import os
 import re
 import resource
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from .graph import Precision
 
-# Each of these would let a case run in another precision, or by another method, than its row says.
+# Each of these would let a case run in another precision, by another method or on other cores.
 _REMOVED = re.compile(
     r"(ONEDNN|DNNL)_DEFAULT_FPMATH_MODE|TF_SET_ONEDNN_FPMATH_MODE|MKL_BLAS_COMPUTE_MODE|NVIDIA_TF32_OVERRIDE"
     r"|TORCH_ALLOW_TF32_CUBLAS_OVERRIDE|TRITON_F32_DEFAULT|PYTORCH_MPS_FAST_MATH|TORCHINDUCTOR_.*(FAST|UNSAFE)_MATH.*"
     r"|TORCH_COMPILE_DISABLE|TORCHDYNAMO_(DISABLE|SUPPRESS_ERRORS)"
-    r"|JAX_(DEFAULT_MATMUL_PRECISION|ENABLE_X64|DISABLE_JIT)|(MKL|DNNL)_NUM_THREADS|OMP_(THREAD_LIMIT|DYNAMIC)"
+    r"|JAX_(DEFAULT_MATMUL_PRECISION|ENABLE_X64|DISABLE_JIT)|(OMP|MKL|MKL_DOMAIN|DNNL)_NUM_THREADS"
+    r"|OMP_(THREAD_LIMIT|DYNAMIC|PLACES|PROC_BIND|NESTED|MAX_ACTIVE_LEVELS)|GOMP_CPU_AFFINITY"
+    r"|KMP_(AFFINITY|HW_SUBSET|PLACE_THREADS|ALL_THREADS|DEVICE_THREAD_LIMIT)"
 )
 _REPORTED = re.compile(
     r"(OMP|GOMP|KMP|MKL|DNNL|ONEDNN|MALLOC|ATEN|PYTORCH|TORCHINDUCTOR|TORCH_CUDNN|TORCH_BLAS|XLA|JAX|LIBTPU)_.*"
     r"|LD_PRELOAD|GLIBC_TUNABLES|THP_MEM_ALLOC_ENABLE|CUDA_LAUNCH_BLOCKING"
 )
 
-_FIRST_CORES = os.sched_getaffinity(0)
 _FIRST_LIMIT = resource.getrlimit(resource.RLIMIT_DATA)
 
 
@@ -34,34 +34,6 @@ def clean_environment() -> dict[str, str]:
     if flags := os.environ.get("XLA_FLAGS"):
         os.environ["XLA_FLAGS"] = " ".join(flag for flag in flags.split() if "fast_math" not in flag)
     return {name: value for name, value in os.environ.items() if _REPORTED.fullmatch(name)}
-
-
-def confine(threads: int, cores: list[int]) -> None:
-    """Must come before a framework is imported."""
-    os.environ["OMP_NUM_THREADS"] = os.environ["PJRT_NPROC"] = str(threads)
-    if cores:
-        os.sched_setaffinity(0, cores)
-        os.environ["OMP_PLACES"] = ",".join(f"{{{core}}}" for core in cores)
-        os.environ.setdefault("OMP_PROC_BIND", "close")
-
-
-def thread_count() -> int:
-    return int(os.environ["OMP_NUM_THREADS"])
-
-
-def unpin() -> None:
-    """Lets the calling thread, and whatever it starts, use every core that the process began with."""
-    os.sched_setaffinity(0, _FIRST_CORES)
-
-
-@contextmanager
-def unpinned() -> Iterator[None]:
-    cores = os.sched_getaffinity(0)
-    unpin()
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
 
 
 def _proc_field(file: str, *names: str) -> str:

@@ -14,9 +14,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from . import host
-from .errors import UnavailableError, UnsupportedError, message_of, status_of
+from .errors import UnsupportedError, message_of, status_of
 from .graph import FEATURES, Graph, Precision, parse_graph, require_known
 from .ops import TensorId
+from .placement import Placement
 
 VERSION = 1
 DESCRIPTOR = 3
@@ -62,7 +63,7 @@ def _reading(name: str, reading: Reading) -> Json:
 
 
 class Server:
-    def __init__(self, start: Callable[[str], Backend]) -> None:
+    def __init__(self, start: Callable[[Placement], Backend]) -> None:
         self._start = start
         self._backend: Backend | None = None
         self._model: Model | None = None
@@ -117,10 +118,13 @@ class Server:
 
     def _describe(self, request: Json) -> Json:
         environment = host.clean_environment()
-        host.confine(request.get("threads") or 1, request.get("cores") or [])
+        placement = Placement(
+            request.get("threads") or 1, request.get("cores") or [], request.get("device") or ""
+        )
         try:
-            self._backend = self._start(request.get("device") or "")
-        except (UnavailableError, ImportError, OSError) as error:
+            placement.confine()
+            self._backend = self._start(placement)
+        except Exception as error:  # a broken installation can raise anything as it is imported
             return {"unavailable": message_of(error)}
         gc.freeze()  # a framework's imports leave a million objects, which no collection need walk
         return {
@@ -153,8 +157,8 @@ class Server:
         return {"seconds": time.perf_counter() - start}
 
 
-def serve(start: Callable[[str], Backend]) -> int:
-    """Answers requests until the suite hangs up. `start` makes the backend for a device's name."""
+def serve(start: Callable[[Placement], Backend]) -> int:
+    """Answers requests until the suite hangs up. `start` imports the framework and makes the backend."""
     try:
         connection = socket.socket(fileno=DESCRIPTOR)
     except OSError:

@@ -11,10 +11,9 @@
 #include <thread>
 
 #include "backends/worker/json.hpp"
-#include "models/family.hpp"
-#include "suite/measure/round.hpp"
+#include "suite/measure/golden.hpp"
 #include "suite/results/csv_table.hpp"
-#include "tests/support/command.hpp"
+#include "tests/backends/python/frameworks.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -22,36 +21,11 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-const std::string small_fc = "fc/layers=2/nodes=16/input=8/output=4/batch=4";
 const std::string small_cnn = "cnn/block=bottleneck/blocks=1/filters=4/image=32/output=5/batch=2";
 const std::string small_rnn = "rnn/cell=lstm/layers=2/embedding=8/length=4/vocab=9/batch=2";
 const std::string small_transformer = "transformer/layers=1/embedding=8/length=4/vocab=9/heads=2/batch=2";
 
-std::filesystem::path launcher(const std::string& backend) {
-  return build_dir() / "bin" / ("dnnsweep-backend-" + backend);
-}
-
-Worker start(const std::string& backend, const Placement& placement = {.threads = 2}) {
-  return {{backend, launcher(backend)}, placement, Seconds(1800)};
-}
-
-Graph graph_of(const std::string& id) { return build_graph(Case::from_id(id)); }
-
-bool is_absent(const std::string& backend) {
-  return Scratch().run(shell_word(launcher(backend)) + " --python -c ''").status != 0;
-}
-
-/// Why a call failed, as "status: message".
-std::string refusal(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const CaseError& error) {
-    return fmt::format("{}: {}", name_of(error.status), error.what());
-  }
-  return "no refusal";
-}
-
-void expect_golden(const std::string& backend, const std::string& selection, int count) {
+void expect_golden(const std::string& backend, const std::string& selection, std::size_t count) {
   const Outcome check = Scratch().run(fmt::format("dnnsweep check --backend {} {}", backend, selection));
   EXPECT_THAT(check.out, HasSubstr(fmt::format("\n{} passed, 0 failed, 0 skipped", count))) << check.err;
 }
@@ -78,6 +52,7 @@ class Framework : public ::testing::TestWithParam<std::string> {
       const Fingerprint ours = fingerprint(onednn);
       const Fingerprint theirs = fingerprint(framework);
       EXPECT_NEAR(ours.loss, theirs.loss, 2e-5 * theirs.loss);
+      EXPECT_LT(checksum_distance(ours.checksum, theirs.checksum), 1e-4);
       if (!graph.settings.training()) continue;
       const double norm = theirs.grad_norm.value_or(NAN);
       const double drop = theirs.loss - theirs.loss_after.value_or(NAN);
@@ -98,15 +73,43 @@ TEST_P(Framework, AgreesWithAGoldenCaseOfEachFamily) {
                 4);
 }
 
-TEST_P(Framework, SlowAgreesWithEveryGoldenCase) { expect_golden(GetParam(), "", 37); }
+TEST_P(Framework, SlowAgreesWithEveryGoldenCase) { expect_golden(GetParam(), "", golden_cases().size()); }
 
-TEST_P(Framework, AgreesWithOnednnOnTheModelsWithoutGoldenValues) {
-  const std::string mode = GetParam() == "jax" ? "/infer" : "/sgd/learning_rate=0.00001";
-  expect_as_onednn(
-      {"retinanet/output=3/image=136/batch=2" + mode, "transformer_base/length=6/vocab=50/batch=2" + mode});
+TEST_P(Framework, AgreesWithTheGoldenRetinanetAndTransformerBase) {
+  if (GetParam() == "torch") return expect_golden("torch", "--model retinanet,transformer_base", 4);
+  expect_golden(GetParam(),
+                "--case retinanet/output=5/image=72/batch=2/infer "
+                "--case transformer_base/length=9/vocab=50/batch=3/infer",
+                2);
 }
 
-TEST_P(Framework, SlowAgreesWithOnednnOnThemAtFullSize) {
+/// The rows of the first logits are longer than the workers' chunks, and no size is a multiple of 16.
+TEST_P(Framework, SumsEveryOutputsLogitsInTheirLogicalOrder) {
+  Worker worker = start(GetParam());
+  for (const Mode mode : {Mode::train, Mode::infer}) {
+    Builder b({.mode = mode});
+    const TensorId images = b.conv(b.input({2, 3, 111, 111}), {.channels = 3});
+    b.add(HuberLoss{{images, b.seeded("target", Role::input, b.shape(images), {.scale = 1}), 1}});
+    const TensorId classes = b.dense(b.add(GlobalPool{images}), 7);
+    b.softmax_loss(classes);
+    const Graph graph = b.finish();
+
+    worker.load(graph, {.inspect = true});
+    worker.run(1);
+    Checksum right(checksum_size);
+    std::uint64_t i = 0;
+    for (const TensorId logits : {images, classes}) {
+      for (const double logit : worker.read(logits, Part::value)) {
+        right[i % checksum_size] += checksum_sign(graph.settings.seed, i) * logit;
+        ++i;
+      }
+    }
+    worker.load(graph);
+    EXPECT_LT(checksum_distance(take_fingerprint(worker, graph.settings).checksum, right), 1e-5);
+  }
+}
+
+TEST_P(Framework, SlowAgreesWithOnednnOnRetinanetAndTransformerBaseAtFullSize) {
   expect_as_onednn({"retinanet/batch=1/infer", "retinanet/batch=1/sgd/learning_rate=0.00001",
                     "transformer_base/batch=1/infer", "transformer_base/batch=1/sgd/learning_rate=0.0001"});
 }
@@ -177,7 +180,13 @@ class Torch : public ::testing::Test {
 TEST_F(Torch, AgreesWithTheGoldenFamilies) { expect_golden("torch", "--model fc,cnn,rnn,transformer", 29); }
 
 TEST_F(Torch, CompilesAGoldenCase) {
-  expect_golden("torch-compile", "--case fc/layers=4/nodes=32/input=2000/output=1000/batch=64", 1);
+  const Golden& golden = golden_cases().at(1);
+  const Graph graph = build_graph(golden.spec);
+  Worker worker = start("torch-compile");
+  worker.load(graph);
+  const Fingerprint found = take_fingerprint(worker, graph.settings);
+  EXPECT_THAT(judge(golden, Precision::fp32, count_work(graph), found).faults, ::testing::IsEmpty());
+  EXPECT_EQ(found.checksum.size(), checksum_size);
 }
 
 TEST_F(Torch, SlowCompilesRecurrenceAndDecoding) {
@@ -193,13 +202,9 @@ TEST_F(Torch, SlowCompilesAGlobalPoolThatFeedsTheLoss) {
 
 TEST_F(Torch, LeavesNoThreadSpinningForTheNextWorker) {
   const Scratch scratch;
-  const auto wrapper =
-      scratch.write("wrapper", fmt::format("#!/bin/sh\necho $$ >\"$0.pid\"\nKMP_BLOCKTIME=500 exec {}\n",
-                                           shell_word(launcher("torch"))));
-  std::filesystem::permissions(wrapper, std::filesystem::perms::owner_all);
-  Worker worker({"torch", wrapper}, {.threads = 2}, Seconds(60));
+  Worker worker = start_after(scratch, "echo $$ >pid; export KMP_BLOCKTIME=500", "torch");
   clockid_t clock{};
-  ASSERT_EQ(clock_getcpuclockid(std::stoi(scratch.read("wrapper.pid")), &clock), 0);
+  ASSERT_EQ(clock_getcpuclockid(std::stoi(scratch.read("pid")), &clock), 0);
   const auto processor_time = [&] {
     timespec time{};
     clock_gettime(clock, &time);
@@ -242,6 +247,8 @@ TEST_F(Torch, RunsTheSameModelsAsTheHandWrittenModules) {
               rows.whole(row, rows.find("idle_resident_bytes")));
     const double paired = rows.real(row ^ 1U, rows.find("loss_after")).value_or(NAN);
     EXPECT_NEAR(rows.real(row, rows.find("loss_after")).value_or(NAN), paired, 1e-4 * paired);
+    const auto checksum = rows.find("checksum");
+    EXPECT_LT(checksum_distance(rows.reals(row, checksum), rows.reals(row ^ 1U, checksum)), 1e-4);
   }
   EXPECT_THAT(run.out, HasSubstr("times as long (12 turns)"));
   EXPECT_EQ(scratch.run(script + " out.csv").out, run.out);
@@ -290,15 +297,33 @@ class PlainPython : public ::testing::Test {
     }
   }
 
+  /// Checks and runs an example worker, and gives the checksum of its row.
+  Checksum check_and_run(const std::string& program) {
+    scratch.write("mine.py", program);
+    const Outcome check =
+        scratch.run("chmod +x mine.py && dnnsweep check --backend mine=./mine.py --model fc");
+    EXPECT_EQ(check.status, 0) << check.err;
+    EXPECT_THAT(check.out, HasSubstr("\n1 passed, 0 failed"));
+    const Outcome run = scratch.run(fmt::format(
+        "dnnsweep run --backend mine=./mine.py --set rounds=1 --case {}/infer -o out.csv", small_fc));
+    EXPECT_EQ(run.status, 0) << run.err;
+    const CsvTable rows("out.csv", scratch.read("out.csv"), {"status", "checksum"});
+    EXPECT_EQ(rows.text(0, rows.find("status")), "ok");
+    return rows.reals(0, rows.find("checksum"));
+  }
+
   Scratch scratch;
 };
+
+/// The file is the example of the first release's manual, and must not be edited.
+TEST_F(PlainPython, RunsTheFirstReleasesExampleWorker) {
+  EXPECT_TRUE(check_and_run(read_file(source_dir() / "tests/backends/python/released_worker.txt")).empty());
+}
 
 TEST_F(PlainPython, RunsTheManualsWorker) {
   const std::string manual = read_file(source_dir() / "docs/backends.md");
   const std::size_t begin = manual.find("#!/usr/bin/env python3");
-  scratch.write("mine.py", manual.substr(begin, manual.find("```", begin) - begin));
-  const Outcome check = scratch.run("chmod +x mine.py && dnnsweep check --backend mine=./mine.py --model fc");
-  EXPECT_THAT(check.out, HasSubstr("\n1 passed, 0 failed")) << check.err;
+  EXPECT_EQ(check_and_run(manual.substr(begin, manual.find("```", begin) - begin)).size(), checksum_size);
 }
 
 TEST_F(PlainPython, IsUsedWhenItHasTheFramework) {

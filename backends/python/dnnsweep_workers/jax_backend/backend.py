@@ -6,7 +6,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import jaxlib
+import jaxlib.version
 import numpy as np
 from jax import Array
 
@@ -14,9 +14,14 @@ from .. import host
 from ..ceilings import Probe, measure_ceilings
 from ..errors import UnavailableError, UnsupportedError
 from ..graph import Graph, Precision
+from ..library import describe_library, release
+from ..placement import Placement
 from ..protocol import Json, Model
 from .kernels import DTYPES, PRODUCTS
 from .model import JaxModel
+
+_MAIN_LIBRARY = "libjax_common|xla_extension"  # the second in older releases
+_PLUGINS = r"xla_\w+_plugin|libtpu"
 
 
 def _find_device(name: str) -> jax.Device:
@@ -46,22 +51,25 @@ def _chain(work: int, function: Callable[..., Array], first: Array, *rest: Array
 class JaxBackend:
     """XLA itself flushes denormals on every thread that computes."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, placement: Placement) -> None:
         # Other workers take turns on the card.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        self._device = _find_device(device)
+        self._device = _find_device(placement.device)
         self._cpu = self._device.platform == "cpu"
         jax.config.update("jax_default_device", self._device)
+        if self._cpu:
+            placement.verify_confined()
 
     def describe(self) -> Json:
-        library = f"JAX {jax.__version__}, jaxlib {jaxlib.__version__}"
+        jaxlib_release = release("jaxlib", jaxlib.__version__, getattr(jaxlib.version, "_git_hash", None))
+        library = describe_library(f"JAX {jax.__version__}, {jaxlib_release}", _MAIN_LIBRARY, _PLUGINS)
         if self._cpu:
-            return {"device": host.processor_name(), "library": library}
+            return {"device": host.processor_name(), **library}
         return {
             "cpu": False,
             "device": self._device.device_kind,
             "isa": str(getattr(self._device, "compute_capability", "")),
-            "library": library,
+            **library,
             "driver": " ".join(self._device.client.platform_version.split()),
             "memory_bytes": (self._device.memory_stats() or {}).get("bytes_limit"),
         }

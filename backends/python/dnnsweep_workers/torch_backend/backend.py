@@ -9,11 +9,16 @@ from .. import host
 from ..ceilings import Probe, measure_ceilings
 from ..errors import UnavailableError, UnsupportedError
 from ..graph import Graph, Precision
+from ..library import describe_library, release
+from ..placement import Placement, unpin, unpinned
 from ..protocol import Json, Model
 from .kernels import DTYPES
 from .model import TorchModel
 
 _THREAD_GRAIN = 1 << 16  # elements of a tensor that are surely worth a thread to PyTorch
+_OTHER_LIBRARIES = (
+    r"libtorch\w*|libc10\w*|libdnnl|libmkl_(core|\w+_thread)|libopenblas.*|libcudnn|libcublas\w*"
+)
 
 
 def _find_device(name: str) -> torch.device:
@@ -30,36 +35,36 @@ def _find_device(name: str) -> torch.device:
 
 
 class TorchBackend:
-    def __init__(self, device: str, compiled: bool) -> None:
+    def __init__(self, placement: Placement, compiled: bool) -> None:
         torch.set_flush_denormal(True)  # for this thread; the pool's threads inherit it as they start
-        torch.set_num_threads(host.thread_count())
-        torch.ones(host.thread_count() * _THREAD_GRAIN)  # starts and pins them
-        self.device = _find_device(device)
+        torch.set_num_threads(placement.threads)
+        torch.ones(placement.threads * _THREAD_GRAIN)  # starts and pins them
+        self.device = _find_device(placement.device)
         self._cpu = self.device.type == "cpu"
         self._runtime = torch.get_device_module(self.device)
         self._compiled = compiled
-        if not self._cpu:
-            host.unpin()  # or autograd's thread would share this one's core
+        if self._cpu:
+            placement.verify_bound()
+        else:
+            unpin()  # or autograd's thread would share this one's core
             torch.backends.cudnn.benchmark = True
             if self.device.index:
                 torch.accelerator.set_device_index(self.device.index)
 
     def describe(self) -> Json:
-        library = f"PyTorch {torch.__version__}"
+        releases = release("PyTorch", torch.__version__, torch.version.git_version)
+        description: Json = {"cpu": self._cpu, "device": str(self.device)}
         if self._cpu:
-            return {
-                "device": host.processor_name(),
-                "isa": torch.backends.cpu.get_cpu_capability(),
-                "library": library,
-            }
-        description: Json = {"cpu": False, "device": str(self.device), "library": library}
-        if hasattr(self._runtime, "get_device_properties"):
+            description |= {"device": host.processor_name(), "isa": torch.backends.cpu.get_cpu_capability()}
+        elif hasattr(self._runtime, "get_device_properties"):
             card = self._runtime.get_device_properties(self.device)
-            description |= {"device": card.name, "memory_bytes": card.total_memory}
+            uuid = str(getattr(card, "uuid", ""))
+            description |= {"device": card.name, "memory_bytes": card.total_memory, "device_id": uuid}
         if self.device.type == "cuda" and torch.version.cuda:
             description["isa"] = "sm_{}{}".format(*torch.cuda.get_device_capability())
-            description["library"] += f", CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
-        return description
+            description["device_id"] = f"GPU-{description['device_id']}"  # as nvidia-smi prints it
+            releases += f", CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
+        return description | describe_library(releases, "libtorch_cpu", _OTHER_LIBRARIES)
 
     def use_precision(self, precision: Precision) -> None:
         cuda = self.device.type == "cuda"
@@ -78,7 +83,7 @@ class TorchBackend:
         if self._cpu:
             host.require_memory(graph.least_bytes, host_memory_bytes)
             host.limit_memory(host_memory_bytes)
-        with host.unpinned():  # compilers inherit this thread's cores
+        with unpinned():  # compilers inherit this thread's cores
             return TorchModel(graph, self.device, self._compiled, inspect)
 
     def reset(self) -> None:
@@ -111,7 +116,7 @@ class TorchBackend:
         def convolution() -> Probe:
             x, weight = (
                 (torch.rand(shape) - 0.5).contiguous(memory_format=torch.channels_last)
-                for shape in ((2 * host.thread_count(), 128, 30, 30), (128, 128, 3, 3))
+                for shape in ((2 * torch.get_num_threads(), 128, 30, 30), (128, 128, 3, 3))
             )
             return self._probe(2 * len(x) * 28 * 28 * weight.numel(), lambda: torch.conv2d(x, weight))
 

@@ -13,6 +13,7 @@ from ..checksum import checksum
 from ..errors import UnsupportedError
 from ..graph import Graph
 from ..ops import CachedAttention, Recurrent, TensorId
+from ..placement import unpinned
 from ..protocol import Json, Reading
 from ..seeded import seeded
 from .kernels import DTYPES, Values, lower
@@ -153,7 +154,7 @@ class TorchModel:
     def gradient_norm(self) -> Reading:
         if not self._graph.training:
             raise RuntimeError("only training has gradients")
-        with host.unpinned() if self._compiled else nullcontext():  # compilers inherit this thread's cores
+        with unpinned() if self._compiled else nullcontext():  # compilers inherit this thread's cores
             self._differentiate(self._forward_with_logits)
         norms = [torch.linalg.vector_norm(weight.grad.cpu(), dtype=torch.float64) for weight in self._weights]
         if self._inspect:
