@@ -6,15 +6,29 @@
 namespace dnnsweep::analysis {
 namespace {
 
+/// Calls `visit(workload, speedup, check)` for each workload that both platforms have timed.
+void for_each_common(const Group& group, Pairing pair, const auto& visit) {
+  const auto rows = group.newest.find(pair.platform);
+  const auto baselines = group.newest.find(pair.baseline);
+  if (rows == group.newest.end() || baselines == group.newest.end()) return;
+  for (const auto& [workload, row] : rows->second) {
+    const auto baseline = baselines->second.find(workload);
+    if (baseline == baselines->second.end() || !is_timed(*row) || !is_timed(*baseline->second)) continue;
+    visit(workload, Speedup{row, baseline->second}, check_work(*baseline->second, *row));
+  }
+}
+
 Contest hold_contest(const Study& study, Pairing pair) {
   Contest contest{pair};
   std::vector<double> ratios;
   for (const Group& group : study.groups) {
-    for (const Speedup& speedup : speedups(group, pair)) {
+    for_each_common(group, pair, [&](std::size_t, const Speedup& speedup, const WorkCheck& check) {
+      contest.mismatches += check.mismatch;
+      if (check.mismatch) return;
       ratios.push_back(speedup.ratio());
-      contest.wins += speedup.ratio() > 1 ? 1 : 0;
-      contest.mismatches += check_work(*speedup.baseline, *speedup.row).mismatch ? 1 : 0;
-    }
+      contest.wins += speedup.ratio() > 1;
+      contest.without_checksum += check.lacks_checksum;
+    });
   }
   contest.common = ratios.size();
   if (!ratios.empty()) contest.mean_speedup = mean_ratio(ratios);
@@ -36,16 +50,18 @@ std::vector<Pairing> pairings(const Study& study) {
 }
 
 std::vector<Speedup> speedups(const Group& group, Pairing pair) {
-  const auto rows = group.newest.find(pair.platform);
-  const auto baselines = group.newest.find(pair.baseline);
-  if (rows == group.newest.end() || baselines == group.newest.end()) return {};
   std::vector<Speedup> found;
-  for (const auto& [workload, row] : rows->second) {
-    const auto baseline = baselines->second.find(workload);
-    if (baseline != baselines->second.end() && is_timed(*row) && is_timed(*baseline->second)) {
-      found.push_back({row, baseline->second});
-    }
-  }
+  for_each_common(group, pair, [&](std::size_t, const Speedup& speedup, const WorkCheck& check) {
+    if (!check.mismatch) found.push_back(speedup);
+  });
+  return found;
+}
+
+std::vector<std::size_t> mismatched_workloads(const Group& group, Pairing pair) {
+  std::vector<std::size_t> found;
+  for_each_common(group, pair, [&](std::size_t workload, const Speedup&, const WorkCheck& check) {
+    if (check.mismatch) found.push_back(workload);
+  });
   return found;
 }
 
@@ -54,7 +70,7 @@ std::vector<Contest> contests(const Study& study) {
   for (const Pairing pair : pairings(study)) {
     if (pair.platform < pair.baseline) continue;
     const Contest contest = hold_contest(study, pair);
-    if (contest.common == 0) continue;
+    if (contest.common + contest.mismatches == 0) continue;
     held.push_back(contest.mean_speedup >= 1 ? contest : hold_contest(study, {pair.baseline, pair.platform}));
   }
   std::ranges::stable_sort(held, std::greater(), [&](const Contest& each) {

@@ -24,15 +24,19 @@ struct Speedup {
   double ratio() const { return *baseline->step_ms / *row->step_ms; }
 };
 
+/// Leaves out the workloads on which the two platforms are a mismatch.
 std::vector<Speedup> speedups(const Group& group, Pairing pair);
+/// Places in Group::workloads.
+std::vector<std::size_t> mismatched_workloads(const Group& group, Pairing pair);
 
 /// A pair over all groups.
 struct Contest {
   Pairing pair;
-  std::size_t common = 0;
-  std::size_t wins = 0;        // cases in which the platform is faster
-  std::size_t mismatches = 0;  // cases in which the two did not compute the same
-  double mean_speedup = 1;     // geometric
+  std::size_t common = 0;            // without the mismatches
+  std::size_t without_checksum = 0;  // common cases in which a side has none
+  std::size_t wins = 0;              // cases in which the platform is faster
+  std::size_t mismatches = 0;        // cases in which the two did not compute the same
+  double mean_speedup = 1;           // geometric
 };
 
 /// Each pair with a common case once, its faster side as the platform. Those in which no CPU lacks threads

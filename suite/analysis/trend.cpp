@@ -1,6 +1,7 @@
 #include "suite/analysis/trend.hpp"
 
 #include "suite/analysis/summary.hpp"
+#include "suite/results/same_work.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
@@ -37,6 +38,7 @@ std::vector<Pass> join_shards(const std::vector<Pass>& runs) {
 }
 
 /// A case that is new on a later night has nothing to be compared with, and counts from the night after.
+/// A case that computed something else than on its first night is left out.
 std::vector<Night> summarise(const std::vector<Pass>& passes) {
   Newest firsts = passes.front().rows;
   std::vector<Night> nights;
@@ -44,8 +46,10 @@ std::vector<Night> summarise(const std::vector<Pass>& passes) {
     std::vector<double> speeds;
     for (const auto& [workload, row] : pass.rows) {
       const auto [first, is_new] = firsts.try_emplace(workload, row);
-      if (!is_new) speeds.push_back(*first->second->step_ms / *row->step_ms);
+      if (is_new || check_work(*first->second, *row).mismatch) continue;
+      speeds.push_back(*first->second->step_ms / *row->step_ms);
     }
+    if (speeds.empty()) continue;
     nights.push_back(
         {pass.first, speeds.size(), mean_ratio(speeds), percentile(speeds, 0.1), percentile(speeds, 0.9)});
   }
@@ -57,8 +61,8 @@ std::vector<Night> summarise(const std::vector<Pass>& passes) {
 std::vector<Trend> trends(const Study& study, const Group& group) {
   std::vector<Trend> found;
   for (const auto& [lineage, runs] : runs_by_lineage(study, group)) {
-    const std::vector<Pass> passes = join_shards(runs);
-    if (passes.size() > 1) found.push_back({lineage, summarise(passes)});
+    std::vector<Night> nights = summarise(join_shards(runs));
+    if (nights.size() > 1) found.push_back({lineage, std::move(nights)});
   }
   return found;
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
+#include "suite/analysis/speedup.hpp"
 #include "suite/analysis/tally.hpp"
 #include "suite/analysis/trend.hpp"
 #include "suite/report/tables.hpp"
@@ -85,11 +87,25 @@ Json trend_json(const Trend& trend) {
   return {{"lineage", trend.lineage}, {"nights", std::move(nights)}};
 }
 
+/// As [workload, platform, earlier platform].
+Json mismatches_json(const Group& group) {
+  Json mismatches = Json::array();
+  for (const std::size_t platform : std::views::keys(group.newest)) {
+    for (const std::size_t earlier : std::views::keys(group.newest)) {
+      if (earlier == platform) break;
+      for (const std::size_t workload : mismatched_workloads(group, {platform, earlier}))
+        mismatches.push_back({workload, platform, earlier});
+    }
+  }
+  return mismatches;
+}
+
 Json group_json(const Study& study, const Group& group, std::span<const Sensitivity> fits) {
   Json out{{"family", group.family}, {"mode", name_of(group.mode)},
            {"title", group.title()}, {"realWorld", group.family == real_world_family},
            {"fits", Json::array()},  {"trends", Json::array()}};
   out["keys"] = workload_columns(group);
+  out["mismatches"] = mismatches_json(group);
   for (const auto& [platform, rows] : group.newest) out["results"].push_back(result_columns(platform, rows));
   for (const Sensitivity& each : fits) {
     if (each.group == &group) out["fits"].push_back(fit_json(each));

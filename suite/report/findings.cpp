@@ -38,11 +38,13 @@ std::string scope(std::span<const Tally> tallies) {
 }
 
 void add_contests(Sentences& out, const Study& study) {
+  std::size_t without_checksum = 0;
   std::size_t told = 0;
   for (const Contest& contest : contests(study)) {
     const std::string& name = study.platforms[contest.pair.platform].name;
     const std::string& baseline = study.platforms[contest.pair.baseline].name;
-    if (++told <= most_of_a_kind) {
+    without_checksum += contest.without_checksum;
+    if (contest.common > 0 && ++told <= most_of_a_kind) {
       out.push_back(
           fmt::format("{} is faster than {} in {} of {}; the geometric mean of its speedup over all of "
                       "them is {:.3f}.",
@@ -51,10 +53,14 @@ void add_contests(Sentences& out, const Study& study) {
     }
     if (contest.mismatches > 0) {
       out.push_back(
-          fmt::format("Take care: {} and {} differ in parameters, FLOPs or loss in {}, so they did not "
-                      "compute the same thing there. dnnsweep compare lists them.",
+          fmt::format("{} and {} did not compute the same result in {}, which the speedups leave out. "
+                      "dnnsweep compare gives the differences.",
                       name, baseline, counted(contest.mismatches, "case")));
     }
+  }
+  if (without_checksum > 0) {
+    out.push_back(fmt::format("In {} a side has no checksum, so a wrong result may go unseen there.",
+                              counted(without_checksum, "speedup")));
   }
 }
 

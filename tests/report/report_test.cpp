@@ -65,6 +65,26 @@ TEST_F(Report, OpensWithItsFindings) {
   }
 }
 
+/// As two_platforms(), but `new` computes something else at a batch of 1.
+Rows with_mismatches() {
+  Rows rows = two_platforms();
+  for (Row& row : rows) {
+    const bool wrong = row.backend == "new" && row.spec[Key::batch] == 1;
+    row.checksum.assign(checksum_size, wrong ? -1 : 1);
+  }
+  return rows;
+}
+
+TEST_F(Report, KeepsMismatchesOutOfItsMeans) {
+  // The speedups that are left are 1.5 four times and 0.75 twice.
+  const Outcome outcome = report(with_mismatches());
+  for (const char* finding :
+       {"in 4 of 6 common cases", "1.191", "did not compute the same result in 4 cases"})
+    EXPECT_THAT(outcome.out, HasSubstr(finding));
+  EXPECT_THAT(outcome.out, Not(HasSubstr("no checksum")));
+  EXPECT_THAT(report(two_platforms()).out, HasSubstr("In 10 speedups a side has no checksum"));
+}
+
 TEST_F(Report, ExplainsARowAboveItsPeak) {
   EXPECT_THAT(report({timed_row(fc_id(8, 1), "a", 1e-6)}).out, HasSubstr("passes its peak in 1 case"));
 }
@@ -165,6 +185,13 @@ class Browser : public Report {
 
 auto are(const Numbers& expected) {
   return Pointwise(DoubleNear(1e-4 * std::ranges::max(expected)), expected);
+}
+
+TEST_F(Browser, LeavesMismatchesOutOfTheSpeedups) {
+  ASSERT_NO_FATAL_FAILURE(open(with_mismatches(), "", "?platform=new+fp32&x=batch&y=nodes"));
+  EXPECT_THAT(figure("fc-train-speedup").at("caption").get<std::string>(),
+              HasSubstr("in 4 of 6 cases. The geometric mean is 1.19"));
+  EXPECT_THAT(labels("fc-train-fastest"), Not(Contains(HasSubstr("3.0×"))));
 }
 
 TEST_F(Browser, DrawsTheRightPointsOfTwoPlatforms) {

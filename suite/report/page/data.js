@@ -24,6 +24,7 @@ function readResults(group) {
 
 for (const group of data.groups) {
   group.byPlatform = readResults(group);
+  group.mismatches = new Set(group.mismatches.map(String));
   group.unit = group.mode === "decode" ? "tokens" : "examples";
 }
 
@@ -63,12 +64,19 @@ function varyingKeys(results) {
   return [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a));
 }
 
-/** The results that the baseline has timed too, each with its speedup. */
+/** Whether two platforms' results of one workload did not compute the same thing. */
+function isMismatch(a, b) {
+  const places = [a.platform.index, b.platform.index];
+  return a.group.mismatches.has(String([a.workload, Math.max(...places), Math.min(...places)]));
+}
+
+/** The results that the baseline has timed too, each with its speedup. Mismatches are left out. */
 function speedupsOf(group, platform, baseline) {
   const others = group?.byPlatform.get(baseline);
   return timedOf(group, platform).flatMap((result) => {
     const other = others?.get(result.workload);
-    return other?.rate ? [{ ...result, speedup: other.stepMs / result.stepMs, baselineMs: other.stepMs }] : [];
+    if (!other?.rate || isMismatch(result, other)) return [];
+    return [{ ...result, speedup: other.stepMs / result.stepMs, baselineMs: other.stepMs }];
   });
 }
 

@@ -125,12 +125,13 @@ function throughputMap({ group, platform }, choose) {
   });
 }
 
-/** The fastest result of each workload that at least two platforms timed or ran out of memory on. */
+/** The fastest result of each workload that at least two platforms timed or ran out of memory on, unless it is a mismatch. */
 function winnersOf(group) {
   const entrants = [...group.byPlatform.values()].flatMap((results) => [...results.values()]);
   const contests = groupBy(entrants.filter((result) => result.rate || ranOutOfMemory(result)), (result) => result.workload);
   return [...contests.values()].flatMap((own) => {
     const [first, second] = own.sort((a, b) => (b.rate ?? 0) - (a.rate ?? 0));
+    if (own.some((other) => isMismatch(first, other))) return [];
     return second && first.rate ? [{ ...first, lead: second.rate && first.rate / second.rate }] : [];
   });
 }
