@@ -33,6 +33,11 @@ constexpr std::array known_platforms{Known{"tpu-v2", "Cloud TPU v2", "bf16", 180
                                      Known{"tpu-v3", "Cloud TPU v3", "bf16", 420, 3600},
                                      Known{"v100", "NVIDIA V100", "fp16", 125, 900}};
 
+/// A value for a message, cut short if it is long.
+std::string shown(const Json& value) {
+  return in_quotes(value.is_string() ? value.get<std::string>() : value.dump());
+}
+
 /// What all the rows of a file share.
 Row platform_row(const PublishedPlatform& given) {
   const std::string name = one_line(trimmed(given.name));
@@ -92,12 +97,13 @@ Row job_row(Row row, const Json& label) {
 void set_rate(Row& row, const Json& rate) {
   if (rate.is_number()) row.step_ms = 1000 * static_cast<double>(row.spec[Key::batch]) / rate.get<double>();
   if (!row.step_ms || !std::isfinite(*row.step_ms) || *row.step_ms <= 0) {
-    throw ModelError("example_per_sec must be a number above 0, not " + rate.dump());
+    throw ModelError("example_per_sec must be a number above 0, not " +
+                     (rate.is_null() ? "null, NaN or Infinity" : shown(rate)));
   }
 }
 
 void set_state(Row& row, const Json& state) {
-  if (!state.is_string()) throw ModelError("its state must be text, not " + state.dump());
+  if (!state.is_string()) throw ModelError("its state must be text, not " + shown(state));
   row.status = state == "OOM" ? Status::out_of_memory : Status::failed;
   row.message = "ParaDnn: " + one_line(state.get<std::string>());
 }
@@ -109,9 +115,40 @@ struct Lists {
   void (*record)(Row& row, const Json& outcome);
 };
 
+/// Python writes NaN and Infinity, which JSON does not have. Outside strings they become null.
+std::string with_nulls(std::string_view text) {
+  constexpr std::array<std::string_view, 3> not_finite{"NaN", "Infinity", "-Infinity"};
+  std::string json;
+  for (bool in_string = false; !text.empty();) {
+    const auto* word = std::ranges::find_if(not_finite, [&](auto each) { return text.starts_with(each); });
+    if (!in_string && word != not_finite.end()) {
+      json += "null";
+      text.remove_prefix(word->size());
+      continue;
+    }
+    const std::string_view next = text.substr(0, in_string && text.front() == '\\' ? 2 : 1);
+    if (next == "\"") in_string = !in_string;
+    json += next;
+    text.remove_prefix(next.size());
+  }
+  return json;
+}
+
 Json read_json(const std::string& path) {
+  constexpr std::size_t most_bytes = 250'000'000;
+  constexpr int most_depth = 50;  // copying and printing a value recurse
+  std::set<std::string> keys;
+  const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth > most_depth)
+      throw InputError(fmt::format("{}: nested over the limit of {} levels", path, most_depth));
+    if (depth == 1 && event == Json::parse_event_t::key && !keys.insert(value.get<std::string>()).second) {
+      throw InputError(
+          fmt::format("{}: the key {} is given twice", path, in_quotes(value.get<std::string>())));
+    }
+    return true;
+  };
   try {
-    Json document = Json::parse(decode_text(read_bytes(path)));
+    Json document = Json::parse(with_nulls(decode_text(read_bytes(path, most_bytes))), check);
     if (document.is_object() && document.contains("labels")) return document;
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("{}: is not JSON: {}", path, one_line(error.what())));
@@ -142,7 +179,7 @@ std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform
         if (!seen.insert(row.id).second) throw ModelError("the job is listed twice");
       } catch (const ModelError& error) {
         throw InputError(
-            fmt::format("{}: {}[{}], {}: {}", path, lists.jobs, i, jobs[i].dump(), error.what()));
+            fmt::format("{}: {}[{}], {}: {}", path, lists.jobs, i, shown(jobs[i]), error.what()));
       }
     }
   }

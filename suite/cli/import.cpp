@@ -4,7 +4,6 @@
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/measure/commands/results_table.hpp"
-#include "suite/report/destination.hpp"
 #include "suite/results/columns.hpp"
 #include "suite/results/output.hpp"
 

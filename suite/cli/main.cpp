@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <iostream>
+#include <new>
 
 #include "suite/cli/commands.hpp"
 #include "suite/text/input_error.hpp"
@@ -53,6 +54,11 @@ int main(int argc, char** argv) {
     }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : bad_input;
+  } catch (const std::bad_alloc&) {
+    std::cerr
+        << "dnnsweep: there is not enough memory; use fewer or smaller files, a smaller sweep, or a higher "
+           "memory limit\n";
+    return static_cast<int>(Exit::failed);
   } catch (const std::exception& error) {
     std::cerr << "dnnsweep: " << error.what() << '\n';
     return dynamic_cast<const InputError*>(&error) ? bad_input : static_cast<int>(Exit::failed);

@@ -26,6 +26,8 @@ struct Arguments {
 };
 
 Exit run(const Arguments& arguments) {
+  // The output may be one of the results files, whose rows are then kept.
+  check_destination(arguments.output, {arguments.config}, MayReplace::any_file);
   std::vector<Case> expected;
   if (!arguments.config.empty()) expected = load_config(arguments.config, arguments.overrides).cases;
   const Merged merged = merge_results(arguments.files, expected);

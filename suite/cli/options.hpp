@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "suite/measure/commands/request.hpp"
+#include "suite/sweep/axis.hpp"
 
 namespace dnnsweep {
 
@@ -23,7 +24,8 @@ CLI::Option* add_value(CLI::App& command, const char* flags, const char* value_n
 
 inline void add_backend_options(CLI::App& command, PlatformRequest& request) {
   add_value(command, "--backend", "NAME", request.backends,
-            "A backend's name, or LABEL=PATH for any worker program; may be repeated");
+            "A backend's name, or LABEL=PATH for any worker program or a build of oneDNN or cuDNN; may be "
+            "repeated");
   add_value(command, "--device", "INDEX", request.device,
             "The GPU to use: its index, or a framework's name for it");
 }
@@ -35,11 +37,18 @@ inline void add_platform_options(CLI::App& command, PlatformRequest& request) {
       ->delimiter(',');
 }
 
+/// An id may hold any rate above 0, as stored results do, but a case that is to be run may not.
+inline std::string check_rate_of_case(const std::string& id) {
+  const Settings settings = parse_case(id).settings();
+  return settings.training() ? why_unusable_rate(settings.learning_rate) : "";
+}
+
 inline void add_sweep_options(CLI::App& command, SweepRequest& request) {
   add_value(command, "config", "FILE|PRESET", request.config, "The sweep (default: the preset `default`)");
   add_value(command, "--set", "KEY=VALUE", request.overrides,
             "Overrides a key of the config; may be repeated");
-  add_value(command, "--case", "ID", request.case_ids, "This case in place of the config's; may be repeated");
+  add_value(command, "--case", "ID", request.case_ids, "This case in place of the config's; may be repeated")
+      ->check(check_rate_of_case);
   add_value(command, "--shard", "I/N", request.shard, "Only part I of N equal parts; I counts from 0");
   add_platform_options(command, request.platforms);
 }

@@ -1,7 +1,8 @@
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
+#include "suite/measure/commands/run.hpp"
 #include "suite/profile/command.hpp"
-#include "suite/report/destination.hpp"
+#include "suite/results/output.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -21,7 +22,7 @@ void add_profile(CLI::App& app, Exit& exit) {
   add_sweep_options(command, *request);
   command.footer(examples);
   command.callback([request, output, &exit] {
-    check_destination(*output, {request->config});
+    check_destination(*output, input_files(*request));
     exit = profile_sweep(*request, *output) ? Exit::done : Exit::failed;
   });
 }

@@ -1,3 +1,3 @@
 dnnsweep_library(cluster
-  SOURCES job.cpp submit.cpp
+  SOURCES job.cpp sbatch_options.cpp submit.cpp
   LINKS dnnsweep::measure)

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdio>
 
+#include "suite/cluster/sbatch_options.hpp"
 #include "suite/measure/commands/run.hpp"
 #include "suite/measure/worker.hpp"
 #include "suite/results/output.hpp"
@@ -23,31 +24,6 @@ void add_each(Words& words, const std::string& flag, const auto& values) {
   for (const auto& value : values) words.insert(words.end(), {flag, fmt::to_string(value)});
 }
 
-void add_setting(Words& options, const std::string& flag, const std::string& value) {
-  if (!value.empty()) options.push_back(fmt::format("{}={}", flag, value));
-}
-
-/// What both jobs get, followed by the given options.
-Words sbatch_options(const SlurmRequest& slurm, Words options, const Words& passed) {
-  add_setting(options, "--partition", slurm.partition);
-  add_setting(options, "--account", slurm.account);
-  for (const std::string& option : passed) {
-    if (!option.starts_with("--") || option.size() == 2) {
-      throw InputError(fmt::format("write sbatch's option {} as --NAME or --NAME=VALUE", in_quotes(option)));
-    }
-    options.push_back(option);
-  }
-  return options;
-}
-
-Words measuring_options(const SlurmRequest& slurm) {
-  Words options;
-  if (!slurm.shared) options.emplace_back("--exclusive");
-  add_setting(options, "--gpus", slurm.gpus);
-  add_setting(options, "--time", slurm.time);
-  return sbatch_options(slurm, options, slurm.measure_options);
-}
-
 /// Refuses now what every task would refuse after its wait in the queue.
 Config checked_config(const SubmitRequest& request) {
   std::error_code ignored;
@@ -61,6 +37,8 @@ Config checked_config(const SubmitRequest& request) {
   join_tags(request.tags);
   Config config = resolve(request.sweep);
   for (const std::string& backend : config.backends) find_backend(backend);
+  if (!request.dry_run)
+    check_destination(request.output, input_files(request.sweep, config), MayReplace::any_file);
   return config;
 }
 
@@ -133,41 +111,48 @@ void check_same_shards(const ClusterSweep& sweep, const Job& measuring) {
                                in_quotes(earlier.substr(earlier.find(' ') + 1)), in_quotes(sweep.contents)));
 }
 
-/// Gives the job's id. The options are repeated here, as SBATCH_* variables override those in a script.
-std::string enqueue(const ClusterSweep& sweep, const Job& job, Words options = {}) {
+struct QueuedJob {
+  std::string id;
+  std::string cluster;  // empty for the local one
+};
+
+/// The options are repeated here, as SBATCH_* variables override those in a script.
+QueuedJob enqueue(const ClusterSweep& sweep, const Job& job, Words options = {}) {
   options.insert(options.begin(), job.options.begin(), job.options.end());
   options.push_back(script_path(sweep, job));
   const std::string command =
       "command -v sbatch >/dev/null || exit 127; sbatch --parsable " + shell_command(options);
   std::FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): every word is quoted
   if (!pipe) throw std::runtime_error("cannot start sbatch");
-  std::string id;
+  QueuedJob queued;
   for (std::array<char, 256> line{}; std::fgets(line.data(), line.size(), pipe);) {
-    const std::string_view text = trimmed(line.data());  // ID[;CLUSTER], among a site's own messages
-    if (const auto first = text.substr(0, text.find(';')); parse_whole(first)) id = first;
+    const auto parts = split(trimmed(line.data()), ';');  // ID[;CLUSTER], among a site's own messages
+    if (parts.empty() || !parse_whole(parts[0])) continue;
+    queued = {std::string(parts[0]), parts.size() > 1 ? std::string(parts[1]) : ""};
   }
   const int status = pclose(pipe);
   if (WIFEXITED(status) && WEXITSTATUS(status) == 127) {
     throw InputError("there is no sbatch on PATH; submit from a Slurm login node, or use `run --shard`");
   }
-  if (status != 0 || id.empty()) throw std::runtime_error(fmt::format("sbatch refused the {} job", job.name));
-  return id;
+  if (status != 0 || queued.id.empty())
+    throw std::runtime_error(fmt::format("sbatch refused the {} job", job.name));
+  return queued;
 }
 
 struct Submission {
   Submission(const SubmitRequest& request, const Config& config, const fs::path& output)
       : sweep(lay_out(request, config, output)),
-        measuring(measuring_job(sweep, measuring_options(request.slurm))),
-        merging(merging_job(sweep, sbatch_options(request.slurm, {}, request.slurm.merge_options))) {}
+        measuring(measuring_job(sweep, measuring_options(request.slurm, config))),
+        merging(merging_job(sweep, merging_options(request.slurm))) {}
 
   ClusterSweep sweep;
   Job measuring;
   Job merging;
 };
 
-/// Gives the array's id. Where nothing could be queued nothing is left, so the same command may be given
+/// Where nothing could be queued nothing is left, so the same command may be given
 /// again.
-std::string start_measuring(const SubmitRequest& request, const Submission& submission) {
+QueuedJob start_measuring(const SubmitRequest& request, const Submission& submission) {
   const auto& [sweep, measuring, merging] = submission;
   const bool resumed = request.resumes() && exists(sweep.job_folder);
   resumed ? check_same_shards(sweep, measuring) : claim_folder(sweep);
@@ -186,20 +171,23 @@ std::string start_measuring(const SubmitRequest& request, const Submission& subm
 }
 
 /// A task with a failure row exits with 1, and its rows are wanted all the same.
-std::string start_merging(const Submission& submission, const std::string& array_id) {
+QueuedJob start_merging(const Submission& submission, const QueuedJob& array) {
+  // A job id means something only on its own cluster, which sbatch may have chosen from several.
+  Words options{"--dependency=afterany:" + array.id};
+  if (!array.cluster.empty()) options.push_back("--clusters=" + array.cluster);
   try {
-    return enqueue(submission.sweep, submission.merging, {"--dependency=afterany:" + array_id});
+    return enqueue(submission.sweep, submission.merging, options);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(
-        fmt::format("{}; once job {} has ended, run: {}", error.what(), array_id,
+        fmt::format("{}; once job {} has ended, run: {}", error.what(), array.id,
                     shell_command({"sh", script_path(submission.sweep, submission.merging)})));
   }
 }
 
-void announce(const std::string& id, const std::string& purpose) {
-  fmt::print("{}\n", id);
+void announce(const QueuedJob& job, const std::string& purpose) {
+  fmt::print("{}\n", job.id);
   std::fflush(stdout);
-  fmt::print(stderr, "Job {} {}\n", id, purpose);
+  fmt::print(stderr, "Job {}{} {}\n", job.id, job.cluster.empty() ? "" : " on " + job.cluster, purpose);
 }
 
 }  // namespace
@@ -211,10 +199,10 @@ void submit_sweep(const SubmitRequest& request) {
   if (request.output.empty()) submission = {request, config, new_results_path(config.name)};
 
   const ClusterSweep& sweep = submission.sweep;
-  const std::string array_id = start_measuring(request, submission);
-  announce(array_id, fmt::format("measures {} in {}, with logs in {}", counted(config.cases.size(), "case"),
-                                 counted(sweep.shards, "shard"), sweep.job_folder.string()));
-  announce(start_merging(submission, array_id), "then writes " + sweep.output.string());
+  const QueuedJob array = start_measuring(request, submission);
+  announce(array, fmt::format("measures {} in {}, with logs in {}", counted(config.cases.size(), "case"),
+                              counted(sweep.shards, "shard"), sweep.job_folder.string()));
+  announce(start_merging(submission, array), "then writes " + sweep.output.string());
 }
 
 }  // namespace dnnsweep

@@ -1,21 +1,10 @@
 // The `submit` command: a sweep, handed to Slurm.
 #pragma once
 
-#include "suite/cluster/job.hpp"
+#include "suite/cluster/sbatch_options.hpp"
 #include "suite/measure/commands/request.hpp"
 
 namespace dnnsweep {
-
-/// As typed. What is left empty is for the cluster to say.
-struct SlurmRequest {
-  std::string partition;
-  std::string account;
-  std::string gpus;
-  std::string time;
-  bool shared = false;
-  Words measure_options;
-  Words merge_options;
-};
 
 struct SubmitRequest {
   SweepRequest sweep;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "suite/measure/record.hpp"
+#include "suite/results/library_text.hpp"
 #include "suite/text/input_error.hpp"
 #include "suite/text/words.hpp"
 
@@ -54,7 +55,7 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
       if (trimmed(row.device) != trimmed(one_line(now.device)))
         refuse(file, "another device,", row.device, now.device);
       if (row.isa != now.isa) refuse(file, "another instruction set,", row.isa, now.isa);
-      if (row.library != now.library) {
+      if (!may_be_same_library(row.library, now.library)) {
         warnings.insert(fmt::format("earlier rows used {}, and new ones use {}", row.library, now.library));
       }
       if (const std::string variables = environment_column(now); row.environment != variables) {
@@ -66,22 +67,37 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
   return {warnings.begin(), warnings.end()};
 }
 
-std::size_t drop_failures(ResultsFile& file, std::span<const Case> cases,
-                          std::span<const Platform> platforms) {
-  std::set<std::string> ids;
-  for (const Case& spec : cases) ids.insert(spec.id());
-  return file.drop([&](const Row& row) {
-    return is_failure(row.status) && ids.contains(row.id) &&
-           std::ranges::any_of(platforms, [&](const Platform& platform) { return is_on(row, platform); });
-  });
-}
-
-Finished::Finished(std::span<const Row> rows) {
-  for (const Row& row : rows) keys_.emplace(row.id, row.backend, row.threads);
+Finished::Finished(std::span<const Row> rows, const ResultsFile::RowTest& ignored) {
+  for (const Row& row : rows) {
+    if (!ignored || !ignored(row)) keys_.emplace(row.id, row.backend, row.threads);
+  }
 }
 
 bool Finished::contains(const Case& spec, const Platform& platform) const {
   return keys_.contains({spec.id(), platform.program.label, platform.threads()});
+}
+
+Retries::Retries(std::span<const Case> cases, std::span<const Platform> platforms) : platforms_(platforms) {
+  for (const Case& spec : cases) ids_.insert(spec.id());
+}
+
+bool Retries::contains(const Row& row) const {
+  return is_failure(row.status) && ids_.contains(row.id) &&
+         std::ranges::any_of(platforms_, [&](const Platform& platform) { return is_on(row, platform); });
+}
+
+bool Retries::replaces(const Row& row, const Row& old) const {
+  if (old.id != row.id || old.backend != row.backend || !contains(old)) return false;
+  // A row whose guessed `threads` fits no platform is replaced by the case's first new row.
+  return old.threads == row.threads || std::ranges::none_of(platforms_, [&](const Platform& platform) {
+           return platform.program.label == old.backend && platform.threads() == old.threads;
+         });
+}
+
+bool Retries::is_replaced(const Row& row, const Finished& finished) const {
+  return contains(row) && std::ranges::all_of(platforms_, [&](const Platform& platform) {
+           return !is_on(row, platform) || finished.contains(row.spec, platform);
+         });
 }
 
 }  // namespace dnnsweep

@@ -15,19 +15,31 @@ namespace dnnsweep {
 std::vector<std::string> check_resumable(const ResultsFile& file, std::span<const Platform> platforms,
                                          const Method& method);
 
-/// Removes the failure rows of these cases on these platforms, and says how many there were.
-std::size_t drop_failures(ResultsFile& file, std::span<const Case> cases,
-                          std::span<const Platform> platforms);
-
 /// The pairs of case and platform that have a row.
 class Finished {
  public:
-  explicit Finished(std::span<const Row> rows);
+  /// Rows that are `ignored` do not count.
+  explicit Finished(std::span<const Row> rows, const ResultsFile::RowTest& ignored = {});
 
   bool contains(const Case& spec, const Platform& platform) const;
 
  private:
   std::set<std::tuple<std::string, std::string, std::optional<std::int64_t>>> keys_;
+};
+
+/// The failure rows that --retry-failed measures again: those of these cases on these platforms.
+class Retries {
+ public:
+  Retries(std::span<const Case> cases, std::span<const Platform> platforms);
+
+  bool contains(const Row& row) const;
+  bool replaces(const Row& row, const Row& old) const;
+  /// Whether the row is one of them and its replacement is among the `finished` already.
+  bool is_replaced(const Row& row, const Finished& finished) const;
+
+ private:
+  std::set<std::string> ids_;
+  std::span<const Platform> platforms_;
 };
 
 }  // namespace dnnsweep

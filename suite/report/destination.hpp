@@ -1,12 +1,4 @@
+// check_destination() is declared in suite/results/output.hpp.
 #pragma once
 
-#include <string>
-#include <vector>
-
-namespace dnnsweep {
-
-/// Throws InputError, before any work is done, for an output that cannot be made, or that would replace one
-/// of the inputs or a file of measured results.
-void check_destination(const std::string& output, const std::vector<std::string>& inputs);
-
-}  // namespace dnnsweep
+#include "suite/results/output.hpp"

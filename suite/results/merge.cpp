@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <tuple>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "suite/results/columns.hpp"
 #include "suite/results/merge_checks.hpp"
-#include "suite/results/output.hpp"
-#include "suite/text/input_error.hpp"
 #include "suite/text/text_file.hpp"
+#include "suite/text/timestamp.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {
@@ -36,10 +34,6 @@ Inputs read_all(const std::vector<std::string>& files, std::vector<std::string>&
   return inputs;
 }
 
-std::string case_and_platform(const Row& row) {
-  return fmt::format("{} on {}", row.id, backend_and_threads(row));
-}
-
 /// Rows that did the same job have the same key. A worker that never started has no device, so its row
 /// stands for the case on whichever device measured it later.
 std::vector<std::string> keys_of(const std::vector<Row>& rows) {
@@ -57,8 +51,13 @@ std::vector<std::string> keys_of(const std::vector<Row>& rows) {
   return keys;
 }
 
-auto merit(const Row& row) {
-  return std::tuple(row.status == Status::ok, !is_failure(row.status), std::string_view(row.time));
+/// Greater if `a` is the row to keep. A row without a time is the older one.
+std::partial_ordering compare_merit(const Row& a, const Row& b) {
+  const auto rank = [](const Row& row) {
+    return std::tuple(row.status == Status::ok, !is_failure(row.status), !row.time.empty());
+  };
+  if (rank(a) != rank(b) || a.time == b.time) return rank(a) <=> rank(b);
+  return compare_timestamps(a.time, b.time);
 }
 
 /// The places in the inputs of the rows to keep.
@@ -67,13 +66,19 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::stri
   std::unordered_map<std::string_view, std::size_t> place_in_kept;
   std::vector<std::size_t> kept;
   std::vector<std::size_t> dropped;
+  std::vector<std::string> unordered;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const auto [found, is_new] = place_in_kept.emplace(keys[i], kept.size());
     if (is_new) {
       kept.push_back(i);
     } else {
       std::size_t& best = kept[found->second];
-      dropped.push_back(merit(inputs.rows[i]) > merit(inputs.rows[best]) ? std::exchange(best, i) : i);
+      const std::partial_ordering order = compare_merit(inputs.rows[i], inputs.rows[best]);
+      if (order == std::partial_ordering::unordered) {
+        unordered.push_back(fmt::format("{} in {} and {} in {}", in_quotes(inputs.rows[best].time),
+                                        inputs.files[best], in_quotes(inputs.rows[i].time), inputs.files[i]));
+      }
+      dropped.push_back(std::is_gt(order) ? std::exchange(best, i) : i);
     }
   }
   std::vector<std::string> doubled;
@@ -86,12 +91,12 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::stri
                                   inputs.files[loser]));
   }
   if (!doubled.empty()) warnings.push_back(listing(counted(doubled.size(), "doubled case"), doubled));
+  if (!unordered.empty()) {
+    warnings.push_back(listing(
+        "the first row is kept where it is unclear which time is later; write times as 2026-01-31T09:00:00Z",
+        unordered));
+  }
   return kept;
-}
-
-std::string measurement_of(const Row& row) {
-  return fmt::format("{}\n{}\n{}\n{:.6g}", case_and_platform(row), row.device, row.run_id,
-                     row.step_ms.value_or(0));
 }
 
 }  // namespace
@@ -105,32 +110,6 @@ Merged merge_results(const std::vector<std::string>& files, const std::vector<Ca
   find_mixtures(merged);
   find_gaps(merged, expected);
   return merged;
-}
-
-void check_nothing_lost(const std::filesystem::path& output, const std::vector<Row>& rows) {
-  std::error_code ignored;
-  if (is_standard_output(output) || !is_regular_file(output, ignored) || is_empty(output, ignored)) return;
-  const auto refusal = [&](std::string_view cause) {
-    return InputError(fmt::format("{} {}; name another file, or pass --overwrite", output.string(), cause));
-  };
-  std::vector<Row> old_rows;
-  try {
-    old_rows = parse_whole_rows(output.string(), read_bytes(output)).rows;
-  } catch (const InputError&) {
-    throw refusal("exists, and cannot be read as results");
-  }
-  std::unordered_set<std::string> kept;
-  for (const Row& row : rows) kept.insert({measurement_of(row), case_and_platform(row)});
-  const std::size_t lost = std::ranges::count_if(old_rows, [&](const Row& row) {
-    return !kept.contains(is_failure(row.status) ? case_and_platform(row) : measurement_of(row));
-  });
-  if (lost > 0) throw refusal(fmt::format("has {} that would be lost", counted(lost, "row")));
-
-  const std::vector<std::string> columns = extra_columns(rows);
-  for (const std::string& column : extra_columns(old_rows)) {
-    if (std::ranges::count(columns, column) != 0) continue;
-    throw refusal(fmt::format("has a column {} that would be lost", in_quotes(column)));
-  }
 }
 
 }  // namespace dnnsweep

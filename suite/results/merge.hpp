@@ -1,7 +1,6 @@
 // Joining the files of a sweep's shards.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -21,8 +20,5 @@ struct Merged {
 /// Of doubled rows it keeps an `ok` one before a finding, that before a failure, and then the latest.
 /// `expected` is the sweep's cases, or empty where they are not known. Throws InputError.
 Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected = {});
-
-/// Throws InputError if writing `rows` there would destroy anything but failures that have been retried.
-void check_nothing_lost(const std::filesystem::path& output, const std::vector<Row>& rows);
 
 }  // namespace dnnsweep

@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "suite/results/csv.hpp"
+#include "suite/results/library_text.hpp"
 #include "suite/text/quantity.hpp"
 #include "suite/text/words.hpp"
 
@@ -29,12 +30,15 @@ std::string method_of(const Row& row) {
 struct Trait {
   std::string_view plural;
   std::string (*of)(const Row&);
+  bool (*same)(std::string_view, std::string_view) = [](std::string_view a, std::string_view b) {
+    return a == b;
+  };
 };
 
 constexpr auto traits = std::to_array<Trait>({
     {"devices", [](const Row& row) { return row.device; }},
     {"instruction sets", [](const Row& row) { return row.isa; }},
-    {"libraries", [](const Row& row) { return row.library; }},
+    {"libraries", [](const Row& row) { return row.library; }, may_be_same_library},
     {"methods", method_of},
 });
 
@@ -122,13 +126,15 @@ void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
 }  // namespace
 
 void find_mixtures(Merged& merged) {
-  for (const auto& [plural, trait_of] : traits) {
+  for (const auto& [plural, trait_of, same] : traits) {
     std::map<std::string_view, std::map<std::string, std::size_t>> counts;  // by backend, then by value
     for (const Row& row : merged.rows) {
       if (const std::string value = trait_of(row); !value.empty()) ++counts[row.backend][value];
     }
     for (const auto& [backend, values] : counts) {
-      if (values.size() == 1) continue;
+      // A value sorts after any shorter form of itself.
+      const std::string& last = values.rbegin()->first;
+      if (std::ranges::all_of(values, [&](const auto& each) { return same(each.first, last); })) continue;
       std::vector<std::string> items;
       for (const auto& [value, count] : values) items.push_back(value + ": " + counted(count, "row"));
       merged.warnings.push_back(listing(fmt::format("mixed {} on {}", plural, backend), items));
@@ -148,6 +154,10 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected) {
 
 std::string backend_and_threads(const Row& row) {
   return one_line(row.threads ? row.backend + " with " + counted(*row.threads, "thread") : row.backend);
+}
+
+std::string case_and_platform(const Row& row) {
+  return fmt::format("{} on {}", row.id, backend_and_threads(row));
 }
 
 std::string listing(const std::string& title, const std::vector<std::string>& items) {

@@ -17,6 +17,8 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected);
 
 /// "onednn with 2 threads".
 std::string backend_and_threads(const Row& row);
+/// "CASE on onednn with 2 threads".
+std::string case_and_platform(const Row& row);
 /// The title, and under it as many of the items as a person would read.
 std::string listing(const std::string& title, const std::vector<std::string>& items);
 

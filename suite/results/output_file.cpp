@@ -15,6 +15,7 @@
 
 #include "suite/results/output.hpp"
 #include "suite/text/input_error.hpp"
+#include "suite/text/text_file.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -26,6 +27,12 @@ struct stat status_of(int descriptor) {
   struct stat status{};
   ::fstat(descriptor, &status);
   return status;
+}
+
+bool has_name(int descriptor, const std::filesystem::path& path) {
+  const struct stat held = status_of(descriptor);
+  struct stat named{};
+  return ::stat(path.c_str(), &named) == 0 && named.st_dev == held.st_dev && named.st_ino == held.st_ino;
 }
 
 /// False, with errno set, where it fails. What cannot be synchronised, such as a pipe, need not be.
@@ -48,58 +55,94 @@ void sync_folder_of(const std::filesystem::path& file) {
 
 }  // namespace
 
-OutputFile::Descriptor::~Descriptor() {
-  if (number >= 0) ::close(number);
-}
-
 OutputFile::OutputFile(const std::filesystem::path& path) : name_(path.string()) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a failed write like any other
   if (is_standard_output(path)) {
     name_ = "standard output";
-    descriptor_ = Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    descriptor_ = FileDescriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
     return;
   }
-  while (!open_and_lock(path)) {
+  path_ = absolute(path);
+  while (!open_and_lock()) {
   }
+  known_ = status_of(descriptor_.number);
 }
 
 /// False where the lock's last holder replaced the file after we had opened it.
-bool OutputFile::open_and_lock(const std::filesystem::path& path) {
-  const int opened = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, read_and_write);
-  if (opened < 0) throw InputError(fmt::format("{}: cannot write: {}", name_, std::strerror(errno)));
-  descriptor_ = Descriptor(opened);
-  const struct stat held = status_of(opened);
-  if (!S_ISREG(held.st_mode) || name_ == "/dev/stderr" || name_.starts_with("/dev/fd/")) return true;
-
-  if (::flock(opened, LOCK_EX | LOCK_NB) != 0) {
-    if (errno == EWOULDBLOCK) throw InputError(name_ + ": another dnnsweep is writing to this file");
-    fmt::print(stderr, "warning: {} cannot be locked ({}); let no other run write to it\n", name_,
-               std::strerror(errno));
+bool OutputFile::open_and_lock() {
+  std::error_code ignored;
+  const bool stream = is_other(path_, ignored) || name_ == "/dev/stderr" || name_.starts_with("/dev/fd/");
+  if (stream && !is_stream()) throw InputError(name_ + ": this is no longer a file");
+  FileDescriptor opened(
+      ::open(path_.c_str(), (stream ? O_WRONLY : O_RDWR) | O_CREAT | O_APPEND | O_CLOEXEC, read_and_write));
+  if (opened.number < 0) throw InputError(fmt::format("{}: cannot write: {}", name_, std::strerror(errno)));
+  if (!stream) {
+    if (::flock(opened.number, LOCK_EX | LOCK_NB) != 0) {
+      if (errno == EWOULDBLOCK) throw InputError(name_ + ": another dnnsweep is writing to this file");
+      fmt::print(stderr, "warning: {} cannot be locked ({}); let no other run write to it\n", name_,
+                 std::strerror(errno));
+    }
+    if (!has_name(opened.number, path_)) return false;
+    real_path_ = canonical(path_);
+    sync_folder_of(real_path_);
   }
-  struct stat named{};
-  if (::stat(path.c_str(), &named) != 0 || named.st_ino != held.st_ino) return false;
-  real_path_ = std::filesystem::canonical(path);
-  sync_folder_of(real_path_);
+  descriptor_ = std::move(opened);
   return true;
+}
+
+/// A file that was removed is made again, with its folder and its content.
+void OutputFile::follow_name() {
+  if (!was_replaced()) return;
+  known_.reset();
+  const FileDescriptor old(::fcntl(descriptor_.number, F_DUPFD_CLOEXEC, 0));
+  std::error_code ignored;
+  create_directories(path_.parent_path(), ignored);
+  while (!open_and_lock()) {
+  }
+  // On NFS, a file that another host has removed cannot be read any more.
+  if (!is_empty() || ::lseek(old.number, 0, SEEK_SET) != 0 || status_of(old.number).st_size == 0) return;
+  if (!write_durably(descriptor_.number, read_bytes(old.number, name_))) fail(errno);
 }
 
 bool OutputFile::is_empty() const { return is_stream() || status_of(descriptor_.number).st_size == 0; }
 
+bool OutputFile::was_replaced() const { return !is_stream() && !has_name(descriptor_.number, path_); }
+
+bool OutputFile::was_changed() const {
+  if (is_stream()) return false;
+  const struct stat now = status_of(descriptor_.number);
+  return !known_ || was_replaced() || now.st_size != known_->st_size ||
+         now.st_ctim.tv_sec != known_->st_ctim.tv_sec || now.st_ctim.tv_nsec != known_->st_ctim.tv_nsec;
+}
+
+std::string OutputFile::read() {
+  follow_name();
+  known_ = status_of(descriptor_.number);
+  ::lseek(descriptor_.number, 0, SEEK_SET);
+  return read_bytes(descriptor_.number, name_);
+}
+
 void OutputFile::append(std::string_view text) {
   std::cout.flush();  // what was printed earlier comes first
   std::fflush(stdout);
+  follow_name();
+  const bool changed = was_changed();
   const off_t size = status_of(descriptor_.number).st_size;
-  if (write_durably(descriptor_.number, text)) return;
-  const int error = errno;
-  // Should this fail too, resuming mends the torn line.
-  if (!is_stream()) std::ignore = ::ftruncate(descriptor_.number, size);
-  fail(error);
+  if (!write_durably(descriptor_.number, text)) {
+    const int error = errno;
+    // Should this fail too, resuming mends the torn line.
+    if (!is_stream()) std::ignore = ::ftruncate(descriptor_.number, size);
+    fail(error);
+  }
+  known_ = status_of(descriptor_.number);
+  if (changed || known_->st_size != size + std::ssize(text)) known_.reset();
 }
 
 void OutputFile::replace(std::string_view text) {
   if (is_stream()) return append(text);
+  follow_name();
   std::string temporary = real_path_.parent_path() / ".dnnsweep-XXXXXX";
-  Descriptor next(::mkostemp(temporary.data(), O_APPEND | O_CLOEXEC));
+  FileDescriptor next(::mkostemp(temporary.data(), O_APPEND | O_CLOEXEC));
   if (next.number < 0) {
     if (is_empty()) return append(text);  // the folder is closed to us, but there is nothing to lose
     fail(errno);
@@ -112,6 +155,7 @@ void OutputFile::replace(std::string_view text) {
     fail(error);
   }
   descriptor_ = std::move(next);
+  known_ = status_of(descriptor_.number);
   sync_folder_of(real_path_);
 }
 

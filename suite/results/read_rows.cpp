@@ -9,7 +9,9 @@
 #include "suite/results/column_table.hpp"
 #include "suite/results/columns.hpp"
 #include "suite/results/csv_table.hpp"
+#include "suite/text/quantity.hpp"
 #include "suite/text/text_file.hpp"
+#include "suite/text/timestamp.hpp"
 #include "suite/text/words.hpp"
 
 namespace dnnsweep {
@@ -37,11 +39,41 @@ std::optional<std::string> extra_name(const std::string& title, std::size_t plac
   return name.empty() ? fmt::format("column_{}", place + 1) : title;
 }
 
+/// How many numbers the cell holds with spaces between them; 0 if it holds anything else.
+std::size_t count_numbers(std::string_view cell) {
+  const auto pieces = split(trimmed(cell), ' ');
+  const bool numbers = std::ranges::all_of(pieces, [](auto piece) { return parse_real(piece).has_value(); });
+  return numbers ? pieces.size() : 0;
+}
+
+/// The first release had no column `checksum`, so its files may have a user's column of that name. Ours
+/// stands with `device_id` before `format`, or is known by its lists of numbers.
+bool has_users_checksum(const CsvTable& table) {
+  const Place checksum = table.find("checksum");
+  const Place device_id = table.find("device_id");
+  const Place format = table.find("format");
+  if (!checksum || (device_id && std::max(checksum, device_id) < format)) return false;
+  bool filled = false;
+  for (std::size_t row = 0; row < table.size(); ++row) {
+    const std::size_t count = count_numbers(table.text(row, checksum));
+    if (count == checksum_size || (count > 1 && !format)) return false;
+    filled = filled || !table.text(row, checksum).empty();
+  }
+  return filled;
+}
+
 class RowReader {
  public:
   explicit RowReader(const CsvTable& table) : table_(table) {
+    if (has_users_checksum(table)) {
+      std::string name = "user_checksum";
+      while (table.find(name)) name.insert(0, "user_");
+      extras_.emplace_back(name, *std::exchange(checksum_, std::nullopt));
+    }
     for (const Key key : all_keys) keys_.push_back(table.find(name_of(key)));
-    for (const Column& column : row_columns()) members_.push_back(table.find(column.name));
+    for (const Column& column : row_columns()) {
+      members_.push_back(column.name == "checksum" ? checksum_ : table.find(column.name));
+    }
     for (std::size_t place = 0; place < table.columns().size(); ++place) {
       if (auto name = extra_name(table.columns()[place], place))
         extras_.emplace_back(std::move(*name), place);
@@ -69,6 +101,11 @@ class RowReader {
       refuse(one_line(error.what()));
     }
     check_times(row);
+    if (!row.checksum.empty() && row.checksum.size() != checksum_size) {
+      refuse(fmt::format("checksum must be {} numbers with spaces between them, but has {}", checksum_size,
+                         row.checksum.size()));
+    }
+    row.time = canonical_timestamp(row.time);
     for (const auto& [name, place] : extras_) {
       if (!table_.columns()[place].empty() || !text(place).empty())
         row.extras.emplace_back(name, text(place));
@@ -183,6 +220,7 @@ class RowReader {
   Place id_ = table_.find("case");
   Place format_ = table_.find("format");
   Place step_ms_ = table_.find("step_ms");
+  Place checksum_ = table_.find("checksum");
   Place params_ = table_.find("params");
   Place step_flops_ = table_.find("step_flops");
   Place step_bytes_ = table_.find("step_bytes");

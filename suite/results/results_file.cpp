@@ -3,29 +3,98 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
+#include <thread>
 
 #include "suite/results/columns.hpp"
+#include "suite/results/merge_checks.hpp"
 #include "suite/results/output_file.hpp"
 #include "suite/text/input_error.hpp"
-#include "suite/text/text_file.hpp"
+#include "suite/text/words.hpp"
 
 namespace dnnsweep {
+namespace {
 
-ResultsFile::ResultsFile(const std::filesystem::path& path, OpenMode mode)
-    : path_(path), file_(std::make_unique<OutputFile>(path)) {
+namespace fs = std::filesystem;
+
+/// Waits, for up to five seconds, until a program that is saving the file has finished.
+void wait_until_unchanging(const fs::path& path) {
+  const auto state = [&] {
+    std::error_code ignored;
+    return std::pair(file_size(path, ignored), last_write_time(path, ignored));
+  };
+  for (int tries = 0; tries < 50; ++tries) {
+    const auto before = state();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    if (state() == before) return;
+  }
+}
+
+/// A new file with the text: beside `file`, or in the temporary folder if that fails.
+std::unique_ptr<OutputFile> save_beside(const fs::path& file, std::string_view suffix,
+                                        std::string_view text) {
+  const auto save = [&](const fs::path& base) {
+    std::string name = fmt::format("{}.{}", base.string(), suffix);
+    std::error_code ignored;
+    for (int number = 2; fs::exists(fs::symlink_status(name, ignored)); ++number) {
+      name = fmt::format("{}.{}-{}", base.string(), suffix, number);
+    }
+    auto saved = std::make_unique<OutputFile>(name);
+    saved->append(text);
+    return saved;
+  };
+  try {
+    return save(file);
+  } catch (const InputError&) {
+    return save(fs::temp_directory_path() / file.filename());
+  }
+}
+
+/// The rows of `ours` that have no counterpart in `theirs`. A counterpart is of the same case and run, and
+/// its other cells may have been edited. Those with the same backend and threads are paired first.
+std::vector<Row> missing_rows(std::vector<Row> ours, std::vector<Row> theirs) {
+  for (const bool same_platform : {true, false}) {
+    const auto key = [&](const Row& row) {
+      return row.run_id + ' ' + (same_platform ? case_and_platform(row) : row.id);
+    };
+    const auto keys = [&](const std::vector<Row>& rows) {
+      std::multiset<std::string> all;
+      for (const Row& row : rows) all.insert(key(row));
+      return all;
+    };
+    const auto remove_paired = [&](std::vector<Row>& rows, std::multiset<std::string> others) {
+      std::erase_if(rows, [&](const Row& row) { return !others.extract(key(row)).empty(); });
+    };
+    auto our_keys = keys(ours);
+    remove_paired(ours, keys(theirs));
+    remove_paired(theirs, std::move(our_keys));
+  }
+  return ours;
+}
+
+}  // namespace
+
+ResultsFile::ResultsFile(const fs::path& path, OpenMode mode, Warn warn)
+    : path_(path),
+      warn_(std::move(warn)),
+      file_(std::make_unique<OutputFile>(path)),
+      text_(format_results({})) {
   if (mode == OpenMode::resume && file_->is_stream()) {
     throw InputError(fmt::format("{} cannot be resumed; name a file with -o", file_->name()));
   }
-  const std::string header = format_results({});
   if (file_->is_empty()) {
-    file_->append(header);
+    file_->append(text_);
     return;
   }
-  const std::string bytes = mode == OpenMode::overwrite ? std::string() : read_bytes(path);
-  if (header.starts_with(bytes)) {
-    if (bytes != header) file_->replace(header);
+  const std::string bytes = mode == OpenMode::overwrite ? std::string() : file_->read();
+  // The first release had fewer columns in its header.
+  const bool only_header = bytes.starts_with("case,model,") && bytes.ends_with(",timeout_s,format\n");
+  if (text_.starts_with(bytes) || (only_header && std::ranges::count(bytes, '\n') == 1)) {
+    take({}, bytes);
   } else if (mode == OpenMode::resume) {
-    resume(bytes);
+    auto [rows, torn] = parse_whole_rows(file_->name(), bytes);
+    mended_ = torn;
+    take(std::move(rows), bytes);
   } else {
     throw InputError(
         fmt::format("{} exists; pass --resume to add to it, or --overwrite to replace it", file_->name()));
@@ -35,28 +104,75 @@ ResultsFile::ResultsFile(const std::filesystem::path& path, OpenMode mode)
 ResultsFile::~ResultsFile() = default;
 
 /// A file from a spreadsheet or another release is brought to our columns, so that new rows fit it.
-void ResultsFile::resume(const std::string& bytes) {
-  auto [rows, torn] = parse_whole_rows(file_->name(), bytes);
+void ResultsFile::take(std::vector<Row> rows, const std::string& on_disk) {
+  std::string text = format_results(rows);
+  if (text != on_disk) file_->replace(text);
+  text_ = std::move(text);
   rows_ = std::move(rows);
-  mended_ = torn;
   extra_columns_ = extra_columns(rows_);
-  if (const std::string text = format_results(rows_); text != bytes) file_->replace(text);
 }
 
-void ResultsFile::append(const Row& row) {
-  file_->append(result_line(row, extra_columns_));
-  rows_.push_back(row);
-}
+void ResultsFile::append(const Row& row, const RowTest& replaces) { update(replaces, &row); }
 
-std::size_t ResultsFile::drop(const std::function<bool(const Row&)>& unwanted) {
-  std::vector<Row> kept = rows_;
-  const std::size_t dropped = std::erase_if(kept, unwanted);
-  if (dropped == 0) return 0;
-  if (file_->is_stream()) throw InputError(fmt::format("rows cannot be taken back from {}", file_->name()));
-  file_->replace(format_results(kept));
-  rows_ = std::move(kept);
-  extra_columns_ = extra_columns(rows_);
+std::size_t ResultsFile::drop(const RowTest& unwanted) { return update(unwanted, nullptr); }
+
+std::size_t ResultsFile::update(const RowTest& unwanted, const Row* added) {
+  reconcile();
+  const std::string line = added ? result_line(*added, extra_columns_) : "";
+  const std::size_t dropped = unwanted ? std::ranges::count_if(rows_, unwanted) : 0;
+  if (dropped > 0) {
+    if (file_->is_stream()) throw InputError(fmt::format("rows cannot be taken back from {}", file_->name()));
+    const std::vector<std::string_view> lines = split(text_, '\n');
+    std::string text;
+    for (std::size_t i = 0; i <= rows_.size(); ++i) {
+      if (i == 0 || !unwanted(rows_[i - 1])) text.append(lines[i]) += '\n';
+    }
+    file_->replace(text + line);
+    text_ = std::move(text);
+    std::erase_if(rows_, unwanted);
+  } else if (added) {
+    file_->append(line);
+  }
+  text_ += line;
+  if (added) rows_.push_back(*added);
   return dropped;
+}
+
+void ResultsFile::reconcile() {
+  if (!file_->was_changed()) return;
+  wait_until_unchanging(file_->absolute_path());
+  std::error_code ignored;
+  const bool removed = !exists(file_->absolute_path(), ignored);
+  const std::string name = file_->name();
+  std::string outcome = file_->was_replaced() ? "it has all its rows" : "";
+  try {
+    if (const std::string bytes = file_->read(); bytes != text_) outcome = join_edit(bytes);
+    if (removed) outcome = "it is written again with all its rows";
+  } catch (const InputError& error) {
+    file_ = save_beside(file_->absolute_path(), "rescued", text_);
+    path_ = file_->name();
+    outcome = fmt::format("it cannot take the rows ({}), so they all go to {}", error.what(), file_->name());
+  }
+  if (outcome.empty() || !warn_) return;
+  warn_(fmt::format("{} was {} during the run; {}", name, removed ? "removed" : "changed", outcome));
+}
+
+/// Says what was done.
+std::string ResultsFile::join_edit(const std::string& edited) {
+  const bool only_cut = text_.starts_with(edited);
+  std::vector<Row> rows = only_cut ? rows_ : parse_whole_rows(file_->name(), edited).rows;
+  const std::vector<Row> missing = missing_rows(rows_, rows);
+  rows.insert(rows.end(), missing.begin(), missing.end());
+  std::string outcome =
+      only_cut ? "the rows that were cut from its end are put back" : "the changes are kept";
+  if (!missing.empty())
+    outcome += fmt::format(", and it gets back {} that it lacked", counted(missing.size(), "row"));
+  if (!only_cut && format_results(rows) != edited) {
+    outcome +=
+        "; the changed file is saved as " + save_beside(file_->absolute_path(), "edited", edited)->name();
+  }
+  take(std::move(rows), edited);
+  return outcome;
 }
 
 }  // namespace dnnsweep

@@ -21,12 +21,17 @@ enum class OpenMode {
 
 class ResultsFile {
  public:
+  using RowTest = std::function<bool(const Row&)>;
+  using Warn = std::function<void(const std::string&)>;
+
   /// Locks the file against other runs, for as long as this object lives, and writes the header. Workers do
   /// not inherit the lock. Standard output (see is_standard_output), a pipe or a device is only written to,
-  /// and cannot be resumed. Throws InputError; std::runtime_error where a write fails.
-  ResultsFile(const std::filesystem::path& path, OpenMode mode);
+  /// and cannot be resumed. `warn` is told what reconcile() did. Throws InputError; std::runtime_error where
+  /// a write fails.
+  ResultsFile(const std::filesystem::path& path, OpenMode mode, Warn warn = {});
   ~ResultsFile();
 
+  /// Where the rows are: the path that was given, unless they had to be rescued.
   const std::filesystem::path& path() const { return path_; }
   /// Those it was resumed with, then those appended.
   const std::vector<Row>& rows() const { return rows_; }
@@ -34,16 +39,26 @@ class ResultsFile {
   bool mended() const { return mended_; }
 
   /// Returns once the row is on the disk. Otherwise it throws std::runtime_error, and the file is as it was.
-  void append(const Row& row);
+  /// The rows that it `replaces` are removed in the same step.
+  void append(const Row& row, const RowTest& replaces = {});
   /// Removes rows from the file in one step, and says how many.
-  std::size_t drop(const std::function<bool(const Row&)>& unwanted);
+  std::size_t drop(const RowTest& unwanted);
+
+  /// Takes over what another program has done to the file, and puts back the rows that it now lacks; the
+  /// other program's version is then kept as FILE.edited. If the file is no longer usable, it is left alone
+  /// and the rows are rescued to FILE.rescued. Every write does this first.
+  void reconcile();
 
  private:
-  void resume(const std::string& bytes);
+  void take(std::vector<Row> rows, const std::string& on_disk);
+  std::string join_edit(const std::string& edited);
+  std::size_t update(const RowTest& unwanted, const Row* added);
 
   std::filesystem::path path_;
+  Warn warn_;
   std::unique_ptr<OutputFile> file_;
   std::vector<Row> rows_;
+  std::string text_;  // what the file should hold: the header, and one line for each of rows_
   std::vector<std::string> extra_columns_;
   bool mended_ = false;
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "suite/results/column_table.hpp"
 #include "suite/results/columns.hpp"
@@ -14,6 +15,8 @@ struct ToField {
   std::string operator()(const std::optional<std::int64_t>& number) const { return csv_whole(number); }
   std::string operator()(Status status) const { return std::string(name_of(status)); }
   std::string operator()(const std::vector<double>& numbers) const {
+    // A list that lacked one of its numbers would be misread or refused.
+    if (!std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); })) return {};
     std::string list;
     for (const double number : numbers) list.append(list.empty() ? "" : " ").append(csv_real(number));
     return list;

@@ -34,6 +34,12 @@ double read_positive(std::string_view name, const Yaml& node) {
   return *number;
 }
 
+double read_rate(std::string_view name, const Yaml& node) {
+  const double rate = read_positive(name, node);
+  if (const std::string cause = why_unusable_rate(rate); !cause.empty()) node.refuse(cause);
+  return rate;
+}
+
 std::string_view read_choice(Key key, const Yaml& node) {
   node.expect(Kind::scalar, name_of(key));
   if (const auto choice = canonical_choice(key, node.text)) return *choice;
@@ -112,8 +118,8 @@ void add_wholes(Axis& axis, const WholeKey& key, const Range& range) {
 }
 
 void add_rates(Axis& axis, const Range& range) {
-  const double first = read_positive(range.name, *range.from);
-  const double last = read_positive(range.name, *range.to);
+  const double first = read_rate(range.name, *range.from);
+  const double last = read_rate(range.name, *range.to);
   if (!range.step && !range.times) range.refuse("needs 'step' or 'times'");
   const double pace = range.checked_pace(first, last);
   const double steps = std::floor((range.times ? std::log(last / first) : last - first) / pace + 1e-9);
@@ -140,12 +146,23 @@ void for_each_item(std::string_view name, const Yaml& node, const std::function<
 
 void Axis::add(const Value& first, std::int64_t step, std::int64_t count) {
   runs_.push_back({first, step, count, size()});
+  if (count == 1) {
+    singles_.insert(first);
+  } else {
+    ranges_.push_back(runs_.back());
+  }
 }
 
 Value Axis::operator[](std::int64_t index) const {
   const Run& run = *std::prev(std::ranges::upper_bound(runs_, index, {}, &Run::before));
   if (run.count == 1) return run.first;
   return std::get<std::int64_t>(run.first) + (index - run.before) * run.step;
+}
+
+Value Axis::smallest() const {
+  Value least = runs_.front().first;
+  for (const Run& run : runs_) least = std::min({least, run.first, (*this)[run.before + run.count - 1]});
+  return least;
 }
 
 Value Axis::largest() const {
@@ -156,11 +173,18 @@ Value Axis::largest() const {
 
 bool Axis::contains(const Value& value) const {
   const auto* whole = std::get_if<std::int64_t>(&value);
-  return std::ranges::any_of(runs_, [&](const Run& run) {
-    if (run.count == 1 || !whole) return run.first == value;
-    const std::int64_t offset = *whole - std::get<std::int64_t>(run.first);
-    return offset % run.step == 0 && offset / run.step >= 0 && offset / run.step < run.count;
-  });
+  if (singles_.contains(value)) return true;
+  return whole && std::ranges::any_of(ranges_, [&](const Run& run) {
+           const std::int64_t offset = *whole - std::get<std::int64_t>(run.first);
+           return offset % run.step == 0 && offset / run.step >= 0 && offset / run.step < run.count;
+         });
+}
+
+std::string why_unusable_rate(double rate) {
+  using Limits = std::numeric_limits<float>;  // workers flush denormals to zero
+  if (rate >= Limits::min() && rate <= Limits::max()) return {};
+  return fmt::format("learning_rate {} is {} in fp32; it must be from 1.2e-38 to 3.4e38", rate,
+                     rate < 1 ? "zero" : "infinite");
 }
 
 std::int64_t read_whole(const WholeKey& key, const Yaml& node) {
@@ -190,7 +214,7 @@ Axis read_axis(Key key, const Yaml& node) {
   for_each_item(name, node, [&](const Yaml& item) {
     if (key != Key::learning_rate) return axis.add(read_choice(key, item));
     if (item.kind == Kind::map) return add_rates(axis, read_range(name, item));
-    axis.add(read_positive(name, item));
+    axis.add(read_rate(name, item));
   });
   return axis;
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +21,7 @@ class Axis {
 
   std::int64_t size() const { return runs_.empty() ? 0 : runs_.back().before + runs_.back().count; }
   Value operator[](std::int64_t index) const;
+  Value smallest() const;
   Value largest() const;
   bool contains(const Value& value) const;
 
@@ -29,7 +33,11 @@ class Axis {
     std::int64_t before;  // values in earlier runs
   };
   std::vector<Run> runs_;
+  std::set<Value> singles_;  // the runs of one value
+  std::vector<Run> ranges_;  // the others
 };
+
+using Axes = std::map<Key, Axis>;
 
 /// A key that takes whole numbers, with the least and the most of them.
 struct WholeKey {
@@ -37,6 +45,9 @@ struct WholeKey {
   std::int64_t least;
   std::int64_t most;
 };
+
+/// Why a worker cannot train with this learning rate; empty if it can. Stored results are not checked.
+std::string why_unusable_rate(double rate);
 
 /// Each throws InputError, naming the place and what the key takes. An axis is never empty.
 Axis read_axis(Key key, const Yaml& node);

@@ -9,6 +9,7 @@
 #include "suite/sweep/expand.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/sweep/spelling.hpp"
+#include "suite/sweep/yaml_checks.hpp"
 #include "suite/text/input_error.hpp"
 #include "suite/text/text_file.hpp"
 #include "suite/text/words.hpp"
@@ -110,6 +111,9 @@ void put(Yaml& map, const YamlEntry& entry) {
 }
 
 void read_top_key(const std::string& name, const YamlPtr& value, Draft& draft) {
+  check_meaning(*value, draft.config.notes);
+  // A section is empty when all its lines are comments.
+  if (value->kind == Kind::nothing && (name == "measure" || name == "defaults")) return;
   if (name == "name") draft.config.name = one_line(read_text(*value, name));
   if (name == "backends") draft.config.backends = read_backends(*value);
   if (name == "threads") draft.config.threads = read_numbers({name, 1, most_cpus}, *value);
@@ -165,7 +169,10 @@ void read_override(const std::string& text, Draft& draft) {
   if (dot == std::string::npos) {
     if (is_among(top_keys, name)) return read_top_key(name, value, draft);
     if (is_among(measure_keys, name)) return read_under("measure", path);
-    if (is_among(sweep_keys(), name)) return put(draft.overrides, {name, scalar(path), value});
+    if (is_among(sweep_keys(), name)) {
+      check_meaning(*value, draft.config.notes);
+      return put(draft.overrides, {name, scalar(path), value});
+    }
   } else if (name == "measure" || name == "defaults") {
     return read_under(name, path.substr(dot + 1));
   } else if (name == "sweeps") {
@@ -208,6 +215,7 @@ Config load_config(const std::string& file_or_preset, const std::vector<std::str
   const YamlPtr root = read_source(file_or_preset, draft.config);
   if (root->kind == Kind::nothing) root->refuse("the config is empty; it needs 'sweeps'");
   root->expect(Kind::map, "the config");
+  check_tag(*root);
   for (const YamlEntry& entry : root->entries) read_file_key(entry, draft);
   for (const std::string& text : overrides) read_override(text, draft);
   if (!draft.sweeps) root->refuse("the config needs 'sweeps'");

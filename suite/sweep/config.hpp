@@ -29,7 +29,7 @@ struct Config {
   std::string device;        // see Placement::device
   Method method;
   std::vector<Case> cases;         // complete and distinct, in the config's order; each builds a graph
-  std::vector<std::string> notes;  // for the user: how many cases of a grid were left out, and why
+  std::vector<std::string> notes;  // for the user: cases that were left out, and numbers that may be misread
 };
 
 /// Reads a file or, if there is none of that name, a preset. Each override is KEY=VALUE, as given to --set.

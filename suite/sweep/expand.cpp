@@ -59,9 +59,7 @@ class Filter {
   explicit Filter(const Sweep& sweep) : sweep_(sweep) {}
 
   bool passes(const Case& spec) {
-    const auto has_value = [&](const auto& axis) { return axis.second.contains(spec.get(axis.first)); };
-    const auto matches = [&](const Axes& rule) { return std::ranges::all_of(rule, has_value); };
-    if (std::ranges::any_of(sweep_.exclude, matches)) return false;
+    if (sweep_.exclude && sweep_.exclude->contains(spec)) return false;
     const auto misfit = find_misfit(spec);
     if (misfit) left_out_[*misfit].add(spec);
     passed_any_ = passed_any_ || !misfit;

@@ -19,7 +19,7 @@ constexpr std::int64_t most_whole = std::numeric_limits<std::int64_t>::max();
 /// What a sweep, the defaults or the overrides say.
 struct Layer {
   Axes axes;
-  std::optional<std::vector<Axes>> exclude;
+  std::shared_ptr<const Exclusions> exclude;
   std::optional<std::int64_t> sample;
   std::optional<std::int64_t> sample_seed;
 
@@ -48,6 +48,12 @@ std::vector<YamlPtr> maps_of(const Yaml& node, std::string_view what) {
   return node.items;
 }
 
+/// There may be none: a script writes an empty list, and a person turns every rule into a comment.
+std::vector<YamlPtr> rules_of(const Yaml& node) {
+  if (node.kind == Yaml::Kind::nothing || node.kind == Yaml::Kind::list) return node.items;
+  return maps_of(node, "exclude");
+}
+
 Layer read_layer(const Yaml& map, std::string_view what) {
   map.expect_keys(sweep_keys(), what);
   Layer layer;
@@ -56,12 +62,13 @@ Layer read_layer(const Yaml& map, std::string_view what) {
   if (const auto node = map.find("sample_seed"))
     layer.sample_seed = read_whole({"sample_seed", 0, most_whole}, *node);
   if (const auto node = map.find("exclude")) {
-    layer.exclude.emplace();
-    for (const YamlPtr& rule : maps_of(*node, "exclude")) {
+    const auto rules = std::make_shared<Exclusions>();
+    for (const YamlPtr& rule : rules_of(*node)) {
       rule->expect_keys(names(Key{}), "a rule of exclude");
       if (rule->entries.empty()) rule->refuse("an empty rule would exclude every case");
-      layer.exclude->push_back(read_axes(*rule));
+      rules->add(read_axes(*rule));
     }
+    layer.exclude = rules;
   }
   return layer;
 }
@@ -94,7 +101,7 @@ void check_taken(const Yaml& map, const Models& models) {
 void check_sweep_keys(const Yaml& node, const Models& models) {
   check_taken(node, models);
   if (const auto exclude = node.find("exclude")) {
-    for (const YamlPtr& rule : maps_of(*exclude, "exclude")) check_taken(*rule, models);
+    for (const YamlPtr& rule : rules_of(*exclude)) check_taken(*rule, models);
   }
 }
 
@@ -164,7 +171,7 @@ std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Y
     const Layer written = bottom.under(layers[i]);
     const Layer layer = written.under(top);
     Sweep sweep{.node = nodes[i],
-                .exclude = layer.exclude.value_or(std::vector<Axes>{}),
+                .exclude = layer.exclude,
                 .sample = layer.sample,
                 .sample_seed = layer.sample_seed.value_or(0)};
     for (const Family* family : chosen_models(models_of(written.axes), wanted, in_config)) {

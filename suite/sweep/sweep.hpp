@@ -1,24 +1,23 @@
 // A config's sweeps, checked, with their defaults and overrides applied, but not yet expanded.
 #pragma once
 
-#include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "suite/sweep/axis.hpp"
+#include "suite/sweep/exclusions.hpp"
 
 namespace dnnsweep {
-
-using Axes = std::map<Key, Axis>;
 
 struct Sweep {
   YamlPtr node;
   /// One for each model, with all that model's hyperparameters and no other. Each is the cross product of
   /// its axes.
   std::vector<Axes> grids = {};
-  /// A case is excluded if it has one of the listed values for every key of a rule.
-  std::vector<Axes> exclude = {};
+  /// Null where there is no `exclude`. The sweeps that take it from the defaults share it.
+  std::shared_ptr<const Exclusions> exclude = {};
   std::optional<std::int64_t> sample = {};
   std::int64_t sample_seed = 0;
 };

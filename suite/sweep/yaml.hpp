@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,8 +26,10 @@ struct Yaml {
   std::string place = {};  // "file:line"
   std::string text = {};   // of a scalar, quoted or not
   std::vector<YamlPtr> items = {};
-  std::vector<YamlEntry> entries = {};  // with distinct names
-  bool aliased = false;                 // an alias refers to it
+  std::vector<YamlEntry> entries = {};     // with distinct names
+  bool aliased = false;                    // an alias refers to it
+  std::string tag = {};                    // empty unless one is written
+  std::optional<std::size_t> offset = {};  // of a scalar without quotes, in the text
 
   /// Null where the map has no such key.
   YamlPtr find(std::string_view name) const;

@@ -8,9 +8,11 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "suite/sweep/spelling.hpp"
 #include "suite/sweep/yaml.hpp"
+#include "suite/sweep/yaml_text.hpp"
 #include "suite/text/input_error.hpp"
 #include "suite/text/words.hpp"
 
@@ -19,6 +21,9 @@ namespace {
 
 constexpr std::size_t most_values = 1'000'000;  // with every alias written out
 constexpr std::size_t most_depth = 50;
+
+/// yaml-cpp lets the end of the text close a quote. This comment is put there, and so ends any such value.
+constexpr std::string_view last_comment = "#dnnsweep-end-of-text";
 
 using Kind = Yaml::Kind;
 
@@ -58,13 +63,28 @@ void finish_map(Yaml& map) {
 
 class TreeBuilder : public YAML::EventHandler {
  public:
-  TreeBuilder(std::string source, bool numbered, int lines)
-      : source_(std::move(source)), numbered_(numbered), lines_(lines) {}
+  TreeBuilder(std::string source, bool numbered, std::string_view text)
+      : source_(std::move(source)), numbered_(numbered), lines_(split(text, '\n')) {
+    if (text.ends_with('\n')) lines_.pop_back();
+    if (lines_.empty()) lines_.emplace_back();
+  }
 
   YamlPtr root() const { return root_ ? root_ : std::make_shared<Yaml>(Yaml{.place = place_of({})}); }
 
   std::string place_of(const YAML::Mark& mark) const {
-    return numbered_ ? fmt::format("{}:{}", source_, std::clamp(mark.line + 1, 1, lines_)) : source_;
+    return numbered_ ? fmt::format("{}:{}", source_, line_of(mark) + 1) : source_;
+  }
+
+  /// yaml-cpp takes a tab for a space in some places and not in others, and so may misread the nesting.
+  /// Indentation means nothing between brackets.
+  void refuse_tab_indentation(const YAML::Mark& mark, bool is_error = false) {
+    if (!open_.empty() && open_.back().bracketed) return;
+    if (std::exchange(checked_line_, line_of(mark)) == line_of(mark) && !is_error) return;
+    const std::string_view line = lines_[line_of(mark)];
+    const std::size_t first = line.find_first_not_of(" \t");
+    if (line.find('\t') >= first) return;
+    if (!is_error && (line.find(':') == std::string_view::npos || line[first] == '"')) return;
+    throw InputError(place_of(mark) + ": the line is indented with a tab, but YAML takes only spaces");
   }
 
   /// A bracket that is never closed shows only much later, so the message also says where it was opened.
@@ -86,9 +106,11 @@ class TreeBuilder : public YAML::EventHandler {
     add(part);
   }
 
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
-    Part part = start(Kind::scalar, mark, anchor);
+    Part part = start(Kind::scalar, mark, anchor, tag);
+    if (trimmed(value).ends_with(last_comment)) part.node->refuse("the quote is never closed");
+    if (tag == "?") part.node->offset = mark.pos;
     part.node->text = trimmed(value);
     part.values += value.size() / 100;  // long text counts for more
     add(part);
@@ -102,15 +124,17 @@ class TreeBuilder : public YAML::EventHandler {
     add(found->second);
   }
 
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                       YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back(start(Kind::list, mark, anchor));
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value style) override {
+    open_.push_back(start(Kind::list, mark, anchor, tag));
+    open_.back().bracketed = style == YAML::EmitterStyle::Flow;
   }
   void OnSequenceEnd() override { close(); }
 
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                  YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back(start(Kind::map, mark, anchor));
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value style) override {
+    open_.push_back(start(Kind::map, mark, anchor, tag));
+    open_.back().bracketed = style == YAML::EmitterStyle::Flow;
   }
   void OnMapEnd() override {
     finish_map(*open_.back().node);
@@ -123,12 +147,20 @@ class TreeBuilder : public YAML::EventHandler {
     YAML::anchor_t anchor = YAML::NullAnchor;
     std::size_t values = 1;
     std::size_t depth = 1;
+    bool bracketed = false;
   };
 
-  Part start(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+  int line_of(const YAML::Mark& mark) const {
+    return std::clamp(mark.line, 0, static_cast<int>(lines_.size()) - 1);
+  }
+
+  /// yaml-cpp gives "?" or "!" where no tag is written.
+  Part start(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor, const std::string& tag = "?") {
     last_mark_ = mark;
+    if (kind != Kind::nothing) refuse_tab_indentation(mark);
     check_limits(0, open_.size());
-    return {std::make_shared<Yaml>(Yaml{.kind = kind, .place = place_of(mark)}), anchor};
+    const Yaml node{.kind = kind, .place = place_of(mark), .tag = tag == "?" || tag == "!" ? "" : tag};
+    return {std::make_shared<Yaml>(node), anchor};
   }
 
   void close() {
@@ -164,36 +196,29 @@ class TreeBuilder : public YAML::EventHandler {
 
   std::string source_;
   bool numbered_;
-  int lines_;
+  std::vector<std::string_view> lines_;
+  int checked_line_ = -1;  // for tabs
   YAML::Mark last_mark_;
   std::vector<Part> open_;
   std::map<YAML::anchor_t, Part> anchors_;
   YamlPtr root_;
 };
 
-/// yaml-cpp takes a tab for a space in some places and not in others, and so may misread the nesting.
-void refuse_tab_indentation(const std::vector<std::string_view>& lines, const TreeBuilder& builder) {
-  YAML::Mark mark;
-  for (const std::string_view line : lines) {
-    const std::size_t first = line.find_first_not_of(" \t");
-    if (first != std::string_view::npos && line[first] != '#' && line.find('\t') < first &&
-        line.find(':') != std::string_view::npos && line[first] != '"') {
-      throw InputError(builder.place_of(mark) +
-                       ": the line is indented with a tab, but YAML takes only spaces");
-    }
-    ++mark.line;
+std::string cause_of(const YAML::Exception& error) {
+  if (error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE)) {
+    return "a \\u escape is half a surrogate pair, or no character; write the character itself";
   }
+  if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) return "a quote before this line is never closed";
+  return one_line(error.msg);
 }
 
 }  // namespace
 
 YamlPtr parse_yaml(const std::string& text, const std::string& source, bool numbered) {
   if (text.find('\0') != std::string::npos) throw InputError(source + ": this is no text file");
-  const auto lines = split(text, '\n');
-  TreeBuilder builder(source, numbered,
-                      std::max(1, static_cast<int>(lines.size()) - (text.ends_with('\n') ? 1 : 0)));
-  refuse_tab_indentation(lines, builder);
-  std::istringstream stream(text);
+  const std::string prepared = prepare_yaml(text);
+  TreeBuilder builder(source, numbered, prepared);
+  std::istringstream stream(fmt::format("{}\n{}\n", prepared, last_comment));
   try {
     // A stray comma makes yaml-cpp give empty documents without end.
     constexpr int most_documents = 10;
@@ -202,8 +227,9 @@ YamlPtr parse_yaml(const std::string& text, const std::string& source, bool numb
       if (documents == most_documents) throw InputError(source + ": not YAML: there is a stray comma or ---");
     }
   } catch (const YAML::Exception& error) {
+    builder.refuse_tab_indentation(error.mark, true);
     const bool unclosed = error.msg.starts_with("end of");
-    throw InputError(fmt::format("{}: not YAML: {}{}", builder.place_of(error.mark), one_line(error.msg),
+    throw InputError(fmt::format("{}: not YAML: {}{}", builder.place_of(error.mark), cause_of(error),
                                  unclosed ? builder.unfinished() : ""));
   }
   return builder.root();

@@ -1,13 +1,15 @@
 #include "suite/text/text_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 
+#include "suite/text/descriptor.hpp"
 #include "suite/text/input_error.hpp"
 #include "suite/text/quantity.hpp"
 #include "suite/text/utf8.hpp"
@@ -80,23 +82,48 @@ void unify_line_ends(std::string& text) {
   text.resize(kept);
 }
 
+struct Limit {
+  std::string_view kind;
+  std::size_t bytes;
+};
+
+Limit limit_of(mode_t mode, std::size_t most_bytes) {
+  if (S_ISCHR(mode) || S_ISBLK(mode)) return {"device", std::min<std::size_t>(most_bytes, 16'000'000)};
+  if (S_ISFIFO(mode) || S_ISSOCK(mode)) return {"pipe", std::min<std::size_t>(most_bytes, 1'000'000'000)};
+  return {"file", most_bytes};
+}
+
+[[noreturn]] void cannot_read(const std::string& name) {
+  throw InputError(fmt::format("{}: cannot read: {}", name, std::strerror(errno)));
+}
+
 }  // namespace
 
 std::string read_bytes(const std::filesystem::path& path, std::size_t most_bytes) {
-  std::ifstream file(path, std::ios::binary);
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.number < 0) cannot_read(path.native());
+  return read_bytes(file.number, path.native(), most_bytes);
+}
+
+std::string read_bytes(int descriptor, const std::string& name, std::size_t most_bytes) {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) cannot_read(name);
+  const Limit limit = limit_of(status.st_mode, most_bytes);
+  const auto check = [&](std::size_t size) {
+    if (size <= limit.bytes) return;
+    throw InputError(fmt::format("{}: the {} is over the limit of {}", name, limit.kind,
+                                 format_bytes(static_cast<double>(limit.bytes))));
+  };
+  check(status.st_size);
   std::string bytes;
-  std::error_code no_size;
-  if (const auto size = file_size(path, no_size); size <= most_bytes) bytes.reserve(size);
+  bytes.reserve(status.st_size);
   std::array<char, 1 << 16> block{};
-  while (file) {
-    file.read(block.data(), block.size());
-    bytes.append(block.data(), file.gcount());
-    if (bytes.size() > most_bytes) {
-      throw InputError(fmt::format("{}: the file is over the limit of {}", path.string(),
-                                   format_bytes(static_cast<double>(most_bytes))));
-    }
+  while (const ssize_t count = ::read(descriptor, block.data(), block.size())) {
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) cannot_read(name);
+    check(bytes.size() + count);
+    bytes.append(block.data(), count);
   }
-  if (!file.eof()) throw InputError(fmt::format("{}: cannot read: {}", path.string(), std::strerror(errno)));
   return bytes;
 }
 

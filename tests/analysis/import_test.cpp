@@ -84,8 +84,29 @@ TEST_F(Import, NamesWhatIsWrongAndWritesNothing) {
   expect(job(good, ""), "v100", "same length");
   expect(job(good, "0"), "v100", "labels[0]");
   expect(job(good, "null"), "v100", "example_per_sec must be a number above 0");
+  expect(job(good, "NaN"), "v100", "example_per_sec must be a number above 0");
+  expect(R"({"labels": [], "labels": []})", "v100", "'labels' is given twice");
   expect(job("block_1-filtersz_16-bs_64", "1"), "v100", "not the name of a fully connected job");
   expect(job("layer_2-node_1-input_1-output_1", "1"), "v100", "batch");
+}
+
+TEST_F(Import, TakesPythonsNumbersThatAreNotFinite) {
+  const Outcome outcome =
+      run(R"({"labels": ["layer_2-node_1-input_1-output_1-bs_4"], "example_per_sec": [2000.0],
+      "intensity": [NaN, Infinity, -Infinity],
+      "err_jobs": ["layer_2-node_1-input_1-output_1-bs_8"], "states": ["the \" loss is NaN"]})",
+          "--platform v100");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const std::vector<Row> rows = parse_results("out", outcome.out);
+  EXPECT_EQ(rows.at(0).step_ms, 2);
+  EXPECT_EQ(rows.at(1).message, "ParaDnn: the \" loss is NaN");
+}
+
+TEST_F(Import, RefusesDeepNestingInOneLine) {
+  const std::string label = std::string(100'000, '[') + std::string(100'000, ']');
+  const Outcome outcome = run(R"({"example_per_sec": [1], "labels": [)" + label + "]}", "--platform v100");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_EQ(outcome.err, "dnnsweep: in.json: nested over the limit of 50 levels\n");
 }
 
 TEST_F(Import, ReplacesAnEarlierImportButNoMeasurement) {

@@ -72,6 +72,37 @@ TEST_F(Submit, PassesOptionsToTheJobsThatNeedThem) {
   EXPECT_THAT(merge, HasSubstr("--partition=big --account=lab --qos=quick --dependency=afterany:101 "));
 }
 
+TEST_F(Submit, AsksForTheCpusAndTheMemoryThatATaskNeeds) {
+  const auto scripts = [&](const std::string& options, const std::string& variables = "") {
+    const Outcome printed = run(variables + " dnnsweep submit six.yaml --dry-run " + options);
+    EXPECT_EQ(printed.status, 0) << printed.err;
+    return printed.out;
+  };
+  const auto all_memory = HasSubstr("#SBATCH --mem=0\n");
+  EXPECT_THAT(scripts("--shared --threads 2,8"),
+              AllOf(HasSubstr("#SBATCH --cpus-per-task=8\n"), Not(all_memory)));
+  EXPECT_THAT(scripts("--shared --set threads=4"), HasSubstr("--cpus-per-task=4\n"));
+  EXPECT_THAT(scripts("--shared --threads 8 --sbatch --cpus-per-gpu=8"), Not(HasSubstr("--cpus-per-task")));
+  EXPECT_THAT(scripts("--sbatch --mem-bind=local"), all_memory);
+  for (const char* option : {"--mem=4G", "--mem-per-cpu=1G", "--mem-per-gpu=1G", "--exclusive=user"}) {
+    EXPECT_THAT(scripts(std::string("--sbatch ") + option), Not(all_memory)) << option;
+  }
+  EXPECT_THAT(scripts("", "SBATCH_MEM_PER_CPU=1G"), Not(all_memory));
+}
+
+TEST_F(Submit, TheMergeJobFollowsTheArrayToItsCluster) {
+  ASSERT_EQ(run("dnnsweep submit six.yaml -o out.csv --sbatch --clusters=far,lab").status, 0);
+  EXPECT_THAT(run("tail -n 1 calls.txt").out, HasSubstr("--dependency=afterany:101 --clusters=lab /"));
+  EXPECT_THAT(scratch.read("out.csv.job/merge.sh"), HasSubstr("#SBATCH --clusters=far,lab\n"));
+}
+
+TEST_F(Submit, PassesOnALibraryAsItWasNamed) {
+  scratch.write("mine/libdnnl.so.3", "");
+  const Outcome printed =
+      run("dnnsweep submit six.yaml --dry-run --backend a=mine/libdnnl.so.3 --backend b=mine");
+  EXPECT_THAT(printed.out, HasSubstr("--backend a=mine/libdnnl.so.3 --backend b=mine ")) << printed.err;
+}
+
 TEST_F(Submit, TasksKeepTheirShardCountAndTheirConfig) {
   const Outcome done =
       run("dnnsweep submit six.yaml -o out.csv --shards 3 --threads 1 && echo broken >six.yaml && "

@@ -25,11 +25,11 @@ bool ends_soon(int pid) {
 class Survival : public FakeSweep {
  protected:
   /// Starts a sweep that hangs in its third case, and then runs `script`, in which $! is the sweep.
-  Outcome while_hanging(const std::string& script) const {
+  Outcome while_hanging(const std::string& script, const std::string& options = "") const {
     return scratch.run(
         fmt::format("set -m; {} &\nuntil grep -qs '\"batch\":3.*\"run\"' log; do kill -0 $! || exit; sleep "
                     "0.01; done\n{}",
-                    command("--set rounds=1", "FAKE_FAULT_3=hang FAKE_CHILD=children"), script));
+                    command("--set rounds=1 " + options, "FAKE_FAULT_3=hang FAKE_CHILD=children"), script));
   }
 
   void expect_no_process_left() const {
@@ -135,6 +135,42 @@ TEST_F(Survival, TwoRunsCannotWriteOneFile) {
   EXPECT_THAT(statuses(), ElementsAre("ok", "ok"));
 }
 
+TEST_F(Survival, AFileThatIsChangedDuringARunLosesNothing) {
+  // The wrapper runs $EDIT once, when a worker starts after the first row.
+  const auto worker = scratch.write("editor.sh", R"(#!/bin/sh
+if grep -qs ,ok, out.csv && mkdir edited 2>/dev/null; then eval "$EDIT"; fi
+exec fake-worker
+)");
+  permissions(worker, std::filesystem::perms::owner_all);
+  const auto run_with = [&](const std::string& edit) {
+    scratch.run("rm -rf out.csv edited");
+    return run("--backend fake=./editor.sh --set rounds=1 --tag a=old", "EDIT=" + shell_word(edit));
+  };
+  const Outcome edited = run_with("sed -i s/a=old/a=new/ out.csv");
+  EXPECT_EQ(edited.status, 0);
+  EXPECT_THAT(edited.err, HasSubstr("warning: out.csv was changed during the run"));
+  ASSERT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
+  EXPECT_EQ(rows()[0].tags + rows()[2].tags, "a=newa=old");
+
+  EXPECT_THAT(run_with("rm out.csv").err, HasSubstr("warning: out.csv was removed during the run"));
+  EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
+
+  const Outcome displaced = run_with("echo notes >out.csv");
+  EXPECT_EQ(displaced.status, 1);
+  EXPECT_THAT(displaced.err, HasSubstr("out.csv.rescued"));
+  EXPECT_THAT(rows("out.csv.rescued"), SizeIs(3));
+  EXPECT_EQ(scratch.read("out.csv"), "notes\n");
+}
+
+TEST_F(Survival, AnInterruptedRetryKeepsTheFailuresThatItHasNotReplaced) {
+  ASSERT_EQ(run("--set rounds=1", "FAKE_FAULT_1=failed FAKE_FAULT_3=crash").status, 1);
+  clear_log();
+  while_hanging("kill -KILL $!; wait $!", "--retry-failed");
+  EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "crashed"));
+  EXPECT_EQ(run("--set rounds=1 --retry-failed", "FAKE_FAULT_3=failed").status, 1);
+  EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "failed"));
+}
+
 TEST_F(Survival, AFullDiskIsAnErrorAndKeepsWholeRows) {
   const std::string sweep = "dnnsweep run sweep.yaml --set batch=[1,2,3,4,5,6,7,8] --set rounds=1 ";
   const Outcome outcome = scratch.run("set -o pipefail; (ulimit -f 2; " + sweep + "-o out.csv) 2>&1 | cat");
@@ -187,6 +223,15 @@ TEST_F(Resume, RetriesFailuresOnlyOnRequestAndFindingsNever) {
   EXPECT_THAT(requests("load"), IsEmpty());
   EXPECT_EQ(run("--retry-failed").status, 0);
   EXPECT_THAT(statuses(), ElementsAre("ok", "unsupported", "ok"));
+}
+
+TEST_F(Resume, RetryingOnlyRemovesAFailureThatHasItsReplacementAlready) {
+  ASSERT_EQ(run("--set rounds=1; mv out.csv sound.csv").status, 0);
+  ASSERT_EQ(run("--set rounds=1 --set batch=1; cat sound.csv >>out.csv", "FAKE_FAULT=failed").status, 0);
+  clear_log();
+  EXPECT_EQ(run("--set rounds=1 --retry-failed").status, 0);
+  EXPECT_THAT(requests("load"), IsEmpty());
+  EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
 }
 
 TEST_F(Resume, RefusesAnotherMethodOrDevice) {

@@ -60,6 +60,7 @@ struct RandomCells {
     for (const Column& column : row_columns()) {
       std::visit([&](auto member) { (*this)(row.*member); }, column.member);
     }
+    if (!row.checksum.empty()) row.checksum.resize(checksum_size, -real());
     row.source = "imported";
     (*this)(row.extras.emplace_back("My note", "").second);
     return row;
@@ -221,6 +222,25 @@ TEST_F(Spreadsheet, BadCellsAreRefusedWithTheirLine) {
   EXPECT_THAT(refusal_with("status", "fine"), HasSubstr("a.csv:3: status must be one of ok, "));
   EXPECT_THAT(refusal_with("format", "2"), HasSubstr("a.csv:3: the row has format 2"));
   EXPECT_THAT(refusal_with("host", "\"open"), HasSubstr("a.csv:3: a quote is not closed"));
+}
+
+TEST_F(Spreadsheet, AChecksumIsSixteenNumbers) {
+  EXPECT_EQ(refusal_with("checksum", "1 2 3"),
+            "a.csv:3: checksum must be 16 numbers with spaces between them, but has 3");
+  EXPECT_THAT(refusal_with("checksum", "d41d8cd9"), HasSubstr("a.csv:3: checksum must be"));
+  EXPECT_THAT(refusal("case,backend,status,step_ms,checksum\n" + clean[0].id + ",onednn,ok,1,1 2\n"),
+              HasSubstr("a.csv:2: checksum must be 16 numbers"));
+
+  Row diverged = clean[0];
+  diverged.checksum.assign(checksum_size, 1);
+  diverged.checksum[3] = std::nan("");
+  EXPECT_THAT(read(format_results(Rows{diverged})).at(0).checksum, ElementsAre());
+}
+
+TEST_F(Spreadsheet, TimesComeBackInOneForm) {
+  cell(1, "time") = "2026-01-02 04:04:05+01:00";
+  cell(2, "time") = "02.01.2026 03:04:05";
+  EXPECT_EQ(read(saved()), clean);
 }
 
 TEST_F(Spreadsheet, BadFilesAreRefusedWithTheCause) {

@@ -1,11 +1,13 @@
 // Results on the disk: the file of a run, and merging.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 
 #include "suite/results/merge.hpp"
 #include "suite/results/output.hpp"
 #include "suite/results/results_file.hpp"
+#include "suite/text/descriptor.hpp"
 #include "suite/text/input_error.hpp"
 #include "tests/results/rows.hpp"
 #include "tests/support/command.hpp"
@@ -126,7 +128,175 @@ TEST_F(Files, AFailedWriteIsAnErrorAndChangesNothing) {
   EXPECT_EQ(scratch.run("ls -A").out, "out.csv\n");
 }
 
+/// The file of a run that has two rows so far.
+class Edited : public Files {
+ protected:
+  Edited() {
+    results.append(a);
+    results.append(b);
+  }
+
+  void append_after(const std::string& command) {
+    ASSERT_EQ(scratch.run(command).status, 0);
+    results.append(c);
+    results.reconcile();
+  }
+
+  std::vector<std::string> warnings;
+  ResultsFile results{out, OpenMode::create,
+                      [this](const std::string& warning) { warnings.push_back(warning); }};
+};
+
+TEST_F(Edited, AnEditIsKeptAndTheNewFileIsLocked) {
+  append_after("sed -i '2s/onednn/mine/' out.csv");
+  a.backend = "mine";
+  EXPECT_EQ(read_results(out), (Rows{a, b, c}));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("out.csv was changed during the run; the changes are kept")));
+  EXPECT_THROW(write_output(out, "text"), InputError);
+  EXPECT_EQ(scratch.run("ls -A").out, "out.csv\n");
+}
+
+TEST_F(Edited, AnEditInPlaceSurvivesTheRemovalOfARow) {
+  ASSERT_EQ(scratch.run("text=$(sed 2s/grid/mine/ out.csv); echo \"$text\" >out.csv").status, 0);
+  results.append(c, [&](const Row& row) { return row.id == b.id; });
+  a.sweep = "mine";
+  EXPECT_EQ(read_results(out), (Rows{a, c}));
+}
+
+TEST_F(Edited, AnOlderCopyWithANewColumnGetsTheLaterRowsBack) {
+  append_after("sed '1s/^/note,/; 2s/^/mine,/; 3d' out.csv | tee copy >new && mv new out.csv");
+  a.extras = {{"note", "mine"}};
+  b.extras = c.extras = {{"note", ""}};
+  EXPECT_EQ(read_results(out), (Rows{a, b, c}));
+  EXPECT_EQ(scratch.read("out.csv.edited"), scratch.read("copy"));
+  EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("gets back 1 row"), HasSubstr("out.csv.edited"))));
+}
+
+TEST_F(Edited, RowsOfAnotherRunAreJoined) {
+  Row other = a;
+  other.run_id = "other";
+  file("other.csv", {other});
+  append_after("cp other.csv out.csv");
+  EXPECT_EQ(read_results(out), (Rows{other, a, b, c}));
+}
+
+TEST_F(Edited, ARemovedOrTruncatedFileIsWrittenAgain) {
+  for (const char* command : {"truncate -s 900 out.csv", ": >out.csv", "rm out.csv", "mv out.csv old.csv",
+                              "cp out.csv new && mv new out.csv"}) {
+    warnings.clear();
+    ASSERT_EQ(scratch.run(command).status, 0) << command;
+    results.reconcile();
+    EXPECT_EQ(read_results(out), (Rows{a, b})) << command;
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr("during the run"))) << command;
+  }
+}
+
+TEST_F(Edited, ARemovedFolderIsMadeAgain) {
+  std::filesystem::remove_all(scratch.path());
+  results.reconcile();
+  EXPECT_EQ(read_results(out), (Rows{a, b}));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("out.csv was removed during the run")));
+}
+
+TEST_F(Edited, OtherContentIsLeftAloneAndTheRowsAreRescued) {
+  append_after("echo my notes >out.csv; echo earlier >out.csv.rescued");
+  EXPECT_EQ(scratch.read("out.csv") + scratch.read("out.csv.rescued"), "my notes\nearlier\n");
+  EXPECT_EQ(results.path().filename(), "out.csv.rescued-2");
+  EXPECT_EQ(read_results(results.path()), (Rows{a, b, c}));
+}
+
+TEST_F(Edited, AnotherRunThatTookTheNameKeepsIt) {
+  std::filesystem::remove(out);
+  const ResultsFile second(out, OpenMode::create);
+  results.append(c);
+  EXPECT_EQ(read_results(out), Rows{});
+  EXPECT_EQ(read_results(results.path()), (Rows{a, b, c}));
+}
+
+TEST_F(Files, ResumingOpensTheFileOnce) {
+  file("out.csv", {a});
+  const FileDescriptor watcher(inotify_init1(IN_NONBLOCK));
+  // Closes are watched too, as the kernel joins equal events that follow each other.
+  ASSERT_GE(inotify_add_watch(watcher.number, out.c_str(), IN_OPEN | IN_CLOSE), 0);
+  const ResultsFile resumed(out, OpenMode::resume);
+  EXPECT_EQ(resumed.rows(), Rows{a});
+  std::array<char, 10 * sizeof(inotify_event)> events{};
+  EXPECT_EQ(read(watcher.number, events.data(), events.size()), sizeof(inotify_event));
+}
+
+TEST_F(Files, NoOutputMayBeAnInputUnderAnyName) {
+  const std::string config =
+      "# estimated_s\nsweeps: {model: fc, layers: 1, nodes: 2, input: 2, output: 2, batch: 1}\n";
+  scratch.write("my.yaml", config);
+  file("a.csv", {a});
+  ASSERT_EQ(scratch.run("ln -s my.yaml soft && ln my.yaml hard").status, 0);
+  for (const char* command :
+       {"run my.yaml --overwrite -o my.yaml", "run my.yaml --overwrite -o soft",
+        "run soft --overwrite -o hard", "run nightly --backend mine=./my.yaml --overwrite -o hard",
+        "plan my.yaml -o soft", "profile my.yaml -o hard", "merge a.csv --config my.yaml --overwrite -o soft",
+        "submit my.yaml --resume -o hard"}) {
+    const auto outcome = scratch.run(std::string("dnnsweep ") + command);
+    EXPECT_EQ(outcome.status, 2) << command;
+    EXPECT_THAT(outcome.err, HasSubstr("is also an input")) << command;
+    ASSERT_EQ(scratch.read("my.yaml") + scratch.read("hard"), config + config) << command;
+  }
+  EXPECT_EQ(scratch.run("dnnsweep merge a.csv -o a.csv").status, 0);
+  EXPECT_EQ(read_results(scratch.path() / "a.csv"), Rows{a});
+}
+
+TEST_F(Files, EveryReaderHasALimit) {
+  for (const char* command :
+       {"merge /dev/zero", "report /dev/zero -o out.html", "compare /dev/zero /dev/null",
+        "import /dev/zero --platform v100", "plan /dev/zero"}) {
+    const auto outcome = scratch.run(std::string("dnnsweep ") + command);
+    EXPECT_EQ(outcome.status, 2) << command;
+    EXPECT_THAT(outcome.err, HasSubstr("/dev/zero: the device is over the limit of")) << command;
+  }
+  EXPECT_THAT(scratch.run("truncate -s 5G big.csv; dnnsweep merge big.csv").err,
+              HasSubstr("big.csv: the file is over the limit of 4.00 GB"));
+}
+
+TEST_F(Files, ALackOfMemoryIsSaidInPlainWords) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the address sanitizer cannot run under a limit on virtual memory";
+#endif
+  const auto outcome = scratch.run("truncate -s 3G big.csv; ulimit -v 1000000; dnnsweep merge big.csv");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("there is not enough memory"));
+}
+
 using Merge = Files;
+
+TEST_F(Merge, ComparesTimesAsInstants) {
+  b = a;
+  b.step_ms = 2;
+  const auto merged = [&](const char* first, const char* second) {
+    a.time = first;
+    b.time = second;
+    return merge_results({file("a.csv", {a}), file("b.csv", {b})});
+  };
+  for (const auto& [earlier, later] : {std::pair("2026-12-27T09:00:00Z", "2026-12-27 15:00:00+00:00"),
+                                       {"2026-12-27T15:00:00+09:00", "2026-12-27T09:00:00Z"},
+                                       {"2026-12-27T09:00:00Z", "2026-12-27T09:00:00.5Z"},
+                                       {"1/2/2026 9:00", "1/2/2026 15:00"},
+                                       {"", "12/27/2026 3:00 PM"}}) {
+    EXPECT_EQ(merged(earlier, later).rows.at(0).step_ms, 2) << later;
+    EXPECT_EQ(merged(later, earlier).rows.at(0).step_ms, a.step_ms) << later;
+  }
+  EXPECT_THAT(merged("1/2/2026", "2/1/2026").warnings.at(1), HasSubstr("unclear which time is later"));
+}
+
+TEST_F(Merge, DeviceIdsAndALibrarysDetailsSplitNothing) {
+  a.library = "oneDNN 3.13.0";
+  b.library = "oneDNN 3.13.0 (commit abc1234, file 0123456789ab)";
+  b.device_id = "0-1";
+  EXPECT_THAT(merge_results({file("0.csv", {a, b})}).warnings, ElementsAre());
+  c = b;
+  c.device_id = "2-3";
+  EXPECT_EQ(merge_results({file("0.csv", {b, c})}).rows, Rows{b});
+  a.library = "oneDNN 3.13.0 (commit abc1234, file ffffffffffff)";
+  EXPECT_THAT(merge_results({file("0.csv", {a, b})}).warnings, ElementsAre(HasSubstr("mixed libraries")));
+}
 
 TEST_F(Merge, WholeShardsGiveNoWarning) {
   a.shard = "0/3";

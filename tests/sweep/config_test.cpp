@@ -140,10 +140,59 @@ TEST(Config, RefusalsNameTheLineAndTheCause) {
       {one_case + "measure: {warmup: 100}\n", ":8: warmup must be a time with its unit"},
       {one_case + "measure: {timeout: 0s}\n", ":8: timeout must be above 0"},
       {one_case + "threads: 0\n", ":8: threads must be a whole number"},
+      {one_case + "name: \"study\ndefaults: {precision: bf16}\n", ":8: the quote is never closed"},
+      {one_case + "name: 'study\n\n  ", ":8: the quote is never closed"},
+      {one_case + "name: \"study", ":8: the quote is never closed"},
+      {fc + "    batch: [1, \"2]\n", ":7: the quote is never closed"},
+      {fc + "    batch: [1,024, 2,048]\n", ":7: YAML reads '1,024' as 1 and 024"},
+      {fc + "    batch: {from: 1, to: 1,000}\n", ":7: YAML reads '1,000'"},
+      {fc + "    batch: !range [1, 8]\n", ":7: unknown tag '!range'"},
+      {fc + "    batch: !!python/object/apply:range [1, 8]\n",
+       ":7: unknown tag '!!python/object/apply:range'"},
+      {one_case + "name: !env NAME\n", ":8: unknown tag '!env'"},
+      {one_case + "name: \"\\ud83d\"\n", ":8: not YAML: a \\u escape is half a surrogate pair"},
+      {one_case + "measure:\n\trounds: 2\n", ":9: the line is indented with a tab"},
+      {one_case + "measure:\n  \trounds: 2\n", ":9: the line is indented with a tab"},
+      {one_case + "    \tseed: 2\n", ":8: the line is indented with a tab"},
+      {fc + "    batch: [1]\n\tseed: 2\n", ":8: the line is indented with a tab"},
+      {one_case + "    lr: 1e-60\n", ":8: learning_rate 1e-60 is zero in fp32"},
+      {one_case + "    lr: {from: 1, to: 1e60, times: 10}\n", ":8: learning_rate 1e+60 is infinite in fp32"},
       {one_case + "---\n" + one_case, ":9: a second YAML document"},
   };
   for (const auto& [yaml, message] : table) {
     EXPECT_THAT(refusal(yaml), AllOf(HasSubstr("my.yaml:"), HasSubstr(message))) << yaml;
+  }
+}
+
+TEST(Config, TakesValidYamlWithTabsTagsAndEmptySections) {
+  const std::string two_cases = fc + "    batch: [1, 2]\n";
+  const std::string flow = "\n\t{model: fc, layers: 2, nodes: 8,\n\tinput: 4, output: 3, batch: [1, 2]}\n";
+  for (const std::string& yaml :
+       {two_cases + "    exclude: []\n", two_cases + "    exclude:\n    # - {batch: 1}\n",
+        two_cases + "    exclude: []\ndefaults: {exclude: [{batch: 1}]}\n",
+        two_cases + "defaults:\nmeasure:\n", "x-notes: |\n  Makefile:\n  \tcmd: run\n" + two_cases,
+        fc + "\t\n\t# a: b\n    batch: [1, 2]\n", "sweeps: [" + flow + "]\n",
+        fc + "    batch: !!python/tuple [!!int 1, !!str 2]\n", "x-theirs: !include [1,024]\n" + two_cases}) {
+    ASSERT_EQ(refusal(yaml), "accepted") << yaml;
+    EXPECT_THAT(values_of(Key::batch, config_of(yaml)), ElementsAre("1", "2")) << yaml;
+  }
+}
+
+TEST(Config, TakesAnyValidJson) {
+  const Config config = config_of(
+      "\t{\"name\": \"run \\ud83d\\ude80 \\\\ud83d\", \"sweeps\":\t[\n\t"
+      R"({"model": "resnet50", "batch": [1, 2]}]})");
+  EXPECT_EQ(config.name, "run \U0001F680 \\ud83d");
+  EXPECT_THAT(values_of(Key::batch, config), ElementsAre("1", "2"));
+}
+
+TEST(Config, AListThatMayHoldThousandsGetsANote) {
+  const auto with_batches = [](const std::string& list) { return config_of(one_case, {"batch=" + list}); };
+  EXPECT_THAT(with_batches("[16,384]").notes, ElementsAre(HasSubstr("'16,384'")));
+  EXPECT_THAT(with_batches("[500, 1,500]").notes, ElementsAre(HasSubstr("'1,500'")));
+  EXPECT_THAT(values_of(Key::batch, with_batches("[64,128, 256]")), ElementsAre("64", "128", "256"));
+  for (const char* list : {"[64,128,256]", "[16, 384]", "[001,002]", "[1, 024]"}) {
+    EXPECT_THAT(with_batches(list).notes, ElementsAre()) << list;
   }
 }
 
@@ -183,6 +232,7 @@ TEST(Config, SetIsCheckedLikeTheFile) {
   EXPECT_EQ(refusal(one_case, {"batch"}), "--set batch: write it as KEY=VALUE");
   EXPECT_THAT(refusal(one_case, {"batch=0"}), HasSubstr("--set batch=0: batch must be a whole number"));
   EXPECT_THAT(refusal(one_case, {"batch="}), HasSubstr("--set batch=: batch has no value"));
+  EXPECT_THAT(refusal(one_case, {"learning_rate=1e60"}), HasSubstr("is infinite in fp32"));
   EXPECT_THAT(refusal(one_case, {"ronds=2"}), HasSubstr("did you mean 'rounds'?"));
   EXPECT_THAT(refusal(one_case, {"measure.ronds=2"}), HasSubstr("did you mean 'rounds'?"));
   EXPECT_THAT(refusal(one_case, {"sweeps.0.batch=2"}), HasSubstr("give the key alone"));

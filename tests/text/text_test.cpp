@@ -6,6 +6,7 @@
 #include "suite/text/quantity.hpp"
 #include "suite/text/table.hpp"
 #include "suite/text/text_file.hpp"
+#include "suite/text/timestamp.hpp"
 #include "suite/text/words.hpp"
 #include "tests/support/command.hpp"
 
@@ -82,6 +83,46 @@ TEST(TextFile, EveryEncodingGivesUtf8) {
   EXPECT_EQ(decode_text("\xE9\x80"), "é€");
   EXPECT_EQ(decode_text("\xFF\xFE\xE9\0\x3D\xD8\x00\xDE"s), "é\U0001F600");
   EXPECT_EQ(decode_text("\xFE\xFF\0\xE9\0\r\0\n"s), "é\n");
+}
+
+TEST(Timestamp, EverySpellingIsTheSameInstant) {
+  for (const char* text : {"2026-12-27T15:00:00Z",
+                           "2026-12-27 15:00:00+00:00",
+                           "2026-12-27 15:00:00",
+                           "2026-12-27T15:00:00.000Z",
+                           "2026-12-27 15:00:00.000000000",
+                           "2026-12-27 20:30:00+0530",
+                           "2026-12-27 07:00:00-08",
+                           "2026-12-28T00:00+09:00",
+                           "2026-12-27 15:00:00 UTC",
+                           "2026/12/27 15:00",
+                           "12/27/2026 15:00",
+                           "12/27/26 3:00 PM",
+                           "12/27/2026 03:00:00 pm",
+                           "27/12/2026 15:00:00",
+                           "27.12.2026 15:00",
+                           "27.12.26 15:00",
+                           "27-12-2026 15:00",
+                           "27-Dec-26 15:00",
+                           "December 27, 2026 3:00 PM",
+                           "46383.625",
+                           "46383,625",
+                           "1798383600",
+                           "1798383600000",
+                           "1798383600000000000"}) {
+    EXPECT_EQ(canonical_timestamp(text), "2026-12-27T15:00:00Z") << text;
+  }
+  EXPECT_EQ(canonical_timestamp("2026-12-27"), "2026-12-27T00:00:00Z");
+}
+
+TEST(Timestamp, WhatIsUncertainIsNotGuessed) {
+  for (const char* text :
+       {"", "noon", "12", "1/2/2026 9:00", "2026-02-30", "2026-12-27 25:00", "2026-12-27 15:00 CET"}) {
+    EXPECT_FALSE(parse_timestamp(text)) << text;
+    EXPECT_EQ(canonical_timestamp(text), text);
+  }
+  EXPECT_TRUE(std::is_lt(compare_timestamps("1/2/2026", "2026-03-01")));
+  EXPECT_TRUE(compare_timestamps("1/2/2026", "2026-01-15") == std::partial_ordering::unordered);
 }
 
 TEST(TextFile, SaysWhyItCannotRead) {

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
-
 #include "models/family.hpp"
+#include "suite/measure/commands/run.hpp"
 #include "suite/measure/estimate.hpp"
 #include "suite/measure/machine.hpp"
 #include "suite/measure/progress.hpp"
@@ -57,16 +56,6 @@ std::string plan_on(const Platform& platform, const Method& method, std::vector<
   return fmt::format("  {}: {}; roughly {}\n", platform.name(), memory, format_duration(total));
 }
 
-/// `run` with its -o is easily edited into `plan`, which must not cost the results.
-void refuse_foreign_file(const std::string& output) {
-  std::error_code ignored;
-  if (is_standard_output(output) || !std::filesystem::is_regular_file(output, ignored)) return;
-  std::ifstream file(output);
-  if (std::string header; std::getline(file, header) && header.find("estimated_s") == std::string::npos) {
-    throw InputError(fmt::format("{} exists and is not a plan; remove it, or name another file", output));
-  }
-}
-
 std::string as_csv(const std::vector<PlannedCase>& cases) {
   Cells header{"case"};
   for (const Key key : all_keys) header.emplace_back(name_of(key));
@@ -107,7 +96,8 @@ std::string as_table(const std::vector<PlannedCase>& cases) {
 }  // namespace
 
 void plan_sweep(const SweepRequest& request, const std::string& output) {
-  refuse_foreign_file(output);
+  // `run` with its -o is easily edited into `plan`, which must not cost the results.
+  check_destination(output, input_files(request), MayReplace::plan);
   const Config config = resolve(request);
   std::vector<PlannedCase> cases;
   cases.reserve(config.cases.size());

@@ -78,15 +78,21 @@ void announce(ProgressDisplay& display, const Config& config, std::span<const Pl
   }
 }
 
-void prepare_to_resume(ResultsFile& file, const Config& config, std::span<const Platform> platforms,
-                       bool retry_failed, ProgressDisplay& display) {
+/// Gives the rows that need not be measured. A failure that is retried stays until its new row is written.
+Finished prepare_to_resume(ResultsFile& file, const Config& config, std::span<const Platform> platforms,
+                           const std::optional<Retries>& retries, ProgressDisplay& display) {
   for (const std::string& warning : check_resumable(file, platforms, config.method)) {
     display.say("warning: " + warning);
   }
   if (file.mended()) display.say("note: the file's last line was torn, and its case is measured again");
-  if (retry_failed)
-    display.say("Retrying " + counted(drop_failures(file, config.cases, platforms), "failure"));
-  if (!file.rows().empty()) display.say("Resuming after " + counted(file.rows().size(), "row"));
+  const auto is_retried = [&](const Row& row) { return retries && retries->contains(row); };
+  Finished finished(file.rows(), is_retried);
+  if (retries) file.drop([&](const Row& row) { return retries->is_replaced(row, finished); });
+  const std::size_t retried = std::ranges::count_if(file.rows(), is_retried);
+  if (retries) display.say("Retrying " + counted(retried, "failure"));
+  if (file.rows().size() > retried)
+    display.say("Resuming after " + counted(file.rows().size() - retried, "row"));
+  return finished;
 }
 
 std::size_t count_missing(const ResultsFile& file, const Config& config,
@@ -130,6 +136,17 @@ void select_cases(const std::string& shard_text, Config& config, MeasureOptions&
 
 }  // namespace
 
+std::vector<std::string> input_files(const SweepRequest& request, const Config& config) {
+  std::vector<std::string> files{request.config.empty() ? "default" : request.config};
+  for (const auto* backends : {&request.platforms.backends, &config.backends}) {
+    for (const std::string& backend : *backends) {
+      const std::size_t equals = backend.find('=');
+      if (equals != std::string::npos) files.push_back(backend.substr(equals + 1));
+    }
+  }
+  return files;
+}
+
 std::string join_tags(const std::vector<std::string>& tags) {
   std::set<std::string> keys;
   for (const std::string& tag : tags) {
@@ -168,6 +185,7 @@ bool run_sweep(const RunRequest& request) {
   SweepRequest whole_sweep = request.sweep;
   const std::string shard = std::exchange(whole_sweep.shard, "");
   Config config = resolve(whole_sweep);
+  check_destination(request.output, input_files(request.sweep, config), MayReplace::any_file);
   MeasureOptions options{.method = config.method,
                          .labels = {.sweep = config.name, .tags = join_tags(request.tags)},
                          .budget = parse_budget(request.budget)};
@@ -176,37 +194,43 @@ bool run_sweep(const RunRequest& request) {
   refuse_simulated(platforms);
 
   std::signal(SIGPIPE, SIG_IGN);  // the sweep outlives the reader of its log
-  ResultsFile file(request.output.empty() ? new_results_path(config.name) : fs::path(request.output), mode);
-  const bool to_stdout = is_standard_output(file.path());
-  const std::string destination = to_stdout ? "standard output" : file.path().string();
-  if (!to_stdout) advise_on_interrupt(destination);
   ProgressDisplay display;
-  announce(display, config, platforms, destination);
-  if (mode == OpenMode::resume) prepare_to_resume(file, config, platforms, request.retry_failed, display);
+  options.on_warning = [&](const std::string& warning) { display.say("warning: " + one_line(warning)); };
+  const fs::path output = request.output.empty() ? new_results_path(config.name) : fs::path(request.output);
+  ResultsFile file(output, mode, options.on_warning);
+  const bool to_stdout = is_standard_output(output);
+  const auto destination = [&] { return to_stdout ? "standard output" : file.path().string(); };
+  if (!to_stdout) advise_on_interrupt(destination());
+  announce(display, config, platforms, destination());
 
-  const Finished finished(file.rows());
+  std::optional<Retries> retries;
+  if (request.retry_failed) retries.emplace(config.cases, platforms);
+  const Finished finished = prepare_to_resume(file, config, platforms, retries, display);
   options.wanted = [&](const Case& spec, const Platform& platform) {
     return !finished.contains(spec, platform);
   };
-  options.on_progress = [&](const Progress& progress) { display.show(progress); };
-  options.on_warning = [&](const std::string& warning) { display.say("warning: " + one_line(warning)); };
+  options.on_progress = [&](const Progress& progress) {
+    file.reconcile();
+    display.show(progress);
+  };
   measure(config.cases, platforms, options, [&](const Row& row) {
     if (to_stdout) display.clear();
     const std::vector<std::string> mismatches = mismatches_with(row, file.rows());
-    file.append(row);
+    file.append(row, [&](const Row& old) { return retries && retries->replaces(row, old); });
     for (const std::string& mismatch : mismatches) options.on_warning(mismatch);
     if (!is_failure(row.status)) return;
     display.say(one_line(
         fmt::format("{}: {} on {}: {}", name_of(row.status), short_id(row.spec), row.backend, row.message)));
   });
+  file.reconcile();
   display.say("");
 
   std::fputs(format_results_table(file.rows()).c_str(), to_stdout ? stderr : stdout);
   std::fflush(stdout);
   display.say("");
   advise(display, file.rows(), count_missing(file, config, platforms));
-  display.say(fmt::format("{} in {}", count_statuses(file.rows()), destination));
-  return std::ranges::count(file.rows(), Status::ok, &Row::status) > 0 &&
+  display.say(fmt::format("{} in {}", count_statuses(file.rows()), destination()));
+  return file.path() == output && std::ranges::count(file.rows(), Status::ok, &Row::status) > 0 &&
          std::ranges::none_of(file.rows(), is_failure, &Row::status);
 }
 

@@ -17,9 +17,12 @@ struct RunRequest {
   bool overwrite = false;
 };
 
-/// Whether the file ends up with an `ok` row and no failure. Bad input throws InputError before the file is
-/// touched.
+/// Whether the file that was named ends up with an `ok` row and no failure. Bad input throws InputError
+/// before the file is touched.
 bool run_sweep(const RunRequest& request);
+
+/// The files that a request reads: its config, and the programs and libraries that it or the config names.
+std::vector<std::string> input_files(const SweepRequest& request, const Config& config = {});
 
 /// The values of --tag as the `tags` column. Throws InputError.
 std::string join_tags(const std::vector<std::string>& tags);

@@ -1,0 +1,65 @@
+#include "suite/sweep/exclusions.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "models/graph/seeded.hpp"
+
+namespace dnnsweep {
+namespace {
+
+constexpr std::int64_t most_entries_of_a_rule = 64;
+
+/// The hash of the earlier keys' values, extended by one more.
+std::uint64_t extend_hash(std::uint64_t hash, const Value& value, int ignored_bits) {
+  const auto* integer = std::get_if<std::int64_t>(&value);
+  return mix(hash +
+             (integer ? static_cast<std::uint64_t>(*integer >> ignored_bits) : std::hash<Value>{}(value)));
+}
+
+}  // namespace
+
+/// A rule has an entry for each combination of its values. Where those are too many, an axis of integers is
+/// entered by its two ends, ignoring so many bits that every value between them equals one of the two.
+void Exclusions::add(Axes rule) {
+  IndexKeys keys;
+  std::vector<std::uint64_t> hashes{0};
+  for (const auto& [key, axis] : rule) {
+    const std::int64_t room = most_entries_of_a_rule / std::ssize(hashes);
+    std::vector<Value> values;
+    int ignored_bits = 0;
+    if (axis.size() <= room) {
+      for (std::int64_t i = 0; i < axis.size(); ++i) values.push_back(axis[i]);
+    } else if (std::holds_alternative<std::int64_t>(axis[0])) {
+      values = {axis.smallest(), axis.largest()};
+      const auto span =
+          static_cast<std::uint64_t>(std::get<std::int64_t>(values[1]) - std::get<std::int64_t>(values[0]));
+      ignored_bits = static_cast<int>(std::bit_width(span));
+    } else {
+      continue;
+    }
+    keys.emplace_back(key, ignored_bits);
+    std::set<std::uint64_t> extended;
+    for (const std::uint64_t hash : hashes) {
+      for (const Value& value : values) extended.insert(extend_hash(hash, value, ignored_bits));
+    }
+    hashes.assign(extended.begin(), extended.end());
+  }
+  auto& index = indexes_[keys];
+  for (const std::uint64_t hash : hashes) index.emplace(hash, rules_.size());
+  rules_.push_back(std::move(rule));
+}
+
+bool Exclusions::contains(const Case& spec) const {
+  const auto has_value = [&](const auto& axis) { return axis.second.contains(spec.get(axis.first)); };
+  for (const auto& [keys, index] : indexes_) {
+    std::uint64_t hash = 0;
+    for (const auto& [key, ignored_bits] : keys) hash = extend_hash(hash, spec.get(key), ignored_bits);
+    for (auto entry = index.find(hash); entry != index.end() && entry->first == hash; ++entry) {
+      if (std::ranges::all_of(rules_[entry->second], has_value)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,28 @@
+// The rules of `exclude`, indexed so that a case is tested only against the few rules that may match it.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "suite/sweep/axis.hpp"
+
+namespace dnnsweep {
+
+class Exclusions {
+ public:
+  void add(Axes rule);
+  /// Whether the case has one of the listed values for every key of some rule.
+  bool contains(const Case& spec) const;
+
+ private:
+  /// The keys by which rules are indexed, each with the number of low bits of its values that are ignored.
+  using IndexKeys = std::vector<std::pair<Key, int>>;
+
+  std::vector<Axes> rules_;
+  /// From a hash of the values of those keys to places in rules_.
+  std::map<IndexKeys, std::unordered_multimap<std::uint64_t, std::size_t>> indexes_;
+};
+
+}  // namespace dnnsweep

@@ -1,0 +1,126 @@
+// Files that release 1.0.0 wrote still open whole, merge, compare, report and resume.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "suite/results/columns.hpp"
+#include "suite/results/csv_table.hpp"
+#include "tests/support/command.hpp"
+
+namespace dnnsweep::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::Field;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::Pair;
+using ::testing::SizeIs;
+
+using Cells = std::vector<std::string>;
+
+class Format1 : public ::testing::Test {
+ protected:
+  Format1() { std::filesystem::copy(source_dir() / "tests/release/format-1", scratch.path()); }
+
+  Outcome succeed(const std::string& command) const {
+    Outcome outcome = scratch.run(command);
+    EXPECT_EQ(outcome.status, 0) << command << '\n' << outcome.err;
+    return outcome;
+  }
+
+  std::vector<Row> rows(const std::string& file) const { return read_results(scratch.path() / file); }
+
+  Cells column(const std::string& file, const std::string& name) const {
+    const CsvTable table = CsvTable::read(scratch.path() / file, {"case"});
+    Cells cells;
+    for (std::size_t row = 0; row < table.size(); ++row)
+      cells.emplace_back(table.text(row, table.find(name)));
+    return cells;
+  }
+
+  Cells columns(const std::string& file) const {
+    return CsvTable::read(scratch.path() / file, {"case"}).columns();
+  }
+
+  Scratch scratch;
+  const std::string run_fake = "dnnsweep run sweep.yaml --backend fake=fake-worker ";
+};
+
+TEST_F(Format1, ResultsKeepEveryCell) {
+  for (const char* file : {"onednn.csv", "failures.csv", "shard-0.csv", "tiny-rate.csv"}) {
+    scratch.write("again.csv", format_results(rows(file)));
+    for (const std::string& name : columns(file))
+      EXPECT_EQ(column("again.csv", name), column(file, name)) << file << name;
+  }
+}
+
+TEST_F(Format1, TheConfigGivesTheSamePlan) {
+  succeed("cp plan.csv new.csv && dnnsweep plan sweep.yaml --backend fake=fake-worker -o new.csv");
+  for (const std::string& name : columns("plan.csv")) {
+    if (name == "estimated_s") continue;
+    EXPECT_EQ(column("new.csv", name), column("plan.csv", name)) << name;
+  }
+}
+
+TEST_F(Format1, ShardsMergeWithEachOtherAndWithNewOnes) {
+  succeed("dnnsweep merge shard-0.csv shard-1.csv --config sweep.yaml -o all.csv");
+  EXPECT_THAT(rows("all.csv"), SizeIs(4));
+  succeed("FAKE_LIBRARY='fake 1.0 (file 0123456789ab)' " + run_fake + "--shard 1/2 -o new.csv");
+  EXPECT_THAT(succeed("dnnsweep merge shard-0.csv new.csv -o mixed.csv").err, Not(HasSubstr("warning")));
+  EXPECT_THAT(rows("mixed.csv"), SizeIs(4));
+}
+
+TEST_F(Format1, AnInterruptedRunResumes) {
+  const std::vector<Row> before = parse_whole_rows("interrupted.csv", scratch.read("interrupted.csv")).rows;
+  ASSERT_THAT(before, SizeIs(2));
+  const Outcome resumed = succeed("FAKE_CHECKSUM=1 FAKE_LIBRARY='fake 1.0 (file 0123456789ab)' " + run_fake +
+                                  "-o interrupted.csv --resume");
+  EXPECT_THAT(resumed.err, Not(HasSubstr("earlier rows")));
+  const std::vector<Row> after = rows("interrupted.csv");
+  ASSERT_THAT(after, SizeIs(4));
+  EXPECT_TRUE(after[0] == before[0] && after[1] == before[1]);
+  EXPECT_THAT(after[3].checksum, SizeIs(checksum_size));
+}
+
+TEST_F(Format1, FailuresAreRetried) {
+  succeed(run_fake + "-o failures.csv --retry-failed");
+  EXPECT_THAT(rows("failures.csv"), AllOf(SizeIs(4), Each(Field(&Row::status, Status::ok))));
+}
+
+TEST_F(Format1, AFileWithOnlyItsHeaderCountsAsEmpty) {
+  succeed("head -n 1 onednn.csv >out.csv && " + run_fake + "-o out.csv");
+  EXPECT_THAT(rows("out.csv"), SizeIs(4));
+}
+
+TEST_F(Format1, AUsersColumnsWithTheNewNamesAreKept) {
+  for (const char* edit :
+       {"1s/$/,checksum,device_id/; 2,$s/$/,9e10,rack 7/", "1s/^/Checksum,/; 2,$s/^/9e10,/"}) {
+    succeed(fmt::format("sed '{}' shard-0.csv >mine.csv && {} -o mine.csv --resume", edit, run_fake));
+    const std::vector<Row> all = rows("mine.csv");
+    ASSERT_THAT(all, SizeIs(4));
+    EXPECT_THAT(all[0].extras, ElementsAre(Pair("user_checksum", "9e10")));
+    EXPECT_EQ(all[0].device_id, std::string_view(edit).ends_with("7/") ? "rack 7" : "");
+  }
+}
+
+TEST_F(Format1, ResultsCompareWithNewRowsAndAreReported) {
+  succeed("dnnsweep run sweep.yaml --backend onednn -o new.csv --set rounds=1");
+  succeed("dnnsweep compare onednn.csv new.csv -o verdicts.csv");
+  EXPECT_THAT(column("verdicts.csv", "verdict"), AllOf(SizeIs(4), Each(Not("mismatch"))));
+  EXPECT_THAT(column("verdicts.csv", "speedup"), Each(Not("")));
+  succeed("dnnsweep report onednn.csv new.csv failures.csv profile.csv -o report.html");
+  EXPECT_THAT(scratch.read("report.html"), AllOf(HasSubstr("as the test asked"), HasSubstr("dense_0")));
+}
+
+TEST_F(Format1, ARateThatIsRefusedNowStillOpensButIsNotRun) {
+  const Row row = rows("tiny-rate.csv").at(0);
+  EXPECT_EQ(row.spec.settings().learning_rate, 1e-60);
+  const Outcome refused = scratch.run("dnnsweep plan --case " + row.id);
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("is zero in fp32"));
+}
+
+}  // namespace
+}  // namespace dnnsweep::testing
