@@ -43,6 +43,7 @@ TEST_F(Cores, OfAnotherRunAreAvoidedOrNamed) {
   const Outcome outcome = beside_a_run(command(quick));
   const bool warned = outcome.err.find("another dnnsweep is using CPU") != std::string::npos;
   EXPECT_TRUE(warned || rows().at(0).device_id != fmt::format("cpu {}", first));
+  EXPECT_THAT(rows().at(0).device_id, HasSubstr("cpu "));
   EXPECT_THAT(statuses(), ElementsAre("ok"));
 }
 
