@@ -104,7 +104,7 @@ void set_rate(Row& row, const Json& rate) {
 
 void set_state(Row& row, const Json& state) {
   if (!state.is_string()) throw ModelError("its state must be text, not " + shown(state));
-  row.status = state == "OOM" ? Status::out_of_memory : Status::failed;
+  row.status = snake_case(state.get<std::string>()) == "oom" ? Status::out_of_memory : Status::failed;
   row.message = "ParaDnn: " + one_line(state.get<std::string>());
 }
 
@@ -179,7 +179,7 @@ std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform
         if (!seen.insert(row.id).second) throw ModelError("the job is listed twice");
       } catch (const ModelError& error) {
         throw InputError(
-            fmt::format("{}: {}[{}], {}: {}", path, lists.jobs, i, shown(jobs[i]), error.what()));
+            fmt::format("{}: {}[{}], {}: {}", path, lists.jobs, i, shown(jobs[i]), one_line(error.what())));
       }
     }
   }

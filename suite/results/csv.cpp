@@ -17,11 +17,6 @@ bool needs_quotes(std::string_view text) {
          std::ranges::any_of(text, [](char each) { return each == ',' || each == '"' || each == ';'; });
 }
 
-bool is_list_of_numbers(std::string_view text) {
-  return std::ranges::all_of(split(trimmed(text), ' '),
-                             [](std::string_view word) { return parse_real(word).has_value(); });
-}
-
 void append_field(std::string& line, std::string text) {
   if (needs_apostrophe(text)) text.insert(0, 1, '\'');
   if (!needs_quotes(text)) {
@@ -35,12 +30,18 @@ void append_field(std::string& line, std::string text) {
 
 }  // namespace
 
+std::size_t count_numbers(std::string_view text) {
+  const auto pieces = split(trimmed(text), ' ');
+  const bool numbers = std::ranges::all_of(pieces, [](auto piece) { return parse_real(piece).has_value(); });
+  return numbers ? pieces.size() : 0;
+}
+
 bool needs_apostrophe(std::string_view text) {
   // Looking past the text's own apostrophes lets a reader tell them from ours.
   const std::size_t first = text.find_first_not_of(" '");
   if (first == std::string_view::npos) return false;
   const char lead = text[first];
-  return lead == '=' || lead == '@' || lead == '+' || (lead == '-' && !is_list_of_numbers(text));
+  return lead == '=' || lead == '@' || lead == '+' || (lead == '-' && count_numbers(text) == 0);
 }
 
 std::string csv_line(const std::vector<std::string>& fields) {

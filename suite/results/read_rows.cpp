@@ -8,8 +8,8 @@
 #include "models/graph/work.hpp"
 #include "suite/results/column_table.hpp"
 #include "suite/results/columns.hpp"
+#include "suite/results/csv.hpp"
 #include "suite/results/csv_table.hpp"
-#include "suite/text/quantity.hpp"
 #include "suite/text/text_file.hpp"
 #include "suite/text/timestamp.hpp"
 #include "suite/text/words.hpp"
@@ -37,13 +37,6 @@ std::optional<std::string> extra_name(const std::string& title, std::size_t plac
   if (std::ranges::count(result_columns(), name) != 0) return std::nullopt;
   if (name == "unnamed:_0" || (name.empty() && place == 0)) return std::nullopt;
   return name.empty() ? fmt::format("column_{}", place + 1) : title;
-}
-
-/// How many numbers the cell holds with spaces between them; 0 if it holds anything else.
-std::size_t count_numbers(std::string_view cell) {
-  const auto pieces = split(trimmed(cell), ' ');
-  const bool numbers = std::ranges::all_of(pieces, [](auto piece) { return parse_real(piece).has_value(); });
-  return numbers ? pieces.size() : 0;
 }
 
 /// The first release had no column `checksum`, so its files may have a user's column of that name. Ours

@@ -102,6 +102,13 @@ TEST_F(Import, TakesPythonsNumbersThatAreNotFinite) {
   EXPECT_EQ(rows.at(1).message, "ParaDnn: the \" loss is NaN");
 }
 
+TEST_F(Import, KnowsOutOfMemoryInAnyLetterCase) {
+  const Outcome outcome =
+      run(R"({"labels": [], "err_jobs": ["layer_2-node_1-input_1-output_1-bs_8"], "states": [" oom"]})",
+          "--platform v100");
+  EXPECT_EQ(parse_results("out", outcome.out).at(0).status, Status::out_of_memory);
+}
+
 TEST_F(Import, RefusesDeepNestingInOneLine) {
   const std::string label = std::string(100'000, '[') + std::string(100'000, ']');
   const Outcome outcome = run(R"({"example_per_sec": [1], "labels": [)" + label + "]}", "--platform v100");

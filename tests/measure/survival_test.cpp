@@ -162,6 +162,18 @@ exec fake-worker
   EXPECT_EQ(scratch.read("out.csv"), "notes\n");
 }
 
+TEST_F(Survival, AFileThatIsRemovedAfterTheLastRowComesBack) {
+  // The table is the last output, and cannot be written while this pipe is full.
+  const Outcome outcome = scratch.run(
+      "mkfifo table; exec 3<>table; dd if=/dev/zero of=table bs=4096 oflag=nonblock 2>/dev/null; " +
+      command("--set rounds=1 >table & until [[ $(grep -sc ,ok, out.csv) == 3 ]]; do kill -0 $! || exit; "
+              "sleep 0.01; "
+              "done; rm out.csv; head -c 4096 <&3 >/dev/null; wait $!"));
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("out.csv was removed during the run"));
+  EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
+}
+
 TEST_F(Survival, AnInterruptedRetryKeepsTheFailuresThatItHasNotReplaced) {
   ASSERT_EQ(run("--set rounds=1", "FAKE_FAULT_1=failed FAKE_FAULT_3=crash").status, 1);
   clear_log();

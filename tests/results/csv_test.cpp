@@ -81,6 +81,10 @@ TEST(Csv, TextIsNeverAFormulaOrASecondLine) {
             "'=1+1,'+x,'@a,'-2+3,' =1,-1.5,a  b,\"say \"\"hi\"\"\",\"a;=1\",\n");
 }
 
+TEST(Csv, AListOfNumbersIsWrittenAsItIs) {
+  EXPECT_EQ(csv_line({"-1.5 -2e-05 3", "-1 -A1"}), "-1.5 -2e-05 3,'-1 -A1\n");
+}
+
 TEST(Csv, WhatDoesNotApplyIsEmpty) {
   Row row = measured_row(1);
   row.spec.set(Key::mode, std::string_view("infer"));

@@ -222,11 +222,11 @@ bool run_sweep(const RunRequest& request) {
     display.say(one_line(
         fmt::format("{}: {} on {}: {}", name_of(row.status), short_id(row.spec), row.backend, row.message)));
   });
-  file.reconcile();
   display.say("");
 
   std::fputs(format_results_table(file.rows()).c_str(), to_stdout ? stderr : stdout);
   std::fflush(stdout);
+  file.reconcile();  // after the table, whose reader may be slow
   display.say("");
   advise(display, file.rows(), count_missing(file, config, platforms));
   display.say(fmt::format("{} in {}", count_statuses(file.rows()), destination()));
