@@ -12,12 +12,12 @@ using ::testing::Not;
 using Mismatch = CompareCommand;
 
 TEST_F(Mismatch, IsFoundInOneDnnWithoutSomeLayersOrWithoutTheBackwardPass) {
-  const std::string sweep = "--set layers=6 --set nodes=32 --set batch=8 --set rounds=1 --backend onednn";
-  const std::string wrong = sweep + "=" + shell_word(source_dir() / "tests/compare/wrong_worker.py");
-  measure("sound.csv", "", sweep);
+  const std::string sweep = "--set layers=6 --set nodes=32 --set batch=8 --set rounds=1 --backend onednn=" +
+                            shell_word(source_dir() / "tests/compare/wrong_worker.py");
+  measure("sound.csv", "OMIT=nothing", sweep);
   for (const auto& [omitted, evidence] :
        {std::pair("layers", "checksum [0-9.]+ apart"), std::pair("backward", "grad_norm 0 against")}) {
-    measure("wrong.csv", fmt::format("OMIT={}", omitted), wrong + " --overwrite");
+    measure("wrong.csv", fmt::format("OMIT={}", omitted), sweep + " --overwrite");
     EXPECT_THAT(expect(1, "dnnsweep compare sound.csv wrong.csv --gate"),
                 AllOf(HasSubstr("Verdicts: 1 mismatch."), ContainsRegex(evidence)));
   }

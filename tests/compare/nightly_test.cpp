@@ -103,13 +103,15 @@ TEST_F(Nightly, KeepsAPreloadedLibrary) {
 TEST_F(Nightly, KeepsAMaintainersOwnBuildOfOneDnn) {
   expect(0, R"sh(mkdir -p own/src && cp "$(ldd "$(command -v dnnsweep-backend-onednn)" |
                  sed -n 's/.*libdnnl.so.3 => \(.*\) (0x.*/\1/p')" own/src/ && echo mine >>own/src/libdnnl.so.3)sh");
+  expect(0, "sed -i 's/repeats: 1/rounds: 1, repeats: 1/' sweep.yaml");
   expect(0, script("nightly.sh") + " --config sweep.yaml --backend mine=own nights");
+  const auto library_of = [&](const std::string& path) {
+    return expect(0, "dnnsweep info --backend mine=" + path + " | grep -o 'oneDNN [^)]*)'");
+  };
+  const std::string own = library_of("own");
   expect(0, "rm -r own && mv nights 'moved here'");
-  measure("kept.csv", "", "--backend mine='moved here'/base-build/bin/dnnsweep-backend-mine");
-  measure("packaged.csv", "", "--backend mine=onednn");
-  EXPECT_THAT(expect(0, "dnnsweep compare 'moved here'/baseline/*.csv kept.csv"),
-              AllOf(HasSubstr("over 3 cases"), Not(HasSubstr("library: "))));
-  EXPECT_THAT(expect(0, "dnnsweep compare 'moved here'/baseline/*.csv packaged.csv"), HasSubstr("library: "));
+  EXPECT_EQ(library_of("'moved here'/base-build/bin/dnnsweep-backend-mine"), own);
+  EXPECT_NE(library_of("onednn"), own);
 }
 
 TEST_F(Nightly, UsesTheKeptBuildAlthoughEachNightHadAnotherBuildOfTheLibrary) {

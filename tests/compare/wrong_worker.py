@@ -3,6 +3,9 @@
 
 layers    every dense layer of an `fc` but the first and the last two
 backward  the backward pass and the update
+nothing   no part of the case
+
+It also refuses to measure the device's ceilings, which takes seconds.
 """
 
 import json
@@ -42,6 +45,8 @@ def main() -> None:
                 request["graph"]["mode"] = "infer"
             if request["request"] == "gradient_norm" and omitted == "backward":
                 reply = json.dumps({"status": "ok", "gradient_norm": 0})
+            elif request["request"] == "ceilings":
+                reply = json.dumps({"status": "unsupported", "message": "not needed"})
             else:
                 print(json.dumps(request), file=worker, flush=True)
                 reply = worker.readline().rstrip()
