@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "backends/cudnn/ceilings.hpp"
+#include "backends/cudnn/libraries.hpp"
 #include "backends/cudnn/model.hpp"
 #include "models/graph/work.hpp"
 
@@ -22,9 +23,14 @@ std::string variable(const char* name) {
   return value ? value : "";
 }
 
-std::string cuda_version(int number) { return fmt::format("CUDA {}.{}", number / 1000, number % 1000 / 10); }
-std::string library_version(std::size_t number) {
-  return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
+/// As nvidia-smi prints it.
+std::string uuid_of(const cudaDeviceProp& card) {
+  std::string text = "GPU";
+  for (int i = 0; i < 16; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(card.uuid.bytes[i]));
+  }
+  return text;
 }
 
 [[noreturn]] void refuse(const std::string& reason) { throw CaseError(Status::unsupported, reason); }
@@ -72,16 +78,16 @@ class GpuBackend : public Backend {
     Description description{.cpu = false, .reusable = true, .simulated = options_.simulated};
     try {
       const int index = card_index(placement.device);
+      describe_libraries(description);
       const cudaDeviceProp& card = device_.emplace(index).properties;
       if (!options_.simulated) nvml_ = Nvml(index);
       description.device = card.name;
+      description.device_id = uuid_of(card);
       description.isa = fmt::format("sm_{}{}", card.major, card.minor);
       description.memory_bytes = card.totalGlobalMem;
-      description.library = fmt::format("cuDNN {}, cuBLASLt {}, {}", library_version(cudnnGetVersion()),
-                                        library_version(cublasLtGetVersion()), cuda_version(CUDART_VERSION));
       const std::string release = nvml_.driver_version(), runs = cuda_version(driver_version());
       description.driver = release.empty() ? runs : fmt::format("{} ({})", release, runs);
-    } catch (const CaseError& error) {
+    } catch (const std::runtime_error& error) {
       description.unavailable = unavailable_ = error.what();
     }
     for (const char* name : speed_variables) {

@@ -2,44 +2,34 @@
 
 #include <dnnl_debug.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <malloc.h>
 #include <pmmintrin.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
+#include "backends/onednn/placement.hpp"
+#include "backends/worker/digest.hpp"
+#include "backends/worker/library.hpp"
+
 namespace dnnsweep::onednn {
 namespace {
 
 constexpr std::size_t huge_page_bytes = 2 << 20;
-
-/// These would overrule the case's precision or its placement.
-constexpr std::array overruled{"ONEDNN_DEFAULT_FPMATH_MODE",
-                               "DNNL_DEFAULT_FPMATH_MODE",
-                               "OMP_NUM_THREADS",
-                               "OMP_THREAD_LIMIT",
-                               "OMP_DYNAMIC",
-                               "OMP_PLACES",
-                               "OMP_PROC_BIND",
-                               "OMP_NESTED",
-                               "OMP_MAX_ACTIVE_LEVELS",
-                               "GOMP_CPU_AFFINITY"};
 
 std::map<std::string, std::string> variables_that_change_speed() {
   std::map<std::string, std::string> found;
   for (char** entry = environ; *entry; ++entry) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
-    if (name == text || std::ranges::count(overruled, name) > 0) continue;
-    for (const char* start :
-         {"ONEDNN_", "DNNL_", "OMP_", "GOMP_", "KMP_", "MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD"}) {
+    if (name == text || is_overruled(name)) continue;
+    for (const char* start : {"ONEDNN_", "DNNL_", "OMP_", "GOMP_", "KMP_", "MALLOC_", "GLIBC_TUNABLES"}) {
       if (name.starts_with(start)) found.emplace(name, text.substr(name.size() + 1));
     }
   }
+  if (!other_preloads().empty()) found.emplace("LD_PRELOAD", other_preloads());
   return found;
 }
 
@@ -82,25 +72,6 @@ Support support_of(Precision precision) {
 
 }  // namespace
 
-void restart_placed(const Placement& placement, const char* argument) {
-  for (const char* name : overruled) unsetenv(name);
-  setenv("OMP_NUM_THREADS", std::to_string(placement.threads).c_str(), 1);
-  if (!placement.cores.empty()) {
-    setenv("OMP_PLACES", fmt::format("{{{}}}", fmt::join(placement.cores, "},{")).c_str(), 1);
-    setenv("OMP_PROC_BIND", "close", 1);
-    std::vector<cpu_set_t> cores(std::ranges::max(placement.cores) / CPU_SETSIZE + 1);
-    const std::size_t bytes = std::span(cores).size_bytes();
-    for (const int core : placement.cores) CPU_SET_S(core, bytes, cores.data());
-    if (sched_setaffinity(0, bytes, cores.data()) != 0) {
-      throw std::system_error(errno, std::generic_category(),
-                              fmt::format("cannot run on cores {}", placement.cores));
-    }
-  }
-  const auto program = std::filesystem::read_symlink("/proc/self/exe");
-  execl(program.c_str(), program.c_str(), argument, nullptr);
-  throw std::system_error(errno, std::generic_category(), "cannot start " + program.string());
-}
-
 void prepare_process() {
   _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
   _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
@@ -109,12 +80,25 @@ void prepare_process() {
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
 }
 
-Description describe_host() {
-  const dnnl::version_t& version = *dnnl::version();
-  return {.device = processor_name(),
-          .isa = isa_name(),
-          .library = fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch),
-          .environment = variables_that_change_speed()};
+Description describe_host(const Placement& placement) {
+  Description description{.device = processor_name(), .environment = variables_that_change_speed()};
+  try {
+    const auto files = library_files(fmt::format("libdnnl.so.{}", DNNL_VERSION_MAJOR), "dnnl_");
+    require_selected_among(files);
+    const dnnl::version_t& version = *dnnl::version();
+    description.library = fmt::format("oneDNN {}.{}.{} (commit {:.12}, file {})", version.major,
+                                      version.minor, version.patch, version.hash, digest_of_files(files));
+    description.library_path = files.front();
+    if (version.major != DNNL_VERSION_MAJOR) {
+      throw std::runtime_error(
+          fmt::format("this worker needs oneDNN {}, not {}", DNNL_VERSION_MAJOR, description.library));
+    }
+    description.isa = isa_name();
+    start_threads(placement);
+  } catch (const std::runtime_error& error) {
+    description.unavailable = error.what();
+  }
+  return description;
 }
 
 bool has_isa(dnnl::cpu_isa isa) {

@@ -1,4 +1,4 @@
-// The processor, and this process's place on it.
+// The processor, its memory, and the oneDNN that was loaded.
 #pragma once
 
 #include <dnnl.hpp>
@@ -7,14 +7,11 @@
 
 namespace dnnsweep::onednn {
 
-/// OpenMP reads its settings when it is loaded, and only then keeps every thread that it ever starts on its
-/// core. So this sets the environment for `placement`, and starts the program again with `argument`.
-[[noreturn]] void restart_placed(const Placement& placement, const char* argument);
-
 /// Flushes denormals, in this thread and those that it starts, and has malloc keep what oneDNN frees.
 void prepare_process();
 
-Description describe_host();
+/// Starts the threads. The backend is unavailable if they, or the library, are not those that were asked for.
+Description describe_host(const Placement& placement);
 
 /// Whether oneDNN may use this instruction set here.
 bool has_isa(dnnl::cpu_isa isa);

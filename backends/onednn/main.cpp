@@ -4,13 +4,14 @@
 #include "backends/onednn/ceilings.hpp"
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/model.hpp"
+#include "backends/onednn/placement.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
 
 class Cpu final : public Backend {
  public:
-  Description describe(const Placement& /*placement*/) override { return describe_host(); }
+  Description describe(const Placement& placement) override { return describe_host(placement); }
   std::unique_ptr<LoadedModel> load(Graph graph, const LoadOptions& options) override {
     return load_model(std::move(graph), options);
   }

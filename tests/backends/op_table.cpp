@@ -215,6 +215,16 @@ void add_resampling(std::vector<Entry>& table) {
   };
   focal("focal_loss", {2, 15, 3, 4}, 3);
   focal("focal_loss_large", {3, 102, 11, 11}, 6);
+  // No size is a multiple of 16, so each loss starts at another number of the checksum.
+  table.push_back({.name = "losses_of_three_kinds_large",
+                   .build =
+                       [](Builder& b) {
+                         const TensorId x = image(b, {3, 5, 7, 6});
+                         b.add(FocalLoss{{b.conv(x, {1, 1, 15}), b.labels({3, 7, 6, 3}, 10), 0.002}});
+                         regress(b, b.conv(x, {1, 1, 263}));
+                         classify(b, b.add(GlobalPool{x}));
+                       },
+                   .seed = 7});
 }
 
 void add_recurrent(std::vector<Entry>& table) {

@@ -12,8 +12,10 @@
 #include <set>
 
 #include "models/graph/seeded.hpp"
+#include "tests/backends/known_refusals.hpp"
 #include "tests/backends/op_table.hpp"
 #include "tests/backends/subject.hpp"
+#include "tests/support/command.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -40,10 +42,17 @@ bool branches(const Node& node) {
 }
 
 Tolerance tolerance_of(const Graph& graph) {
-  if (graph.settings.precision == Precision::fp32) return {2e-5, 1e-4};
   const bool branching = std::ranges::any_of(graph.nodes, branches);
-  if (graph.settings.precision == Precision::bf16) return {3e-2, branching ? 0.25 : 8e-2};
-  return {5e-3, branching ? 0.15 : 1.5e-2};
+  switch (graph.settings.precision) {
+    case Precision::fp32:
+      return {2e-5, 1e-4};
+    case Precision::bf16:
+      return {3e-2, branching ? 0.25 : 8e-2};
+    case Precision::tf32:
+    case Precision::fp16:
+      return {5e-3, branching ? 0.15 : 1.5e-2};
+  }
+  unknown_value(graph.settings.precision);
 }
 
 double dot(const Values& a, const Values& b) {
@@ -97,11 +106,30 @@ void expect_fingerprint(const std::string& of, const Fingerprint& seen, const Fi
                expected.loss + drop * tolerance.gradient / tolerance.value, tolerance.value);
 }
 
-/// What must hold within one backend: the norm and the update are of the gradients that were read, and
-/// inspection changes nothing.
+/// The checksum by its definition, from the logits that were read.
+Checksum checksum_of(const Graph& graph, const std::map<TensorId, Values>& outputs) {
+  Checksum sums(16);
+  std::uint64_t i = 0;
+  for (const Node& node : graph.nodes) {
+    const Loss* loss = as_loss(node.op);
+    if (!loss) continue;
+    for (const double logit : outputs.at(loss->input)) {
+      sums[i % 16] += seeded_bits(graph.settings.seed, 0x100000000, i) < 0x800000 ? logit : -logit;
+      ++i;
+    }
+  }
+  return sums;
+}
+
+/// What must hold within one backend: the checksum is of the logits that were read, the norm and the update
+/// are of the gradients that were read, and inspection changes nothing.
 void expect_consistent(const Graph& graph, const Observation& seen) {
   const Tolerance tolerance = tolerance_of(graph);
   expect_fingerprint(" without inspection", seen.uninspected, seen.fingerprint, tolerance);
+  const Checksum checksum = checksum_of(graph, seen.outputs);
+  expect_small("checksum", checksum_distance(seen.fingerprint.checksum, checksum), 1, tolerance.value);
+  expect_small("checksum without inspection", checksum_distance(seen.uninspected.checksum, checksum), 1,
+               tolerance.value);
   const double rate = graph.settings.learning_rate;
   double squares = 0;
   for (const auto& [id, gradient] : seen.gradients) {
@@ -226,9 +254,15 @@ struct Target {
   }
 };
 
+bool is_known_refusal(const CaseError& error, const Target& target, Subject& subject,
+                      const std::string& test) {
+  return error.status == Status::unsupported &&
+         is_known({target.backend, subject.worker().description(), target.precision, test, error.what()});
+}
+
 class Ops : public ::testing::TestWithParam<Target> {
  protected:
-  /// Reports an error and goes on, as one entry must not hide the rest. Only fp32 has to be supported.
+  /// Reports an error and goes on, as one entry must not hide the rest.
   void attempt(const std::string& name, const std::function<void()>& check) {
     const char* only = std::getenv("DNNSWEEP_TEST_ENTRY");
     if (only && name.find(only) == std::string::npos) return;
@@ -237,7 +271,7 @@ class Ops : public ::testing::TestWithParam<Target> {
     try {
       check();
     } catch (const CaseError& error) {
-      if (error.status == Status::unsupported && GetParam().precision != Precision::fp32) {
+      if (is_known_refusal(error, GetParam(), subject, name)) {
         refusals[error.what()].push_back(name);
         return;
       }
@@ -266,7 +300,10 @@ class Ops : public ::testing::TestWithParam<Target> {
 };
 
 TEST_P(Ops, Agree) {
-  if (const std::string reason = subject.unavailable(); !reason.empty()) GTEST_SKIP() << reason;
+  const std::string& backend = GetParam().backend;
+  const bool optional = !subject.built() || backend == "cudnn" || backend == "torch" || backend == "jax";
+  if (optional && !subject.unavailable().empty()) GTEST_SKIP() << subject.unavailable();
+  ASSERT_EQ(subject.unavailable(), "");
   ASSERT_EQ(onednn.unavailable(), "");
   for (const Entry& entry : op_table()) {
     for (const Mode mode : entry.modes) {
@@ -315,13 +352,14 @@ TEST_P(Cuts, ChangeNoResult) {
   std::set<std::string> ways;
   for (const Entry& entry : cut_table()) {
     for (const Mode mode : entry.modes) {
-      SCOPED_TRACE(fmt::format("{} {}", entry.name, name_of(mode)));
+      const std::string name = fmt::format("{} {}", entry.name, name_of(mode));
+      SCOPED_TRACE(name);
       const Graph graph = entry.graph(mode, GetParam().precision);
       std::vector<std::string> kernels;
       try {
         kernels = subject.worker().load(graph).kernels;
       } catch (const CaseError& error) {
-        if (error.status != Status::unsupported || GetParam().precision == fp32) throw;
+        if (!is_known_refusal(error, GetParam(), subject, name)) throw;
         GTEST_SKIP() << error.what();
       }
       std::erase_if(kernels, [](const std::string& kernel) {
@@ -351,6 +389,32 @@ TEST(CutTable, SlowOneThreadAgreesWithTheReference) {
     EXPECT_GT(Reference(graph).margin(), 4e-6) << "it needs another seed";
     expect_as_reference(graph, observe(serial, graph));
   }
+}
+
+TEST(KnownRefusals, AreThoseOfTheDeviceAndNoOthers) {
+  const auto known = [](const char* isa, Precision precision, const char* message) {
+    return is_known({"onednn", {.isa = isa}, precision, "conv train", message});
+  };
+  EXPECT_TRUE(known("avx2", bf16, "oneDNN has no bf16 on avx2"));
+  EXPECT_TRUE(known("avx512_core_bf16", fp16, "oneDNN has no fp16 on avx512_core_bf16"));
+  EXPECT_FALSE(known("avx512_core", bf16, "oneDNN has no bf16 on avx512_core"));
+  EXPECT_FALSE(known("avx10_1_512_amx", bf16, "oneDNN cannot train this in bf16 here: no primitive"));
+  EXPECT_FALSE(known("avx2", fp32, "oneDNN has no fp32 on avx2"));
+  EXPECT_FALSE(is_known({"standin", {.cpu = false, .isa = "sm_90"}, fp16, "conv train", "no engine"}));
+}
+
+TEST(KnownRefusals, AnotherOneFailsTheOpTests) {
+  const Scratch scratch;
+  scratch.write("dnnsweep-backend-cudnn", R"(#!/bin/sh
+read -r request <&3 && echo '{"status": "ok", "protocol": 1, "device": "mock", "cpu": false}' >&3
+while read -r request <&3; do echo '{"status": "unsupported", "message": "not today"}' >&3; done
+)");
+  const Outcome outcome = scratch.run(fmt::format(
+      "chmod +x dnnsweep-backend-cudnn && ln -s {} . && DNNSWEEP_TEST_BIN=. DNNSWEEP_TEST_ENTRY=dense_shared "
+      "ops_test --gtest_filter='*/cudnn_bf16'",
+      shell_word(build_dir() / "bin/dnnsweep-backend-onednn")));
+  EXPECT_EQ(outcome.status, 1) << outcome.out;
+  EXPECT_NE(outcome.out.find("unsupported: not today"), std::string::npos) << outcome.out;
 }
 
 TEST(OpTable, UsesEveryOp) {

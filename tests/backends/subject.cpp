@@ -37,6 +37,19 @@ double step(Worker& worker) {
   return worker.loss().value;
 }
 
+void take_gradient_norm(Worker& worker, Fingerprint& fingerprint) {
+  const Reading norm = worker.gradient_norm();
+  fingerprint.gradient_norm = norm.value;
+  fingerprint.checksum = norm.checksum;
+}
+
+void take_inference_loss(Worker& worker, Fingerprint& fingerprint) {
+  worker.loss();  // the second reply shows what this one leaves behind
+  const Reading loss = worker.loss();
+  fingerprint.loss = loss.value;
+  fingerprint.checksum = loss.checksum;
+}
+
 }  // namespace
 
 std::filesystem::path Subject::program() const {
@@ -48,7 +61,7 @@ std::filesystem::path Subject::program() const {
 }
 
 std::string Subject::unavailable() {
-  if (!std::filesystem::exists(program())) return program().string() + " is not built";
+  if (!built()) return program().string() + " is not built";
   return worker().description().unavailable;
 }
 
@@ -76,7 +89,7 @@ Observation observe(Subject& subject, const Graph& graph) {
   worker.load(graph, {.inspect = true});
   if (training) {
     worker.gradient_norm();  // the second pass shows what this one leaves behind
-    seen.fingerprint.gradient_norm = worker.gradient_norm().value;
+    take_gradient_norm(worker, seen.fingerprint);
     seen.outputs = read_outputs(subject, graph);
     seen.gradients = read_parameters(subject, graph, Part::gradient);
     seen.fingerprint.loss = step(worker);
@@ -84,13 +97,18 @@ Observation observe(Subject& subject, const Graph& graph) {
   } else {
     worker.run(1);
     seen.outputs = read_outputs(subject, graph);
-    seen.fingerprint.loss = worker.loss().value;
+    take_inference_loss(worker, seen.fingerprint);
   }
   seen.fingerprint.second_loss = step(worker);
 
   worker.load(graph);
-  if (training) seen.uninspected.gradient_norm = worker.gradient_norm().value;
-  seen.uninspected.loss = step(worker);
+  if (training) {
+    take_gradient_norm(worker, seen.uninspected);
+    seen.uninspected.loss = step(worker);
+  } else {
+    worker.run(1);
+    take_inference_loss(worker, seen.uninspected);
+  }
   seen.uninspected.second_loss = step(worker);
   return seen;
 }

@@ -14,6 +14,7 @@ class Subject {
  public:
   explicit Subject(std::string name) : name_(std::move(name)) {}
 
+  bool built() const { return std::filesystem::exists(program()); }
   /// Why it cannot run here, or nothing.
   std::string unavailable();
   /// One process serves until it is discarded.
@@ -32,6 +33,7 @@ struct Fingerprint {
   double loss = 0;
   double gradient_norm = 0;  // training only
   double second_loss = 0;    // of the second step
+  Checksum checksum;
 };
 
 struct Observation {

@@ -24,5 +24,5 @@ target_compile_definitions(cudnn-stand-in PRIVATE DNNSWEEP_STUB_DRIVER="${CUDATo
 set_target_properties(cudnn-stand-in PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
 dnnsweep_test(cudnn
-  SOURCES backend_test.cpp bundle_test.cpp kernels_test.cpp planning_test.cpp stand_in_test.cpp
+  SOURCES backend_test.cpp bundle_test.cpp describe_test.cpp kernels_test.cpp planning_test.cpp stand_in_test.cpp
   LINKS stand_in dnnsweep::measure)

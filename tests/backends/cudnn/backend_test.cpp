@@ -190,6 +190,16 @@ TEST(Precisions, Tf32RoundsWhereFp32DoesNot) {
   EXPECT_TRUE(differs([](Builder& b) { return b.recurrent(b.input({3, 2, 8}), Cell::lstm, 1); }));
 }
 
+TEST(Precisions, Fp16TakesItsLossScaleFromTheGraph) {
+  Graph graph = build_graph(in_precision(golden_like(dense_case).spec, fp16));
+  Worker worker = start_stand_in();
+  worker.load(graph);
+  EXPECT_TRUE(std::isfinite(worker.gradient_norm().value));
+  graph.loss_scale = 0x1p30;
+  worker.load(graph);
+  EXPECT_FALSE(std::isfinite(worker.gradient_norm().value)) << "such gradients overflow fp16";
+}
+
 TEST(Rates, FollowTheDeviceClock) {
   // One call takes 2 ms there, so the first product that is tried, of side 256, is long enough.
   const Ceilings ceilings = start_stand_in().ceilings(bf16);

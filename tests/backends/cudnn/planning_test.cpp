@@ -48,7 +48,7 @@ TEST_P(Planning, FusesConvolutionsInInference) {
 }
 
 TEST_P(Planning, FusesAttentionInSixteenBits) {
-  const bool sixteen_bits = GetParam() == Precision::bf16 || GetParam() == Precision::fp16;
+  const bool sixteen_bits = element_bytes(GetParam()) == 2;
   const std::string decoder = "transformer/layers=1/embedding=768/length=197/vocab=8192/heads=12/batch=16/";
   for (const std::string& id :
        {decoder + "train", decoder + "infer", decoder + "decode", std::string("transformer_base/batch=16")}) {

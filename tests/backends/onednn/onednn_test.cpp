@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 
+#include <sstream>
+
 #include "backends/onednn/elements.hpp"
 #include "models/graph/builder.hpp"
 #include "suite/measure/worker.hpp"
+#include "tests/backends/known_refusals.hpp"
 #include "tests/support/command.hpp"
 
 namespace dnnsweep::onednn {
@@ -18,13 +21,19 @@ testing::Outcome check(const std::string& options) {
   return testing::Scratch().run("dnnsweep check --backend onednn " + options);
 }
 
-TEST(Golden, TheFamiliesAgree) {
-  EXPECT_THAT(check("--model fc,cnn,rnn,transformer").out, HasSubstr("29 passed, 0 failed, 0 skipped"));
+/// At least as many cases as the first release had.
+void expect_all_passed(const testing::Outcome& outcome, int least) {
+  EXPECT_THAT(outcome.out, HasSubstr(" passed, 0 failed, 0 skipped"));
+  int passed = 0;
+  std::istringstream lines(outcome.out);
+  for (std::string line; std::getline(lines, line);) passed += line.starts_with("passed") ? 1 : 0;
+  EXPECT_GE(passed, least) << outcome.out;
 }
 
+TEST(Golden, TheFamiliesAgree) { expect_all_passed(check("--model fc,cnn,rnn,transformer"), 29); }
+
 TEST(Golden, TheRealWorldModelsAgree) {
-  EXPECT_THAT(check("--model resnet50,densenet121,squeezenet,mobilenet").out,
-              HasSubstr("8 passed, 0 failed, 0 skipped"));
+  expect_all_passed(check("--model resnet50,densenet121,squeezenet,mobilenet,retinanet,transformer_base"), 8);
 }
 
 // Its strided 1 x 1 conv has half a vector of channels, on which oneDNN's own gathering is wrong at random.
@@ -37,10 +46,9 @@ TEST(Golden, AFewChannelsAgreeEveryTimeOnAvx2) {
 
 TEST(Golden, SlowAvx2AgreesOnOneAndTwoThreads) {
   for (const std::string threads : {"1", "2"}) {
-    EXPECT_THAT(testing::Scratch()
-                    .run("ONEDNN_MAX_CPU_ISA=AVX2 dnnsweep check --backend onednn --threads " + threads)
-                    .out,
-                HasSubstr("37 passed, 0 failed, 0 skipped"));
+    expect_all_passed(testing::Scratch().run(
+                          "ONEDNN_MAX_CPU_ISA=AVX2 dnnsweep check --backend onednn --threads " + threads),
+                      37);
   }
 }
 
@@ -48,11 +56,19 @@ class SixteenBits : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(SixteenBits, TheRealWorldModelsAndFamiliesAgree) {
   const auto outcome = check("--precision " + GetParam());
-  if (outcome.out.find("\n0 passed, 0 failed") != std::string::npos) GTEST_SKIP() << "not on this processor";
-  EXPECT_EQ(outcome.status, 0) << outcome.out;
-  if (GetParam() == "bf16" && __builtin_cpu_supports("avx512bw")) {
-    EXPECT_THAT(outcome.out, HasSubstr("37 passed"));
+  ASSERT_THAT(outcome.out, HasSubstr(" passed, 0 failed")) << outcome.err;
+  testing::Refusal refusal{
+      "onednn", start_worker().description(), from_name<Precision>(GetParam()).value(), {}, {}};
+  std::istringstream lines(outcome.out);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with("skipped")) continue;
+    std::string verdict, backend, status;
+    std::istringstream cells(line);
+    std::getline(cells >> verdict >> backend >> refusal.test >> status >> std::ws, refusal.message);
+    EXPECT_TRUE(status == "unsupported:" && is_known(refusal)) << line;
   }
+  if (outcome.out.find("\n0 passed") != std::string::npos) GTEST_SKIP() << refusal.message;
+  EXPECT_EQ(outcome.status, 0) << outcome.out;
 }
 
 INSTANTIATE_TEST_SUITE_P(Golden, SixteenBits, ::testing::Values("bf16", "fp16"),

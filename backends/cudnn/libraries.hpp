@@ -1,0 +1,15 @@
+// The versions and files of NVIDIA's libraries in this process.
+#pragma once
+
+#include "backends/worker/protocol.hpp"
+
+namespace dnnsweep::cudnn {
+
+/// Such as "CUDA 13.0", from the runtime's or the driver's number.
+std::string cuda_version(int number);
+
+/// Fills in `library` and `library_path`. Throws if the user selected a cuDNN, and it or its sub-libraries
+/// would come from elsewhere.
+void describe_libraries(Description& description);
+
+}  // namespace dnnsweep::cudnn

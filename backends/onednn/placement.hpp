@@ -1,0 +1,20 @@
+// Putting each OpenMP thread on its own core, and verifying that it is there.
+#pragma once
+
+#include "backends/worker/protocol.hpp"
+
+namespace dnnsweep::onednn {
+
+/// Whether the worker replaces or removes this environment variable, as it would change the case's precision
+/// or its placement.
+bool is_overruled(std::string_view variable);
+
+/// OpenMP reads its settings when it is loaded, and only then keeps every thread that it ever starts on its
+/// core. So this sets the environment for `placement`, and starts the program again with `argument`.
+[[noreturn]] void restart_placed(const Placement& placement, const char* argument);
+
+/// Starts the OpenMP threads. Throws with the cause unless they are as many as `placement` says, and each is
+/// bound to its core alone.
+void start_threads(const Placement& placement);
+
+}  // namespace dnnsweep::onednn
