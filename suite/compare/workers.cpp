@@ -89,6 +89,7 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
       result.message = error.what();
     }
   }
+  move_to_free_cores(platforms, whereabouts.cores);
   options.wanted = [&](const Case& spec, const Platform& platform) {
     return results.contains({spec.id(), platform.program.label, platform.threads()});
   };

@@ -54,7 +54,7 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
       const Description& now = platform.description;
       if (trimmed(row.device) != trimmed(one_line(now.device)))
         refuse(file, "another device,", row.device, now.device);
-      if (row.isa != now.isa) refuse(file, "another instruction set,", row.isa, now.isa);
+      if (trimmed(row.isa) != now.isa) refuse(file, "another instruction set,", row.isa, now.isa);
       if (!may_be_same_library(row.library, now.library)) {
         warnings.insert(fmt::format("earlier rows used {}, and new ones use {}", row.library, now.library));
       }

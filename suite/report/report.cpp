@@ -8,7 +8,6 @@
 
 #include "suite/profile/profile_file.hpp"
 #include "suite/report/chart_data.hpp"
-#include "suite/report/destination.hpp"
 #include "suite/report/findings.hpp"
 #include "suite/report/page.hpp"
 #include "suite/report/tables.hpp"

@@ -26,7 +26,7 @@ struct PlannedCase {
 /// A sweep is often planned on another machine than the one that will run it.
 std::vector<Platform> platforms_or_host(const Config& config) {
   try {
-    return find_platforms(config);
+    return list_platforms(config);
   } catch (const InputError& error) {
     ProgressDisplay().say(fmt::format("note: planning for this host's CPU, as {}", error.what()));
     return {Platform{{"this host", {}}, place()}};

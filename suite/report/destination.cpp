@@ -1,1 +1,0 @@
-#include "suite/report/destination.hpp"

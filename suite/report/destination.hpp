@@ -1,4 +1,0 @@
-// check_destination() is declared in suite/results/output.hpp.
-#pragma once
-
-#include "suite/results/output.hpp"
