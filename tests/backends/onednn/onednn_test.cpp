@@ -48,7 +48,7 @@ TEST(Golden, SlowAvx2AgreesOnOneAndTwoThreads) {
   for (const std::string threads : {"1", "2"}) {
     expect_all_passed(testing::Scratch().run(
                           "ONEDNN_MAX_CPU_ISA=AVX2 dnnsweep check --backend onednn --threads " + threads),
-                      37);
+                      41);
   }
 }
 
