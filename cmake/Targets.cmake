@@ -47,9 +47,13 @@ endfunction()
 
 dnnsweep_precompile(dnnsweep_headers OPTIONS ${DNNSWEEP_OPTIMISATION})
 
-# dnnsweep_library(NAME SOURCES ... [LINKS ...] [PRIVATE_LINKS ...] [HEADERS_FROM target]) makes dnnsweep::NAME.
+# dnnsweep_library(NAME [SOURCES ...] [LINKS ...] [PRIVATE_LINKS ...] [HEADERS_FROM target]) makes dnnsweep::NAME.
+# Without SOURCES, it takes all those of its folder.
 function(dnnsweep_library name)
   cmake_parse_arguments(arg "" "HEADERS_FROM" "SOURCES;LINKS;PRIVATE_LINKS" ${ARGN})
+  if(NOT arg_SOURCES)
+    file(GLOB arg_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
   if(NOT arg_HEADERS_FROM)
     set(arg_HEADERS_FROM dnnsweep_headers)
   endif()

@@ -184,4 +184,16 @@ bool Case::operator==(const Case& other) const {
   return std::ranges::all_of(all_keys, [&](Key key) { return get(key) == other.get(key); });
 }
 
+std::string short_id(const Case& spec) {
+  const Case defaults;
+  std::string id = spec.id();
+  for (const Key key : {Key::seed, Key::learning_rate, Key::optimizer, Key::precision}) {
+    if (spec.get(key) != defaults.get(key)) continue;
+    const std::string label = choices(key).empty() ? fmt::format("{}=", name_of(key)) : "";
+    const std::string part = "/" + label + to_text(spec.get(key));
+    id.erase(id.rfind(part), part.size());
+  }
+  return id;
+}
+
 }  // namespace dnnsweep

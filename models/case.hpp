@@ -95,4 +95,7 @@ class Case {
   Settings settings_;
 };
 
+/// The id without a default precision, optimizer, learning rate or seed. Case::from_id reads it too.
+std::string short_id(const Case& spec);
+
 }  // namespace dnnsweep

@@ -3,10 +3,14 @@ include(GoogleTest)
 
 dnnsweep_precompile(test_headers HEADERS <gtest/gtest.h> <gmock/gmock.h> OPTIONS -O0 LINKS GTest::gmock)
 
-# dnnsweep_test(NAME SOURCES ... [LINKS ...] [NEEDS programs...]) makes the test program NAME_test. Tests named
-# Slow*, or in a suite named so, carry the label `slow` and run only in `scripts/test.sh --full`.
+# dnnsweep_test(NAME [SOURCES ...] [LINKS ...] [NEEDS programs...]) makes the test program NAME_test, by default from
+# its folder's *_test.cpp. Tests named Slow*, or in a suite named so, carry the label `slow` and run only in
+# `scripts/test.sh --full`.
 function(dnnsweep_test name)
   cmake_parse_arguments(arg "" "" "SOURCES;LINKS;NEEDS" ${ARGN})
+  if(NOT arg_SOURCES)
+    file(GLOB arg_SOURCES CONFIGURE_DEPENDS *_test.cpp)
+  endif()
   add_executable(${name}_test ${arg_SOURCES})
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE test_support GTest::gmock_main ${arg_LINKS})

@@ -6,7 +6,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep::analysis {
 namespace {

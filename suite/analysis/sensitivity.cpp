@@ -1,7 +1,7 @@
 #include "suite/analysis/sensitivity.hpp"
 
 #include "suite/analysis/speedup.hpp"
-#include "suite/results/csv.hpp"
+#include "suite/io/csv.hpp"
 
 namespace dnnsweep::analysis {
 namespace {

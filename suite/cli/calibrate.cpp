@@ -2,9 +2,10 @@
 #include "suite/cli/options.hpp"
 #include "suite/compare/allowances.hpp"
 #include "suite/compare/calibration.hpp"
-#include "suite/compare/workers.hpp"
-#include "suite/results/output.hpp"
-#include "suite/text/input_error.hpp"
+#include "suite/cli/remeasuring.hpp"
+#include "suite/io/output.hpp"
+#include "suite/results/destination.hpp"
+#include "suite/io/input_error.hpp"
 
 namespace dnnsweep {
 namespace {

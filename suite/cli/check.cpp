@@ -1,4 +1,4 @@
-#include "suite/measure/commands/check.hpp"
+#include "suite/cli/check_command.hpp"
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"

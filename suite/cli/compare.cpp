@@ -5,11 +5,12 @@
 #include "suite/compare/base_build.hpp"
 #include "suite/compare/formats.hpp"
 #include "suite/compare/remeasure.hpp"
-#include "suite/compare/workers.hpp"
-#include "suite/measure/worker.hpp"
-#include "suite/results/output.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/words.hpp"
+#include "suite/cli/remeasuring.hpp"
+#include "suite/workers/worker.hpp"
+#include "suite/io/output.hpp"
+#include "suite/results/destination.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

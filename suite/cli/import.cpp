@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
-#include "suite/analysis/paradnn.hpp"
+#include "suite/results/paradnn.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/measure/commands/results_table.hpp"
+#include "suite/cli/results_table.hpp"
 #include "suite/results/columns.hpp"
-#include "suite/results/output.hpp"
+#include "suite/io/output.hpp"
+#include "suite/results/destination.hpp"
 
 namespace dnnsweep {
 namespace {

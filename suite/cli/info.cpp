@@ -1,4 +1,4 @@
-#include "suite/measure/commands/info.hpp"
+#include "suite/cli/info_command.hpp"
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"

@@ -6,7 +6,7 @@
 #include <new>
 
 #include "suite/cli/commands.hpp"
-#include "suite/text/input_error.hpp"
+#include "suite/io/input_error.hpp"
 
 namespace {
 

@@ -4,9 +4,10 @@
 
 #include "suite/cli/commands.hpp"
 #include "suite/results/columns.hpp"
-#include "suite/results/output.hpp"
+#include "suite/io/output.hpp"
+#include "suite/results/destination.hpp"
 #include "suite/sweep/config.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

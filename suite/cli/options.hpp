@@ -3,7 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "suite/measure/commands/request.hpp"
+#include "suite/cli/request.hpp"
 #include "suite/sweep/axis.hpp"
 
 namespace dnnsweep {

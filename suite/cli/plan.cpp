@@ -1,4 +1,4 @@
-#include "suite/measure/commands/plan.hpp"
+#include "suite/cli/plan_command.hpp"
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"

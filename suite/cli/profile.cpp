@@ -1,8 +1,8 @@
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/measure/commands/run.hpp"
-#include "suite/profile/command.hpp"
-#include "suite/results/output.hpp"
+#include "suite/cli/run_command.hpp"
+#include "suite/cli/profile_command.hpp"
+#include "suite/results/destination.hpp"
 
 namespace dnnsweep {
 namespace {

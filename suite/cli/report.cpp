@@ -1,4 +1,4 @@
-#include "suite/report/report.hpp"
+#include "suite/cli/report_command.hpp"
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"

@@ -1,4 +1,4 @@
-#include "suite/measure/commands/run.hpp"
+#include "suite/cli/run_command.hpp"
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"

@@ -1,4 +1,4 @@
-#include "suite/cluster/submit.hpp"
+#include "suite/cli/submit_command.hpp"
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"

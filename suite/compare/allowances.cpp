@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
-#include "suite/measure/progress.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/text_file.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 

@@ -8,7 +8,7 @@
 #include "suite/compare/in_turn.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/results/same_work.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "suite/compare/formats.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

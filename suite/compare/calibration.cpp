@@ -7,10 +7,10 @@
 #include <map>
 
 #include "suite/compare/comparison.hpp"
-#include "suite/results/csv.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/table.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/table.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -168,8 +168,8 @@ std::string calibration_csv(const Calibration& calibration) {
                                "rounds_in_one_run", "change_across_runs", "rounds_across_runs"});
   for (const CaseCalibration& each : calibration.cases) {
     text += csv_line({each.id, each.platform, csv_real(each.round_noise), csv_real(each.run_noise),
-                      csv_real(each.in_one_run.change), csv_whole(each.in_one_run.rounds_needed),
-                      csv_real(each.across_runs.change), csv_whole(each.across_runs.rounds_needed)});
+                      csv_real(each.in_one_run.change), csv_integer(each.in_one_run.rounds_needed),
+                      csv_real(each.across_runs.change), csv_integer(each.across_runs.rounds_needed)});
   }
   return text;
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 

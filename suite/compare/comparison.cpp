@@ -11,7 +11,7 @@
 #include "suite/compare/pair_work.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/compare/retrial.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

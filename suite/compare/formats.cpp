@@ -5,10 +5,10 @@
 
 #include <cctype>
 
-#include "suite/results/csv.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/table.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/table.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

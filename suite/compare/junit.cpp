@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "suite/compare/formats.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

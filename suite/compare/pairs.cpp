@@ -10,10 +10,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "suite/measure/progress.hpp"
-#include "suite/results/csv.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -26,7 +25,7 @@ constexpr const char* how_to_choose = "choose with --base KEY=VALUE and --new KE
 std::string place_on(const std::vector<Axis>& axes, const Row& row) {
   std::string place;
   for (const Axis axis : axes) {
-    const std::string value = axis == Axis::threads   ? csv_whole(row.threads)
+    const std::string value = axis == Axis::threads   ? csv_integer(row.threads)
                               : axis == Axis::backend ? row.backend
                                                       : row.device;
     if (!value.empty()) place += fmt::format("{}{}={}", place.empty() ? "" : "/", name_of(axis), value);

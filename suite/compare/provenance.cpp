@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "suite/results/library_text.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

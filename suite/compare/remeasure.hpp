@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "suite/compare/comparison.hpp"
-#include "suite/text/quantity.hpp"
+#include "suite/io/quantity.hpp"
 
 namespace dnnsweep {
 

@@ -8,10 +8,10 @@
 #include <set>
 
 #include "suite/results/columns.hpp"
-#include "suite/results/csv.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -55,7 +55,7 @@ Selector::Selector(std::string_view text) {
 std::string Selector::value_in(const Row& row) const {
   if (key_ == "backend") return row.backend;
   if (key_ == "device") return row.device;
-  if (key_ == "threads") return csv_whole(row.threads);
+  if (key_ == "threads") return csv_integer(row.threads);
   if (key_ == "host") return row.host;
   if (key_ == "run_id") return row.run_id;
   if (key_ == "tag") return row.tags;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/graph/work.hpp"
-#include "suite/measure/platform.hpp"
+#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 

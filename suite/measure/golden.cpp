@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "models/family.hpp"
-#include "suite/results/csv_table.hpp"
+#include "suite/io/csv_table.hpp"
 #include "suite/results/tolerances.hpp"
 
 namespace dnnsweep {
@@ -22,7 +22,7 @@ Case read_case(const CsvTable& table, std::size_t row) {
     if (table.text(row, column).empty()) continue;
     spec.set(key, !choices(key).empty()       ? Value(table.text(row, column))
                   : key == Key::learning_rate ? Value(*table.real(row, column))
-                                              : Value(*table.whole(row, column)));
+                                              : Value(*table.integer(row, column)));
   }
   return complete(spec);
 }
@@ -32,7 +32,7 @@ std::vector<Golden> read_golden() {
   std::vector<Golden> all;
   for (std::size_t row = 0; row < table.size(); ++row) {
     const auto real = [&](std::string_view column) { return table.real(row, table.find(column)); };
-    const auto whole = [&](std::string_view column) { return table.whole(row, table.find(column)).value(); };
+    const auto whole = [&](std::string_view column) { return table.integer(row, table.find(column)).value(); };
     all.push_back({read_case(table, row), whole("params"), whole("step_flops"),
                    Fingerprint{real("loss").value(), real("grad_norm"), real("loss_after"),
                                table.reals(row, table.find("checksum"))}});

@@ -9,10 +9,10 @@
 #include <ctime>
 #include <random>
 
-#include "suite/measure/machine.hpp"
-#include "suite/measure/worker_text.hpp"
+#include "suite/workers/machine.hpp"
+#include "suite/workers/worker_text.hpp"
 #include "suite/results/tolerances.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

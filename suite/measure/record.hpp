@@ -4,7 +4,7 @@
 #include <span>
 
 #include "models/graph/work.hpp"
-#include "suite/measure/measure.hpp"
+#include "suite/measure/schedule.hpp"
 #include "suite/measure/round.hpp"
 
 namespace dnnsweep {

@@ -7,8 +7,8 @@
 
 #include "suite/measure/record.hpp"
 #include "suite/results/library_text.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <tuple>
 
-#include "suite/measure/platform.hpp"
+#include "suite/workers/platform.hpp"
 #include "suite/results/results_file.hpp"
 
 namespace dnnsweep {

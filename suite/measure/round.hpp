@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "suite/measure/platform.hpp"
+#include "suite/workers/platform.hpp"
 #include "suite/measure/samples.hpp"
 
 namespace dnnsweep {

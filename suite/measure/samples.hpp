@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "suite/measure/worker.hpp"
+#include "suite/workers/worker.hpp"
 
 namespace dnnsweep {
 

@@ -9,8 +9,8 @@
 
 #include "models/family.hpp"
 #include "suite/measure/estimate.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -64,8 +64,8 @@ class Coverage {
 
 Shard Shard::parse(const std::string& text) {
   const std::size_t slash = std::min(text.find('/'), text.size());
-  const auto index = parse_whole(text.substr(0, slash));
-  const auto count = parse_whole(text.substr(std::min(slash + 1, text.size())));
+  const auto index = parse_integer(text.substr(0, slash));
+  const auto count = parse_integer(text.substr(std::min(slash + 1, text.size())));
   if (!index || !count || *count < 1 || *count > most_shards) {
     throw InputError(fmt::format("--shard takes I/N with N from 1 to {}, such as 0/4, not {}", most_shards,
                                  in_quotes(text)));

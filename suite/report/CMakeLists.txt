@@ -9,8 +9,7 @@ set(script "${CMAKE_CURRENT_BINARY_DIR}/page.js")
 add_custom_command(OUTPUT "${script}" COMMAND "${CMAKE_COMMAND}" -E cat ${scripts} > "${script}" DEPENDS ${scripts} VERBATIM)
 
 dnnsweep_library(report
-  SOURCES assets.cpp chart_data.cpp findings.cpp page.cpp report.cpp tables.cpp
-  LINKS dnnsweep::analysis dnnsweep::profile
+  LINKS dnnsweep::analysis
   PRIVATE_LINKS pantor::inja)
 set_source_files_properties(assets.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON

@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "suite/analysis/sensitivity.hpp"
-#include "suite/profile/profile.hpp"
+#include "suite/results/profile.hpp"
 
 namespace dnnsweep::analysis {
 

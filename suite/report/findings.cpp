@@ -9,8 +9,8 @@
 #include "suite/analysis/summary.hpp"
 #include "suite/analysis/tally.hpp"
 #include "suite/analysis/trend.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
@@ -31,7 +31,7 @@ std::string scope(std::span<const Tally> tallies) {
   static_assert(fates.size() == names(Status{}).size());
   Sentences parts;
   for (const auto& [status, count] : others) {
-    parts.push_back(fmt::format("{} {}", format_whole(count), fates.at(static_cast<std::size_t>(status))));
+    parts.push_back(fmt::format("{} {}", format_integer(count), fates.at(static_cast<std::size_t>(status))));
   }
   return fmt::format("{} on {}{}{}.", timed == 0 ? "No case was timed" : counted(timed, "timed result"),
                      counted(tallies.size(), "platform"), parts.empty() ? "" : "; ", fmt::join(parts, ", "));
@@ -48,7 +48,7 @@ void add_contests(Sentences& out, const Study& study) {
       out.push_back(
           fmt::format("{} is faster than {} in {} of {}; the geometric mean of its speedup over all of "
                       "them is {:.3f}.",
-                      name, baseline, format_whole(contest.wins), counted(contest.common, "common case"),
+                      name, baseline, format_integer(contest.wins), counted(contest.common, "common case"),
                       contest.mean_speedup));
     }
     if (contest.mismatches > 0) {
@@ -79,7 +79,7 @@ void add_utilisation(Sentences& out, const Study& study, std::span<const Tally> 
     if (sum.utilisations.size() > 1) {
       sentence += fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
                               format_percent(percentile(sum.utilisations, 0.5)),
-                              sum.memory_bound == 0 ? "none" : format_whole(sum.memory_bound),
+                              sum.memory_bound == 0 ? "none" : format_integer(sum.memory_bound),
                               counted(sum.utilisations.size(), "case"), sum.memory_bound > 1 ? "are" : "is");
     }
     out.push_back(sentence + ".");
@@ -157,7 +157,7 @@ void add_operations(Sentences& out, std::span<const Profile> profiles) {
 
 }  // namespace
 
-std::string format_whole(std::size_t count) {
+std::string format_integer(std::size_t count) {
   return count < 1000 ? std::to_string(count) : format_number(static_cast<double>(count));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "suite/analysis/sensitivity.hpp"
-#include "suite/profile/profile.hpp"
+#include "suite/results/profile.hpp"
 
 namespace dnnsweep::analysis {
 
@@ -11,7 +11,7 @@ std::vector<std::string> findings(const Study& study, std::span<const Sensitivit
                                   std::span<const Profile> profiles);
 
 /// Such as 7 or 1,724.
-std::string format_whole(std::size_t count);
+std::string format_integer(std::size_t count);
 /// Such as 61%, 4.2% or 0.03%.
 std::string format_percent(double fraction);
 

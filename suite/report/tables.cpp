@@ -8,8 +8,8 @@
 #include "suite/analysis/summary.hpp"
 #include "suite/analysis/tally.hpp"
 #include "suite/report/findings.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
@@ -48,7 +48,7 @@ void add_messages(Json& lines, const std::string& platform, const Rows& rows) {
     const std::size_t others = i + 1 == most_lines ? messages.size() - most_lines : 0;
     lines.push_back({{"platform", platform},
                      {"status", name_of(own.front()->status)},
-                     {"cases", format_whole(others > 0 ? left : own.size())},
+                     {"cases", format_integer(others > 0 ? left : own.size())},
                      {"message", message},
                      {"example", own.front()->id},
                      {"others", others > 0 ? counted(others, "other message") : ""}});
@@ -80,8 +80,8 @@ Json platform_table(const Study& study) {
          {"bandwidth", row.bandwidth_gb_per_s ? format_number(*row.bandwidth_gb_per_s) + " GB/s" : ""},
          {"best", sum.busiest ? format_percent(*sum.busiest->utilisation) : ""},
          {"median", sum.busiest ? format_percent(percentile(sum.utilisations, 0.5)) : ""},
-         {"timed", format_whole(sum.timed)},
-         {"cases", format_whole(sum.timed + sum.untimed.size())}});
+         {"timed", format_integer(sum.timed)},
+         {"cases", format_integer(sum.timed + sum.untimed.size())}});
   }
   return lines;
 }

@@ -28,11 +28,11 @@ std::vector<Row> read_results(const std::filesystem::path& path);
 /// The same from a file's bytes; `name` is for messages.
 std::vector<Row> parse_results(const std::string& name, std::string bytes);
 
-struct WholeRows {
+struct CompleteRows {
   std::vector<Row> rows = {};
-  bool torn = false;  // the last line was cut short, and is left out
+  bool truncated = false;  // the last line was cut short, and is left out
 };
 /// As parse_results(), for a file whose writer may have been killed.
-WholeRows parse_whole_rows(const std::string& name, const std::string& bytes);
+CompleteRows parse_complete_rows(const std::string& name, const std::string& bytes);
 
 }  // namespace dnnsweep

@@ -8,9 +8,9 @@
 
 #include "suite/results/columns.hpp"
 #include "suite/results/merge_checks.hpp"
-#include "suite/text/text_file.hpp"
-#include "suite/text/timestamp.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/timestamp.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -24,7 +24,7 @@ Inputs read_all(const std::vector<std::string>& files, std::vector<std::string>&
   Inputs inputs;
   for (const std::string& file : files) {
     const std::string bytes = read_bytes(file);
-    auto [rows, torn] = bytes.empty() ? WholeRows{} : parse_whole_rows(file, bytes);
+    auto [rows, torn] = bytes.empty() ? CompleteRows{} : parse_complete_rows(file, bytes);
     if (torn) warnings.push_back(file + " ends in the middle of a row, which is left out");
     if (rows.empty()) warnings.push_back(file + " has no rows");
     inputs.files.insert(inputs.files.end(), rows.size(), file);

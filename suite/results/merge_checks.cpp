@@ -9,10 +9,10 @@
 #include <set>
 #include <unordered_set>
 
-#include "suite/results/csv.hpp"
+#include "suite/io/csv.hpp"
 #include "suite/results/library_text.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -24,7 +24,7 @@ using Ids = std::unordered_set<std::string_view>;
 std::string method_of(const Row& row) {
   if (!row.rounds) return {};
   return fmt::format("rounds {}, repeats {}, warmup_ms {}, sample_time_ms {}", *row.rounds,
-                     csv_whole(row.repeats), csv_real(row.warmup_ms), csv_real(row.sample_time_ms));
+                     csv_integer(row.repeats), csv_real(row.warmup_ms), csv_real(row.sample_time_ms));
 }
 
 struct Trait {
@@ -53,8 +53,8 @@ struct ShardedSweep {
     cases = std::max<std::int64_t>(static_cast<std::int64_t>(cases), row.sweep_cases.value_or(0));
     // Anything else is ignored: a spreadsheet turns 1/4 into a date.
     const auto parts = split(row.shard, '/');
-    const auto index = parts.size() == 2 ? parse_whole(parts[0]) : std::nullopt;
-    const auto count = index ? parse_whole(parts[1]) : std::nullopt;
+    const auto index = parts.size() == 2 ? parse_integer(parts[0]) : std::nullopt;
+    const auto count = index ? parse_integer(parts[1]) : std::nullopt;
     if (count && *index >= 0 && *index < *count) shards[*count].insert(*index);
   }
 

@@ -8,11 +8,11 @@
 #include "models/graph/work.hpp"
 #include "suite/results/column_table.hpp"
 #include "suite/results/columns.hpp"
-#include "suite/results/csv.hpp"
-#include "suite/results/csv_table.hpp"
-#include "suite/text/text_file.hpp"
-#include "suite/text/timestamp.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/csv_table.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/timestamp.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -80,7 +80,7 @@ class RowReader {
           fmt::format("{} is not the id of a case; a results file has no totals or remarks between its rows",
                       in_quotes(text(id_))));
     }
-    if (const auto format = table_.whole(index, format_); format && format != results_format) {
+    if (const auto format = table_.integer(index, format_); format && format != results_format) {
       refuse(fmt::format("the row has format {}, and this release reads format {}", *format, results_format));
     }
     Row row;
@@ -112,7 +112,7 @@ class RowReader {
 
   void read_cell(Place place, std::optional<double>& number) const { number = table_.real(index_, place); }
   void read_cell(Place place, std::optional<std::int64_t>& number) const {
-    number = table_.whole(index_, place);
+    number = table_.integer(index_, place);
   }
   void read_cell(Place place, std::vector<double>& numbers) const { numbers = table_.reals(index_, place); }
   void read_cell(Place place, std::string& words) const {
@@ -150,7 +150,7 @@ class RowReader {
       if (!text(place).empty()) spec.set(key, std::string_view(snake_case(text(place))));
     } else if (key == Key::learning_rate) {
       if (const auto rate = table_.real(index_, place)) spec.set(key, *rate);
-    } else if (const auto number = table_.whole(index_, place)) {
+    } else if (const auto number = table_.integer(index_, place)) {
       spec.set(key, *number);
     }
   }
@@ -234,20 +234,20 @@ std::vector<Row> parse_results(const std::string& name, std::string bytes) {
   return rows;
 }
 
-WholeRows parse_whole_rows(const std::string& name, const std::string& bytes) {
+CompleteRows parse_complete_rows(const std::string& name, const std::string& bytes) {
   try {
     return {.rows = parse_results(name, bytes)};
-  } catch (const TornLine&) {
+  } catch (const TruncatedRow&) {
     std::string text = decode_text(bytes);
     text.resize(text.rfind('\n') + 1);
-    return {.rows = text.empty() ? std::vector<Row>() : parse_results(name, std::move(text)), .torn = true};
+    return {.rows = text.empty() ? std::vector<Row>() : parse_results(name, std::move(text)), .truncated = true};
   }
 }
 
 std::vector<Row> read_results(const std::filesystem::path& path) {
   try {
     return parse_results(path.string(), read_bytes(path));
-  } catch (const TornLine& torn) {
+  } catch (const TruncatedRow& torn) {
     throw InputError(
         fmt::format("{}; delete that line, or let `dnnsweep run --resume` mend it", torn.what()));
   }

@@ -8,9 +8,9 @@
 
 #include "suite/results/columns.hpp"
 #include "suite/results/merge_checks.hpp"
-#include "suite/results/output_file.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/output_file.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -92,7 +92,7 @@ ResultsFile::ResultsFile(const fs::path& path, OpenMode mode, Warn warn)
   if (text_.starts_with(bytes) || (only_header && std::ranges::count(bytes, '\n') == 1)) {
     take({}, bytes);
   } else if (mode == OpenMode::resume) {
-    auto [rows, torn] = parse_whole_rows(file_->name(), bytes);
+    auto [rows, torn] = parse_complete_rows(file_->name(), bytes);
     mended_ = torn;
     take(std::move(rows), bytes);
   } else {
@@ -160,7 +160,7 @@ void ResultsFile::reconcile() {
 /// Says what was done.
 std::string ResultsFile::join_edit(const std::string& edited) {
   const bool only_cut = text_.starts_with(edited);
-  std::vector<Row> rows = only_cut ? rows_ : parse_whole_rows(file_->name(), edited).rows;
+  std::vector<Row> rows = only_cut ? rows_ : parse_complete_rows(file_->name(), edited).rows;
   const std::vector<Row> missing = missing_rows(rows_, rows);
   rows.insert(rows.end(), missing.begin(), missing.end());
   std::string outcome =

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "suite/results/tolerances.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "suite/results/column_table.hpp"
 #include "suite/results/columns.hpp"
-#include "suite/results/csv.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 struct ToField {
   std::string operator()(const std::string& text) const { return text; }
   std::string operator()(const std::optional<double>& number) const { return csv_real(number); }
-  std::string operator()(const std::optional<std::int64_t>& number) const { return csv_whole(number); }
+  std::string operator()(const std::optional<std::int64_t>& number) const { return csv_integer(number); }
   std::string operator()(Status status) const { return std::string(name_of(status)); }
   std::string operator()(const std::vector<double>& numbers) const {
     // A list that lacked one of its numbers would be misread or refused.
@@ -51,7 +51,7 @@ std::vector<std::string> result_fields(const Row& row) {
   for (const Column& column : row_columns()) {
     fields.push_back(std::visit([&](auto member) { return ToField{}(row.*member); }, column.member));
   }
-  fields.push_back(csv_whole(results_format));
+  fields.push_back(csv_integer(results_format));
   return fields;
 }
 

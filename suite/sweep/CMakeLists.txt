@@ -12,8 +12,6 @@ endforeach()
 file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/presets.inc" CONTENT "@entries@" @ONLY)
 
 dnnsweep_library(sweep
-  SOURCES axis.cpp buildable.cpp case_list.cpp config.cpp exclusions.cpp expand.cpp presets.cpp shuffle.cpp
-          spelling.cpp sweep.cpp yaml.cpp yaml_checks.cpp yaml_parser.cpp yaml_text.cpp
-  LINKS dnnsweep::models dnnsweep::text
+  LINKS dnnsweep::models dnnsweep::io
   PRIVATE_LINKS yaml-cpp::yaml-cpp)
 target_include_directories(dnnsweep_sweep PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

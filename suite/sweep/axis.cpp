@@ -9,8 +9,8 @@
 #include <limits>
 
 #include "suite/sweep/spelling.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -189,7 +189,7 @@ std::string why_unusable_rate(double rate) {
 
 std::int64_t read_whole(const WholeKey& key, const Yaml& node) {
   node.expect(Kind::scalar, key.name);
-  const auto number = parse_whole(node.text);
+  const auto number = parse_integer(node.text);
   if (number && *number >= key.least && *number <= key.most) return *number;
   const std::string limits = key.least < 0 ? "" : fmt::format(" from {} to {}", key.least, key.most);
   node.refuse(fmt::format("{} must be a whole number{}, {}", key.name, limits, not_that(node)));

@@ -10,9 +10,9 @@
 #include "suite/sweep/presets.hpp"
 #include "suite/sweep/spelling.hpp"
 #include "suite/sweep/yaml_checks.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/text_file.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

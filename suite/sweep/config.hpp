@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "models/case.hpp"
-#include "suite/text/quantity.hpp"
+#include "suite/io/quantity.hpp"
 
 namespace dnnsweep {
 

@@ -9,7 +9,7 @@
 #include "suite/sweep/buildable.hpp"
 #include "suite/sweep/case_list.hpp"
 #include "suite/sweep/shuffle.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

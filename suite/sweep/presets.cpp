@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

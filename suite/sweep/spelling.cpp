@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

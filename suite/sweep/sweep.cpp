@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "models/family.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

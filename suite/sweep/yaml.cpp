@@ -7,8 +7,8 @@
 #include <array>
 
 #include "suite/sweep/spelling.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 

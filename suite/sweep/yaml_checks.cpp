@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "models/graph/names.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

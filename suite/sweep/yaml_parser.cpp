@@ -13,8 +13,8 @@
 #include "suite/sweep/spelling.hpp"
 #include "suite/sweep/yaml.hpp"
 #include "suite/sweep/yaml_text.hpp"
-#include "suite/text/input_error.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

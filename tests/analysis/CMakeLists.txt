@@ -1,1 +1,1 @@
-dnnsweep_test(analysis SOURCES analysis_test.cpp import_test.cpp LINKS dnnsweep::analysis NEEDS dnnsweep)
+dnnsweep_test(analysis LINKS dnnsweep::analysis NEEDS dnnsweep)

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "suite/measure/worker.hpp"
+#include "suite/workers/worker.hpp"
 #include "tests/support/command.hpp"
 
 namespace dnnsweep::testing {

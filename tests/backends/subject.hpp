@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "suite/measure/worker.hpp"
+#include "suite/workers/worker.hpp"
 #include "tests/backends/reference.hpp"
 
 namespace dnnsweep::testing {

@@ -13,6 +13,5 @@ set_target_properties(mock-library-worker PROPERTIES BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "env/lib;$ORIGIN/../lib/dnnsweep")
 
 dnnsweep_test(compare
-  SOURCES commands_test.cpp comparison_test.cpp gate_test.cpp mismatch_test.cpp nightly_test.cpp
   LINKS dnnsweep::compare
   NEEDS dnnsweep fake-worker dnnsweep-backend-onednn mock-library-worker mock_dnnl_3ms)

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "suite/compare/formats.hpp"
-#include "suite/text/input_error.hpp"
+#include "suite/io/input_error.hpp"
 #include "tests/compare/made_up.hpp"
 
 namespace dnnsweep::testing {

@@ -9,7 +9,7 @@
 #include "suite/compare/in_turn.hpp"
 #include "suite/compare/remeasure.hpp"
 #include "suite/compare/retrial.hpp"
-#include "suite/text/input_error.hpp"
+#include "suite/io/input_error.hpp"
 #include "tests/compare/made_up.hpp"
 
 namespace dnnsweep::testing {

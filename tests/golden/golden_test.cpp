@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "models/graph/checksum.hpp"
-#include "suite/results/csv_table.hpp"
+#include "suite/io/csv_table.hpp"
 #include "tests/support/command.hpp"
 
 namespace dnnsweep::testing {

@@ -1,7 +1,7 @@
 // The suite's own clock: workers that report wrong times, suspension and cancellation.
 #include <csignal>
 
-#include "tests/measure/fake_sweep.hpp"
+#include "tests/support/fake_sweep.hpp"
 
 namespace dnnsweep::testing {
 namespace {

@@ -1,7 +1,7 @@
 // What workers are asked, and what the rows make of their answers.
-#include "suite/measure/machine.hpp"
-#include "suite/measure/measure.hpp"
-#include "tests/measure/fake_sweep.hpp"
+#include "suite/workers/machine.hpp"
+#include "suite/measure/schedule.hpp"
+#include "tests/support/fake_sweep.hpp"
 
 namespace dnnsweep::testing {
 namespace {

@@ -1,5 +1,5 @@
 // The whole path, with the real oneDNN worker.
-#include "tests/measure/fake_sweep.hpp"
+#include "tests/support/fake_sweep.hpp"
 
 namespace dnnsweep::testing {
 namespace {

@@ -1,1 +1,1 @@
-dnnsweep_test(models SOURCES models_test.cpp LINKS dnnsweep::models dnnsweep::protocol)
+dnnsweep_test(models LINKS dnnsweep::models dnnsweep::protocol)

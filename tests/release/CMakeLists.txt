@@ -1,1 +1,1 @@
-dnnsweep_test(release SOURCES format_1_test.cpp LINKS dnnsweep::results NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)
+dnnsweep_test(release LINKS dnnsweep::results NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)

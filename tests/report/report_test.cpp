@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "suite/results/columns.hpp"
-#include "suite/results/csv_table.hpp"
+#include "suite/io/csv_table.hpp"
 #include "tests/analysis/samples.hpp"
 #include "tests/support/command.hpp"
 

@@ -7,10 +7,10 @@
 #include <random>
 
 #include "suite/results/column_table.hpp"
-#include "suite/results/csv.hpp"
-#include "suite/results/csv_table.hpp"
-#include "suite/text/quantity.hpp"
-#include "suite/text/words.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/csv_table.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/words.hpp"
 #include "tests/results/rows.hpp"
 #include "tests/support/command.hpp"
 

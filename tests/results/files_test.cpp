@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 
 #include "suite/results/merge.hpp"
-#include "suite/results/output.hpp"
+#include "suite/io/output.hpp"
 #include "suite/results/results_file.hpp"
-#include "suite/text/descriptor.hpp"
-#include "suite/text/input_error.hpp"
+#include "suite/io/descriptor.hpp"
+#include "suite/io/input_error.hpp"
 #include "tests/results/rows.hpp"
 #include "tests/support/command.hpp"
 
@@ -74,13 +74,13 @@ TEST_F(Files, HaveOneWriterEvenAfterRowsAreDropped) {
   EXPECT_EQ(read_results(out), (Rows{b, c}));
 }
 
-TEST_F(Files, ACutAtAnyByteKeepsTheWholeRows) {
+TEST_F(Files, ACutAtAnyByteKeepsTheCompleteRows) {
   b.message = "a \"quoted\", naïve remark";
   const std::string whole = format_results(Rows{a, b});
   const std::size_t first_end = format_results(Rows{a}).size();
   // Without only its `format` and line break, the last row has lost nothing.
   for (std::size_t size = first_end + 1; size < whole.size() - 2; ++size) {
-    const auto [rows, torn] = parse_whole_rows("a.csv", whole.substr(0, size));
+    const auto [rows, torn] = parse_complete_rows("a.csv", whole.substr(0, size));
     ASSERT_TRUE(torn) << size;
     ASSERT_EQ(rows, Rows{a}) << size;
   }
@@ -215,7 +215,7 @@ TEST_F(Edited, AnotherRunThatTookTheNameKeepsIt) {
 
 TEST_F(Files, ResumingOpensTheFileOnce) {
   file("out.csv", {a});
-  const FileDescriptor watcher(inotify_init1(IN_NONBLOCK));
+  const Descriptor watcher(inotify_init1(IN_NONBLOCK));
   // Closes are watched too, as the kernel joins equal events that follow each other.
   ASSERT_GE(inotify_add_watch(watcher.number, out.c_str(), IN_OPEN | IN_CLOSE), 0);
   const ResultsFile resumed(out, OpenMode::resume);

@@ -1,1 +1,1 @@
-dnnsweep_test(sweep SOURCES config_test.cpp exclusions_test.cpp expand_test.cpp LINKS dnnsweep::sweep)
+dnnsweep_test(sweep LINKS dnnsweep::sweep)

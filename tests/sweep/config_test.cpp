@@ -4,7 +4,7 @@
 
 #include "suite/sweep/presets.hpp"
 #include "suite/sweep/sweep.hpp"
-#include "suite/text/input_error.hpp"
+#include "suite/io/input_error.hpp"
 #include "tests/sweep/configs.hpp"
 
 namespace dnnsweep {

@@ -13,7 +13,7 @@
 #include "models/graph/work.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/sweep/shuffle.hpp"
-#include "suite/text/input_error.hpp"
+#include "suite/io/input_error.hpp"
 #include "tests/sweep/configs.hpp"
 
 namespace dnnsweep {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "models/family.hpp"
-#include "suite/measure/worker.hpp"
+#include "suite/workers/worker.hpp"
 #include "tests/support/command.hpp"
 
 namespace dnnsweep::testing {

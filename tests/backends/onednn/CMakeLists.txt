@@ -1,4 +1,4 @@
-dnnsweep_test(onednn SOURCES onednn_test.cpp describe_test.cpp LINKS known_refusals dnnsweep::client dnnsweep::worker
+dnnsweep_test(onednn SOURCES onednn_test.cpp describe_test.cpp LINKS known_refusals dnnsweep::workers dnnsweep::worker
   NEEDS dnnsweep dnnsweep-backend-onednn)
 target_compile_options(onednn_test PRIVATE -Wno-unknown-pragmas)  # OpenMP's, in the loops' header
 set_source_files_properties(describe_test.cpp PROPERTIES COMPILE_DEFINITIONS "DNNSWEEP_COMPILER=\"${CMAKE_CXX_COMPILER}\"")

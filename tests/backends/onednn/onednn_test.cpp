@@ -4,7 +4,7 @@
 
 #include "backends/onednn/elements.hpp"
 #include "models/graph/builder.hpp"
-#include "suite/measure/worker.hpp"
+#include "suite/workers/worker.hpp"
 #include "tests/backends/known_refusals.hpp"
 #include "tests/support/command.hpp"
 

@@ -12,7 +12,7 @@
 
 #include "backends/worker/json.hpp"
 #include "suite/measure/golden.hpp"
-#include "suite/results/csv_table.hpp"
+#include "suite/io/csv_table.hpp"
 #include "tests/backends/python/frameworks.hpp"
 
 namespace dnnsweep::testing {

@@ -1,0 +1,80 @@
+#include "suite/cli/profile_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "suite/io/quantity.hpp"
+#include "suite/io/table.hpp"
+
+namespace dnnsweep {
+namespace {
+
+template <class Number>
+std::string shown(std::optional<Number> value, std::string (*format)(double)) {
+  return value ? format(static_cast<double>(*value)) : "";
+}
+
+std::string percent(double part, double whole) {
+  return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
+}
+
+std::string operations_table(const Profile& profile) {
+  const double total_ms = profile.kernels_ms();
+  std::vector<Cells> rows;
+  rows.reserve(profile.operations.size());
+  for (const Operation& each : profile.operations) {
+    rows.push_back({each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
+                    percent(each.time_ms, total_ms), shown(each.flops, format_count),
+                    shown(each.bytes, format_bytes), shown(each.intensity(), format_number),
+                    shown(each.gflops_per_s(), format_number), each.kernel});
+  }
+  constexpr Align right = Align::right;
+  return format_table({{"node"},
+                       {"direction"},
+                       {"ms", right},
+                       {"share", right},
+                       {"FLOPs", right},
+                       {"bytes", right},
+                       {"FLOP/B", right},
+                       {"GFLOP/s", right},
+                       {"kernel"}},
+                      rows);
+}
+
+std::string kinds_table(const Profile& profile) {
+  std::map<std::string, double> sums;
+  for (const Operation& operation : profile.operations) sums[operation.kind()] += operation.time_ms;
+  std::vector<std::pair<std::string, double>> kinds(sums.begin(), sums.end());
+  std::ranges::stable_sort(kinds, std::greater(), [](const auto& kind) { return kind.second; });
+  std::vector<Cells> rows;
+  rows.reserve(kinds.size());
+  for (const auto& [kind, time_ms] : kinds) {
+    rows.push_back({kind, format_number(time_ms), percent(time_ms, profile.kernels_ms())});
+  }
+  return format_table({{"kind"}, {"ms", Align::right}, {"share", Align::right}}, rows);
+}
+
+std::string balance(const Profile& profile) {
+  const double total_ms = profile.kernels_ms();
+  std::string text = fmt::format("The kernels sum to {} ms, {} of the {} ms that a plain step takes.\n",
+                                 format_number(total_ms), percent(total_ms, profile.step_ms),
+                                 format_number(profile.step_ms));
+  if (std::abs(total_ms - profile.step_ms) > 0.1 * profile.step_ms) {
+    text +=
+        "That is more than 10% apart: the machine was busy, or the kernels are too short to time one by "
+        "one.\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string format_profile(const Profile& profile) {
+  return fmt::format("{}\non {}\n\n{}\n{}\n{}", profile.spec.id(), profile.platform(),
+                     operations_table(profile), kinds_table(profile), balance(profile));
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,11 @@
+// A profile for a terminal.
+#pragma once
+
+#include "suite/results/profile.hpp"
+
+namespace dnnsweep {
+
+/// The case, its operations, their sums by kind, and how their total compares with the step.
+std::string format_profile(const Profile& profile);
+
+}  // namespace dnnsweep

@@ -1,0 +1,129 @@
+#include "suite/cli/remeasuring.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "suite/compare/provenance.hpp"
+#include "suite/workers/machine.hpp"
+#include "suite/measure/schedule.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
+#include "suite/cli/progress.hpp"
+
+namespace dnnsweep {
+namespace {
+
+/// A case's id, a backend and a thread count.
+using Job = std::tuple<std::string, std::string, std::optional<std::int64_t>>;
+
+Job job_of(const Row& row) { return {row.spec.id(), row.backend, row.threads}; }
+
+Method method_of(const Row& row, int rounds) {
+  Method method{.rounds = rounds};
+  if (row.repeats) method.repeats = static_cast<int>(*row.repeats);
+  if (row.warmup_ms) method.warmup = Seconds(*row.warmup_ms / 1000);
+  if (row.sample_time_ms) method.sample_time = Seconds(*row.sample_time_ms / 1000);
+  if (row.timeout_s) method.timeout = Seconds(*row.timeout_s);
+  return method;
+}
+
+std::optional<std::string> given_for(const Row& row, const std::vector<std::string>& programs) {
+  const auto given = std::ranges::find_if(
+      programs, [&](const std::string& each) { return each.starts_with(row.backend + '='); });
+  return given == programs.end() ? std::nullopt : std::optional(*given);
+}
+
+Platform platform_for(const Row& row, const Whereabouts& whereabouts, Seconds timeout) {
+  const BackendProgram program =
+      find_backend(given_for(row, whereabouts.base_builds)
+                       .value_or(given_for(row, whereabouts.backends).value_or(row.backend)));
+  const auto threads = row.threads ? std::optional(static_cast<int>(*row.threads)) : std::nullopt;
+  Platform platform = probe(program, place(threads, whereabouts.cores, whereabouts.device), timeout);
+  if (!platform.description.unavailable.empty()) {
+    throw InputError(
+        fmt::format("cannot re-measure on {}: {}", row.backend, platform.description.unavailable));
+  }
+  if (platform.threads() != row.threads) {
+    throw InputError(
+        one_line(fmt::format("cannot re-measure {} on {}", platform_in_words(row), platform.name())));
+  }
+  return platform;
+}
+
+void require_same_conditions(const Row& row, const Row& again) {
+  constexpr auto binding =
+      name_list("device", "host", "isa", "suite_version", "library", "driver", "environment");
+  if (again.status != Status::ok) return;
+  for (const auto& [column, then, now] : differences(row, again)) {
+    if (std::ranges::count(binding, column) == 0) continue;
+    throw InputError(fmt::format(
+        "cannot re-measure on {}: {} is {} here, but {} in the file. Compare where and as the file was "
+        "measured, or without --remeasure",
+        row.backend, column, now, then));
+  }
+}
+
+}  // namespace
+
+std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
+                              const Whereabouts& whereabouts) {
+  MeasureOptions options{.method = method_of(*rows.front(), rounds), .ceilings = false};
+  std::vector<Case> cases;
+  std::set<std::string> ids;
+  std::vector<Platform> platforms;
+  std::map<Job, Row> results;
+  for (const Row* row : rows) {
+    Row& result = results.try_emplace(job_of(*row), *row).first->second;
+    if (ids.insert(row->spec.id()).second) cases.push_back(row->spec);
+    const auto is_its = [&](const Platform& each) {
+      return each.program.label == row->backend && each.threads() == row->threads;
+    };
+    if (std::ranges::any_of(platforms, is_its)) continue;
+    try {
+      platforms.push_back(platform_for(*row, whereabouts, options.method.timeout));
+    } catch (const InputError& error) {
+      if (!given_for(*row, whereabouts.base_builds)) throw;
+      result.status = Status::failed;
+      result.message = error.what();
+    }
+  }
+  move_to_free_cores(platforms, whereabouts.cores);
+  options.wanted = [&](const Case& spec, const Platform& platform) {
+    return results.contains({spec.id(), platform.program.label, platform.threads()});
+  };
+  measure(cases, platforms, options, [&](Row row) {
+    Row& result = results.at(job_of(row));
+    result = std::move(row);
+  });
+
+  std::vector<Row> again;
+  for (const Row* row : rows) {
+    again.push_back(results.at(job_of(*row)));
+    if (!given_for(*row, whereabouts.base_builds)) require_same_conditions(*row, again.back());
+  }
+  return again;
+}
+
+Side measure_runs(const Config& config, int runs) {
+  const std::vector<Platform> platforms = find_platforms(config);
+  Side side;
+  for (int run = 1; run <= runs; ++run) {
+    const std::string name = fmt::format("Run {} of {}", run, runs);
+    std::vector<Row> rows;
+    ProgressDisplay display;
+    display.say(name);
+    MeasureOptions options{.method = config.method, .labels = {.sweep = config.name}, .ceilings = false};
+    options.on_progress = [&](const Progress& progress) { display.show(progress); };
+    measure(config.cases, platforms, options, [&](Row row) {
+      row.run_id += fmt::format(".{}", run);
+      rows.push_back(std::move(row));
+    });
+    side.push_back(make_source(name, std::move(rows)));
+  }
+  return side;
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,77 @@
+#include "suite/cli/sbatch_options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
+
+namespace dnnsweep {
+namespace {
+
+using Names = std::initializer_list<const char*>;
+
+void add_setting(Words& options, const std::string& flag, const std::string& value) {
+  if (!value.empty()) options.push_back(fmt::format("{}={}", flag, value));
+}
+
+/// What both jobs get, followed by the given options.
+Words with_common_options(const SlurmRequest& slurm, Words options, const Words& passed) {
+  add_setting(options, "--partition", slurm.partition);
+  add_setting(options, "--account", slurm.account);
+  for (const std::string& option : passed) {
+    if (!option.starts_with("--") || option.size() == 2) {
+      throw InputError(fmt::format("write sbatch's option {} as --NAME or --NAME=VALUE", in_quotes(option)));
+    }
+    options.push_back(option);
+  }
+  return options;
+}
+
+/// Whether the user gave an option that begins with one of the prefixes, or set one of sbatch's variables.
+bool is_given(const Words& options, Names prefixes, Names variables = {}) {
+  const auto begins_an_option = [&](const char* prefix) {
+    return std::ranges::any_of(options,
+                               [&](const std::string& option) { return option.starts_with(prefix); });
+  };
+  return std::ranges::any_of(prefixes, begins_an_option) ||
+         std::ranges::any_of(variables, [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
+}  // namespace
+
+Words measuring_options(const SlurmRequest& slurm, const Config& config) {
+  const Words& passed = slurm.measure_options;
+  Words options;
+  if (!slurm.shared) options.emplace_back("--exclusive");
+
+  // --exclusive gives all of a node's CPUs but only the default memory, and --exclusive=user gives neither.
+  // sbatch refuses two memory options at once.
+  const bool whole_node = (!slurm.shared || std::ranges::count(passed, "--exclusive") != 0) &&
+                          !is_given(passed, {"--exclusive=user", "--exclusive=mcs"});
+  if (whole_node && !is_given(passed, {"--mem=", "--mem-per-"},
+                              {"SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"})) {
+    options.emplace_back("--mem=0");
+  }
+
+  // Without this a task gets one CPU. sbatch refuses it beside --cpus-per-gpu.
+  const std::size_t cpus = config.threads.empty() ? config.cores.size() : std::ranges::max(config.threads);
+  if (cpus > 0 && !is_given(passed, {"--cpus-per-"}, {"SBATCH_CPUS_PER_GPU"})) {
+    options.push_back(fmt::format("--cpus-per-task={}", cpus));
+  }
+  add_setting(options, "--gpus", slurm.gpus);
+  add_setting(options, "--time", slurm.time);
+  return with_common_options(slurm, options, passed);
+}
+
+Words merging_options(const SlurmRequest& slurm) {
+  Words options;
+  for (const std::string& option : slurm.measure_options) {
+    if (option.starts_with("--clusters=") || option.starts_with("--cluster=")) options.push_back(option);
+  }
+  return with_common_options(slurm, options, slurm.merge_options);
+}
+
+}  // namespace dnnsweep

@@ -1,3 +1,0 @@
-dnnsweep_library(cluster
-  SOURCES job.cpp sbatch_options.cpp submit.cpp
-  LINKS dnnsweep::measure)

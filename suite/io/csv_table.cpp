@@ -1,0 +1,212 @@
+#include "suite/io/csv_table.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "suite/io/csv.hpp"
+#include "suite/io/csv_records.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
+
+namespace dnnsweep {
+namespace {
+
+constexpr unsigned most_lines_to_the_header = 100;
+constexpr std::size_t most_columns = 1000;
+
+struct Header {
+  Record record;
+  char separator = ',';
+};
+
+std::vector<std::string_view> missing_from(const Record& record, std::vector<std::string_view> required) {
+  for (const std::string& field : record.fields) std::erase(required, snake_case(field));
+  return required;
+}
+
+bool is_blank(std::span<const std::string> fields) {
+  return std::ranges::all_of(fields, &std::string::empty);
+}
+
+Header find_header(CsvRecords& records, const std::string& name,
+                   const std::vector<std::string_view>& required) {
+  std::vector<std::string_view> fewest_missing = required;
+  unsigned nearest_line = 1;
+  while (records.line() < most_lines_to_the_header) {
+    const char* line = records.next_line();
+    if (line == nullptr) break;
+    for (const char separator : {',', ';', '\t'}) {
+      Header header{.record = {.fields = {}, .line = records.line()}, .separator = separator};
+      split_line(line, separator, header.record);
+      const auto missing = missing_from(header.record, required);
+      if (missing.empty() && header.record.closed && !is_blank(header.record.fields)) return header;
+      if (missing.size() < fewest_missing.size()) {
+        fewest_missing = missing;
+        nearest_line = records.line();
+      }
+    }
+  }
+  throw InputError(fmt::format(
+      "{}:{}: no header with the column{} {}; the separator may be a comma, a semicolon or a tab", name,
+      nearest_line, fewest_missing.size() == 1 ? "" : "s", fmt::join(fewest_missing, ", ")));
+}
+
+void check_names(const Record& header, const std::string& file) {
+  if (header.fields.size() > most_columns) {
+    throw InputError(
+        fmt::format("{}:{}: over the limit of {}", file, header.line, counted(most_columns, "column")));
+  }
+  std::set<std::string> seen;
+  for (const std::string& name : header.fields) {
+    if (!name.empty() && !seen.insert(snake_case(name)).second) {
+      throw InputError(
+          fmt::format("{}:{}: the column {} is there twice", file, header.line, in_quotes(name)));
+    }
+  }
+}
+
+std::string_view without_apostrophe(std::string_view cell) {
+  return cell.starts_with('\'') && needs_apostrophe(cell.substr(1)) ? cell.substr(1) : cell;
+}
+
+bool is_absent(std::string_view cell) {
+  constexpr std::array<std::string_view, 7> words{"nan", "na", "n/a", "#n/a", "<na>", "null", "none"};
+  if (cell.empty()) return true;
+  return (cell.front() < '0' || cell.front() > '9') && std::ranges::count(words, lower_case(cell)) != 0;
+}
+
+}  // namespace
+
+CsvTable CsvTable::read(const std::filesystem::path& path, const std::vector<std::string_view>& required) {
+  return {path.string(), read_bytes(path), required};
+}
+
+CsvTable::CsvTable(std::string name, std::string bytes, const std::vector<std::string_view>& required)
+    : name_(std::move(name)) {
+  std::string text = decode_text(std::move(bytes));
+  if (trimmed(text).empty()) throw InputError(name_ + ": the file is empty");
+  const auto last_line = static_cast<unsigned>(std::ranges::count(text, '\n')) + 1;  // if it has no break
+  if (const std::size_t zero = text.find('\0'); zero != std::string::npos) {
+    // A power cut may leave zeros where the end of a file should be.
+    if (text.find_first_not_of('\0', zero) == std::string::npos) {
+      throw TruncatedRow(fmt::format("{}:{}: the file ends in zero bytes", name_, last_line));
+    }
+    throw InputError(name_ + ": this is no text file; save it as CSV");
+  }
+  if (!text.ends_with('\n')) text += '\n';
+
+  CsvRecords records(name_, text);
+  const auto [header, separator] = find_header(records, name_, required);
+  check_names(header, name_);
+  for (const std::string& field : header.fields) columns_.emplace_back(without_apostrophe(field));
+  std::size_t named = columns_.size();
+  while (columns_[named - 1].empty()) --named;
+
+  cells_.reserve(text.size());
+  ends_.reserve(std::min(last_line * columns_.size(), text.size()));
+  for (Record record; records.next(separator, record);) {
+    const std::span<const std::string> fields = record.fields;
+    // Files that were joined end to end repeat the header.
+    if (record.closed && (is_blank(fields) || record.fields == header.fields)) continue;
+    const bool cut_short = !record.closed || fields.size() < named;
+    if (cut_short && record.line == last_line) {
+      throw TruncatedRow(fmt::format("{}:{}: the file ends in the middle of a row", name_, record.line));
+    }
+    if (!record.closed) throw InputError(fmt::format("{}:{}: a quote is not closed", name_, record.line));
+    if (cut_short || !is_blank(fields.subspan(std::min(fields.size(), columns_.size())))) {
+      throw InputError(fmt::format("{}:{}: the row has {}, but the header has {}", name_, record.line,
+                                   counted(fields.size(), "field"), columns_.size()));
+    }
+    add_row(record.fields, record.line);
+  }
+  decimal_mark_ = find_decimal_mark();
+}
+
+void CsvTable::add_row(const std::vector<std::string>& fields, unsigned line) {
+  lines_.push_back(line);
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    if (column < fields.size()) cells_ += without_apostrophe(fields[column]);
+    ends_.push_back(cells_.size());
+  }
+}
+
+/// By a vote, as a version such as 13.0 keeps its point in a file with decimal commas.
+DecimalMark CsvTable::find_decimal_mark() const {
+  constexpr int enough = 1000;
+  int lead_of_point = 0;
+  for (std::size_t row = 0; row < size() && std::abs(lead_of_point) < enough; ++row) {
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+      const DecimalMark mark = decimal_mark_of(text(row, column));
+      if (mark != DecimalMark::unknown) lead_of_point += mark == DecimalMark::point ? 1 : -1;
+    }
+  }
+  if (lead_of_point == 0) return DecimalMark::unknown;
+  return lead_of_point > 0 ? DecimalMark::point : DecimalMark::comma;
+}
+
+std::optional<std::size_t> CsvTable::find(std::string_view name) const {
+  const auto found = std::ranges::find(columns_, name, snake_case);
+  if (found == columns_.end()) return std::nullopt;
+  return found - columns_.begin();
+}
+
+std::string_view CsvTable::text(std::size_t row, std::optional<std::size_t> column) const {
+  if (!column) return {};
+  const std::size_t cell = row * columns_.size() + *column;
+  const std::size_t begin = cell == 0 ? 0 : ends_.at(cell - 1);
+  return std::string_view(cells_).substr(begin, ends_.at(cell) - begin);
+}
+
+std::string CsvTable::plain_number(std::string_view cell, std::size_t row, std::size_t column) const {
+  auto plain = with_decimal_point(cell, decimal_mark_);
+  if (!plain) {
+    refuse(row, fmt::format("the comma in {} {} may mark decimals or thousands; write it without",
+                            columns_[column], in_quotes(cell)));
+  }
+  return std::move(*plain);
+}
+
+double CsvTable::number(std::string_view cell, std::size_t row, std::size_t column) const {
+  const auto parsed = parse_real(plain_number(cell, row, column));
+  if (!parsed) refuse(row, fmt::format("{} must be a number, not {}", columns_[column], in_quotes(cell)));
+  return *parsed;
+}
+
+std::optional<double> CsvTable::real(std::size_t row, std::optional<std::size_t> column) const {
+  const std::string_view cell = trimmed(text(row, column));
+  if (is_absent(cell)) return std::nullopt;
+  return number(cell, row, *column);
+}
+
+std::optional<std::int64_t> CsvTable::integer(std::size_t row, std::optional<std::size_t> column) const {
+  const std::string_view cell = trimmed(text(row, column));
+  if (is_absent(cell)) return std::nullopt;
+  const auto parsed = parse_integer(plain_number(cell, row, *column));
+  if (!parsed)
+    refuse(row, fmt::format("{} must be a whole number, not {}", columns_[*column], in_quotes(cell)));
+  return parsed;
+}
+
+std::vector<double> CsvTable::reals(std::size_t row, std::optional<std::size_t> column) const {
+  const std::string_view cell = trimmed(text(row, column));
+  std::vector<double> numbers;
+  if (is_absent(cell)) return numbers;
+  // A spreadsheet takes a list of several for text, and so leaves its points as they are.
+  const bool as_written = cell.find(' ') != std::string_view::npos;
+  for (const std::string_view piece : split(cell, ' ')) {
+    const auto parsed = as_written ? parse_real(piece) : std::nullopt;
+    if (!piece.empty()) numbers.push_back(parsed ? *parsed : number(piece, row, *column));
+  }
+  return numbers;
+}
+
+void CsvTable::refuse(std::size_t row, std::string_view cause) const {
+  throw InputError(fmt::format("{}:{}: {}", name_, lines_.at(row), cause));
+}
+
+}  // namespace dnnsweep

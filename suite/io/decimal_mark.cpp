@@ -1,0 +1,52 @@
+#include "suite/io/decimal_mark.hpp"
+
+#include <algorithm>
+
+namespace dnnsweep {
+namespace {
+
+/// Whether this is a whole number with `mark` between its thousands.
+bool is_grouped(std::string_view text, char mark) {
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  if (text.size() < 5 || text.size() % 4 == 0 || text.starts_with('0')) return false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if ((text.size() - i) % 4 == 0 ? text[i] != mark : text[i] < '0' || text[i] > '9') return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+DecimalMark decimal_mark_of(std::string_view cell) {
+  const std::size_t last = cell.find_last_of(".,");
+  if (last == std::string_view::npos ||
+      cell.find_first_not_of("0123456789+-eE.,") != std::string_view::npos || cell.find(cell[last]) != last ||
+      is_grouped(cell, cell[last])) {
+    return DecimalMark::unknown;
+  }
+  return cell[last] == '.' ? DecimalMark::point : DecimalMark::comma;
+}
+
+std::optional<std::string> with_decimal_point(std::string_view cell, DecimalMark of_file) {
+  std::string text(cell);
+  if (is_grouped(cell.substr(0, cell.find_first_of(".,")), ' ')) std::erase(text, ' ');
+  if (of_file != DecimalMark::comma && text.find(',') == std::string::npos) return text;
+  const std::size_t last = text.find_last_of(".,");
+  if (last == std::string::npos) return text;
+
+  const char mark = text[last];
+  if (is_grouped(text, mark)) {
+    const bool once = text.find(mark) == last;
+    if (once && of_file == DecimalMark::unknown) return std::nullopt;
+    if (!once || (mark == ',') != (of_file == DecimalMark::comma)) {
+      std::erase(text, mark);
+      return text;
+    }
+  }
+  const char other = mark == '.' ? ',' : '.';
+  if (is_grouped(text.substr(0, last), other)) std::erase(text, other);
+  std::ranges::replace(text, ',', '.');
+  return text;
+}
+
+}  // namespace dnnsweep

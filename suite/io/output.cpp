@@ -1,0 +1,23 @@
+#include "suite/io/output.hpp"
+
+#include "suite/io/output_file.hpp"
+
+namespace dnnsweep {
+
+bool is_standard_output(const std::filesystem::path& path) {
+  return path.empty() || path == "-" || path == "/dev/stdout";
+}
+
+void write_output(const std::filesystem::path& path, std::string_view text) {
+  std::error_code ignored;
+  const bool is_new = !is_standard_output(path) && !exists(symlink_status(path, ignored));
+  OutputFile file(path);
+  try {
+    file.replace(text);
+  } catch (const std::runtime_error&) {
+    if (is_new) remove(path, ignored);  // an empty file would pass for a result
+    throw;
+  }
+}
+
+}  // namespace dnnsweep

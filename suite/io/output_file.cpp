@@ -1,0 +1,166 @@
+#include "suite/io/output_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <iostream>
+
+#include "suite/io/output.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/text_file.hpp"
+
+namespace dnnsweep {
+namespace {
+
+constexpr mode_t read_and_write = 0666;
+constexpr mode_t permissions = 0777;
+
+struct stat status_of(int descriptor) {
+  struct stat status{};
+  ::fstat(descriptor, &status);
+  return status;
+}
+
+bool has_name(int descriptor, const std::filesystem::path& path) {
+  const struct stat held = status_of(descriptor);
+  struct stat named{};
+  return ::stat(path.c_str(), &named) == 0 && named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+/// False, with errno set, where it fails. What cannot be synchronised, such as a pipe, need not be.
+bool write_durably(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(descriptor, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) text.remove_prefix(written);
+  }
+  return ::fdatasync(descriptor) == 0 || errno == EINVAL;
+}
+
+/// Makes a new name durable, where the file system lets us.
+void sync_folder_of(const std::filesystem::path& file) {
+  const int folder = ::open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  ::fsync(folder);
+  ::close(folder);
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::filesystem::path& path) : name_(path.string()) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a failed write like any other
+  if (is_standard_output(path)) {
+    name_ = "standard output";
+    descriptor_ = Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    return;
+  }
+  path_ = absolute(path);
+  while (!open_and_lock()) {
+  }
+  known_ = status_of(descriptor_.get());
+}
+
+/// False where the lock's last holder replaced the file after we had opened it.
+bool OutputFile::open_and_lock() {
+  std::error_code ignored;
+  const bool stream = is_other(path_, ignored) || name_ == "/dev/stderr" || name_.starts_with("/dev/fd/");
+  if (stream && !is_stream()) throw InputError(name_ + ": this is no longer a file");
+  Descriptor opened(
+      ::open(path_.c_str(), (stream ? O_WRONLY : O_RDWR) | O_CREAT | O_APPEND | O_CLOEXEC, read_and_write));
+  if (opened.get() < 0) throw InputError(fmt::format("{}: cannot write: {}", name_, std::strerror(errno)));
+  if (!stream) {
+    if (::flock(opened.get(), LOCK_EX | LOCK_NB) != 0) {
+      if (errno == EWOULDBLOCK) throw InputError(name_ + ": another dnnsweep is writing to this file");
+      fmt::print(stderr, "warning: {} cannot be locked ({}); let no other run write to it\n", name_,
+                 std::strerror(errno));
+    }
+    if (!has_name(opened.get(), path_)) return false;
+    real_path_ = canonical(path_);
+    sync_folder_of(real_path_);
+  }
+  descriptor_ = std::move(opened);
+  return true;
+}
+
+/// A file that was removed is made again, with its folder and its content.
+void OutputFile::follow_name() {
+  if (!was_replaced()) return;
+  known_.reset();
+  const Descriptor old(::fcntl(descriptor_.get(), F_DUPFD_CLOEXEC, 0));
+  std::error_code ignored;
+  create_directories(path_.parent_path(), ignored);
+  while (!open_and_lock()) {
+  }
+  // On NFS, a file that another host has removed cannot be read any more.
+  if (!is_empty() || ::lseek(old.get(), 0, SEEK_SET) != 0 || status_of(old.get()).st_size == 0) return;
+  if (!write_durably(descriptor_.get(), read_bytes(old.get(), name_))) fail(errno);
+}
+
+bool OutputFile::is_empty() const { return is_stream() || status_of(descriptor_.get()).st_size == 0; }
+
+bool OutputFile::was_replaced() const { return !is_stream() && !has_name(descriptor_.get(), path_); }
+
+bool OutputFile::was_changed() const {
+  if (is_stream()) return false;
+  const struct stat now = status_of(descriptor_.get());
+  return !known_ || was_replaced() || now.st_size != known_->st_size ||
+         now.st_ctim.tv_sec != known_->st_ctim.tv_sec || now.st_ctim.tv_nsec != known_->st_ctim.tv_nsec;
+}
+
+std::string OutputFile::read() {
+  follow_name();
+  known_ = status_of(descriptor_.get());
+  ::lseek(descriptor_.get(), 0, SEEK_SET);
+  return read_bytes(descriptor_.get(), name_);
+}
+
+void OutputFile::append(std::string_view text) {
+  std::cout.flush();  // what was printed earlier comes first
+  std::fflush(stdout);
+  follow_name();
+  const bool changed = was_changed();
+  const off_t size = status_of(descriptor_.get()).st_size;
+  if (!write_durably(descriptor_.get(), text)) {
+    const int error = errno;
+    // Should this fail too, resuming mends the torn line.
+    if (!is_stream()) std::ignore = ::ftruncate(descriptor_.get(), size);
+    fail(error);
+  }
+  known_ = status_of(descriptor_.get());
+  if (changed || known_->st_size != size + std::ssize(text)) known_.reset();
+}
+
+void OutputFile::replace(std::string_view text) {
+  if (is_stream()) return append(text);
+  follow_name();
+  std::string temporary = real_path_.parent_path() / ".dnnsweep-XXXXXX";
+  Descriptor next(::mkostemp(temporary.data(), O_APPEND | O_CLOEXEC));
+  if (next.get() < 0) {
+    if (is_empty()) return append(text);  // the folder is closed to us, but there is nothing to lose
+    fail(errno);
+  }
+  ::flock(next.get(), LOCK_EX | LOCK_NB);  // before it takes the name, which is thus never free
+  ::fchmod(next.get(), status_of(descriptor_.get()).st_mode & permissions);
+  if (!write_durably(next.get(), text) || ::rename(temporary.c_str(), real_path_.c_str()) != 0) {
+    const int error = errno;
+    ::unlink(temporary.c_str());
+    fail(error);
+  }
+  descriptor_ = std::move(next);
+  known_ = status_of(descriptor_.get());
+  sync_folder_of(real_path_);
+}
+
+void OutputFile::fail(int error) const {
+  throw std::runtime_error(fmt::format("{}: cannot write: {}", name_, std::strerror(error)));
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,76 @@
+#include "suite/measure/operations.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "models/graph/work.hpp"
+#include "suite/workers/worker_text.hpp"
+#include "suite/io/words.hpp"
+
+namespace dnnsweep {
+namespace {
+
+constexpr std::size_t most_names = 100;  // for one operation
+
+/// A kernel's operation before any time is added. The graph cannot count a reorder's bytes.
+Operation blank_operation(const Graph& graph, const KernelTime& kernel) {
+  Operation operation{.direction = kernel.direction};
+  Cost cost;
+  if (kernel.direction == Direction::update) {
+    cost = update_cost(graph);
+  } else if (kernel.node) {
+    if (*kernel.node < 0 || *kernel.node >= std::ssize(graph.nodes)) {
+      throw CaseError(Status::failed, fmt::format("the backend's profile names node {}, but the graph has {}",
+                                                  *kernel.node, counted(graph.nodes.size(), "node")));
+    }
+    const Node& node = graph.nodes[*kernel.node];
+    operation.node = graph[node.output].name;
+    operation.op = op_name(node.op);
+    if (kernel.direction == Direction::forward) cost = forward_cost(graph, node);
+    if (kernel.direction == Direction::backward) cost = backward_cost(graph, node);
+  }
+  if (cost.flops > 0) operation.flops = cost.flops;
+  if (cost.bytes > 0) operation.bytes = cost.bytes;
+  return operation;
+}
+
+/// Kernels with the same one are summed. Those that belong to no node go by their names.
+std::tuple<Direction, std::optional<std::int64_t>, std::string> identity(const KernelTime& kernel) {
+  if (kernel.direction == Direction::update) return {kernel.direction, std::nullopt, ""};
+  return {kernel.direction, kernel.node, kernel.node ? "" : kernel.kernel};
+}
+
+}  // namespace
+
+std::vector<Operation> sum_by_operation(const Graph& graph, std::span<const KernelTime> kernels) {
+  std::vector<Operation> operations;
+  std::vector<std::vector<std::string_view>> kernel_names;
+  std::map<decltype(identity({})), std::size_t> places;
+  for (const KernelTime& kernel : kernels) {
+    const auto [place, is_new] = places.try_emplace(identity(kernel), operations.size());
+    if (is_new) {
+      operations.push_back(blank_operation(graph, kernel));
+      kernel_names.emplace_back();
+    }
+    Operation& operation = operations[place->second];
+    operation.time_ms += 1000 * kernel.seconds;
+    if (kernel.direction == Direction::reorder && kernel.bytes) {
+      operation.bytes = operation.bytes.value_or(0) + *kernel.bytes;
+    }
+    auto& known = kernel_names[place->second];
+    if (known.size() < most_names && std::ranges::find(known, kernel.kernel) == known.end())
+      known.emplace_back(kernel.kernel);
+  }
+  for (std::size_t i = 0; i < operations.size(); ++i) {
+    operations[i].kernel = cleaned(fmt::to_string(fmt::join(kernel_names[i], " + ")));
+  }
+  std::ranges::stable_partition(operations,
+                                [](const Operation& each) { return each.direction != Direction::update; });
+  return operations;
+}
+
+}  // namespace dnnsweep

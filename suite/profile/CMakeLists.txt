@@ -1,3 +1,0 @@
-dnnsweep_library(profile
-  SOURCES command.cpp profile.cpp profile_file.cpp profile_table.cpp profiler.cpp
-  LINKS dnnsweep::measure dnnsweep::results)

@@ -1,0 +1,190 @@
+#include "suite/results/paradnn.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "models/family.hpp"
+#include "models/graph/work.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
+
+namespace dnnsweep::analysis {
+namespace {
+
+using Json = nlohmann::json;
+
+struct Known {
+  std::string_view name;
+  std::string_view device;
+  std::string_view precision;
+  double peak_tflops_per_s;
+  double bandwidth_gb_per_s;
+};
+
+constexpr std::array known_platforms{Known{"tpu-v2", "Cloud TPU v2", "bf16", 180, 2400},
+                                     Known{"tpu-v3", "Cloud TPU v3", "bf16", 420, 3600},
+                                     Known{"v100", "NVIDIA V100", "fp16", 125, 900}};
+
+/// A value for a message, cut short if it is long.
+std::string shown(const Json& value) {
+  return in_quotes(value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+/// What all the rows of a file share.
+Row platform_row(const PublishedPlatform& given) {
+  const std::string name = one_line(trimmed(given.name));
+  if (name.empty()) throw InputError("--platform needs a name");
+  Known platform{name, name, {}, 0, 0};
+  if (const auto* known = std::ranges::find(known_platforms, lower_case(name), &Known::name);
+      known != known_platforms.end()) {
+    platform = *known;
+  } else if (given.precision.empty() || !given.peak_tflops_per_s || !given.bandwidth_gb_per_s) {
+    throw InputError(fmt::format(
+        "{} is not tpu-v2, tpu-v3 or v100, so it needs --precision, --peak-tflops and --bandwidth-gb",
+        in_quotes(name)));
+  }
+  Row row;
+  row.spec.set(Key::model, std::string_view("fc"));
+  try {
+    const std::string precision = lower_case(given.precision.empty() ? platform.precision : given.precision);
+    row.spec.set(Key::precision, std::string_view(precision));
+  } catch (const ModelError& error) {
+    throw InputError(fmt::format("--precision: {}", error.what()));
+  }
+  row.backend = platform.name;
+  row.device = platform.device;
+  row.peak_gflops_per_s = 1000 * given.peak_tflops_per_s.value_or(platform.peak_tflops_per_s);
+  row.bandwidth_gb_per_s = given.bandwidth_gb_per_s.value_or(platform.bandwidth_gb_per_s);
+  for (const double ceiling : {*row.peak_gflops_per_s, *row.bandwidth_gb_per_s}) {
+    if (!std::isfinite(ceiling) || ceiling <= 0)
+      throw InputError("--peak-tflops and --bandwidth-gb must be above 0");
+  }
+  row.source = "imported";
+  return row;
+}
+
+/// The row, without an outcome, of a job named like layer_4-node_32-input_2000-output_200-bs_64.
+Row job_row(Row row, const Json& label) {
+  static const std::map<std::string_view, Key> keys{{"layer", Key::layers}, {"node", Key::nodes},
+                                                    {"input", Key::input},  {"output", Key::output},
+                                                    {"bs", Key::batch},     {"batchsize", Key::batch}};
+  constexpr std::string_view expected =
+      "not the name of a fully connected job, such as layer_4-node_32-input_2000-output_200-bs_64";
+  if (!label.is_string()) throw ModelError(std::string(expected));
+  for (const std::string_view part : split(label.get_ref<const std::string&>(), '-')) {
+    const auto words = split(part, '_');
+    const auto key = words.size() == 2 ? keys.find(words[0]) : keys.end();
+    if (key == keys.end() || row.spec.has(key->second)) throw ModelError(std::string(expected));
+    const auto number = parse_integer(words[1]);
+    row.spec.set(key->second, number ? Value(*number) : Value(words[1]));
+  }
+  row.spec = complete(row.spec);
+  const Work work = count_work(build_graph(row.spec));
+  row.params = work.params;
+  row.step_flops = work.step_flops;
+  row.step_bytes = work.step_bytes;
+  return row;
+}
+
+void set_rate(Row& row, const Json& rate) {
+  if (rate.is_number()) row.step_ms = 1000 * static_cast<double>(row.spec[Key::batch]) / rate.get<double>();
+  if (!row.step_ms || !std::isfinite(*row.step_ms) || *row.step_ms <= 0) {
+    throw ModelError("example_per_sec must be a number above 0, not " +
+                     (rate.is_null() ? "null, NaN or Infinity" : shown(rate)));
+  }
+}
+
+void set_state(Row& row, const Json& state) {
+  if (!state.is_string()) throw ModelError("its state must be text, not " + shown(state));
+  row.status = snake_case(state.get<std::string>()) == "oom" ? Status::out_of_memory : Status::failed;
+  row.message = "ParaDnn: " + one_line(state.get<std::string>());
+}
+
+/// Two lists of a file that go together: jobs, and what became of each.
+struct Lists {
+  const char* jobs;
+  const char* outcomes;
+  void (*record)(Row& row, const Json& outcome);
+};
+
+/// Python writes NaN and Infinity, which JSON does not have. Outside strings they become null.
+std::string with_nulls(std::string_view text) {
+  constexpr std::array<std::string_view, 3> not_finite{"NaN", "Infinity", "-Infinity"};
+  std::string json;
+  for (bool in_string = false; !text.empty();) {
+    const auto* word = std::ranges::find_if(not_finite, [&](auto each) { return text.starts_with(each); });
+    if (!in_string && word != not_finite.end()) {
+      json += "null";
+      text.remove_prefix(word->size());
+      continue;
+    }
+    const std::string_view next = text.substr(0, in_string && text.front() == '\\' ? 2 : 1);
+    if (next == "\"") in_string = !in_string;
+    json += next;
+    text.remove_prefix(next.size());
+  }
+  return json;
+}
+
+Json read_json(const std::string& path) {
+  constexpr std::size_t most_bytes = 250'000'000;
+  constexpr int most_depth = 50;  // copying and printing a value recurse
+  std::set<std::string> keys;
+  const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth > most_depth)
+      throw InputError(fmt::format("{}: nested over the limit of {} levels", path, most_depth));
+    if (depth == 1 && event == Json::parse_event_t::key && !keys.insert(value.get<std::string>()).second) {
+      throw InputError(
+          fmt::format("{}: the key {} is given twice", path, in_quotes(value.get<std::string>())));
+    }
+    return true;
+  };
+  try {
+    Json document = Json::parse(with_nulls(decode_text(read_bytes(path, most_bytes))), check);
+    if (document.is_object() && document.contains("labels")) return document;
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("{}: is not JSON: {}", path, one_line(error.what())));
+  }
+  throw InputError(fmt::format("{}: is not a ParaDnn result file: it has no list `labels`", path));
+}
+
+}  // namespace
+
+std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform& platform) {
+  const Row shared = platform_row(platform);
+  const Json document = read_json(path);
+  std::vector<Row> rows;
+  std::set<std::string> seen;
+  for (const Lists& lists :
+       {Lists{"labels", "example_per_sec", set_rate}, {"err_jobs", "states", set_state}}) {
+    const Json jobs = document.value(lists.jobs, Json::array());
+    const Json outcomes = document.value(lists.outcomes, Json::array());
+    if (!jobs.is_array() || !outcomes.is_array() || jobs.size() != outcomes.size()) {
+      throw InputError(fmt::format("{}: `{}` and `{}` must be lists of the same length", path, lists.jobs,
+                                   lists.outcomes));
+    }
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      try {
+        Row& row = rows.emplace_back(job_row(shared, jobs[i]));
+        lists.record(row, outcomes[i]);
+        derive(row);
+        if (!seen.insert(row.id).second) throw ModelError("the job is listed twice");
+      } catch (const ModelError& error) {
+        throw InputError(
+            fmt::format("{}: {}[{}], {}: {}", path, lists.jobs, i, shown(jobs[i]), one_line(error.what())));
+      }
+    }
+  }
+  if (rows.empty()) throw InputError(fmt::format("{}: lists no jobs", path));
+  return rows;
+}
+
+}  // namespace dnnsweep::analysis

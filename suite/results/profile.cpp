@@ -1,0 +1,35 @@
+#include "suite/results/profile.hpp"
+
+#include <fmt/format.h>
+
+#include "suite/io/words.hpp"
+
+namespace dnnsweep {
+
+std::optional<double> Operation::intensity() const {
+  if (!flops || !(bytes > 0)) return std::nullopt;
+  return static_cast<double>(*flops) / static_cast<double>(*bytes);
+}
+
+std::optional<double> Operation::gflops_per_s() const {
+  if (!flops || time_ms <= 0) return std::nullopt;
+  return static_cast<double>(*flops) / time_ms / 1e6;
+}
+
+std::string Operation::kind() const {
+  if (direction == Direction::reorder || direction == Direction::update)
+    return std::string(name_of(direction));
+  return op.empty() ? "other" : op;
+}
+
+double Profile::kernels_ms() const {
+  double total = 0;
+  for (const Operation& operation : operations) total += operation.time_ms;
+  return total;
+}
+
+std::string Profile::platform() const {
+  return fmt::format("{}, {}", backend, threads ? counted(*threads, "thread") : device);
+}
+
+}  // namespace dnnsweep

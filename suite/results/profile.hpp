@@ -1,0 +1,50 @@
+// Where the time of one case's step goes.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/worker/protocol.hpp"
+#include "models/case.hpp"
+
+namespace dnnsweep {
+
+/// One node in one direction, the reorders for one node, or the whole update.
+struct Operation {
+  std::string node = {};  // empty for the update, and for work on behalf of several nodes
+  std::string op = {};    // such as `conv`; empty where `node` is
+  Direction direction = Direction::forward;
+  std::string kernel = {};  // the distinct names, joined by " + "
+  double time_ms = 0;
+  std::optional<std::int64_t> flops = {};  // absent where it computes no product
+  std::optional<std::int64_t> bytes = {};
+
+  std::optional<double> intensity() const;
+  std::optional<double> gflops_per_s() const;
+  /// What a breakdown counts it under: its op, or else `reorder`, `update` or `other`.
+  std::string kind() const;
+
+  bool operator==(const Operation&) const = default;
+};
+
+struct Profile {
+  Case spec = {};
+  std::string backend = {};
+  std::string device = {};
+  std::optional<std::int64_t> threads = {};
+  std::string library = {};
+  std::optional<double> peak_gflops_per_s = {};
+  std::optional<double> bandwidth_gb_per_s = {};
+  double step_ms = 0;  // of the fastest plain sample
+  std::vector<Operation> operations = {};
+
+  double kernels_ms() const;
+  /// Such as "onednn, 2 threads".
+  std::string platform() const;
+
+  bool operator==(const Profile&) const = default;
+};
+
+}  // namespace dnnsweep

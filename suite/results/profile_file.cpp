@@ -1,0 +1,134 @@
+#include "suite/results/profile_file.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "suite/io/csv.hpp"
+#include "suite/io/csv_table.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
+
+namespace dnnsweep {
+namespace {
+
+/// A column's name and its value on one line.
+using Field = std::pair<std::string, std::string>;
+
+std::vector<Field> fields_of(const Profile& profile, const Operation& operation, double kernels_ms) {
+  return {{"case", profile.spec.has(Key::model) ? profile.spec.id() : ""},
+          {"backend", profile.backend},
+          {"device", profile.device},
+          {"threads", csv_integer(profile.threads)},
+          {"node", operation.node},
+          {"op", operation.op},
+          {"direction", std::string(name_of(operation.direction))},
+          {"kernel", operation.kernel},
+          {"time_ms", csv_real(operation.time_ms)},
+          {"share", csv_real(operation.time_ms / kernels_ms)},
+          {"flops", csv_integer(operation.flops)},
+          {"bytes", csv_integer(operation.bytes)},
+          {"intensity", csv_real(operation.intensity())},
+          {"gflops_per_s", csv_real(operation.gflops_per_s())},
+          {"step_ms", csv_real(profile.step_ms)},
+          {"peak_gflops_per_s", csv_real(profile.peak_gflops_per_s)},
+          {"bandwidth_gb_per_s", csv_real(profile.bandwidth_gb_per_s)},
+          {"library", profile.library}};
+}
+
+std::string line_of(const std::vector<Field>& fields, std::string Field::* part) {
+  std::vector<std::string> cells;
+  cells.reserve(fields.size());
+  for (const Field& field : fields) cells.push_back(field.*part);
+  return csv_line(cells);
+}
+
+class Line {
+ public:
+  Line(const CsvTable& table, std::size_t row) : table_(table), row_(row) {}
+
+  /// Without its operations.
+  Profile profile() const {
+    try {
+      return {.spec = Case::from_id(lower_case(text("case"))),
+              .backend = text("backend"),
+              .device = text("device"),
+              .threads = whole("threads"),
+              .library = text("library"),
+              .peak_gflops_per_s = real("peak_gflops_per_s"),
+              .bandwidth_gb_per_s = real("bandwidth_gb_per_s"),
+              .step_ms = time("step_ms")};
+    } catch (const ModelError& error) {
+      table_.refuse(row_, fmt::format("case: {}", error.what()));
+    }
+  }
+
+  Operation operation() const {
+    const auto direction = from_name<Direction>(lower_case(text("direction")));
+    if (!direction) {
+      table_.refuse(row_, fmt::format("direction must be one of {}, not {}",
+                                      fmt::join(names(Direction{}), ", "), in_quotes(text("direction"))));
+    }
+    return {text("node"),    text("op"),     *direction,    text("kernel"),
+            time("time_ms"), whole("flops"), whole("bytes")};
+  }
+
+ private:
+  std::string text(std::string_view column) const {
+    return std::string(trimmed(table_.text(row_, table_.find(column))));
+  }
+  std::optional<double> real(std::string_view column) const { return table_.real(row_, table_.find(column)); }
+  std::optional<std::int64_t> whole(std::string_view column) const {
+    return table_.integer(row_, table_.find(column));
+  }
+  double time(std::string_view column) const {
+    const double value = real(column).value_or(-1);
+    if (value < 0)
+      table_.refuse(row_, fmt::format("{} must be 0 or more, not {}", column, in_quotes(text(column))));
+    return value;
+  }
+
+  const CsvTable& table_;
+  std::size_t row_;
+};
+
+}  // namespace
+
+std::string profile_header() { return line_of(fields_of({}, {}, 1), &Field::first); }
+
+std::string profile_lines(const Profile& profile) {
+  const double kernels_ms = profile.kernels_ms();
+  std::string text;
+  for (const Operation& operation : profile.operations) {
+    text += line_of(fields_of(profile, operation, kernels_ms), &Field::second);
+  }
+  return text;
+}
+
+bool holds_profiles(std::string_view bytes) {
+  const std::string start = lower_case(decode_text(std::string(bytes.substr(0, 8192))));
+  return std::ranges::any_of(split(start, '\n'), [](std::string_view line) {
+    const auto has = [&](std::string_view word) { return line.find(word) != std::string_view::npos; };
+    return has("case") && has("backend") && has("direction") && !has("status");
+  });
+}
+
+std::vector<Profile> parse_profiles(const std::string& name, std::string bytes) {
+  const CsvTable table(name, std::move(bytes), {"case", "backend", "direction", "time_ms", "step_ms"});
+  std::vector<Profile> profiles;
+  std::map<std::tuple<std::string, std::string, std::string, double>, std::size_t> places;
+  for (std::size_t row = 0; row < table.size(); ++row) {
+    const Line line(table, row);
+    Profile profile = line.profile();
+    const auto [place, is_new] = places.try_emplace(
+        {profile.spec.id(), profile.platform(), profile.library, profile.step_ms}, profiles.size());
+    if (is_new) profiles.push_back(std::move(profile));
+    profiles[place->second].operations.push_back(line.operation());
+  }
+  return profiles;
+}
+
+}  // namespace dnnsweep

@@ -1,1 +1,0 @@
-dnnsweep_library(text SOURCES quantity.cpp table.cpp text_file.cpp timestamp.cpp utf8.cpp words.cpp)

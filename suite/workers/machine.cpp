@@ -1,0 +1,123 @@
+#include "suite/workers/machine.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <hwloc.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <set>
+#include <system_error>
+
+#include "suite/workers/cgroup.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
+
+namespace dnnsweep {
+namespace {
+
+void require(int result) {
+  if (result != 0) throw std::runtime_error("hwloc cannot read this machine's topology");
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+/// From the kernel, as hwloc would answer for whatever topology it was given.
+std::set<int> allowed_cpus() {
+  std::array<cpu_set_t, 8> mask{};
+  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot read this process's CPU affinity");
+  }
+  std::set<int> cpus;
+  for (int cpu = 0; cpu < std::ssize(mask) * CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.insert(cpu);
+  }
+  return cpus;
+}
+
+/// These make hwloc describe another machine, unless HWLOC_THISSYSTEM=1 says that it is this one.
+void ignore_foreign_topology() {
+  if (const char* ours = std::getenv("HWLOC_THISSYSTEM"); ours && std::string_view(ours) == "1") return;
+  for (const char* name :
+       {"HWLOC_XMLFILE", "HWLOC_SYNTHETIC", "HWLOC_FSROOT", "HWLOC_CPUID_PATH", "HWLOC_COMPONENTS"}) {
+    unsetenv(name);
+  }
+}
+
+Machine find_machine() {
+  std::set<int> allowed = allowed_cpus();
+  ignore_foreign_topology();
+  hwloc_topology_t topology = nullptr;
+  require(hwloc_topology_init(&topology));
+  const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner(topology, hwloc_topology_destroy);
+  require(hwloc_topology_load(topology));
+
+  Machine machine{.host = host_name(), .numa_nodes = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_NUMANODE)};
+  std::set<int> taken;
+  for (hwloc_obj_t cpu = nullptr; (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu));) {
+    const auto number = static_cast<int>(cpu->os_index);
+    hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
+    const int first = machine.first_cpu[number] = core ? hwloc_bitmap_first(core->complete_cpuset) : number;
+    if (allowed.erase(number) == 0) continue;
+    (taken.insert(first).second ? machine.cores : machine.siblings).push_back(number);
+  }
+  machine.cores.insert(machine.cores.end(), allowed.begin(), allowed.end());  // those that the topology lacks
+  // A thread beyond the quota would be throttled, so a fraction of a CPU is left unused.
+  const auto cores = static_cast<double>(machine.cores.size());
+  machine.default_threads =
+      std::max(1, static_cast<int>(std::min(cores, cgroup_cpu_quota().value_or(cores))));
+  return machine;
+}
+
+}  // namespace
+
+const Machine& this_machine() {
+  static const Machine machine = find_machine();
+  return machine;
+}
+
+std::optional<std::int64_t> available_host_memory_bytes() { return memory_left_bytes(); }
+
+std::string cpu_list(std::vector<int> cpus) {
+  std::ranges::sort(cpus);
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
+    while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
+    ranges.push_back(first == last ? fmt::to_string(cpus[first])
+                                   : fmt::format("{}-{}", cpus[first], cpus[last]));
+  }
+  return fmt::to_string(fmt::join(ranges, ","));
+}
+
+Placement place(std::optional<int> threads, const std::vector<int>& cores, const std::string& device,
+                const Machine& machine) {
+  std::vector<int> allowed = machine.cores;
+  allowed.insert(allowed.end(), machine.siblings.begin(), machine.siblings.end());
+  for (const int core : cores) {
+    if (std::ranges::count(cores, core) > 1) throw InputError(fmt::format("cores: {} is named twice", core));
+    if (std::ranges::count(allowed, core) != 0) continue;
+    std::ranges::sort(allowed);
+    throw InputError(
+        fmt::format("cores: this process may not use CPU {}, only {}", core, fmt::join(allowed, ", ")));
+  }
+  std::vector<int> chosen = cores.empty() ? allowed : cores;
+  const int count =
+      threads.value_or(cores.empty() ? machine.default_threads : static_cast<int>(cores.size()));
+  if (count < 1) throw InputError(fmt::format("threads must be 1 or more, not {}", count));
+  if (count > std::ssize(chosen)) {
+    throw InputError(fmt::format("threads: {} would share the {} that {}", count,
+                                 counted(chosen.size(), "CPU"),
+                                 cores.empty() ? "this process may use" : "`cores` names"));
+  }
+  chosen.resize(count);
+  return {count, chosen, device};
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,265 @@
+#include "suite/workers/process.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <system_error>
+#include <thread>
+
+#include "suite/workers/worker_text.hpp"
+
+namespace dnnsweep {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int lifeline_descriptor = protocol_descriptor + 1;
+/// A descendant may hold the socket open after the worker has died, so no wait is left unbounded.
+constexpr Seconds longest_wait{0.25};
+/// A wait that ends this much too late means that this program was suspended.
+constexpr Seconds suspension{0.5};
+
+int checked(int result) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
+  return result;
+}
+
+struct Ends {
+  Descriptor parent;
+  Descriptor child;
+};
+
+/// The child's end is moved above the numbers that it will be copied to.
+Ends own(int parent, int child) {
+  Descriptor kept(parent);
+  const Descriptor low(child);
+  return {std::move(kept), Descriptor(checked(fcntl(child, F_DUPFD_CLOEXEC, lifeline_descriptor + 1)))};
+}
+
+Ends socket_ends() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()));
+  return own(ends[0], ends[1]);
+}
+
+Ends pipe_ends(bool parent_reads) {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC));
+  return parent_reads ? own(ends[0], ends[1]) : own(ends[1], ends[0]);
+}
+
+std::int64_t oom_kills() {
+  std::ifstream counters("/proc/vmstat");
+  std::string name;
+  for (std::int64_t count = 0; counters >> name >> count;) {
+    if (name == "oom_kill") return count;
+  }
+  return 0;
+}
+
+/// Only the parent holds the lifeline's writing end. When that closes, the kernel signals the reading end's
+/// owner, here with SIGKILL to the whole group. PDEATHSIG covers a worker that closes its end.
+void tie_to_parent(pid_t parent) {
+  setpgid(0, 0);
+  fcntl(lifeline_descriptor, F_SETOWN, -getpid());
+  fcntl(lifeline_descriptor, F_SETSIG, SIGKILL);
+  fcntl(lifeline_descriptor, F_SETFL, O_ASYNC);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+}
+
+/// If memory runs out, the kernel is to kill the worker and not the sweep.
+void volunteer_for_oom_kill() {
+  const Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  [[maybe_unused]] const auto written = write(score.get(), "1000", 4);
+}
+
+std::vector<std::string> environment_with(const Variables& variables) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry; ++entry) {
+    if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : variables) entries.push_back(name + '=' + value);
+  return entries;
+}
+
+[[noreturn]] void become(const char* program, std::span<const int> cores, char** environment) {
+  for (const int ignored_by_parent : {SIGPIPE, SIGXFSZ}) std::signal(ignored_by_parent, SIG_DFL);
+  volunteer_for_oom_kill();
+  std::array<cpu_set_t, 8> allowed{};
+  for (const int core : cores) CPU_SET_S(core, sizeof allowed, allowed.data());
+  const bool pinned = cores.empty() || sched_setaffinity(0, sizeof allowed, allowed.data()) == 0;
+  if (pinned) execle(program, program, nullptr, environment);
+  dprintf(STDERR_FILENO, "cannot %s %s: %s", pinned ? "start" : "pin", program, std::strerror(errno));
+  _exit(127);
+}
+
+void watch(const Descriptor& epoll, int operation, const Descriptor& watched, std::uint32_t events) {
+  epoll_event event{.events = events, .data = {.fd = watched.get()}};
+  checked(epoll_ctl(epoll.get(), operation, watched.get(), &event));
+}
+
+/// 0 if it exited by itself. A wrapper script passes a signal on as 128 + its number.
+int ending_signal(int wait_status) {
+  return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : std::max(WEXITSTATUS(wait_status) - 128, 0);
+}
+
+/// When a job is cancelled, the signal may reach the worker first. This is how long to wait for it to end
+/// this program too, so that the case gets no row. A worker may also catch the signal and exit.
+Seconds cancellation_delay(int wait_status) {
+  const int signal = ending_signal(wait_status);
+  if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) return Seconds(2);
+  return Seconds(signal == SIGKILL || signal == 0 ? 0.2 : 0);
+}
+
+}  // namespace
+
+Process::Process(const std::filesystem::path& program, std::span<const int> cores, const Variables& variables)
+    : epoll_(checked(epoll_create1(EPOLL_CLOEXEC))), earlier_oom_kills_(oom_kills()) {
+  std::vector<std::string> entries = environment_with(variables);
+  std::vector<char*> environment(entries.size() + 1);
+  std::ranges::transform(entries, environment.begin(), [](std::string& entry) { return entry.data(); });
+
+  Ends socket = socket_ends();
+  Ends output = pipe_ends(true);
+  Ends lifeline = pipe_ends(false);
+  checked(fcntl(output.parent.get(), F_SETFL, O_NONBLOCK));
+  watch(epoll_, EPOLL_CTL_ADD, socket.parent, EPOLLIN);
+  watch(epoll_, EPOLL_CTL_ADD, output.parent, EPOLLIN);
+  std::signal(SIGCHLD, SIG_DFL);  // if it came to us ignored, the wait status would be thrown away
+
+  const pid_t parent = getpid();
+  pid_ = checked(fork());
+  if (pid_ == 0) {
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(output.child.get(), STDOUT_FILENO);
+    dup2(output.child.get(), STDERR_FILENO);
+    dup2(socket.child.get(), protocol_descriptor);
+    dup2(lifeline.child.get(), lifeline_descriptor);
+    tie_to_parent(parent);
+    become(program.c_str(), cores, environment.data());
+  }
+  setpgid(pid_, pid_);  // as the child does, so that the group exists whichever runs first
+  socket_ = std::move(socket.parent);
+  output_ = std::move(output.parent);
+  lifeline_ = std::move(lifeline.parent);
+}
+
+Process::~Process() { kill_and_reap(); }
+
+bool Process::has_ended() const {
+  siginfo_t info{};
+  return pid_ < 0 || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+void Process::collect_output() {
+  static const bool pass_on = std::getenv("DNNSWEEP_WORKER_OUTPUT") != nullptr;
+  if (output_.get() < 0) return;
+  std::array<char, 1 << 16> chunk;  // a full pipe
+  const auto count = read(output_.get(), chunk.data(), chunk.size());
+  if (count == 0) output_ = Descriptor();
+  if (count <= 0) return;
+  if (pass_on) std::fwrite(chunk.data(), 1, count, stderr);
+  tail_ = shortened(tail_.append(chunk.data(), count));
+}
+
+bool Process::wait(short event, RequestTimer& timer) {
+  watch(epoll_, EPOLL_CTL_MOD, socket_, event == POLLIN ? EPOLLIN : EPOLLOUT);
+  for (;;) {
+    const Seconds interval = std::min<Seconds>({longest_wait, timer.left, timer.give_up_at - Clock::now()});
+    if (interval <= Seconds{}) throw CaseError(Status::timeout, "no answer within the timeout");
+    const bool ended = has_ended();
+    const auto wait_ms = ended ? 0 : std::chrono::ceil<std::chrono::milliseconds>(interval).count();
+    std::array<epoll_event, 2> ready{};
+    const int count = epoll_wait(epoll_.get(), ready.data(), ready.size(), static_cast<int>(wait_ms));
+
+    // Unlike poll(), epoll_wait() fails with EINTR after a stop signal or a frozen cgroup.
+    const auto now = Clock::now();
+    const Seconds waited = now - std::exchange(timer.counted_until, now);
+    const bool suspended = count < 0 || waited > interval + suspension;
+    timer.suspended |= suspended;
+    timer.left -= suspended ? Seconds(1e-3) : waited;
+
+    bool socket_ready = false;
+    for (const epoll_event& each : std::span(ready).first(std::max(count, 0))) {
+      if (each.data.fd == socket_.get()) {
+        socket_ready = true;
+      } else {
+        collect_output();
+      }
+    }
+    if (socket_ready || ended) return socket_ready;
+  }
+}
+
+bool Process::was_continued() const {
+  siginfo_t info{};
+  return waitid(P_PID, pid_, &info, WCONTINUED | WNOHANG) == 0 && info.si_pid != 0;
+}
+
+void Process::dismiss(Time deadline) {
+  socket_ = Descriptor();
+  while (!has_ended() && Clock::now() < deadline) {
+    pollfd watched{output_.get(), POLLIN, 0};
+    poll(&watched, 1, 1);
+    collect_output();
+  }
+}
+
+int Process::kill_and_reap() {
+  int status = 0;
+  if (pid_ < 0) return status;
+  kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = -1;
+  return status;
+}
+
+CaseError Process::post_mortem() {
+  dismiss(Clock::now() + std::chrono::seconds(5));  // freeing a large model takes a while
+  if (!has_ended()) {
+    kill_and_reap();
+    return {Status::crashed, "the worker closed its connection" + stderr_tail()};
+  }
+  const int status = kill_and_reap();
+  const bool memory_ran_out = oom_kills() > earlier_oom_kills_;
+  std::this_thread::sleep_for(cancellation_delay(status));
+  return explain_end(status, memory_ran_out, stderr_tail());
+}
+
+std::string Process::stderr_tail() {
+  collect_output();
+  std::string words;
+  for (const char c : cleaned(tail_)) {
+    if (c != ' ' || !words.ends_with(' ')) words += c;
+  }
+  return words.empty() ? words : "; it printed: " + words;
+}
+
+CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail) {
+  const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+  const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
+  if (ending_signal(wait_status) == SIGKILL && memory_ran_out) {
+    return {Status::out_of_memory, "the kernel killed the worker for lack of memory"};
+  }
+  const std::string how = signal != 0 ? fmt::format("died of signal {} ({})", signal, strsignal(signal))
+                                      : fmt::format("exited with status {}", code);
+  return {Status::crashed, "the worker " + how + stderr_tail};
+}
+
+}  // namespace dnnsweep

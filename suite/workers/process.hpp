@@ -1,0 +1,79 @@
+// A child process that cannot outlive this one.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "backends/worker/protocol.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/descriptor.hpp"
+
+namespace dnnsweep {
+
+using Variables = std::map<std::string, std::string>;
+
+/// What is left of a request's timeout. The time for which this program is suspended does not count.
+struct RequestTimer {
+  using Time = std::chrono::steady_clock::time_point;
+
+  Seconds left;
+  Time give_up_at;  // however much is left
+  Time counted_until = std::chrono::steady_clock::now();
+  bool suspended = false;
+};
+
+/// It leads a process group, all of which is killed when this object goes or this program ends, by whatever
+/// signal. Its standard output and error are kept here, or passed on if DNNSWEEP_WORKER_OUTPUT is set.
+class Process {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+
+  /// The program gets a stream socket as `protocol_descriptor`, and may run only on `cores`, if any are
+  /// named. Its environment is this program's, with `variables` set.
+  Process(const std::filesystem::path& program, std::span<const int> cores, const Variables& variables);
+  ~Process();
+
+  int socket() const { return socket_.get(); }
+
+  /// Waits until the socket is ready for POLLIN or POLLOUT. False if the process has ended instead. Throws
+  /// CaseError with `timeout` when the timer has run out.
+  bool wait(short event, RequestTimer& timer);
+
+  /// Whether it was stopped and continued since the last call.
+  bool was_continued() const;
+
+  /// Closes the socket, and gives the process until the deadline to end by itself.
+  void dismiss(Time deadline);
+
+  /// For a process that has stopped answering: ends it, and says what became of it.
+  CaseError post_mortem();
+
+  /// The last lines that it printed, ready to append to a message; empty if there were none.
+  std::string stderr_tail();
+
+ private:
+  bool has_ended() const;
+  void collect_output();
+  int kill_and_reap();
+
+  pid_t pid_ = -1;
+  Descriptor socket_;
+  Descriptor output_;
+  Descriptor lifeline_;
+  Descriptor epoll_;
+  std::string tail_;
+  std::int64_t earlier_oom_kills_;
+};
+
+/// The outcome for a worker that ended with this wait status, given whether the kernel has killed any process
+/// for lack of memory during its life.
+CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail);
+
+}  // namespace dnnsweep

@@ -1,0 +1,228 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "suite/results/columns.hpp"
+#include "tests/support/command.hpp"
+
+namespace dnnsweep::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Each;
+using ::testing::Field;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::SizeIs;
+namespace fs = std::filesystem;
+
+constexpr const char* six_cases = R"(
+backends: [fake=fake-worker]
+measure: {rounds: 1, repeats: 2, warmup: 1ms, sample_time: 1ms}
+sweeps: [{model: fc, layers: 1, nodes: 8, input: 8, output: 4, batch: [1, 2, 3, 4, 5, 6]}]
+)";
+
+/// Means something to a shell, to a #SBATCH line and to the pattern of a log's name.
+const std::string awkward = R"x(it's "$(touch oops)" `touch oops` #1 %j *)x";
+
+class Submit : public ::testing::Test {
+ protected:
+  Submit() { scratch.write("six.yaml", six_cases); }
+
+  /// With an sbatch that notes its arguments in calls.txt, and refuses a job whose name holds $REFUSE.
+  Outcome run(const std::string& command) const {
+    const fs::path sbatch = scratch.write("bin/sbatch", R"(#!/bin/sh
+echo "$*" >>calls.txt
+case $* in *--job-name=${REFUSE:-none}*) echo "sbatch: error: invalid partition" >&2; exit 1 ;; esac
+echo "Welcome to cluster 7"
+echo "$((100 + $(wc -l <calls.txt)));lab"
+)");
+    permissions(sbatch, fs::perms::owner_all);
+    return scratch.run("PATH=$PWD/bin:$PATH; " + command);
+  }
+
+  void expect_refusal(const std::string& arguments, const std::string& cause) const {
+    const Outcome refused = run("dnnsweep submit " + arguments);
+    EXPECT_EQ(refused.status, 2) << arguments;
+    EXPECT_THAT(refused.err, HasSubstr(cause)) << arguments;
+  }
+
+  bool exists(const std::string& name) const { return fs::exists(scratch.path() / name); }
+  std::vector<Row> rows(const std::string& name) const { return read_results(scratch.path() / name); }
+
+  Scratch scratch;
+};
+
+TEST_F(Submit, PassesOptionsToTheJobsThatNeedThem) {
+  const Outcome submitted =
+      run("dnnsweep submit six.yaml -o out.csv --shards 3 --partition big --account lab --gpus h100:1 --time "
+          "2:00:00 "
+          "--sbatch --constraint=fast --sbatch-merge --qos=quick");
+  ASSERT_EQ(submitted.status, 0) << submitted.err;
+  EXPECT_EQ(submitted.out, "101\n102\n");
+  const std::string calls = scratch.read("calls.txt");
+  const std::string array = calls.substr(0, calls.find('\n'));
+  const std::string merge = calls.substr(calls.find('\n'));
+  for (const char* option :
+       {"--array=0-2", "--exclusive", "--gpus=h100:1", "--time=2:00:00", "--constraint=fast"}) {
+    EXPECT_THAT(array, HasSubstr(option));
+    EXPECT_THAT(scratch.read("out.csv.job/measure.sh"), HasSubstr(fmt::format("#SBATCH {}\n", option)));
+    EXPECT_THAT(merge, Not(HasSubstr(option)));
+  }
+  EXPECT_THAT(array, AllOf(HasSubstr("--partition=big --account=lab"), Not(HasSubstr("--qos"))));
+  EXPECT_THAT(merge, HasSubstr("--partition=big --account=lab --qos=quick --dependency=afterany:101 "));
+}
+
+TEST_F(Submit, AsksForTheCpusAndTheMemoryThatATaskNeeds) {
+  const auto scripts = [&](const std::string& options, const std::string& variables = "") {
+    const Outcome printed = run(variables + " dnnsweep submit six.yaml --dry-run " + options);
+    EXPECT_EQ(printed.status, 0) << printed.err;
+    return printed.out;
+  };
+  const auto all_memory = HasSubstr("#SBATCH --mem=0\n");
+  EXPECT_THAT(scripts("--shared --threads 2,8"),
+              AllOf(HasSubstr("#SBATCH --cpus-per-task=8\n"), Not(all_memory)));
+  EXPECT_THAT(scripts("--shared --set threads=4"), HasSubstr("--cpus-per-task=4\n"));
+  EXPECT_THAT(scripts("--shared --threads 8 --sbatch --cpus-per-gpu=8"), Not(HasSubstr("--cpus-per-task")));
+  EXPECT_THAT(scripts("--sbatch --mem-bind=local"), all_memory);
+  for (const char* option : {"--mem=4G", "--mem-per-cpu=1G", "--mem-per-gpu=1G", "--exclusive=user"}) {
+    EXPECT_THAT(scripts(std::string("--sbatch ") + option), Not(all_memory)) << option;
+  }
+  EXPECT_THAT(scripts("", "SBATCH_MEM_PER_CPU=1G"), Not(all_memory));
+}
+
+TEST_F(Submit, TheMergeJobFollowsTheArrayToItsCluster) {
+  ASSERT_EQ(run("dnnsweep submit six.yaml -o out.csv --sbatch --clusters=far,lab").status, 0);
+  EXPECT_THAT(run("tail -n 1 calls.txt").out, HasSubstr("--dependency=afterany:101 --clusters=lab /"));
+  EXPECT_THAT(scratch.read("out.csv.job/merge.sh"), HasSubstr("#SBATCH --clusters=far,lab\n"));
+}
+
+TEST_F(Submit, PassesOnALibraryAsItWasNamed) {
+  scratch.write("mine/libdnnl.so.3", "");
+  const Outcome printed =
+      run("dnnsweep submit six.yaml --dry-run --backend a=mine/libdnnl.so.3 --backend b=mine");
+  EXPECT_THAT(printed.out, HasSubstr("--backend a=mine/libdnnl.so.3 --backend b=mine ")) << printed.err;
+}
+
+TEST_F(Submit, TasksKeepTheirShardCountAndTheirConfig) {
+  const Outcome done =
+      run("dnnsweep submit six.yaml -o out.csv --shards 3 --threads 1 && echo broken >six.yaml && "
+          "SLURM_ARRAY_TASK_ID=2 SLURM_ARRAY_TASK_COUNT=1 sh out.csv.job/measure.sh");
+  ASSERT_EQ(done.status, 0) << done.err;
+  EXPECT_THAT(rows("out.csv.job/2.csv"),
+              AllOf(SizeIs(2), Each(Field(&Row::shard, "2/3")), Each(Field(&Row::threads, 1))));
+
+  const Outcome merged = run("sh out.csv.job/merge.sh");
+  EXPECT_EQ(merged.status, 1) << "four cases are missing";
+  EXPECT_THAT(rows("out.csv"), SizeIs(2));
+}
+
+TEST_F(Submit, MakesNoEmptyShardAndNamesItsOwnOutput) {
+  const Outcome submitted =
+      run("dnnsweep submit six.yaml --set 'batch=[1, 2]' && cat results/six-*.csv.job/measure.sh");
+  EXPECT_EQ(submitted.status, 0) << submitted.err;
+  EXPECT_THAT(submitted.out, AllOf(HasSubstr("--array=0-1\n"), HasSubstr("--set 'batch=[1, 2]'")));
+}
+
+TEST_F(Submit, DryRunOnlyPrints) {
+  const Outcome printed = run("dnnsweep submit nightly --dry-run --shared");
+  EXPECT_EQ(printed.status, 0) << printed.err;
+  EXPECT_THAT(printed.out,
+              AllOf(HasSubstr(" run nightly "), HasSubstr(" merge "), Not(HasSubstr("--exclusive"))));
+  EXPECT_FALSE(exists("calls.txt") || exists("results"));
+}
+
+TEST_F(Submit, RefusesBadInputBeforeQueueing) {
+  scratch.write("kept.csv", "precious");
+  expect_refusal("six.yaml -o kept.csv", "kept.csv exists");
+  expect_refusal("six.yaml -o nowhere/out.csv", "cannot write");
+  expect_refusal(R"(six.yaml -o 'a\b.csv')", "backslash");
+  expect_refusal("six.yaml -o -", "name a file");
+  expect_refusal("six.yaml --resume", "-o");
+  expect_refusal("six.yaml --shards 0", "--shards");
+  expect_refusal("six.yaml --set nodez=3", "nodes");
+  expect_refusal("six.yaml --backend nothing", "no backend 'nothing'");
+  expect_refusal("six.yaml --tag plain", "KEY=VALUE");
+  expect_refusal("six.yaml --sbatch other.sh", "--NAME=VALUE");
+  expect_refusal("six.yaml --partition $'a\\ntouch oops'", "line break");
+  expect_refusal("<(cat six.yaml)", "a file or a preset");
+  EXPECT_EQ(scratch.read("kept.csv"), "precious");
+  EXPECT_EQ(run("find . -type f -o -name '*.job' | sort").out, "./bin/sbatch\n./kept.csv\n./six.yaml\n");
+}
+
+TEST_F(Submit, ResumesOnlyTheSameShards) {
+  ASSERT_EQ(run("dnnsweep submit six.yaml -o out.csv --shards 3").status, 0);
+  expect_refusal("six.yaml -o out.csv --shards 3", "--resume");
+  expect_refusal("six.yaml -o out.csv --shards 2 --resume", "in 3 shards");
+  expect_refusal("six.yaml -o out.csv --shards 3 --set nodes=9 --resume", "cannot be resumed");
+  EXPECT_EQ(run("dnnsweep submit six.yaml -o out.csv --shards 3 --time 5 --resume").out, "103\n104\n");
+}
+
+TEST_F(Submit, SaysWhatToDoWhenSbatchFails) {
+  const Outcome absent = scratch.run("PATH=${PATH%%:*}:$PWD dnnsweep submit nightly -o out.csv");
+  EXPECT_EQ(absent.status, 2);
+  EXPECT_THAT(absent.err, HasSubstr("no sbatch"));
+
+  const Outcome refused = run("REFUSE=dnnsweep-six dnnsweep submit six.yaml -o out.csv");
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.err, HasSubstr("invalid partition"));
+
+  const Outcome half = run("REFUSE=dnnsweep-merge dnnsweep submit six.yaml -o out.csv");
+  EXPECT_EQ(half.status, 1);
+  EXPECT_THAT(half.err, AllOf(HasSubstr("once job 102 has ended"), HasSubstr("out.csv.job/merge.sh")));
+}
+
+class Slurm : public Submit {
+ protected:
+  /// Runs the commands beside a real Slurm, and then waits for its queue to empty.
+  Outcome on_cluster(const std::string& commands) const {
+    scratch.write("session.sh", "set -e\n" + commands + "\nuntil [[ -z $(squeue -h) ]]; do sleep 0.2; done");
+    return scratch.run(shell_word(source_dir() / "tests/cli/with_slurm.sh") +
+                       " timeout 120 bash session.sh");
+  }
+
+  static constexpr int no_slurm = 77;
+};
+
+TEST_F(Slurm, MeasuresAndMergesAndTextStaysText) {
+  const std::string folder = awkward + " folder";
+  const Outcome done = on_cluster(fmt::format(R"sh(
+    mkdir {0} && cp six.yaml {0} && cd {0}
+    ids=($(SBATCH_PARTITION=main dnnsweep submit six.yaml -o {1}.csv --shards 2 --partition other --time 7 \
+      --tag note={1} --set name={1} --sbatch --comment={1}'\'))
+    scontrol show job "${{ids[0]}}_0"
+    scontrol show job "$(sbatch --parsable --hold --array=1 {1}.csv.job/measure.sh | tee id)" >../rerun.txt
+    scancel "$(<id)")sh",
+                                              shell_word(folder), shell_word(awkward)));
+  if (done.status == no_slurm) GTEST_SKIP() << done.err;
+  ASSERT_EQ(done.status, 0) << done.err;
+  for (const std::string& job : {done.out, scratch.read("rerun.txt")}) {
+    EXPECT_THAT(job, AllOf(HasSubstr("Partition=other"), HasSubstr("TimeLimit=00:07:00"),
+                           HasSubstr("Comment=" + awkward + "\\")));
+  }
+  const std::string output = fmt::format("{}/{}.csv", folder, awkward);
+  EXPECT_THAT(rows(output),
+              AllOf(SizeIs(6), Each(Field(&Row::status, Status::ok)),
+                    Each(Field(&Row::tags, "note=" + awkward)), Each(Field(&Row::sweep, awkward))));
+  EXPECT_TRUE(exists(output + ".job/1.log") && exists(output + ".job/merge.log"));
+  EXPECT_EQ(scratch.run("find . -name oops").out, "");
+}
+
+TEST_F(Slurm, RequeuedTaskResumes) {
+  // The worker hangs at the last case until the task has been requeued.
+  scratch.write("worker",
+                "#!/bin/sh\n[ -n \"$SLURM_RESTART_COUNT\" ] || export FAKE_FAULT_6=hang\nexec fake-worker\n");
+  const Outcome done = on_cluster(R"(
+    chmod +x worker
+    ids=($(dnnsweep submit six.yaml -o out.csv --shards 1 --backend fake=./worker))
+    until [[ $(grep -sc ,ok, out.csv.job/0.csv) == 5 ]]; do sleep 0.1; done
+    cp out.csv.job/0.csv before.csv
+    scontrol requeue "${ids[0]}")");
+  if (done.status == no_slurm) GTEST_SKIP() << done.err;
+  ASSERT_EQ(done.status, 0) << done.err;
+  EXPECT_THAT(scratch.read("out.csv.job/0.csv"), ::testing::StartsWith(scratch.read("before.csv")));
+  EXPECT_THAT(scratch.read("out.csv.job/0.log"), HasSubstr("Resuming after 5 rows"));
+  EXPECT_THAT(rows("out.csv"), AllOf(SizeIs(6), Each(Field(&Row::status, Status::ok))));
+}
+
+}  // namespace
+}  // namespace dnnsweep::testing

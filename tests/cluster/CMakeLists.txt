@@ -1,1 +1,0 @@
-dnnsweep_test(cluster SOURCES submit_test.cpp LINKS dnnsweep::results NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)

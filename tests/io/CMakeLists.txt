@@ -1,0 +1,1 @@
+dnnsweep_test(io LINKS dnnsweep::io)

@@ -1,1 +1,0 @@
-dnnsweep_test(profile SOURCES profile_test.cpp LINKS dnnsweep::profile NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)

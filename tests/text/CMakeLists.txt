@@ -1,1 +1,0 @@
-dnnsweep_test(text SOURCES text_test.cpp LINKS dnnsweep::text)
