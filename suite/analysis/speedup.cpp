@@ -1,7 +1,7 @@
 #include "suite/analysis/speedup.hpp"
 
-#include "suite/analysis/summary.hpp"
 #include "suite/results/same_work.hpp"
+#include "suite/results/statistics.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
@@ -31,7 +31,7 @@ Contest hold_contest(const Study& study, Pairing pair) {
     });
   }
   contest.common = ratios.size();
-  if (!ratios.empty()) contest.mean_speedup = mean_ratio(ratios);
+  if (!ratios.empty()) contest.mean_speedup = geometric_mean(ratios);
   return contest;
 }
 

@@ -1,7 +1,7 @@
 #include "suite/analysis/trend.hpp"
 
-#include "suite/analysis/summary.hpp"
 #include "suite/results/same_work.hpp"
+#include "suite/results/statistics.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
@@ -51,7 +51,7 @@ std::vector<Night> summarise(const std::vector<Pass>& passes) {
     }
     if (speeds.empty()) continue;
     nights.push_back(
-        {pass.first, speeds.size(), mean_ratio(speeds), percentile(speeds, 0.1), percentile(speeds, 0.9)});
+        {pass.first, speeds.size(), geometric_mean(speeds), quantile(speeds, 0.1), quantile(speeds, 0.9)});
   }
   return nights;
 }

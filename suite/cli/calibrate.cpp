@@ -1,11 +1,11 @@
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
+#include "suite/cli/remeasuring.hpp"
 #include "suite/compare/allowances.hpp"
 #include "suite/compare/calibration.hpp"
-#include "suite/cli/remeasuring.hpp"
+#include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
 #include "suite/results/destination.hpp"
-#include "suite/io/input_error.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -7,11 +7,11 @@
 #include <map>
 
 #include "models/family.hpp"
-#include "suite/measure/golden.hpp"
 #include "suite/cli/progress.hpp"
-#include "suite/sweep/spelling.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/table.hpp"
+#include "suite/measure/golden.hpp"
+#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -2,15 +2,15 @@
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/compare/base_build.hpp"
+#include "suite/cli/remeasuring.hpp"
+#include "suite/compare/baseline_build.hpp"
 #include "suite/compare/formats.hpp"
 #include "suite/compare/remeasure.hpp"
-#include "suite/cli/remeasuring.hpp"
-#include "suite/workers/worker.hpp"
-#include "suite/io/output.hpp"
-#include "suite/results/destination.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/destination.hpp"
+#include "suite/workers/worker.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -36,11 +36,11 @@ struct Arguments {
   int rounds = static_cast<int>(RemeasurePlan{}.rounds);
   std::string patience = format_duration(RemeasurePlan{}.patience);
   std::vector<std::string> base_backends;
-  Whereabouts whereabouts;
+  RemeasureSetup setup;
 };
 
-void add_base_build(const std::string& given, std::span<const Pair> pairs, RemeasurePlan& plan,
-                    Whereabouts& whereabouts) {
+void add_baseline_build(const std::string& given, std::span<const Pair> pairs, RemeasurePlan& plan,
+                        RemeasureSetup& setup) {
   if (given.find('=') == std::string::npos) {
     throw InputError("--base-backend: expected LABEL=PATH, not " + in_quotes(given));
   }
@@ -48,10 +48,10 @@ void add_base_build(const std::string& given, std::span<const Pair> pairs, Remea
   if (std::ranges::none_of(pairs, [&](const Pair& pair) { return pair.row().backend == label; })) {
     throw InputError("--base-backend: NEW has no backend " + in_quotes(label));
   }
-  if (!plan.base_builds.insert(label).second) {
+  if (!plan.baseline_builds.insert(label).second) {
     throw InputError(fmt::format("--base-backend: {} is given twice", in_quotes(label)));
   }
-  whereabouts.base_builds.push_back(label_of_base_build(label) + given.substr(given.find('=')));
+  setup.baseline_builds.push_back(label_of_baseline_build(label) + given.substr(given.find('=')));
 }
 
 Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
@@ -65,14 +65,14 @@ Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
   if (!patience)
     throw InputError("--patience: expected a duration such as 30s, not " + in_quotes(arguments.patience));
   RemeasurePlan plan{static_cast<std::size_t>(arguments.rounds), *patience};
-  Whereabouts whereabouts = arguments.whereabouts;
-  for (const std::string& given : arguments.base_backends) add_base_build(given, pairs, plan, whereabouts);
+  RemeasureSetup setup = arguments.setup;
+  for (const std::string& given : arguments.base_backends) add_baseline_build(given, pairs, plan, setup);
   std::size_t announced = 0;
   return compare_and_remeasure(pairs, criteria, plan, [&](const std::vector<const Row*>& rows, int rounds) {
     if (std::exchange(announced, rows.size()) != rows.size()) {
       fmt::print(stderr, "Re-measuring {}\n", counted(rows.size(), "row"));
     }
-    return measure_like(rows, rounds, whereabouts);
+    return measure_like(rows, rounds, setup);
   });
 }
 
@@ -86,7 +86,7 @@ void write_all(const Comparison& comparison, const Arguments& arguments) {
     write_output(path, format_comparison(comparison, format.value_or(format_of(path))));
   }
   if (!arguments.base_json.empty())
-    write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::base));
+    write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::baseline));
 }
 
 Exit run(const Arguments& arguments) {
@@ -110,16 +110,16 @@ void add_remeasure_options(CLI::App& command, Arguments& arguments) {
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     return add_value(command, name, kind, value, help)->needs(remeasure)->group("Re-measuring");
   };
-  add("--rounds", arguments.rounds, "N", "The least rounds for a case that stays suspect")
+  add("--rounds", arguments.rounds, "N", "The least rounds for a case that still looks slower")
       ->check(CLI::Range(3, 10'000))
       ->capture_default_str();
   add("--patience", arguments.patience, "TIME", "How long to go on beyond those rounds")
       ->capture_default_str();
-  add("--backend", arguments.whereabouts.backends, "LABEL=PATH", "The program of a labelled backend");
+  add("--backend", arguments.setup.backends, "LABEL=PATH", "The program of a labelled backend");
   add("--base-backend", arguments.base_backends, "LABEL=PATH",
-      "BASE's build of a backend, to take turns with NEW's");
-  add("--cores", arguments.whereabouts.cores, "N,N", "The logical CPUs that the run used")->delimiter(',');
-  add("--device", arguments.whereabouts.device, "INDEX", "The device that the run used");
+      "BASE's build of a backend, to interleave with NEW's");
+  add("--cores", arguments.setup.cores, "N,N", "The logical CPUs that the run used")->delimiter(',');
+  add("--device", arguments.setup.device, "INDEX", "The device that the run used");
 }
 
 }  // namespace
@@ -143,9 +143,9 @@ void add_compare(CLI::App& app, Exit& exit) {
   add("--format", arguments->format, "NAME", "Of the output files, or else of standard output")
       ->check(CLI::IsMember(std::vector<std::string>(formats.begin(), formats.end())));
   add("--base-json", arguments->base_json, "FILE", "BASE as Google Benchmark JSON, to go with NEW's");
-  add("--base", selection.base, "KEY=VALUE",
+  add("--base", selection.baseline, "KEY=VALUE",
       "BASE's rows: by backend, device, threads, host, run_id, tag or a key of a case");
-  add("--new", selection.fresh, "KEY=VALUE", "NEW's rows, likewise; a name alone is a backend");
+  add("--new", selection.candidate, "KEY=VALUE", "NEW's rows, likewise; a name alone is a backend");
   add("--ignore", selection.ignored, "KEY", "Join cases that differ in this key")->delimiter(',');
   add("--threshold", arguments->threshold, "PERCENT", "The smallest change that counts")
       ->capture_default_str();

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
-#include "suite/results/paradnn.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/cli/results_table.hpp"
-#include "suite/results/columns.hpp"
 #include "suite/io/output.hpp"
+#include "suite/results/columns.hpp"
 #include "suite/results/destination.hpp"
+#include "suite/results/paradnn.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -6,10 +6,10 @@
 #include <algorithm>
 
 #include "models/family.hpp"
+#include "suite/io/words.hpp"
+#include "suite/sweep/presets.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/platform.hpp"
-#include "suite/sweep/presets.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "suite/cli/commands.hpp"
-#include "suite/results/columns.hpp"
 #include "suite/io/output.hpp"
+#include "suite/io/words.hpp"
+#include "suite/results/columns.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/sweep/config.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -3,16 +3,16 @@
 #include <fmt/format.h>
 
 #include "models/family.hpp"
-#include "suite/cli/run_command.hpp"
-#include "suite/measure/estimate.hpp"
-#include "suite/workers/machine.hpp"
 #include "suite/cli/progress.hpp"
+#include "suite/cli/run_command.hpp"
 #include "suite/io/csv.hpp"
-#include "suite/io/output.hpp"
-#include "suite/results/destination.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
 #include "suite/io/table.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/estimate.hpp"
+#include "suite/results/destination.hpp"
+#include "suite/workers/machine.hpp"
 
 namespace dnnsweep {
 namespace {

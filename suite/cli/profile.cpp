@@ -1,7 +1,7 @@
 #include "suite/cli/commands.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/cli/run_command.hpp"
 #include "suite/cli/profile_command.hpp"
+#include "suite/cli/run_command.hpp"
 #include "suite/results/destination.hpp"
 
 namespace dnnsweep {

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "suite/measure/schedule.hpp"
-#include "suite/results/profile_file.hpp"
 #include "suite/cli/profile_table.hpp"
-#include "suite/measure/profiler.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/output_file.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/profiler.hpp"
+#include "suite/measure/schedule.hpp"
+#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -6,12 +6,12 @@
 #include <map>
 #include <set>
 
+#include "suite/cli/progress.hpp"
 #include "suite/compare/provenance.hpp"
-#include "suite/workers/machine.hpp"
-#include "suite/measure/schedule.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
-#include "suite/cli/progress.hpp"
+#include "suite/measure/schedule.hpp"
+#include "suite/workers/machine.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -36,19 +36,18 @@ std::optional<std::string> given_for(const Row& row, const std::vector<std::stri
   return given == programs.end() ? std::nullopt : std::optional(*given);
 }
 
-Platform platform_for(const Row& row, const Whereabouts& whereabouts, Seconds timeout) {
-  const BackendProgram program =
-      find_backend(given_for(row, whereabouts.base_builds)
-                       .value_or(given_for(row, whereabouts.backends).value_or(row.backend)));
+Platform platform_for(const Row& row, const RemeasureSetup& setup, Seconds timeout) {
+  const BackendProgram program = find_backend(
+      given_for(row, setup.baseline_builds).value_or(given_for(row, setup.backends).value_or(row.backend)));
   const auto threads = row.threads ? std::optional(static_cast<int>(*row.threads)) : std::nullopt;
-  Platform platform = probe(program, place(threads, whereabouts.cores, whereabouts.device), timeout);
+  Platform platform = probe(program, place(threads, setup.cores, setup.device), timeout);
   if (!platform.description.unavailable.empty()) {
     throw InputError(
         fmt::format("cannot re-measure on {}: {}", row.backend, platform.description.unavailable));
   }
   if (platform.threads() != row.threads) {
     throw InputError(
-        one_line(fmt::format("cannot re-measure {} on {}", platform_in_words(row), platform.name())));
+        one_line(fmt::format("cannot re-measure {} on {}", platform_of(row).full_name(), platform.name())));
   }
   return platform;
 }
@@ -68,8 +67,7 @@ void require_same_conditions(const Row& row, const Row& again) {
 
 }  // namespace
 
-std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
-                              const Whereabouts& whereabouts) {
+std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, const RemeasureSetup& setup) {
   MeasureOptions options{.method = method_of(*rows.front(), rounds), .ceilings = false};
   std::vector<Case> cases;
   std::set<std::string> ids;
@@ -83,14 +81,14 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
     };
     if (std::ranges::any_of(platforms, is_its)) continue;
     try {
-      platforms.push_back(platform_for(*row, whereabouts, options.method.timeout));
+      platforms.push_back(platform_for(*row, setup, options.method.timeout));
     } catch (const InputError& error) {
-      if (!given_for(*row, whereabouts.base_builds)) throw;
+      if (!given_for(*row, setup.baseline_builds)) throw;
       result.status = Status::failed;
       result.message = error.what();
     }
   }
-  move_to_free_cores(platforms, whereabouts.cores);
+  move_to_free_cores(platforms, setup.cores);
   options.wanted = [&](const Case& spec, const Platform& platform) {
     return results.contains({spec.id(), platform.program.label, platform.threads()});
   };
@@ -102,7 +100,7 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds,
   std::vector<Row> again;
   for (const Row* row : rows) {
     again.push_back(results.at(job_of(*row)));
-    if (!given_for(*row, whereabouts.base_builds)) require_same_conditions(*row, again.back());
+    if (!given_for(*row, setup.baseline_builds)) require_same_conditions(*row, again.back());
   }
   return again;
 }

@@ -6,17 +6,17 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "suite/results/profile_file.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
 #include "suite/report/chart_data.hpp"
 #include "suite/report/findings.hpp"
 #include "suite/report/page.hpp"
 #include "suite/report/tables.hpp"
 #include "suite/results/columns.hpp"
-#include "suite/io/output.hpp"
 #include "suite/results/destination.hpp"
-#include "suite/io/input_error.hpp"
-#include "suite/io/text_file.hpp"
-#include "suite/io/words.hpp"
+#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep::analysis {
 namespace {

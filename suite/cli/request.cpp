@@ -7,9 +7,9 @@
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
 #include "suite/cli/progress.hpp"
-#include "suite/measure/selection.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/selection.hpp"
 
 namespace dnnsweep {
 namespace {

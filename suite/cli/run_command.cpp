@@ -8,17 +8,17 @@
 #include <csignal>
 #include <utility>
 
-#include "suite/workers/cgroup.hpp"
+#include "suite/cli/progress.hpp"
 #include "suite/cli/results_table.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
+#include "suite/io/words.hpp"
 #include "suite/measure/record.hpp"
 #include "suite/measure/resume.hpp"
 #include "suite/measure/selection.hpp"
-#include "suite/io/output.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/results/same_work.hpp"
-#include "suite/io/input_error.hpp"
-#include "suite/io/words.hpp"
-#include "suite/cli/progress.hpp"
+#include "suite/workers/cgroup.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -7,14 +7,14 @@
 #include <array>
 #include <cstdio>
 
-#include "suite/cli/sbatch_options.hpp"
 #include "suite/cli/run_command.hpp"
-#include "suite/workers/worker.hpp"
-#include "suite/io/output.hpp"
-#include "suite/results/destination.hpp"
+#include "suite/cli/sbatch_options.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/destination.hpp"
+#include "suite/workers/worker.hpp"
 
 namespace dnnsweep {
 namespace {

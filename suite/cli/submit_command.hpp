@@ -1,8 +1,8 @@
 // The `submit` command: a sweep, handed to Slurm.
 #pragma once
 
-#include "suite/cli/sbatch_options.hpp"
 #include "suite/cli/request.hpp"
+#include "suite/cli/sbatch_options.hpp"
 
 namespace dnnsweep {
 

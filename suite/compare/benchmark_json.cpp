@@ -12,10 +12,10 @@ namespace {
 std::string json_text(std::string_view text) { return nlohmann::json(one_line(text)).dump(); }
 
 /// Entries are formatted one by one, since a document of 100,000 cases would take gigabytes.
-void append_case(std::string& text, const std::string& name, std::size_t index, const Readings& readings) {
+void append_case(std::string& text, const std::string& name, std::size_t index, const RunRows& run_rows) {
   std::vector<std::pair<double, std::int64_t>> rounds;  // milliseconds a step, and steps a sample
-  for (const RunRow& reading : readings) {
-    const RowPointer& row = reading.row;
+  for (const RunRow& run_row : run_rows) {
+    const RowPointer& row = run_row.row;
     if (row->status != Status::ok) continue;
     for (const double ms : row->round_ms.empty() ? std::vector{*row->step_ms} : row->round_ms) {
       rounds.emplace_back(ms, row->steps_per_sample.value_or(1));
@@ -32,16 +32,16 @@ void append_case(std::string& text, const std::string& name, std::size_t index, 
 
 }  // namespace
 
-std::string format_benchmark_json(const Comparison& comparison, Readings Pair::* side) {
+std::string format_benchmark_json(const Comparison& comparison, RunRows Pair::* side) {
   const Row unknown;
   const Row* last = &unknown;
   std::string text = R"({"benchmarks":[)";
   std::size_t index = 0;
   for (const Finding& finding : comparison.findings) {
     if (!finding.speedup || finding.verdict == Verdict::mismatch) continue;
-    const Readings& readings = (*finding.pair).*side;
-    last = last_timed(readings);
-    append_case(text, json_text(finding.pair->name()), index++, readings);
+    const RunRows& run_rows = (*finding.pair).*side;
+    last = last_timed(run_rows);
+    append_case(text, json_text(finding.pair->name()), index++, run_rows);
   }
   text += fmt::format(R"(
 ],"context":{{"date":{},"host_name":{},"executable":"dnnsweep","json_schema_version":1}}}}

@@ -11,6 +11,7 @@
 #include "suite/io/input_error.hpp"
 #include "suite/io/table.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/statistics.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -19,26 +20,26 @@ constexpr double nine_in_ten = 1.28;  // the normal distribution's 90th percenti
 constexpr int most_rounds = 10'000;
 constexpr std::size_t most_folds = 32;
 
-/// `error` is that of a difference. Its part `lasting` stays however many rounds are measured.
-Resolution resolution(double error, double lasting, double rounds, double ratio, double threshold) {
-  Resolution found{.change = std::expm1(ratio * error), .rounds_needed = {}};
-  const double room = std::pow(std::log1p(threshold) / ratio, 2) - lasting * lasting;
-  const double needed = std::ceil(rounds * (error * error - lasting * lasting) / room);
+/// The variances are those of a difference. More rounds reduce only the first.
+Resolution resolution(double sampling, double between_runs, double rounds, double ratio, double threshold) {
+  Resolution found{.change = std::expm1(ratio * std::sqrt(sampling + between_runs)), .rounds_needed = {}};
+  const double room = std::pow(std::log1p(threshold) / ratio, 2) - between_runs;
+  const double needed = std::ceil(rounds * sampling / room);
   if (room > 0 && needed <= most_rounds) found.rounds_needed = std::max(2, static_cast<int>(needed));
   return found;
 }
 
-CaseCalibration calibrate_case(const Pair& pair, const Level& level, double ratio, double threshold) {
-  const double of_rounds = error_of_rounds(*level.round_noise, level.rounds);
-  const double of_run = run_error(level);
-  const double lasting = std::sqrt(std::max(0.0, of_run * of_run - of_rounds * of_rounds));
-  const double with_baseline = std::hypot(1, error_of_runs(1, level.runs));
+CaseCalibration calibrate_case(const Pair& pair, Estimate estimate, double ratio, double threshold) {
+  estimate.round_deviation = std::max(estimate.round_deviation, estimate.own_deviation);
+  const double sampling = estimate.sampling_variance();
+  const double both_sides = 1 + estimate.share_of_run_variance();
   return {pair.id(),
           pair.platform,
-          *level.round_noise,
-          *level.run_noise,
-          resolution(std::sqrt(2) * of_rounds, 0, level.rounds, ratio, threshold),
-          resolution(with_baseline * of_run, with_baseline * lasting, level.rounds, ratio, threshold)};
+          *estimate.round_deviation,
+          *estimate.run_deviation,
+          resolution(2 * sampling, 0, estimate.rounds, ratio, threshold),
+          resolution(both_sides * sampling, both_sides * estimate.between_run_variance(), estimate.rounds,
+                     ratio, threshold)};
 }
 
 /// Compares each run of a fold with all the runs outside it, whose estimate is computed once.
@@ -47,21 +48,22 @@ void compare_fold(Calibration& calibration, const Side& others, const Side& fold
   // One row of each case stands for the baseline, so a comparison's pairs begin with those of `whole`.
   Source last_rows{.name = others.back().name, .rows = {}};
   for (const Pair& pair : whole) {
-    if (pair.base.empty()) break;
-    const Row* timed = last_timed(pair.base);
-    last_rows.rows.push_back(std::make_shared<const Row>(timed ? *timed : *pair.base.back().row));
+    if (pair.baseline.empty()) break;
+    const Row* timed = last_timed(pair.baseline);
+    last_rows.rows.push_back(std::make_shared<const Row>(timed ? *timed : *pair.baseline.back().row));
   }
-  std::map<std::vector<std::size_t>, Estimate> estimates;  // by the places of the cases that a run has timed
+  std::map<std::vector<std::size_t>, SideEstimate>
+      estimates;  // by the places of the cases that a run has timed
   for (const Source& run : fold) {
     const std::vector<Pair> pairs = join({last_rows}, {run}, {});
     const auto estimate_baseline = [&](std::span<const Pair* const> timed) {
       std::vector<std::size_t> places(timed.size());
       std::ranges::transform(timed, places.begin(), [&](const Pair* pair) { return pair - pairs.data(); });
       if (!estimates.contains(places)) {
-        std::vector<Evidence> evidence(places.size());
-        std::ranges::transform(places, evidence.begin(),
-                               [&](std::size_t i) { return evidence_of(whole.at(i)).first; });
-        estimates[places] = estimate(evidence);
+        std::vector<RunTimes> run_times(places.size());
+        std::ranges::transform(places, run_times.begin(),
+                               [&](std::size_t i) { return times_of(whole.at(i)).first; });
+        estimates[places] = estimate_side(run_times);
       }
       return estimates.at(places);
     };
@@ -100,7 +102,7 @@ std::string conclusion(const Calibration& calibration, Resolution CaseCalibratio
   const std::string needs = unreachable == 0 ? "needs " + counted(rounds, "round")
                                              : "is out of reach for " + counted(unreachable, "case");
   return fmt::format("  resolves {} in the median case and {} in every case; a threshold of {} {}.\n",
-                     percent(quantile(changes, 0.5)), percent(std::ranges::max(changes)),
+                     percent(median(changes)), percent(std::ranges::max(changes)),
                      percent(calibration.threshold), needs);
 }
 
@@ -113,23 +115,23 @@ Calibration calibrate(const Side& runs, double threshold) {
   calibration.runs = runs.size();
   std::vector<Pair> pairs = join(runs, {}, {});
   calibration.left_out = std::erase_if(pairs, [](const Pair& pair) {
-    const Evidence evidence = evidence_of(pair).first;
-    return std::ranges::count_if(evidence, [](const Rounds& run) { return run.times.size() > 1; }) < 2;
+    const RunTimes run_times = times_of(pair).first;
+    return std::ranges::count_if(run_times, [](const Rounds& run) { return run.times.size() > 1; }) < 2;
   });
   if (pairs.empty()) {
     throw InputError("calibration needs a case that is ok in two runs, each of two rounds or more");
   }
-  std::vector<Evidence> evidence;
-  evidence.reserve(pairs.size());
-  for (const Pair& pair : pairs) evidence.push_back(evidence_of(pair).first);
+  std::vector<RunTimes> run_times;
+  run_times.reserve(pairs.size());
+  for (const Pair& pair : pairs) run_times.push_back(times_of(pair).first);
 
-  const Estimate noise = estimate(evidence);
-  const double ratio = critical_ratio(2 * noise.freedom, pairs.size()) + nine_in_ten;
+  const SideEstimate noise = estimate_side(run_times);
+  const double ratio = critical_value(2 * noise.degrees_of_freedom, pairs.size()) + nine_in_ten;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
-    calibration.cases.push_back(calibrate_case(pairs[i], noise.levels[i], ratio, threshold));
+    calibration.cases.push_back(calibrate_case(pairs[i], noise.cases[i], ratio, threshold));
   }
   std::ranges::stable_sort(calibration.cases, {}, [](const auto& each) { return -each.across_runs.change; });
-  calibration.drift = std::max(*noise.drift, noise.unrest);
+  calibration.drift = std::max(*noise.drift, noise.median_excess);
   compare_each_run(calibration, runs);
   return calibration;
 }

@@ -1,14 +1,13 @@
 // The verdicts on all pairs, and the gate's decision.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "suite/compare/allowances.hpp"
-#include "suite/compare/pairs.hpp"
+#include "suite/compare/changes.hpp"
 
 namespace dnnsweep {
 
@@ -24,13 +23,13 @@ struct Finding {
   Verdict verdict = Verdict::inconclusive;
   std::optional<double> speedup = {};
   std::optional<Interval> interval = {};
-  std::optional<double> base_ms = {};  // a step, at the fast end of the rounds
+  std::optional<double> base_ms = {};  // of a step, as the speedup compares them
   std::optional<double> new_ms = {};
-  bool suspect = false;  // see Change, also for the next two
-  std::optional<double> controls_slowdown = {};
-  bool in_turn = false;
-  double baseline_slowdown =
-      0;                    // a fraction, against BASE's rows even where the speedup is against its build
+  bool possible_regression = false;  // see Change, also for the next two
+  std::optional<double> reference_slowdown = {};
+  bool paired = false;
+  /// A fraction, against the baseline's rows even where the speedup is against its build.
+  double baseline_slowdown = 0;
   bool far_slower = false;  // see common_slowdown.hpp
   bool allowed = false;
   bool fails_gate = false;
@@ -41,7 +40,7 @@ struct Comparison {
   std::vector<Finding> findings;  // the worst first
   std::size_t matched = 0;        // pairs with times on both sides, for the same work
   std::optional<double> geometric_mean;
-  bool one_run = false;  // the sides were measured alternately
+  bool interleaved = false;  // the sides were measured in one run
   std::vector<std::string> differences;
   std::vector<std::string> common_slowdowns;  // see common_slowdown.hpp
   std::vector<std::string> remarks;
@@ -49,9 +48,6 @@ struct Comparison {
   std::size_t count(Verdict verdict) const;
   bool passes_gate() const;
 };
-
-/// Gives BASE's estimate for these pairs, so that a caller can compute it once for many comparisons.
-using EstimateBaseline = std::function<Estimate(std::span<const Pair* const>)>;
 
 /// The findings point into `pairs`.
 Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,

@@ -76,9 +76,9 @@ std::string as_markdown(const Comparison& comparison) {
   return text;
 }
 
-std::string rounds_in(const Readings& readings) {
+std::string rounds_in(const RunRows& run_rows) {
   std::size_t rounds = 0;
-  for (const RunRow& reading : readings) rounds += reading.row->round_ms.size();
+  for (const RunRow& run_row : run_rows) rounds += run_row.row->round_ms.size();
   return rounds == 0 ? "" : fmt::to_string(rounds);
 }
 
@@ -91,8 +91,9 @@ std::string as_csv(const Comparison& comparison) {
     const auto& interval = finding.interval;
     text += csv_line({pair.id(), csv_real(finding.speedup), std::string(name_of(finding.verdict)),
                       interval ? csv_real(interval->low) : "", interval ? csv_real(interval->high) : "",
-                      csv_real(finding.base_ms), csv_real(finding.new_ms), rounds_in(pair.base),
-                      rounds_in(pair.fresh), pair.platform, pair.base.empty() ? "" : pair.base.back().row->id,
+                      csv_real(finding.base_ms), csv_real(finding.new_ms), rounds_in(pair.baseline),
+                      rounds_in(pair.candidate), pair.platform,
+                      pair.baseline.empty() ? "" : pair.baseline.back().row->id,
                       finding.fails_gate ? "fail" : "pass", finding.note});
   }
   return text;
@@ -112,7 +113,7 @@ std::string format_comparison(const Comparison& comparison, Format format) {
   if (format == Format::csv) return as_csv(comparison);
   if (format == Format::markdown) return as_markdown(comparison);
   if (format == Format::junit) return format_junit(comparison);
-  if (format == Format::benchmark) return format_benchmark_json(comparison, &Pair::fresh);
+  if (format == Format::benchmark) return format_benchmark_json(comparison, &Pair::candidate);
   return as_table(comparison);
 }
 

@@ -29,6 +29,6 @@ std::string speedup_text(const Finding& finding);
 std::string format_junit(const Comparison& comparison);
 /// One side as Google Benchmark writes it, with a repetition for each round. It holds only the cases that
 /// have times for the same work on both sides, since compare.py takes its mean over each file on its own.
-std::string format_benchmark_json(const Comparison& comparison, Readings Pair::* side);
+std::string format_benchmark_json(const Comparison& comparison, RunRows Pair::* side);
 
 }  // namespace dnnsweep

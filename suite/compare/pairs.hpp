@@ -6,32 +6,35 @@
 #include <vector>
 
 #include "suite/compare/sides.hpp"
-#include "suite/compare/statistic.hpp"
+#include "suite/compare/unpaired.hpp"
 
 namespace dnnsweep {
+
+using PairTimes = std::pair<RunTimes, RunTimes>;  // the baseline's and the candidate's
 
 struct RunRow {
   RowPointer row;
   std::size_t run = 0;  // which of its side's runs
   bool remeasured = false;
-  std::vector<std::string> mismatch_when_remeasured =
-      {};  // how a new pass differed from the row's fingerprint
+  /// How a new pass differed from the row's fingerprint.
+  std::vector<std::string> mismatch_when_remeasured = {};
 };
-using Readings = std::vector<RunRow>;
+using RunRows = std::vector<RunRow>;
 
-/// A case with its rows on both sides, of which one may be empty.
+/// A case with its rows on both sides, of which one may be empty. The user knows the baseline as BASE and the
+/// candidate as NEW.
 struct Pair {
   std::string platform = {};  // such as "threads=2", where a side holds the case more than once
-  Readings base = {};
-  Readings fresh = {};  // NEW
+  RunRows baseline = {};
+  RunRows candidate = {};
   /// Unchanged cases, with the rounds that were re-measured beside this one's.
-  std::vector<Pair> controls = {};
-  /// At most one: BASE's build, where it is at hand to be re-measured in turn with NEW's.
-  Readings base_build = {};
+  std::vector<Pair> references = {};
+  /// At most one: the baseline's build, where it is available to be interleaved with the candidate's.
+  RunRows baseline_build = {};
 
-  bool remeasured() const { return !fresh.empty() && fresh.back().remeasured; }
-  /// NEW's last, or else BASE's.
-  const Row& row() const { return *(fresh.empty() ? base : fresh).back().row; }
+  bool remeasured() const { return !candidate.empty() && candidate.back().remeasured; }
+  /// The candidate's last row, or else the baseline's.
+  const Row& row() const { return *(candidate.empty() ? baseline : candidate).back().row; }
   const std::string& id() const { return row().id; }
   /// The id and the platform.
   std::string name() const { return platform.empty() ? id() : id() + '/' + platform; }
@@ -41,13 +44,13 @@ struct Pair {
 
 /// Rows are paired by their case without the `ignored` keys, and by as many of backend, threads and device
 /// as it takes to tell the platforms within a file apart. Throws InputError where that leaves a choice.
-std::vector<Pair> join(const Side& base, const Side& fresh, const std::vector<std::string>& ignored);
+std::vector<Pair> join(const Side& baseline, const Side& candidate, const std::vector<std::string>& ignored);
 
 /// What the user asked to compare.
 struct Selection {
-  std::vector<std::string> files;  // BASE... NEW, or one that holds both sides
-  std::vector<std::string> base;   // each a Selector
-  std::vector<std::string> fresh;
+  std::vector<std::string> files;     // BASE... NEW, or one that holds both sides
+  std::vector<std::string> baseline;  // each a Selector
+  std::vector<std::string> candidate;
   std::vector<std::string> ignored;  // a key by which both sides are selected is ignored as well
 };
 
@@ -55,14 +58,14 @@ struct Selection {
 std::vector<Pair> read_pairs(const Selection& selection);
 
 /// The last row whose status is `ok`, or else null.
-const Row* last_timed(const Readings& readings);
+const Row* last_timed(const RunRows& run_rows);
 
 /// The median of all samples lies between the medians of the rounds, unless the row was edited. `step_ms` is
-/// then believed, and the rounds only give the noise.
+/// then believed, and the rounds only give the variance.
 bool contradicts_rounds(const Row& row);
 
 /// The rounds of the `ok` rows, in milliseconds an example. Both sides use the same kind of time: each
 /// round's fastest sample if all rows have those, or else its median, or else `step_ms` as a single round.
-BothSides evidence_of(const Pair& pair);
+PairTimes times_of(const Pair& pair);
 
 }  // namespace dnnsweep

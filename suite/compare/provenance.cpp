@@ -7,8 +7,8 @@
 #include <map>
 #include <tuple>
 
-#include "suite/results/library_text.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/library_text.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -37,20 +37,22 @@ struct Tally {
 void count(std::vector<Tally>& tallies, const Difference& difference) {
   auto tally = std::ranges::find(tallies, difference.column, &Tally::column);
   if (tally == tallies.end()) tally = tallies.insert(tally, {difference.column, {}});
-  ++tally->cases[difference.base + " -> " + difference.fresh];
+  ++tally->cases[difference.baseline + " -> " + difference.candidate];
 }
 
 }  // namespace
 
-std::vector<Difference> differences(const Row& base, const Row& fresh) {
+std::vector<Difference> differences(const Row& baseline, const Row& candidate) {
   std::vector<Difference> found;
   const auto check = [&](const char* column, auto Row::* field) {
-    if (base.*field != fresh.*field) found.push_back({column, shown(base.*field), shown(fresh.*field)});
+    if (baseline.*field != candidate.*field)
+      found.push_back({column, shown(baseline.*field), shown(candidate.*field)});
   };
   const auto check_list = [&](const char* column, std::string Row::* field) {
-    if (base.*field == fresh.*field) return;
-    Difference difference{column, only_in(base.*field, fresh.*field), only_in(fresh.*field, base.*field)};
-    if (difference.base != difference.fresh) found.push_back(std::move(difference));
+    if (baseline.*field == candidate.*field) return;
+    Difference difference{column, only_in(baseline.*field, candidate.*field),
+                          only_in(candidate.*field, baseline.*field)};
+    if (difference.baseline != difference.candidate) found.push_back(std::move(difference));
   };
   check("backend", &Row::backend);
   check("device", &Row::device);
@@ -62,7 +64,7 @@ std::vector<Difference> differences(const Row& base, const Row& fresh) {
   check("isa", &Row::isa);
   check("numa_nodes", &Row::numa_nodes);
   check("suite_version", &Row::suite_version);
-  if (!may_be_same_library(base.library, fresh.library)) check("library", &Row::library);
+  if (!may_be_same_library(baseline.library, candidate.library)) check("library", &Row::library);
   check("driver", &Row::driver);
   check_list("environment", &Row::environment);
   check("rounds", &Row::rounds);
@@ -72,9 +74,9 @@ std::vector<Difference> differences(const Row& base, const Row& fresh) {
   return found;
 }
 
-bool may_slow_all_cases(const Row& base, const Row& fresh) {
+bool may_slow_all_cases(const Row& baseline, const Row& candidate) {
   const auto ground = [](const Row& row) { return std::tie(row.isa, row.driver, row.environment); };
-  return ground(base) != ground(fresh) || !may_be_same_library(base.library, fresh.library);
+  return ground(baseline) != ground(candidate) || !may_be_same_library(baseline.library, candidate.library);
 }
 
 std::vector<std::string> describe_differences(std::span<const Pair> pairs) {
@@ -82,12 +84,13 @@ std::vector<std::string> describe_differences(std::span<const Pair> pairs) {
   std::size_t compared = 0;
   std::size_t other_kernels = 0;
   for (const Pair& pair : pairs) {
-    const Row* base = last_timed(pair.base);
-    const Row* fresh = last_timed(pair.fresh);
-    if (!base || !fresh) continue;
+    const Row* baseline = last_timed(pair.baseline);
+    const Row* candidate = last_timed(pair.candidate);
+    if (!baseline || !candidate) continue;
     ++compared;
-    for (const Difference& difference : differences(*base, *fresh)) count(tallies, difference);
-    other_kernels += !base->kernels.empty() && !fresh->kernels.empty() && base->kernels != fresh->kernels;
+    for (const Difference& difference : differences(*baseline, *candidate)) count(tallies, difference);
+    other_kernels +=
+        !baseline->kernels.empty() && !candidate->kernels.empty() && baseline->kernels != candidate->kernels;
   }
 
   std::vector<std::string> lines;

@@ -11,15 +11,15 @@ namespace dnnsweep {
 
 struct Difference {
   std::string column;
-  std::string base;
-  std::string fresh;
+  std::string baseline;
+  std::string candidate;
 };
 
 /// In the order of the columns. `kernels` is left out, since it belongs to the case.
-std::vector<Difference> differences(const Row& base, const Row& fresh);
+std::vector<Difference> differences(const Row& baseline, const Row& candidate);
 
 /// Whether the instruction set, the library, the driver or the environment differs.
-bool may_slow_all_cases(const Row& base, const Row& fresh);
+bool may_slow_all_cases(const Row& baseline, const Row& candidate);
 
 /// A line for each difference, such as "isa: avx512_core -> avx2", with the count of cases unless it is all.
 std::vector<std::string> describe_differences(std::span<const Pair> pairs);

@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <set>
 
-#include "suite/results/columns.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/columns.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -85,13 +85,6 @@ void Selector::apply(Side& side) const {
                                    fmt::join(others, ", ")));
     }
   }
-}
-
-std::string platform_in_words(const Row& row) {
-  std::string text = row.backend;
-  if (!row.device.empty()) text += " on " + row.device;
-  if (row.threads) text += " with " + counted(*row.threads, "thread");
-  return text;
 }
 
 }  // namespace dnnsweep

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "suite/results/platform_key.hpp"
 #include "suite/results/row.hpp"
 
 namespace dnnsweep {
@@ -42,8 +43,5 @@ class Selector {
   std::string key_;
   std::string value_;
 };
-
-/// "onednn on Intel Xeon with 2 threads".
-std::string platform_in_words(const Row& row);
 
 }  // namespace dnnsweep

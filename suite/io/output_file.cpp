@@ -13,8 +13,8 @@
 #include <cstring>
 #include <iostream>
 
-#include "suite/io/output.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
 #include "suite/io/text_file.hpp"
 
 namespace dnnsweep {

@@ -32,7 +32,9 @@ std::vector<Golden> read_golden() {
   std::vector<Golden> all;
   for (std::size_t row = 0; row < table.size(); ++row) {
     const auto real = [&](std::string_view column) { return table.real(row, table.find(column)); };
-    const auto whole = [&](std::string_view column) { return table.integer(row, table.find(column)).value(); };
+    const auto whole = [&](std::string_view column) {
+      return table.integer(row, table.find(column)).value();
+    };
     all.push_back({read_case(table, row), whole("params"), whole("step_flops"),
                    Fingerprint{real("loss").value(), real("grad_norm"), real("loss_after"),
                                table.reals(row, table.find("checksum"))}});

@@ -8,8 +8,8 @@
 #include <tuple>
 
 #include "models/graph/work.hpp"
-#include "suite/workers/worker_text.hpp"
 #include "suite/io/words.hpp"
+#include "suite/workers/worker_text.hpp"
 
 namespace dnnsweep {
 namespace {

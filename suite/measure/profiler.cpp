@@ -6,10 +6,10 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
-#include "suite/measure/clock_check.hpp"
-#include "suite/measure/round.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/clock_check.hpp"
 #include "suite/measure/operations.hpp"
+#include "suite/measure/round.hpp"
 
 namespace dnnsweep {
 namespace {

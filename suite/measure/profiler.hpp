@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "suite/workers/platform.hpp"
 #include "suite/results/profile.hpp"
+#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 

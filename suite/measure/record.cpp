@@ -9,10 +9,11 @@
 #include <ctime>
 #include <random>
 
+#include "suite/io/words.hpp"
+#include "suite/results/statistics.hpp"
+#include "suite/results/tolerances.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/worker_text.hpp"
-#include "suite/results/tolerances.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -22,10 +23,8 @@ using Notes = std::vector<std::string>;
 
 double to_ms(Seconds time) { return time.count() * 1000; }
 
-std::optional<double> median(Numbers values) {
-  if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+std::optional<double> median_if_any(const Numbers& values) {
+  return values.empty() ? std::nullopt : std::optional(median(values));
 }
 
 std::optional<double> if_finite(std::optional<double> value) {
@@ -42,7 +41,7 @@ void record_times(Row& row, std::span<const Round> rounds) {
     Numbers own;
     own.reserve(round.samples.size());
     for (const Timing& sample : round.samples) own.push_back(to_ms(sample.step_time()));
-    row.round_ms.push_back(*median(own));
+    row.round_ms.push_back(median(own));
     row.round_ms_min.push_back(std::ranges::min(own));
     all.insert(all.end(), own.begin(), own.end());
   }
@@ -67,9 +66,9 @@ void record_sensors(Row& row, std::span<const Round> rounds) {
         add_once(throttling, trimmed(reason));
     }
   }
-  row.clock_mhz = median(clocks);
-  row.memory_clock_mhz = median(memory_clocks);
-  row.joules_per_step = median(joules);
+  row.clock_mhz = median_if_any(clocks);
+  row.memory_clock_mhz = median_if_any(memory_clocks);
+  row.joules_per_step = median_if_any(joules);
   row.throttling = cleaned(fmt::to_string(fmt::join(throttling, ";")));
 }
 

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "models/graph/work.hpp"
-#include "suite/measure/schedule.hpp"
 #include "suite/measure/round.hpp"
+#include "suite/measure/schedule.hpp"
 
 namespace dnnsweep {
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "suite/measure/record.hpp"
-#include "suite/results/library_text.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/record.hpp"
+#include "suite/results/library_text.hpp"
 
 namespace dnnsweep {
 namespace {

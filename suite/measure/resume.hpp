@@ -5,8 +5,8 @@
 #include <span>
 #include <tuple>
 
-#include "suite/workers/platform.hpp"
 #include "suite/results/results_file.hpp"
+#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 

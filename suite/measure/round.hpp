@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "suite/workers/platform.hpp"
 #include "suite/measure/samples.hpp"
+#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 

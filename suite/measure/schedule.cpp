@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "models/family.hpp"
+#include "suite/io/input_error.hpp"
 #include "suite/measure/estimate.hpp"
 #include "suite/measure/record.hpp"
-#include "suite/io/input_error.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <span>
 
-#include "suite/workers/platform.hpp"
 #include "suite/measure/progress.hpp"
 #include "suite/results/row.hpp"
+#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 

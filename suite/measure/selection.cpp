@@ -8,9 +8,9 @@
 #include <queue>
 
 #include "models/family.hpp"
-#include "suite/measure/estimate.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/estimate.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -6,11 +6,11 @@
 #include <ranges>
 
 #include "suite/analysis/speedup.hpp"
-#include "suite/analysis/summary.hpp"
 #include "suite/analysis/tally.hpp"
 #include "suite/analysis/trend.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/statistics.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
@@ -78,7 +78,7 @@ void add_utilisation(Sentences& out, const Study& study, std::span<const Tally> 
                                        format_percent(*sum.busiest->utilisation));
     if (sum.utilisations.size() > 1) {
       sentence += fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
-                              format_percent(percentile(sum.utilisations, 0.5)),
+                              format_percent(median(sum.utilisations)),
                               sum.memory_bound == 0 ? "none" : format_integer(sum.memory_bound),
                               counted(sum.utilisations.size(), "case"), sum.memory_bound > 1 ? "are" : "is");
     }

@@ -5,11 +5,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "suite/analysis/summary.hpp"
 #include "suite/analysis/tally.hpp"
-#include "suite/report/findings.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/report/findings.hpp"
+#include "suite/results/statistics.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
@@ -79,7 +79,7 @@ Json platform_table(const Study& study) {
          {"peak", flops_rate(row.peak_gflops_per_s)},
          {"bandwidth", row.bandwidth_gb_per_s ? format_number(*row.bandwidth_gb_per_s) + " GB/s" : ""},
          {"best", sum.busiest ? format_percent(*sum.busiest->utilisation) : ""},
-         {"median", sum.busiest ? format_percent(percentile(sum.utilisations, 0.5)) : ""},
+         {"median", sum.busiest ? format_percent(median(sum.utilisations)) : ""},
          {"timed", format_integer(sum.timed)},
          {"cases", format_integer(sum.timed + sum.untimed.size())}});
   }

@@ -8,12 +8,12 @@
 #include <fstream>
 #include <unordered_set>
 
-#include "suite/results/columns.hpp"
-#include "suite/results/merge_checks.hpp"
-#include "suite/io/output.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/columns.hpp"
+#include "suite/results/merge_checks.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -6,11 +6,11 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "suite/results/columns.hpp"
-#include "suite/results/merge_checks.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/columns.hpp"
+#include "suite/results/merge_checks.hpp"
 
 namespace dnnsweep {
 namespace {

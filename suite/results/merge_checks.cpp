@@ -10,9 +10,9 @@
 #include <unordered_set>
 
 #include "suite/io/csv.hpp"
-#include "suite/results/library_text.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/library_text.hpp"
 
 namespace dnnsweep {
 namespace {

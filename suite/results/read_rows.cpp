@@ -6,13 +6,13 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
-#include "suite/results/column_table.hpp"
-#include "suite/results/columns.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/csv_table.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/column_table.hpp"
+#include "suite/results/columns.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -240,7 +240,8 @@ CompleteRows parse_complete_rows(const std::string& name, const std::string& byt
   } catch (const TruncatedRow&) {
     std::string text = decode_text(bytes);
     text.resize(text.rfind('\n') + 1);
-    return {.rows = text.empty() ? std::vector<Row>() : parse_results(name, std::move(text)), .truncated = true};
+    return {.rows = text.empty() ? std::vector<Row>() : parse_results(name, std::move(text)),
+            .truncated = true};
   }
 }
 

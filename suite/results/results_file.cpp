@@ -6,11 +6,11 @@
 #include <set>
 #include <thread>
 
+#include "suite/io/input_error.hpp"
+#include "suite/io/output_file.hpp"
+#include "suite/io/words.hpp"
 #include "suite/results/columns.hpp"
 #include "suite/results/merge_checks.hpp"
-#include "suite/io/output_file.hpp"
-#include "suite/io/input_error.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "suite/results/tolerances.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/tolerances.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "suite/results/column_table.hpp"
-#include "suite/results/columns.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/column_table.hpp"
+#include "suite/results/columns.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -8,9 +8,9 @@
 #include <functional>
 #include <limits>
 
-#include "suite/sweep/spelling.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 namespace {

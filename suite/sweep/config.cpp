@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "suite/io/input_error.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
 #include "suite/sweep/expand.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/sweep/spelling.hpp"
 #include "suite/sweep/yaml_checks.hpp"
-#include "suite/io/input_error.hpp"
-#include "suite/io/text_file.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

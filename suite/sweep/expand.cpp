@@ -6,10 +6,10 @@
 #include <ranges>
 
 #include "models/graph/tensor.hpp"
+#include "suite/io/words.hpp"
 #include "suite/sweep/buildable.hpp"
 #include "suite/sweep/case_list.hpp"
 #include "suite/sweep/shuffle.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

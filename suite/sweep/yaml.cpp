@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "suite/sweep/spelling.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 

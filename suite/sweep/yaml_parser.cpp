@@ -10,11 +10,11 @@
 #include <sstream>
 #include <utility>
 
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 #include "suite/sweep/spelling.hpp"
 #include "suite/sweep/yaml.hpp"
 #include "suite/sweep/yaml_text.hpp"
-#include "suite/io/input_error.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

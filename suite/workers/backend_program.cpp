@@ -7,9 +7,9 @@
 #include <set>
 #include <sstream>
 
+#include "suite/io/input_error.hpp"
 #include "suite/workers/own_library.hpp"
 #include "suite/workers/worker.hpp"
-#include "suite/io/input_error.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -12,9 +12,9 @@
 #include <set>
 #include <system_error>
 
-#include "suite/workers/cgroup.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/workers/cgroup.hpp"
 
 namespace dnnsweep {
 namespace {

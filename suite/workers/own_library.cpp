@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "suite/workers/worker_text.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/workers/worker_text.hpp"
 
 namespace dnnsweep {
 namespace {

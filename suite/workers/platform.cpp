@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 #include "suite/workers/core_claims.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/own_library.hpp"
-#include "suite/io/input_error.hpp"
-#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {

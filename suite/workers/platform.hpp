@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "suite/workers/worker.hpp"
 #include "suite/sweep/config.hpp"
+#include "suite/workers/worker.hpp"
 
 namespace dnnsweep {
 

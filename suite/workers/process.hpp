@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "backends/worker/protocol.hpp"
-#include "suite/io/quantity.hpp"
 #include "suite/io/descriptor.hpp"
+#include "suite/io/quantity.hpp"
 
 namespace dnnsweep {
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "suite/workers/worker_text.hpp"
 #include "suite/io/words.hpp"
+#include "suite/workers/worker_text.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "suite/io/csv_table.hpp"
 #include "suite/measure/golden.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/process.hpp"
-#include "suite/io/csv_table.hpp"
 #include "tests/support/fake_sweep.hpp"
 
 namespace dnnsweep::testing {

@@ -176,8 +176,7 @@ class Slurm : public Submit {
   /// Runs the commands beside a real Slurm, and then waits for its queue to empty.
   Outcome on_cluster(const std::string& commands) const {
     scratch.write("session.sh", "set -e\n" + commands + "\nuntil [[ -z $(squeue -h) ]]; do sleep 0.2; done");
-    return scratch.run(shell_word(source_dir() / "tests/cli/with_slurm.sh") +
-                       " timeout 120 bash session.sh");
+    return scratch.run(shell_word(source_dir() / "tests/cli/with_slurm.sh") + " timeout 120 bash session.sh");
   }
 
   static constexpr int no_slurm = 77;

@@ -89,7 +89,7 @@ TEST_F(CompareCommand, RemeasuresOnlyWhereTheFileWasMeasured) {
               HasSubstr("library is other here, but fake 1.0 in the file"));
 }
 
-TEST_F(CompareCommand, TakesTurnsWithBasesBuildAndGoesOnWithoutOneThatCannotStandForIt) {
+TEST_F(CompareCommand, InterleavesTheBaselinesBuildAndGoesOnWithoutOneThatIsUnusable) {
   write_worker("slow.sh", "FAKE_STEP_MS=1.2");
   write_worker("other.sh", "FAKE_LIBRARY=other");
   write_worker("crash.sh", "FAKE_FAULT_4=crash");
@@ -101,7 +101,7 @@ TEST_F(CompareCommand, TakesTurnsWithBasesBuildAndGoesOnWithoutOneThatCannotStan
       "dnnsweep compare a.csv b.csv --gate --remeasure --patience 0 --rounds 3 --drift 25% "
       "--backend fake=./slow.sh --base-backend fake=";
   EXPECT_THAT(expect(1, gate + "fake-worker"),
-              AllOf(HasSubstr("3 slower"), HasSubstr("in turn with BASE's"), Not(HasSubstr("Drift"))));
+              AllOf(HasSubstr("3 slower"), HasSubstr("interleaved with BASE's"), Not(HasSubstr("Drift"))));
   // What slows both builds passes, but not in silence.
   EXPECT_THAT(expect(0, gate + "./slow.sh"),
               AllOf(HasSubstr("3 same"), HasSubstr("median speedup is 0.833")));

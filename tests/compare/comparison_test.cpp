@@ -1,4 +1,4 @@
-// Verdicts on made-up rows.
+// Verdicts on synthetic rows.
 #include "suite/compare/comparison.hpp"
 
 #include <gmock/gmock.h>
@@ -7,7 +7,7 @@
 
 #include "suite/compare/formats.hpp"
 #include "suite/io/input_error.hpp"
-#include "tests/compare/made_up.hpp"
+#include "tests/compare/synthetic_rows.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -36,70 +36,70 @@ TEST(Verdict, NeedsAnEffectAboveTheThreshold) {
 }
 
 TEST(Verdict, NeedsSignificanceAndOnlyStrictFailsWithoutIt) {
-  const Rows base{timed(1, {10, 12, 15})};
-  const Rows fresh{timed(1, {11.5, 13, 16})};
-  EXPECT_EQ(Judged(base, fresh)[1].verdict, Verdict::inconclusive);
-  EXPECT_EQ(gate_line(Judged(base, fresh).all), "The gate passed, but left 1 case inconclusive.");
-  EXPECT_FALSE(Judged(base, fresh, {.strict = true}).all.passes_gate());
+  const Rows baseline{timed(1, {10, 12, 15})};
+  const Rows candidate{timed(1, {11.5, 13, 16})};
+  EXPECT_EQ(Judged(baseline, candidate)[1].verdict, Verdict::inconclusive);
+  EXPECT_EQ(gate_line(Judged(baseline, candidate).all), "The gate passed, but left 1 case inconclusive.");
+  EXPECT_FALSE(Judged(baseline, candidate, {.strict = true}).all.passes_gate());
 }
 
 TEST(Verdict, CorrectsForTheNumberOfCases) {
-  EXPECT_NEAR(critical_ratio(10, 1), 2.228, 1e-3);  // Student's t at 97.5%
-  EXPECT_NEAR(critical_ratio(10, 5), 3.169, 1e-3);  // and at 99.5%
+  EXPECT_NEAR(critical_value(10, 1), 2.228, 1e-3);  // Student's t at 97.5%
+  EXPECT_NEAR(critical_value(10, 5), 3.169, 1e-3);  // and at 99.5%
   const auto among = [](int cases) {
-    Rows base;
-    for (int layers = 1; layers <= cases; ++layers) base.push_back(timed(layers, {10, 10.1, 10.2}));
-    Rows fresh = base;
-    fresh[0] = timed(1, {10.6, 10.706, 10.812});
-    return Judged(base, fresh)[1].verdict;
+    Rows baseline;
+    for (int layers = 1; layers <= cases; ++layers) baseline.push_back(timed(layers, {10, 10.1, 10.2}));
+    Rows candidate = baseline;
+    candidate[0] = timed(1, {10.6, 10.706, 10.812});
+    return Judged(baseline, candidate)[1].verdict;
   };
   EXPECT_EQ(among(20), Verdict::slower);
   EXPECT_EQ(among(2000), Verdict::inconclusive);
 }
 
 TEST(Verdict, CountsRoundsAndNeverSteps) {
-  Row base = timed(1, {10});
-  Row fresh = timed(1, {20});
-  base.steps_per_sample = fresh.steps_per_sample = base.repeats = fresh.repeats = 10'000;
-  const Judged judged({base}, {fresh});
+  Row baseline = timed(1, {10});
+  Row candidate = timed(1, {20});
+  baseline.steps_per_sample = candidate.steps_per_sample = baseline.repeats = candidate.repeats = 10'000;
+  const Judged judged({baseline}, {candidate});
   EXPECT_EQ(judged[1].verdict, Verdict::inconclusive);
   EXPECT_NEAR(*judged[1].speedup, 0.5, 1e-9);
   EXPECT_FALSE(judged[1].interval);
 }
 
 TEST(Verdict, OverlooksABurstInSomeRounds) {
-  Rows fresh = steady_run();
-  fresh[0] = timed(1, {14, 10.05, 15});
-  EXPECT_EQ(Judged(steady_run(), fresh)[1].verdict, Verdict::same);
+  Rows candidate = steady_run();
+  candidate[0] = timed(1, {14, 10.05, 15});
+  EXPECT_EQ(Judged(steady_run(), candidate)[1].verdict, Verdict::same);
 }
 
-TEST(Verdict, SuspectsACaseThatHadOneLuckyRound) {
-  Rows fresh = steady_run();
-  fresh[0] = timed(1, {12, 10.3, 12});
-  const Judged judged(steady_run(), fresh);
-  EXPECT_TRUE(judged[1].suspect);
-  EXPECT_FALSE(judged[2].suspect);
+TEST(Verdict, FlagsACaseThatHadOneFastRound) {
+  Rows candidate = steady_run();
+  candidate[0] = timed(1, {12, 10.3, 12});
+  const Judged judged(steady_run(), candidate);
+  EXPECT_TRUE(judged[1].possible_regression);
+  EXPECT_FALSE(judged[2].possible_regression);
   EXPECT_TRUE(judged.all.passes_gate());
 }
 
-TEST(Verdict, SuspectsACaseThatAloneGainsNothingFromAQuietNight) {
+TEST(Verdict, FlagsACaseThatAloneGainsNothingFromAQuietNight) {
   const Judged judged(steady_run(), steady_run({9.9, 8.3, 8.3, 8.3, 8.3, 8.3, 8.3, 8.3}), {.drift = 0.3});
-  EXPECT_TRUE(judged[1].suspect);
-  EXPECT_FALSE(judged[2].suspect);
+  EXPECT_TRUE(judged[1].possible_regression);
+  EXPECT_FALSE(judged[2].possible_regression);
   EXPECT_TRUE(judged.all.passes_gate());
 }
 
 TEST(Verdict, TakesASmallChangeOfAllCasesForDriftButNotWithinOneRun) {
-  Rows base = steady_run();
-  Rows fresh = steady_run(std::vector(8, 10.6));
-  EXPECT_EQ(Judged(base, fresh).all.count(Verdict::inconclusive), 8);
-  EXPECT_EQ(Judged(base, fresh, {.drift = 0}).all.count(Verdict::slower), 8);
-  EXPECT_EQ(Judged(base, steady_run(std::vector(8, 12.0))).all.count(Verdict::slower), 8);
-  for (std::size_t i = 0; i < base.size(); ++i) base[i].run_id = fresh[i].run_id = "one";
-  EXPECT_EQ(Judged(base, fresh).all.count(Verdict::slower), 8);
+  Rows baseline = steady_run();
+  Rows candidate = steady_run(std::vector(8, 10.6));
+  EXPECT_EQ(Judged(baseline, candidate).all.count(Verdict::inconclusive), 8);
+  EXPECT_EQ(Judged(baseline, candidate, {.drift = 0}).all.count(Verdict::slower), 8);
+  EXPECT_EQ(Judged(baseline, steady_run(std::vector(8, 12.0))).all.count(Verdict::slower), 8);
+  for (std::size_t i = 0; i < baseline.size(); ++i) baseline[i].run_id = candidate[i].run_id = "one";
+  EXPECT_EQ(Judged(baseline, candidate).all.count(Verdict::slower), 8);
 }
 
-TEST(Verdict, AllowsForMoreDriftWhereTheRoundsShowARestlessMachine) {
+TEST(Verdict, AllowsForMoreDriftWhereTheRoundsShowANoisyMachine) {
   const auto run = [](double ms) {
     Rows rows;
     for (int layers = 1; layers <= 8; ++layers)
@@ -126,28 +126,28 @@ TEST(Verdict, IsNotBlindedByOneBadNightInTheBaseline) {
 }
 
 TEST(Verdict, BelievesAnEditedStepTime) {
-  Rows fresh = steady_run();
-  *fresh[0].step_ms *= 2;
-  const Judged judged(steady_run(), fresh);
+  Rows candidate = steady_run();
+  *candidate[0].step_ms *= 2;
+  const Judged judged(steady_run(), candidate);
   EXPECT_NEAR(*judged[1].speedup, 0.5, 1e-9);
   EXPECT_THAT(judged[1].note, HasSubstr("step_ms contradicts round_ms"));
 }
 
 TEST(Verdict, OfCasesWithoutTwoTimes) {
-  const Rows base{steady(1, 10),
-                  steady(2, 10),
-                  steady(3, 10),
-                  steady(4, 10),
-                  ended(5, Status::out_of_memory),
-                  ended(6, Status::crashed)};
-  const Rows fresh{steady(1, 10),
-                   ended(3, Status::timeout),
-                   ended(4, Status::unsupported),
-                   ended(5, Status::out_of_memory),
-                   steady(6, 10),
-                   steady(7, 10),
-                   ended(8, Status::diverged)};
-  const Judged judged(base, fresh);
+  const Rows baseline{steady(1, 10),
+                      steady(2, 10),
+                      steady(3, 10),
+                      steady(4, 10),
+                      ended(5, Status::out_of_memory),
+                      ended(6, Status::crashed)};
+  const Rows candidate{steady(1, 10),
+                       ended(3, Status::timeout),
+                       ended(4, Status::unsupported),
+                       ended(5, Status::out_of_memory),
+                       steady(6, 10),
+                       steady(7, 10),
+                       ended(8, Status::diverged)};
+  const Judged judged(baseline, candidate);
   EXPECT_EQ(judged[2].verdict, Verdict::missing);
   for (const int layers : {3, 4, 8}) EXPECT_EQ(judged[layers].verdict, Verdict::failed);
   for (const int layers : {2, 3, 4, 8}) EXPECT_TRUE(judged[layers].fails_gate);
@@ -159,14 +159,14 @@ TEST(Verdict, OfCasesWithoutTwoTimes) {
 }
 
 TEST(Verdict, IsAMismatchForOtherWork) {
-  Rows fresh = steady_run({5, 5, 5});
-  fresh[0].params = 101;
-  fresh[1].step_flops = 500;
-  fresh[2].loss = 2.001;
-  fresh[3].loss = 2.0001;
-  fresh[4].grad_norm = 1.6;
-  fresh[5].loss_after = 1.7;
-  const Judged judged(steady_run(), fresh);
+  Rows candidate = steady_run({5, 5, 5});
+  candidate[0].params = 101;
+  candidate[1].step_flops = 500;
+  candidate[2].loss = 2.001;
+  candidate[3].loss = 2.0001;
+  candidate[4].grad_norm = 1.6;
+  candidate[5].loss_after = 1.7;
+  const Judged judged(steady_run(), candidate);
   for (const int layers : {1, 2, 3}) EXPECT_EQ(judged[layers].verdict, Verdict::mismatch);
   for (const int layers : {4, 5, 6}) EXPECT_EQ(judged[layers].verdict, Verdict::same);
   EXPECT_THAT(judged[5].note, HasSubstr("grad_norm"));
@@ -206,26 +206,26 @@ TEST(Join, RefusesWhatWouldCountTwiceOrMixDevices) {
 }
 
 TEST(Provenance, NamesOnlyWhatDiffers) {
-  Rows base = steady_run();
-  Rows fresh = steady_run();
-  for (Row& row : base) std::tie(row.isa, row.environment) = std::pair("avx512_core", "A=1");
-  for (Row& row : fresh)
+  Rows baseline = steady_run();
+  Rows candidate = steady_run();
+  for (Row& row : baseline) std::tie(row.isa, row.environment) = std::pair("avx512_core", "A=1");
+  for (Row& row : candidate)
     std::tie(row.isa, row.environment) = std::pair("avx2", "A=1;ONEDNN_MAX_CPU_ISA=AVX2");
-  base[0].kernels = "a";
-  fresh[0].kernels = "b";
-  fresh[1].library = "2.0";
-  EXPECT_THAT(Judged(base, fresh).all.differences,
+  baseline[0].kernels = "a";
+  candidate[0].kernels = "b";
+  candidate[1].library = "2.0";
+  EXPECT_THAT(Judged(baseline, candidate).all.differences,
               ElementsAre("isa: avx512_core -> avx2", "environment: (none) -> ONEDNN_MAX_CPU_ISA=AVX2",
                           "library: (none) -> 2.0 (1 case)", "kernels: others were chosen for 1 case"));
 }
 
 TEST(Provenance, TakesALibrarysVersionAloneForAnyBuildOfThatVersion) {
   const auto differences = [](const std::string& from, const std::string& to) {
-    Row base = steady(1, 10);
-    Row fresh = base;
-    base.library = from;
-    fresh.library = to;
-    return Judged({base}, {fresh}).all.differences.size();
+    Row baseline = steady(1, 10);
+    Row candidate = baseline;
+    baseline.library = from;
+    candidate.library = to;
+    return Judged({baseline}, {candidate}).all.differences.size();
   };
   const std::string build = "oneDNN 3.13.0 (commit abc1234, file 0123456789ab)";
   EXPECT_EQ(differences("oneDNN 3.13.0", build), 0);
@@ -249,18 +249,19 @@ TEST(Allowance, AcceptsALossOfSpeedUpToItsLimitAndNothingElse) {
 }
 
 TEST(Formats, KeepTextAsText) {
-  Rows fresh = steady_run();
-  fresh[0] = ended(1, Status::failed);
-  fresh[0].message = "<b a=\"1\">&|[x](y)\x01\xff";
-  const Judged judged(steady_run(), fresh);
+  Rows candidate = steady_run();
+  candidate[0] = ended(1, Status::failed);
+  candidate[0].message = "<b a=\"1\">&|[x](y)\x01\xff";
+  const Judged judged(steady_run(), candidate);
   EXPECT_THAT(format_comparison(judged.all, Format::markdown), HasSubstr(R"(\<b a="1">\&\|\[x\](y) ? |)"));
   const std::string xml = format_comparison(judged.all, Format::junit);
   EXPECT_THAT(xml, HasSubstr("&#60;b a=&#34;1&#34;&#62;&#38;|[x](y) ?</failure>"));
   EXPECT_THAT(xml, HasSubstr(R"(tests="8" failures="1")"));
   EXPECT_THAT(format_comparison(judged.all, Format::table), Not(HasSubstr("\x01")));
 
-  fresh[0].id = "=1+1";
-  EXPECT_THAT(format_comparison(Judged(steady_run(), fresh).all, Format::csv), HasSubstr("\n'=1+1,,failed"));
+  candidate[0].id = "=1+1";
+  EXPECT_THAT(format_comparison(Judged(steady_run(), candidate).all, Format::csv),
+              HasSubstr("\n'=1+1,,failed"));
 }
 
 }  // namespace

@@ -1,16 +1,15 @@
-// Re-measuring and calibrating, on made-up machines.
+// Re-measuring and calibrating, on synthetic machines.
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <random>
 
-#include "suite/compare/base_build.hpp"
+#include "suite/compare/baseline_build.hpp"
 #include "suite/compare/calibration.hpp"
-#include "suite/compare/in_turn.hpp"
 #include "suite/compare/remeasure.hpp"
-#include "suite/compare/retrial.hpp"
+#include "suite/compare/trimmed_mean.hpp"
 #include "suite/io/input_error.hpp"
-#include "tests/compare/made_up.hpp"
+#include "tests/compare/synthetic_rows.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -21,69 +20,96 @@ using ::testing::HasSubstr;
 constexpr Seconds long_enough{600};
 
 /// Sixty rounds, of which those from `quiet` on in each ten take `burst` times as long.
-Evidence rounds_of(double ms, int quiet = 10, double burst = 1) {
-  Rounds run;
-  for (int i = 0; i < 60; ++i) run.times.push_back(ms * (1 + 0.002 * (i % 7)) * (i % 10 < quiet ? 1 : burst));
-  return {run};
+std::vector<double> rounds_of(double ms, int quiet = 10, double burst = 1) {
+  std::vector<double> times(60);
+  for (int i = 0; i < 60; ++i) times[i] = ms * (1 + 0.002 * (i % 7)) * (i % 10 < quiet ? 1 : burst);
+  return times;
 }
 
-TEST(Retrial, JudgesByTheFastestRoundsHoweverManyOthersMeetABurst) {
-  const Evidence base = rounds_of(10, 7, 2);
-  const Change busy = judge_again({.rounds = {base, rounds_of(10, 3, 2)}, .controls = {}}, 1, 0.05);
+/// The finding on the first case, whose candidate has just been re-measured. Any others are its references.
+Finding remeasured(const std::vector<Rows>& baseline, const Rows& candidate) {
+  std::vector<Pair> pairs = pairs_of(baseline, candidate);
+  pairs[0].candidate.back().remeasured = true;
+  pairs[0].references.assign(pairs.begin() + 1, pairs.end());
+  return compare(std::span(pairs).first(1), {.drift = 0}).findings.at(0);
+}
+
+TEST(Verdict, FollowsOneRule) {
+  const auto verdict = [](double slowdown, std::optional<double> error, double drift = 0) {
+    return verdict_of({slowdown, drift, error, 2}, 0.05);
+  };
+  EXPECT_EQ(verdict(0.1, 0.049), Verdict::slower);
+  EXPECT_EQ(verdict(-0.1, 0.049), Verdict::faster);
+  EXPECT_EQ(verdict(0.1, 0.051), Verdict::inconclusive);
+  EXPECT_EQ(verdict(0.1, 0.001, 0.07), Verdict::inconclusive);
+  EXPECT_EQ(verdict(0.048, 0.001), Verdict::same);
+  EXPECT_EQ(verdict(0.01, 0.097), Verdict::same);
+  EXPECT_EQ(verdict(0.01, 0.098), Verdict::inconclusive);
+  EXPECT_EQ(verdict(0.5, std::nullopt), Verdict::inconclusive);
+}
+
+TEST(Remeasured, CaseIsNotTheSameWhileItsVarianceIsLarge) {
+  const Finding finding = remeasured({{timed(1, {10, 14, 20})}}, {timed(1, {10.1, 14, 20})});
+  EXPECT_NEAR(*finding.speedup, 1, 0.01);
+  EXPECT_EQ(finding.verdict, Verdict::inconclusive);
+}
+
+TEST(Remeasured, CaseIsJudgedByItsFastestRoundsHoweverManyOthersMeetABurst) {
+  const Rows baseline{timed(1, rounds_of(10, 7, 2))};
+  const Finding busy = remeasured({baseline}, {timed(1, rounds_of(10, 3, 2))});
   EXPECT_EQ(busy.verdict, Verdict::same);
-  EXPECT_FALSE(busy.suspect);
-  const Change slowed = judge_again({.rounds = {base, rounds_of(12, 3, 2)}, .controls = {}}, 1 / 1.2, 0.05);
+  EXPECT_FALSE(busy.possible_regression);
+  const Finding slowed = remeasured({baseline}, {timed(1, rounds_of(12, 3, 2))});
   EXPECT_EQ(slowed.verdict, Verdict::slower);
   EXPECT_NEAR(slowed.interval->low, 1 / 1.2, 0.01);
   EXPECT_NEAR(slowed.interval->high, 1 / 1.2, 0.01);
 }
 
-TEST(Retrial, ExcusesMoreInACaseThatNeighboursHurtMoreThanItsControls) {
-  // No new round was quiet. Bursts cost the control 30%, and the case 100%.
-  const BothSides control{rounds_of(10, 5, 1.3), rounds_of(10, 0, 1.3)};
-  const auto highest_speedup = [&](const Evidence& base) {
-    return judge_again({.rounds = {base, rounds_of(20)}, .controls = {control}}, 0.55, 0.05).interval->high;
+TEST(Remeasured, CaseIsExcusedMoreIfNoisyNeighboursSlowItMoreThanItsReferences) {
+  // No new round was quiet. Bursts cost the reference case 30%, and the case itself 30% or 100%.
+  const auto highest_speedup = [](double burst) {
+    return remeasured({{timed(1, rounds_of(10, 5, burst)), timed(2, rounds_of(10, 5, 1.3))}},
+                      {timed(1, rounds_of(20)), timed(2, rounds_of(10, 0, 1.3))})
+        .interval->high;
   };
-  EXPECT_LT(highest_speedup(rounds_of(10, 5, 1.3)), 0.8);
-  EXPECT_GT(highest_speedup(rounds_of(10, 5, 2)), 0.93);
+  EXPECT_LT(highest_speedup(1.3), 0.8);
+  EXPECT_GT(highest_speedup(2), 0.93);
 }
 
-TEST(Retrial, GivesUpOnAChangeThatTheBaselineIsTooNoisyToProve) {
-  const auto change_with = [](double lasting) {
-    return judge_again({.rounds = {rounds_of(10), rounds_of(11)}, .controls = {}, .lasting_noise = lasting},
-                       1 / 1.1, 0.05);
+TEST(Remeasured, CaseIsGivenUpIfTheBaselinesRunsVaryTooMuchToProveIt) {
+  const auto finding_with = [](double step) {
+    std::vector<Rows> runs;
+    for (const int steps : {0, 1, 2, 3, 4}) runs.push_back({timed(1, rounds_of(10 + steps * step))});
+    return remeasured(runs, {timed(1, rounds_of(11))});
   };
-  EXPECT_EQ(change_with(0.02).verdict, Verdict::slower);
-  EXPECT_EQ(change_with(0.1).verdict, Verdict::inconclusive);
-  EXPECT_FALSE(change_with(0.1).suspect);
+  EXPECT_EQ(finding_with(0.05).verdict, Verdict::slower);
+  EXPECT_EQ(finding_with(0.7).verdict, Verdict::inconclusive);
+  EXPECT_FALSE(finding_with(0.7).possible_regression);
 }
 
-TEST(InTurn, NeedsNoQuietRoundAndIgnoresABurstThatMetOneSide) {
-  BothSides rounds{{{}}, {{}}};
+TEST(Paired, NeedsNoQuietRoundAndIgnoresABurstThatMetOneSide) {
+  Samples samples;
   for (int i = 0; i < 15; ++i) {
     const double busy = 1 + 0.1 * (i * 7 % 15);
-    rounds.first[0].times.push_back(10 * busy * (i == 0 ? 2 : 1));
-    rounds.second[0].times.push_back(12 * busy * (i == 1 || i == 2 ? 3 : 1));
+    samples.baseline.push_back(10 * busy * (i == 0 ? 2 : 1));
+    samples.candidate.push_back(12 * busy * (i == 1 || i == 2 ? 3 : 1));
   }
-  const Change slowed = judge_in_turn(rounds, 0.05, 12);
-  EXPECT_EQ(slowed.verdict, Verdict::slower);
-  EXPECT_NEAR(slowed.speedup, 1 / 1.2, 1e-9);
-  EXPECT_EQ(judge_in_turn({rounds.second, rounds.first}, 0.05, 12).verdict, Verdict::faster);
-  const Change tolerated = judge_in_turn(rounds, 0.25, 12);
-  EXPECT_EQ(tolerated.verdict, Verdict::same);
-  EXPECT_FALSE(tolerated.suspect);
+  const Effect slowed = paired_effect(samples, 12);
+  EXPECT_EQ(verdict_of(slowed, 0.05), Verdict::slower);
+  EXPECT_NEAR(slowed.slowdown, std::log(1.2), 1e-9);
+  EXPECT_EQ(verdict_of(paired_effect({samples.candidate, samples.baseline}, 12), 0.05), Verdict::faster);
+  EXPECT_EQ(verdict_of(slowed, 0.25), Verdict::same);
 }
 
-TEST(InTurn, HasTheIntervalOfATrimmedMean) {
-  // Clamped, the logarithms are .1 .1 .2 .3 .3. Their squares about the mean sum to .04, so the error is
+TEST(Paired, HasTheIntervalOfATrimmedMean) {
+  // Winsorised, the logarithms are .1 .1 .2 .3 .3. Their squares about the mean sum to .04, so the error is
   // sqrt(.04 / 2 / 3), and Student's t is 4.303 for two degrees of freedom.
-  Rounds fresh;
-  for (const double slowdown : {0.3, -1.0, 0.2, 5.0, 0.1}) fresh.times.push_back(std::exp(slowdown));
-  const Change change = judge_in_turn({{Rounds{.times = {1, 1, 1, 1, 1}}}, {fresh}}, 0.05, 1);
-  EXPECT_NEAR(std::log(change.interval->low), -0.2 - 0.3513, 1e-4);
-  EXPECT_NEAR(std::log(change.interval->high), -0.2 + 0.3513, 1e-4);
-  EXPECT_EQ(change.verdict, Verdict::inconclusive);
-  EXPECT_TRUE(change.suspect);
+  Samples samples{{1, 1, 1, 1, 1}, {}};
+  for (const double slowdown : {0.3, -1.0, 0.2, 5.0, 0.1}) samples.candidate.push_back(std::exp(slowdown));
+  const Effect effect = paired_effect(samples, 1);
+  EXPECT_NEAR(std::log(interval_of(effect)->low), -0.2 - 0.3513, 1e-4);
+  EXPECT_NEAR(std::log(interval_of(effect)->high), -0.2 + 0.3513, 1e-4);
+  EXPECT_EQ(verdict_of(effect, 0.05), Verdict::inconclusive);
 }
 
 /// A gate on eight cases of 10 ms, of which the first ones took `screened` tonight.
@@ -115,7 +141,7 @@ TEST(Remeasure, ClearsABurstConfirmsARegressionAndLeavesTheRestAlone) {
   const Gated gated({13, 12, 14}, long_enough, [](int layers, int) {
     return layers == 3 ? 0 : layers == 2 ? 12 : 10;
   });
-  // 4, 5 and 6 are the controls.
+  // 4, 5 and 6 are the reference cases.
   EXPECT_THAT(gated.rounds_of, ElementsAre(std::pair(1, 3), std::pair(2, 15), std::pair(3, 3),
                                            std::pair(4, 15), std::pair(5, 15), std::pair(6, 15)));
   EXPECT_EQ(gated.all.findings[0].note, "NEW: crashed, when re-measured: ");
@@ -124,13 +150,13 @@ TEST(Remeasure, ClearsABurstConfirmsARegressionAndLeavesTheRestAlone) {
   EXPECT_EQ(gated.all.count(Verdict::same), 6);
 }
 
-TEST(Remeasure, ExcusesWhatTheControlsShare) {
+TEST(Remeasure, ExcusesWhatTheReferenceCasesShare) {
   const Gated gated({13}, {}, [](int, int) { return 13; });
   EXPECT_EQ(gated.all.findings[0].verdict, Verdict::inconclusive);
   EXPECT_TRUE(gated.all.passes_gate());
 }
 
-TEST(Remeasure, DropsAControlThatFails) {
+TEST(Remeasure, DropsAReferenceCaseThatFails) {
   const Gated gated({12}, {}, [](int layers, int) { return layers == 2 ? 0 : layers == 1 ? 12 : 10; });
   EXPECT_THAT(gated.rounds_of,
               ElementsAre(std::pair(1, 15), std::pair(2, 3), std::pair(3, 15), std::pair(4, 15)));
@@ -138,8 +164,9 @@ TEST(Remeasure, DropsAControlThatFails) {
   EXPECT_EQ(gated.all.count(Verdict::same), 7);
 }
 
-TEST(Remeasure, WaitsUntilTheControlsShowThatTheMachineIsQuiet) {
-  // The first case is 20% slower. The second only suffers more from a neighbour, who leaves after ten passes.
+TEST(Remeasure, WaitsUntilTheReferenceCasesShowThatTheMachineIsQuiet) {
+  // The first case is 20% slower. The second only suffers more from a noisy neighbour, which leaves after ten
+  // passes.
   const auto time_of = [](int layers, int pass) {
     return (layers == 1 ? 12 : 10) * (pass > 10 ? 1 : layers == 2 ? 1.65 : 1.5);
   };
@@ -149,11 +176,11 @@ TEST(Remeasure, WaitsUntilTheControlsShowThatTheMachineIsQuiet) {
   EXPECT_EQ(patient.all.count(Verdict::same), 7);
   const Gated hasty({12, 13}, {}, time_of);
   EXPECT_EQ(hasty.all.count(Verdict::inconclusive), 2);
-  EXPECT_THAT(hasty.all.findings[0].note, HasSubstr("the controls stayed 50% slow"));
+  EXPECT_THAT(hasty.all.findings[0].note, HasSubstr("the reference cases stayed 50% slow"));
 }
 
-TEST(Remeasure, DoesNotLetControlsExcuseWhatAnotherInstructionSetMayCause) {
-  // All cases are slower, but two had lucky rounds tonight, and so become controls.
+TEST(Remeasure, DoesNotLetReferenceCasesExcuseWhatAnotherInstructionSetMayCause) {
+  // All cases are slower, but two had fast rounds tonight, and so become reference cases.
   const auto slower_with = [](const std::string& isa, double ms) {
     Rows tonight = steady_run({12.5, 12.5, 12.5, 12.5, 12.5, 12.5, 10, 10});
     for (Row& row : tonight) row.isa = isa;
@@ -171,32 +198,33 @@ TEST(Remeasure, DoesNotLetControlsExcuseWhatAnotherInstructionSetMayCause) {
 }
 
 /// The finding on the first of eight cases of 10 ms, which took 13 tonight.
-std::pair<Verdict, std::string> with_base_build(double base_ms, double new_ms, double controls_ms) {
+std::pair<Verdict, std::string> with_baseline_build(double base_ms, double new_ms, double references_ms) {
   auto pairs = pairs_of({steady_run()}, steady_run({13}));
   const std::string label = pairs[0].row().backend;
   const auto again = [&](const std::vector<const Row*>& rows, int) {
     Rows measured;
     for (const Row* row : rows) {
       const auto layers = static_cast<int>(row->spec[Key::layers]);
-      const double ms = layers == 1 ? new_ms : controls_ms;
-      measured.push_back(steady(layers, row->backend == label_of_base_build(label) ? base_ms : ms));
+      const double ms = layers == 1 ? new_ms : references_ms;
+      measured.push_back(steady(layers, row->backend == label_of_baseline_build(label) ? base_ms : ms));
       measured.back().backend = row->backend;
     }
     return measured;
   };
-  const Comparison all = compare_and_remeasure(pairs, {}, {.patience = {}, .base_builds = {label}}, again);
+  const Comparison all =
+      compare_and_remeasure(pairs, {}, {.patience = {}, .baseline_builds = {label}}, again);
   const auto first = std::ranges::find(all.findings, pairs.data(), &Finding::pair);
   return {first->verdict, first->note};
 }
 
-TEST(Remeasure, LetsBasesBuildDecideOnABusyMachine) {
-  const std::string note = " rounds; in turn with BASE's build";
-  EXPECT_EQ(with_base_build(15, 18, 18), std::pair(Verdict::slower, "re-measured in 15" + note));
-  EXPECT_EQ(with_base_build(18, 18, 12), std::pair(Verdict::same, "re-measured in 6" + note));
+TEST(Remeasure, LetsTheBaselinesBuildDecideOnABusyMachine) {
+  const std::string note = " rounds; interleaved with BASE's build";
+  EXPECT_EQ(with_baseline_build(15, 18, 18), std::pair(Verdict::slower, "re-measured in 15" + note));
+  EXPECT_EQ(with_baseline_build(18, 18, 12), std::pair(Verdict::same, "re-measured in 6" + note));
 }
 
-TEST(Remeasure, DoesNotLetBasesBuildHideWhatSlowsBothOnAQuietMachine) {
-  const auto [verdict, note] = with_base_build(13, 13, 10);
+TEST(Remeasure, DoesNotLetTheBaselinesBuildHideWhatSlowsBothOnAQuietMachine) {
+  const auto [verdict, note] = with_baseline_build(13, 13, 10);
   EXPECT_EQ(verdict, Verdict::slower);
   EXPECT_THAT(note, HasSubstr("slower than the baseline"));
 }
@@ -206,7 +234,7 @@ Comparison with_both_builds(std::vector<Pair>& pairs, double tonight_ms, double 
                             const Criteria& criteria = {}) {
   pairs = pairs_of({steady_run()}, steady_run(std::vector(8, tonight_ms)));
   return compare_and_remeasure(
-      pairs, criteria, {.patience = {}, .base_builds = {"fake"}}, [&](const auto& rows, int) {
+      pairs, criteria, {.patience = {}, .baseline_builds = {"fake"}}, [&](const auto& rows, int) {
         Rows measured;
         for (const Row* row : rows) {
           measured.push_back(steady(static_cast<int>(row->spec[Key::layers]), again_ms));
@@ -216,16 +244,16 @@ Comparison with_both_builds(std::vector<Pair>& pairs, double tonight_ms, double 
       });
 }
 
-TEST(Remeasure, AcceptsABaseBuildThatPreloadsItsOwnLibraries) {
+TEST(Remeasure, AcceptsABaselineBuildThatPreloadsItsOwnLibraries) {
   const auto objection = [](const std::string& baseline, const std::string& build,
                             const std::string& tonight) {
     const auto reading = [](const std::string& environment) {
       Row row = steady(1, 10);
       row.environment = environment;
-      return Readings{{.row = std::make_shared<const Row>(row), .remeasured = true}};
+      return RunRows{{.row = std::make_shared<const Row>(row), .remeasured = true}};
     };
-    return objection_to_base_build(
-        {.base = reading(baseline), .fresh = reading(tonight), .base_build = reading(build)});
+    return why_baseline_build_is_unusable(
+        {.baseline = reading(baseline), .candidate = reading(tonight), .baseline_build = reading(build)});
   };
   EXPECT_EQ(objection("A=1;LD_PRELOAD=lib.so", "A=1;LD_PRELOAD=copy.so", "A=1;LD_PRELOAD=lib.so"), "");
   EXPECT_EQ(objection("", "LD_PRELOAD=copy.so", ""), "");
@@ -250,14 +278,14 @@ TEST(CommonSlowdown, FailsBeyondTheDriftAlthoughBothBuildsAreSlow) {
 }
 
 TEST(CommonSlowdown, IsNotExcusedByTheNightsOwnNoiseOrByAnotherPlatform) {
-  Rows base;
-  Rows fresh;
+  Rows baseline;
+  Rows candidate;
   for (int layers = 1; layers <= 8; ++layers) {
-    base.push_back(steady(layers, 10));
-    fresh.push_back(timed(layers, {20, 60, 70}));
-    for (Rows* side : {&base, &fresh}) side->emplace_back(steady(layers, 10)).backend = "other";
+    baseline.push_back(steady(layers, 10));
+    candidate.push_back(timed(layers, {20, 60, 70}));
+    for (Rows* side : {&baseline, &candidate}) side->emplace_back(steady(layers, 10)).backend = "other";
   }
-  const Judged judged(base, fresh);
+  const Judged judged(baseline, candidate);
   EXPECT_FALSE(judged.all.passes_gate());
   EXPECT_THAT(judged.all.common_slowdowns, ElementsAre(HasSubstr("on backend=fake")));
 }
@@ -345,9 +373,9 @@ TEST(Calibration, NamesAChangeThatIsThenCaughtAndRoundsThatGrowAsTheThresholdFal
   for (int trial = 0; trial < 120; ++trial) {
     const CaseCalibration& slowed = calibration.cases[trial % 12];
     const auto layers = static_cast<int>(Case::from_id(slowed.id)[Key::layers]);
-    Rows fresh = machine.night();
-    for (double& time : fresh[layers - 1].round_ms_min) time *= 1 + slowed.across_runs.change;
-    const Judged judged(join(runs, side_of({fresh}, "new"), {}), {.threshold = 0.01});
+    Rows candidate = machine.night();
+    for (double& time : candidate[layers - 1].round_ms_min) time *= 1 + slowed.across_runs.change;
+    const Judged judged(join(runs, side_of({candidate}, "new"), {}), {.threshold = 0.01});
     caught += judged[layers].verdict == Verdict::slower;
   }
   EXPECT_GE(caught, 96);  // nine in ten, less what 120 trials may stray

@@ -64,7 +64,8 @@ TEST_F(Nightly, KeepsTheBuildOfTheBaselinesFirstNight) {
   write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1.01");
   expect(0, night + where);
   write_worker("bin/dnnsweep-backend-onednn", "FAKE_STEP_MS=1.3");
-  EXPECT_THAT(expect(1, night + where), AllOf(HasSubstr("0.769"), HasSubstr("in turn with BASE's build")));
+  EXPECT_THAT(expect(1, night + where),
+              AllOf(HasSubstr("0.769"), HasSubstr("interleaved with BASE's build")));
   EXPECT_THAT(folder_.read(kept), HasSubstr("FAKE_STEP_MS=1 "));
   expect(0, night + "--accept" + where);
   EXPECT_THAT(folder_.read(kept), HasSubstr("FAKE_STEP_MS=1.3 "));
@@ -81,7 +82,7 @@ TEST_F(Nightly, KeepsTheLibrariesThatTheWorkerResolves) {
     expect(0, variable + installed());
     put_library("3ms", folder);
     EXPECT_THAT(expect(1, variable + installed()),
-                AllOf(HasSubstr("3 slower"), HasSubstr("0.333"), HasSubstr("in turn with BASE's build")));
+                AllOf(HasSubstr("3 slower"), HasSubstr("0.333"), HasSubstr("interleaved with BASE's build")));
     EXPECT_EQ(baseline_nights(), 1);
     expect(0, fmt::format("rm -r 'my nights' {}", folder));
   }
@@ -97,7 +98,7 @@ TEST_F(Nightly, KeepsAPreloadedLibrary) {
   put_library("1ms", "mine");
   expect(0, night);
   put_library("3ms", "mine");
-  EXPECT_THAT(expect(1, night), AllOf(HasSubstr("3 slower"), HasSubstr("in turn with BASE's build")));
+  EXPECT_THAT(expect(1, night), AllOf(HasSubstr("3 slower"), HasSubstr("interleaved with BASE's build")));
 }
 
 TEST_F(Nightly, KeepsAMaintainersOwnBuildOfOneDnn) {
@@ -124,7 +125,7 @@ TEST_F(Nightly, UsesTheKeptBuildAlthoughEachNightHadAnotherBuildOfTheLibrary) {
   night_with(0, "aaa", "1");
   night_with(0, "bbb", "1");
   EXPECT_THAT(night_with(1, "ccc", "1.2"),
-              AllOf(HasSubstr("in turn with BASE's build"), HasSubstr("(file bbb) -> ")));
+              AllOf(HasSubstr("interleaved with BASE's build"), HasSubstr("(file bbb) -> ")));
 }
 
 TEST_F(Nightly, GoesOnWithAFolderOfTheFirstRelease) {
@@ -136,7 +137,7 @@ TEST_F(Nightly, GoesOnWithAFolderOfTheFirstRelease) {
                "FAKE_LIBRARY='oneDNN 3.13.0 (commit abc1234, file 0123456789ab)'");
   // The kept worker has no libraries of its own, so it is as slow as tonight's.
   EXPECT_THAT(expect(1, "FAKE_STEP_MS=3 " + installed()),
-              AllOf(HasSubstr("in turn with BASE's build"), HasSubstr("Every case is far slower"),
+              AllOf(HasSubstr("interleaved with BASE's build"), HasSubstr("Every case is far slower"),
                     HasSubstr("without its libraries"), HasSubstr("--accept")));
   EXPECT_THAT(folder_.read("my nights/latest.xml"), HasSubstr(R"(failures="3")"));
   EXPECT_EQ(baseline_nights(), 1);

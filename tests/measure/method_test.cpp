@@ -1,6 +1,6 @@
 // What workers are asked, and what the rows make of their answers.
-#include "suite/workers/machine.hpp"
 #include "suite/measure/schedule.hpp"
+#include "suite/workers/machine.hpp"
 #include "tests/support/fake_sweep.hpp"
 
 namespace dnnsweep::testing {

@@ -3,11 +3,11 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
-#include "suite/results/profile_file.hpp"
 #include "suite/cli/profile_table.hpp"
 #include "suite/io/input_error.hpp"
-#include "tests/support/command.hpp"
 #include "suite/measure/operations.hpp"
+#include "suite/results/profile_file.hpp"
+#include "tests/support/command.hpp"
 
 namespace dnnsweep {
 namespace {

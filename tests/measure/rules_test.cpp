@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "models/family.hpp"
-#include "suite/workers/cgroup.hpp"
-#include "suite/measure/golden.hpp"
-#include "suite/workers/machine.hpp"
-#include "suite/measure/selection.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/measure/golden.hpp"
+#include "suite/measure/selection.hpp"
+#include "suite/workers/cgroup.hpp"
+#include "suite/workers/machine.hpp"
 #include "tests/support/command.hpp"
 
 namespace dnnsweep::testing {

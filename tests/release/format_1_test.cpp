@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "suite/results/columns.hpp"
 #include "suite/io/csv_table.hpp"
+#include "suite/results/columns.hpp"
 #include "tests/support/command.hpp"
 
 namespace dnnsweep::testing {
@@ -73,7 +73,8 @@ TEST_F(Format1, ShardsMergeWithEachOtherAndWithNewOnes) {
 }
 
 TEST_F(Format1, AnInterruptedRunResumes) {
-  const std::vector<Row> before = parse_complete_rows("interrupted.csv", scratch.read("interrupted.csv")).rows;
+  const std::vector<Row> before =
+      parse_complete_rows("interrupted.csv", scratch.read("interrupted.csv")).rows;
   ASSERT_THAT(before, SizeIs(2));
   const Outcome resumed = succeed("FAKE_CHECKSUM=1 FAKE_LIBRARY='fake 1.0 (file 0123456789ab)' " + run_fake +
                                   "-o interrupted.csv --resume");

@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "suite/results/columns.hpp"
 #include "suite/io/csv_table.hpp"
+#include "suite/results/columns.hpp"
 #include "tests/analysis/samples.hpp"
 #include "tests/support/command.hpp"
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <random>
 
-#include "suite/results/column_table.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/csv_table.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/column_table.hpp"
 #include "tests/results/rows.hpp"
 #include "tests/support/command.hpp"
 

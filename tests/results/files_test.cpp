@@ -4,11 +4,11 @@
 #include <sys/inotify.h>
 #include <sys/resource.h>
 
-#include "suite/results/merge.hpp"
-#include "suite/io/output.hpp"
-#include "suite/results/results_file.hpp"
 #include "suite/io/descriptor.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
+#include "suite/results/merge.hpp"
+#include "suite/results/results_file.hpp"
 #include "tests/results/rows.hpp"
 #include "tests/support/command.hpp"
 

@@ -3,10 +3,10 @@
 
 #include <cstdlib>
 
-#include "suite/results/paradnn.hpp"
 #include "suite/analysis/sensitivity.hpp"
 #include "suite/analysis/speedup.hpp"
 #include "suite/results/columns.hpp"
+#include "suite/results/paradnn.hpp"
 #include "tests/analysis/samples.hpp"
 #include "tests/support/command.hpp"
 

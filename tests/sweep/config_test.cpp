@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "suite/io/input_error.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/sweep/sweep.hpp"
-#include "suite/io/input_error.hpp"
 #include "tests/sweep/configs.hpp"
 
 namespace dnnsweep {

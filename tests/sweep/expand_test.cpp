@@ -11,9 +11,9 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
+#include "suite/io/input_error.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/sweep/shuffle.hpp"
-#include "suite/io/input_error.hpp"
 #include "tests/sweep/configs.hpp"
 
 namespace dnnsweep {

@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "backends/worker/json.hpp"
-#include "suite/measure/golden.hpp"
 #include "suite/io/csv_table.hpp"
+#include "suite/measure/golden.hpp"
 #include "tests/backends/python/frameworks.hpp"
 
 namespace dnnsweep::testing {

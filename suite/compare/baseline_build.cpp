@@ -1,14 +1,13 @@
-#include "suite/compare/base_build.hpp"
+#include "suite/compare/baseline_build.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "suite/compare/in_turn.hpp"
 #include "suite/compare/provenance.hpp"
-#include "suite/results/same_work.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/same_work.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -35,10 +34,10 @@ bool has_same_conditions(Row baseline, Row build, Row candidate) {
 
 }  // namespace
 
-std::string objection_to_base_build(const Pair& pair) {
-  if (pair.base_build.empty() || !pair.base_build.back().remeasured) return {};
-  const Row& then = *last_timed(pair.base);
-  const Row& now = *pair.base_build.back().row;
+std::string why_baseline_build_is_unusable(const Pair& pair) {
+  if (pair.baseline_build.empty() || !pair.baseline_build.back().remeasured) return {};
+  const Row& then = *last_timed(pair.baseline);
+  const Row& now = *pair.baseline_build.back().row;
   if (now.status != Status::ok) return fmt::format("{}, {}", name_of(now.status), now.message);
   if (std::tie(then.id, then.device, then.threads) != std::tie(now.id, now.device, now.threads)) {
     return "BASE had another case, device or thread count";
@@ -47,28 +46,17 @@ std::string objection_to_base_build(const Pair& pair) {
   const auto measured_by_it = [&](const RunRow& each) {
     return has_same_conditions(*each.row, now, pair.row());
   };
-  if (std::ranges::none_of(pair.base, measured_by_it)) {
+  if (std::ranges::none_of(pair.baseline, measured_by_it)) {
     return "its instruction set, library, driver or environment has changed";
   }
-  if (check_work(then, now).mismatch || !pair.base_build.back().mismatch_when_remeasured.empty()) {
+  if (check_work(then, now).mismatch || !pair.baseline_build.back().mismatch_when_remeasured.empty()) {
     return "it does other work than BASE did";
   }
   return {};
 }
 
-bool has_sound_base_build(const Pair& pair) {
-  return !pair.base_build.empty() && objection_to_base_build(pair).empty();
-}
-
-Change judge_with_base_build(const Pair& pair, const Change& by_baseline, double threshold,
-                             std::size_t cases) {
-  Change change =
-      judge_in_turn(evidence_of({.base = pair.base_build, .fresh = pair.fresh}), threshold, cases);
-  const bool quiet = by_baseline.controls_slowdown && *by_baseline.controls_slowdown <= busy_slowdown;
-  if (change.verdict == Verdict::slower || !quiet) return change;
-  if (by_baseline.verdict == Verdict::slower) return by_baseline;
-  change.suspect |= by_baseline.suspect;
-  return change;
+bool has_usable_baseline_build(const Pair& pair) {
+  return !pair.baseline_build.empty() && why_baseline_build_is_unusable(pair).empty();
 }
 
 }  // namespace dnnsweep

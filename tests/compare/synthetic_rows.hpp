@@ -1,4 +1,4 @@
-// Made-up rows, and what a comparison finds in them.
+// Synthetic rows, and what a comparison finds in them.
 #pragma once
 
 #include <fmt/format.h>
@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "suite/compare/comparison.hpp"
+#include "suite/results/statistics.hpp"
 
 namespace dnnsweep::testing {
 
@@ -17,7 +18,7 @@ inline Row timed(int layers, const std::vector<double>& rounds) {
   row.spec = Case::from_id(fmt::format("fc/layers={}/nodes=8/input=8/output=8/batch=4", layers));
   row.backend = "fake";
   row.round_ms = row.round_ms_min = rounds;
-  row.step_ms = quantile(rounds, 0.5);
+  row.step_ms = median(rounds);
   row.params = 100;
   row.step_flops = 1000;
   row.loss = 2;
@@ -56,16 +57,16 @@ inline Side side_of(std::vector<Rows> runs, const std::string& name) {
   return side;
 }
 
-inline std::vector<Pair> pairs_of(const std::vector<Rows>& base, const Rows& fresh,
+inline std::vector<Pair> pairs_of(const std::vector<Rows>& baseline, const Rows& candidate,
                                   const std::vector<std::string>& ignored = {}) {
-  return join(side_of(base, "base"), side_of({fresh}, "new"), ignored);
+  return join(side_of(baseline, "base"), side_of({candidate}, "new"), ignored);
 }
 
 struct Judged {
   explicit Judged(std::vector<Pair> joined, const Criteria& criteria = {})
       : pairs(std::move(joined)), all(compare(pairs, criteria)) {}
-  Judged(const Rows& base, const Rows& fresh, const Criteria& criteria = {})
-      : Judged(pairs_of({base}, fresh), criteria) {}
+  Judged(const Rows& baseline, const Rows& candidate, const Criteria& criteria = {})
+      : Judged(pairs_of({baseline}, candidate), criteria) {}
 
   const Finding& operator[](int layers) const {
     for (const Finding& finding : all.findings) {
