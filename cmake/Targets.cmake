@@ -27,6 +27,9 @@ endif()
 add_library(dnnsweep_common INTERFACE)
 target_include_directories(dnnsweep_common INTERFACE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(dnnsweep_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
+# libstdc++'s <chrono> instantiates std::format in every source, which adds 0.7 s to each. This include guard leaves out
+# its stream and format support. Times are formatted with fmt.
+target_compile_definitions(dnnsweep_common INTERFACE "$<${cxx}:_GLIBCXX_CHRONO_IO_H>")
 
 # Code outside the timed step is built for a quick compile. Kernels raise this for their own files.
 set(DNNSWEEP_OPTIMISATION "$<${cxx}:$<IF:$<OR:$<CONFIG:Debug>,$<BOOL:${DNNSWEEP_SANITIZE}>>,-O0,-O1>>")
@@ -40,8 +43,9 @@ function(dnnsweep_precompile target)
   target_compile_options(${target} PRIVATE ${arg_OPTIONS})
   target_link_libraries(${target} PRIVATE dnnsweep_common ${arg_LINKS})
   target_precompile_headers(${target} PRIVATE
-    <algorithm> <chrono> <cmath> <cstring> <filesystem> <fstream> <functional> <map> <memory> <numeric> <optional>
-    <ranges> <set> <span> <string> <unordered_map> <utility> <variant> <vector> <fmt/format.h> <fmt/ranges.h>
+    <algorithm> <array> <charconv> <chrono> <cmath> <cstring> <filesystem> <fstream> <functional> <iomanip> <map>
+    <memory> <numeric> <optional> <ranges> <set> <span> <sstream> <string> <unordered_map> <utility> <variant> <vector>
+    <fmt/format.h> <fmt/ranges.h>
     ${arg_HEADERS})
 endfunction()
 
