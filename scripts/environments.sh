@@ -39,11 +39,11 @@ home_of() {
   if [[ ! $folder =~ $plain ]]; then
     folder=${XDG_CACHE_HOME:-$HOME/.cache}/dnnsweep/$1-$(cksum <<<"$root" | cut -d' ' -f1)
   fi
-  [[ $folder =~ $plain ]] || die "conda's compilers cannot live in '$folder'. Set XDG_CACHE_HOME to a folder with a plain name."
+  [[ $folder =~ $plain ]] || die "conda's compilers cannot be installed in '$folder'. Set XDG_CACHE_HOME to a folder with a plain name."
   printf '%s\n' "$folder"
 }
 
-# An environment holds its own path, so a checkout that has moved needs a new one just as a changed list does.
+# An environment contains its own path, so it is reinstalled when the checkout moves or its package list changes.
 recipe() { printf '%s\n' "$root" && packages_in "$1"; }
 is_current() { [[ -f $build/$1/recipe.txt && $(<"$build/$1/recipe.txt") == "$(recipe "$2")" ]]; }
 

@@ -5,7 +5,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/environments.sh"
 
 if [[ ${1:-} == -* ]]; then
   cat <<'EOF'
-Runs clang-format, clang-tidy, ruff, mypy and shellcheck, which it installs into build/lint. It changes no file.
+Runs the include check, clang-format, clang-tidy, ruff, mypy and shellcheck. It installs the tools into build/lint,
+and changes no other file.
 
 Usage: scripts/lint.sh [FILE_OR_FOLDER]...
   scripts/lint.sh                               everything
@@ -41,6 +42,7 @@ check() {
 check_types() { mypy --no-error-summary; }
 tidy() { scripts/setup.sh --configure-only && python scripts/tidy.py "$@"; }
 
+check includes '^(models|backends|suite)/.*\.(cpp|hpp|cu|cuh)$' python scripts/check_includes.py
 check clang-format '\.(cpp|hpp|cu|cuh)$' clang-format --dry-run --Werror
 check shellcheck '\.sh(\.in)?$|^\.ci/run$' shellcheck --external-sources
 check 'ruff check' '\.py$' ruff check --quiet

@@ -45,7 +45,7 @@ while [[ ${1:-} == -* ]]; do
   esac
   shift || break
 done
-[[ -n ${1:-} ]] || refuse "name the folder that keeps the nights; see --help"
+[[ -n ${1:-} ]] || refuse "name the folder for the nightly results; see --help"
 folder=$1
 shift
 
@@ -60,17 +60,17 @@ new_build=$base_build.new
 
 mkdir -p "$folder/nights" "$folder/baseline" || exit 2
 exec 9>"$folder/lock"
-held=75
-flock --nonblock --conflict-exit-code $held 9 || case $? in
-  "$held") refuse "another night is being measured in $folder" ;;
+lock_busy=75
+flock --nonblock --conflict-exit-code $lock_busy 9 || case $? in
+  "$lock_busy") refuse "another night is being measured in $folder" ;;
   *) say "warning: $folder cannot be locked, as on a file system without locks; let no other job use it" ;;
 esac
-rm -f "$folder/latest.md" "$folder/latest.xml" # an old verdict must not pass for tonight's
+rm -f "$folder/latest.md" "$folder/latest.xml" # an old verdict must not be mistaken for tonight's
 night=$folder/nights/$(date --utc +%Y%m%d-%H%M%S.%3N)
 
 loader=/lib64/ld-linux-x86-64.so.2
 # The C library and NVIDIA's driver must match the running system, so they are not kept.
-of_the_system='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-.*)\.so.*)$'
+system_libraries='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-.*)\.so.*)$'
 
 # keep_worker LABEL PROGRAM [LIBRARY]: copies the program and its libraries in the layout of a package, and writes
 # a launcher for them.
@@ -87,13 +87,13 @@ keep_worker() {
   while IFS= read -r line; do
     [[ $line =~ $entry ]] || continue
     name=${BASH_REMATCH[2]} path=${BASH_REMATCH[3]}
-    [[ ! ${path##*/} =~ $of_the_system ]] || continue
+    [[ ! ${path##*/} =~ $system_libraries ]] || continue
     if [[ -z $name ]]; then
       name=preloaded-${path##*/}
       preloaded+=" /dev/fd/8/$name"
     fi
     cp --dereference "$path" "$copies/$name"
-    # cuDNN opens its other parts while it runs.
+    # cuDNN loads its sub-libraries at run time.
     if [[ ${path##*/} == libcudnn.so* ]]; then
       for part in "${path%/*}"/libcudnn_*.so.+([0-9]); do cp --dereference --force "$part" "$copies/"; done
     fi
@@ -107,7 +107,7 @@ keep_worker() {
 home=\$(dirname "\$(realpath "\${BASH_SOURCE[0]}")")/../backends/$1
 worker=\$home/bin/${2##*/} copies=\$home/lib/dnnsweep
 search=\$copies\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH}${folders@Q}
-exec 8<"\$copies" # LD_PRELOAD cannot hold a path with a space
+exec 8<"\$copies" # LD_PRELOAD cannot contain a path with a space
 preload=${preloaded@Q}
 # An RPATH takes precedence over LD_LIBRARY_PATH, so the copy is preloaded wherever the loader finds another file.
 while read -r name _ path; do
@@ -118,13 +118,13 @@ EOF
   chmod +x "$launcher"
 }
 
-# The library that `--backend LABEL=FOLDER` stands for.
+# The library that `--backend LABEL=FOLDER` selects.
 library_in() {
   local found=("$1"/{.,lib,lib64,src}/lib@(dnnl|cudnn).so*(.+([0-9])))
   echo "${found[0]:-}"
 }
 
-# The labels of tonight's rows, but for those whose program only the config knows.
+# The backend labels of tonight's rows, except those whose program is named only in the config.
 tonights_backends() {
   local label
   for label in $(printf '%s\n' onednn cudnn "${!given[@]}" | sort -u); do
@@ -189,7 +189,7 @@ if ((${#baseline[@]} > 0)); then
 fi
 ((status == 0 && ${#baseline[@]} < baseline_nights)) || exit "$status"
 
-# The gate passes such a night if its cases are allowed, or were fast when they were measured again.
+# The gate passes such a night if its cases are allowed, or were fast when re-measured.
 if grep -qs '^Every case is far slower' "$night.txt"; then
   say "this night does not join the baseline, as every case was far slower."
   exit

@@ -84,11 +84,11 @@ keep_licences() {
   done
 }
 
-# Without its cache and its log, a build starts afresh.
-forget_builds() { rm -rf "$build"/{.,debug,sanitize,package}/{CMakeCache.txt,CMakeFiles,.ninja_log,.ninja_deps}; }
+# Without its cache and its log, a build starts from scratch.
+reset_builds() { rm -rf "$build"/{.,debug,sanitize,package}/{CMakeCache.txt,CMakeFiles,.ninja_log,.ninja_deps}; }
 
 finish_toolchain() {
-  forget_builds
+  reset_builds
   fetch_csv_parser "$1"
   fetch_plotly "$1"
   keep_licences "$1" "$1"
@@ -99,7 +99,7 @@ has_driver() { [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.
 lacks_toolkit() {
   ! grep -qs dnnsweep-backend-cudnn "$build/build.ninja" && grep -qiE '^DNNSWEEP_CUDNN:.*=(ON|TRUE|1)$' "$build/CMakeCache.txt"
 }
-install_toolkit() { ensure_environment cuda "$root/environments/cuda.yml" forget_builds; }
+install_toolkit() { ensure_environment cuda "$root/environments/cuda.yml" reset_builds; }
 
 # Prints nothing unless the command fails.
 quietly() {
@@ -138,7 +138,7 @@ compile() {
 cd "$root"
 mkdir -p "$build" || die "cannot write to $root. Clone into a folder of your own."
 exec 9>"$build/setup.lock"
-if command -v flock >/dev/null; then flock 9 2>/dev/null || true; fi  # jobs that start together take turns
+if command -v flock >/dev/null; then flock 9 2>/dev/null || true; fi  # concurrent runs wait for each other
 cmake=$build/env/bin/cmake
 unset OMP_NUM_THREADS OMP_THREAD_LIMIT  # nproc obeys them
 
@@ -150,7 +150,7 @@ if [[ ! -f $build/CMakeCache.txt || ! -f $build/build.ninja ]] || ((${#settings[
 if $cuda || [[ -e $build/cuda/recipe.txt ]]; then
   install_toolkit
 elif has_driver && lacks_toolkit; then
-  (install_toolkit) || say "Going on without the GPU backend. To stop trying, run scripts/setup.sh -DDNNSWEEP_CUDNN=OFF"
+  (install_toolkit) || say "Continuing without the GPU backend. To stop trying, run scripts/setup.sh -DDNNSWEEP_CUDNN=OFF"
 fi
 [[ -f $build/CMakeCache.txt ]] || configure
 

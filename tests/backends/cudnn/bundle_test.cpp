@@ -1,4 +1,4 @@
-// The GPU bundle: its trial with mock programs, and the real thing as far as it goes on this machine.
+// The GPU bundle: its trial with mock programs, and the real bundle as far as it runs without a GPU.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -34,7 +34,7 @@ class GpuTrial : public ::testing::Test {
       GTEST_SKIP() << "there is no python3 of 3.10 or later";
   }
 
-  /// The rows are those of the large case, and any of the small one.
+  /// `rows` are the results of the mock sweep, whose cases are `large` and `small`.
   Outcome trial(const std::string& rows, const std::string& variables = "", int seconds = 100) {
     scratch.run("mkdir -p bin nvidia/cudnn/lib; rm -rf gpu-trial");
     scratch.write("bin/dnnsweep", mock_dnnsweep);
@@ -44,7 +44,8 @@ class GpuTrial : public ::testing::Test {
         "case,model,mode,precision,batch,step_flops\nsmall,fc,train,bf16,1,9\nlarge,fc,train,bf16,512,100\n");
     scratch.write("rows.csv", "case,backend,device,status,step_ms,utilisation,loss\n" + rows);
     return scratch.run(fmt::format("chmod +x bin/*; cp {}/*.py .; {} python3 trial.py --seconds {}",
-                                   shell_word(source_dir() / "scripts/gpu_trial"), variables, seconds));
+                                   shell_word(source_dir() / "scripts/experiments/gpu_trial"), variables,
+                                   seconds));
   }
 
   const std::string large = "large,cudnn,mock,ok,2,0.8,7\nlarge,torch,mock,ok,3,0.5,7\n";
@@ -53,17 +54,17 @@ class GpuTrial : public ::testing::Test {
   Scratch scratch;
 };
 
-TEST_F(GpuTrial, PassesWhenEveryCheckAndTargetHolds) {
+TEST_F(GpuTrial, PassesWhenEveryCheckPassesAndEveryTargetIsMet) {
   const Outcome outcome = trial(all_good, "LD_LIBRARY_PATH=/the/driver");
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, ContainsRegex("/nvidia/cudnn/lib:([^ ]*:)?/the/driver"));
   EXPECT_THAT(outcome.out, ContainsRegex("batch 512 +2.000 +3.000 +1.50 +80.0%"));
-  EXPECT_THAT(outcome.out, ContainsRegex("matrix rate +met +80.0%"));
+  EXPECT_THAT(outcome.out, ContainsRegex("peak FLOP/s +met +80.0%"));
   EXPECT_EQ(scratch.read("gpu-trial/summary.txt"), outcome.out);
   EXPECT_EQ(scratch.run("python3 trial.py").status, 2) << "an earlier trial must not be replaced";
 }
 
-TEST_F(GpuTrial, GoesOnPastFailures) {
+TEST_F(GpuTrial, ContinuesAfterFailures) {
   const Outcome outcome = trial(all_good, "CRASHES=fp32 SKIPS=tf32 WRONG=bf16");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, ContainsRegex("op tests +CRASHED +skipped +passed +passed"));
@@ -72,7 +73,7 @@ TEST_F(GpuTrial, GoesOnPastFailures) {
   EXPECT_EQ(trial(all_good, "SKIPS=fp16").status, 1);
 }
 
-TEST_F(GpuTrial, EndsAHangAndStillSweeps) {
+TEST_F(GpuTrial, TimesOutAHangAndStillSweeps) {
   const Outcome outcome = trial(all_good, "HANGS=fp16", 6);
   EXPECT_THAT(outcome.out, ContainsRegex("op tests.* TIMED OUT\n"));
   EXPECT_THAT(outcome.out, ContainsRegex("PyTorch +met"));
@@ -84,8 +85,8 @@ TEST_F(GpuTrial, MeetsNoTargetThatWasMissedOrNotMeasured) {
            {large + small, "PyTorch +not measured"},
            {large + small + "small,torch,a CPU,ok,90,0.01,7\n", "PyTorch +not measured"},
            {large + small + "small,torch,mock,ok,4,0.01,8\n", "LOSSES DIFFER"},
-           {small + "large,cudnn,mock,ok,2,0.74,7\n", "matrix rate +MISSED"},
-           {small + "large,cudnn,mock,crashed,,,\n", "matrix rate +not measured"}}) {
+           {small + "large,cudnn,mock,ok,2,0.74,7\n", "peak FLOP/s +MISSED"},
+           {small + "large,cudnn,mock,crashed,,,\n", "peak FLOP/s +not measured"}}) {
     const Outcome outcome = trial(rows);
     EXPECT_EQ(outcome.status, 1) << rows;
     EXPECT_THAT(outcome.out, ContainsRegex(line));
@@ -94,11 +95,11 @@ TEST_F(GpuTrial, MeetsNoTargetThatWasMissedOrNotMeasured) {
 
 TEST_F(GpuTrial, SlowBundleRunsFromAnyFolderAndPassesNothingWithoutAGpu) {
   const Outcome packed =
-      scratch.run(shell_word(source_dir() / "scripts/gpu-bundle.sh") + " --no-build 'a bundle'");
+      scratch.run(shell_word(source_dir() / "scripts/experiments/gpu-bundle.sh") + " --no-build 'a bundle'");
   ASSERT_EQ(packed.status, 0) << packed.err;
   const std::string files = scratch.run("tar -tzf 'a bundle/dnnsweep.tar.gz'").out;
   EXPECT_THAT(files, HasSubstr("bin/dnnsweep-backend-cudnn"));
-  EXPECT_THAT(files, Not(ContainsRegex("stand-in|libcu")));
+  EXPECT_THAT(files, Not(ContainsRegex("mock|libcu")));
 
   const Outcome outcome = scratch.run("CUDA_VISIBLE_DEVICES=-1 sh 'a bundle/run.sh'");
   EXPECT_EQ(outcome.status, 1) << outcome.err;

@@ -10,11 +10,11 @@ from dnnsweep_workers.protocol import Backend, serve
 def start(placement: Placement) -> Backend:
     """Imports PyTorch only once its threads are set, as the `torch` worker does."""
     placement.bind_openmp()
+    from yardstick_interleaved import InterleavedBackend
     from yardstick_modules import ModuleBackend
-    from yardstick_turns import TurnTakingBackend
 
     if seconds := os.environ.get("YARDSTICK_IN_TURN"):
-        return TurnTakingBackend(placement, float(seconds))
+        return InterleavedBackend(placement, float(seconds))
     return ModuleBackend(placement, compiled=False)
 
 

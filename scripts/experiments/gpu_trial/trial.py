@@ -47,7 +47,7 @@ class Trial:
         self.seconds = seconds
 
     def run(self, *command: str | Path, share: float = 1) -> tuple[int | None, str]:
-        """Gives the exit status and the output. No status: that share of the trial's time had passed."""
+        """Returns the exit status and the output. The status is None once `share` of the time is over."""
         words = [str(word) for word in command]
         with tempfile.TemporaryFile("w+", errors="replace") as output:
             try:
@@ -93,7 +93,7 @@ class Trial:
         return f"{passed} {PASSED}"
 
     def check(self) -> Checks:
-        """Each has its own processes, as a bad access spoils a CUDA context."""
+        """Each check has its own processes, as an illegal memory access corrupts a CUDA context."""
         groups: dict[str, Callable[[str], str]] = {
             "op tests": self.test_ops,
             "golden: families": lambda precision: self.check_golden(FAMILIES, precision),
@@ -120,7 +120,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("-o", "--output", type=Path, default="gpu-trial", metavar="FOLDER", help="default: %(default)s")
     add("--seconds", type=int, default=450, help="the limit for the whole trial (default: %(default)s)")
-    add("--backend", choices=["cudnn", "onednn"], default="cudnn", help="onednn rehearses without a GPU")
+    add("--backend", choices=["cudnn", "onednn"], default="cudnn", help="onednn is a dry run with no GPU")
     add("--sweep", type=Path, default=TREE / "sweep.yaml", metavar="CONFIG", help="another sweep")
     arguments = parser.parse_args()
     if arguments.seconds <= 0:

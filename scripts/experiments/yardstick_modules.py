@@ -1,6 +1,6 @@
 """Ordinary nn.Module models in an ordinary training loop: yardstick.py's `torch-module` backend.
 
-It is what the `torch` backend is held against. It takes only sizes and seeded data from the graph, and shares
+It is the baseline for the `torch` backend. It takes only sizes and seeded data from the graph, and shares
 no code of a step with that backend, so equal losses show that the two ran the same model.
 """
 

@@ -1,8 +1,8 @@
-"""Stands between dnnsweep and a worker, and logs the worker's resident memory for each case that it loads.
+"""A proxy between dnnsweep and a worker, which logs the worker's resident memory for each case that it loads.
 
-Usage: yardstick_tap.py LOG LABEL PROGRAM [ARGUMENT]...
+Usage: yardstick_memory.py LOG LABEL PROGRAM [ARGUMENT]...
 
-The worker reads the clock itself, and this process sleeps while it runs, so no time changes.
+The worker reads the clock itself, and this process sleeps while it runs, so timings are not affected.
 """
 
 import json
@@ -19,8 +19,8 @@ from typing import Any
 COLUMNS = ("resident_bytes", "idle_resident_bytes")  # the peak from the load on, and the size just before it
 DESCRIPTOR = 3
 
-Visit = dict[str, Any]
-"""One round of one case: the two columns, and the cells by which its row is known."""
+Round = dict[str, Any]
+"""One round of one case: the two columns, and the cells that identify its row."""
 
 
 def peak_bytes(pid: int) -> int:
@@ -28,7 +28,7 @@ def peak_bytes(pid: int) -> int:
     return 1024 * int(found[1]) if found else 0
 
 
-def begin_visit(pid: int, graph: dict[str, Any]) -> Visit:
+def begin_round(pid: int, graph: dict[str, Any]) -> Round:
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # the peak starts again from the present size
     sizes = [math.prod(tensor["shape"]) for tensor in graph["tensors"] if tensor["role"] == "parameter"]
     cells = {key: graph[key] for key in ("mode", "precision", "optimizer")} | {"params": str(sum(sizes))}
@@ -38,46 +38,46 @@ def begin_visit(pid: int, graph: dict[str, Any]) -> Visit:
 def relay(suite: socket.socket, worker: socket.socket, pid: int, log: Path, label: str) -> None:
     replies = worker.makefile("rb")
     known = {"backend": label}
-    visit: Visit = {}
+    record: Round = {}
 
-    def end_visit() -> None:
-        if "loss" in visit:
+    def end_round() -> None:
+        if "loss" in record:
             with log.open("a") as file:
-                print(json.dumps(visit | {"resident_bytes": peak_bytes(pid)}), file=file)
-        visit.clear()
+                print(json.dumps(record | {"resident_bytes": peak_bytes(pid)}), file=file)
+        record.clear()
 
     for line in suite.makefile("rb"):
         request = json.loads(line)
         if request["request"] == "describe":
             known["threads"] = str(request["threads"])
         if request["request"] in ("load", "unload"):
-            end_visit()
+            end_round()
         if request["request"] == "load":
-            visit |= begin_visit(pid, request["graph"])
-            visit["cells"] |= known
+            record |= begin_round(pid, request["graph"])
+            record["cells"] |= known
         worker.sendall(line)
         if not (reply := replies.readline()):
             return
         if request["request"] == "loss":
-            visit.setdefault("loss", json.loads(reply).get("loss"))
+            record.setdefault("loss", json.loads(reply).get("loss"))
         suite.sendall(reply)
-    end_visit()
+    end_round()
 
 
-def read_log(log: Path) -> list[Visit]:
+def read_log(log: Path) -> list[Round]:
     return [json.loads(line) for line in log.read_text().splitlines()]
 
 
-def peaks_of(row: dict[str, str], visits: list[Visit]) -> dict[str, str]:
-    """The columns of the row's leanest round. A worker is told no id, so a case is known by its loss."""
+def peaks_of(row: dict[str, str], rounds: list[Round]) -> dict[str, str]:
+    """The columns of the round with the lowest peak. A worker gets no case id, so the loss identifies it."""
     own = [
-        visit
-        for visit in visits
-        if all(row[column] in (cell, "") for column, cell in visit["cells"].items())
-        and math.isclose(float(row["loss"] or "nan"), visit["loss"] or 0, rel_tol=1e-7)
+        record
+        for record in rounds
+        if all(row[column] in (cell, "") for column, cell in record["cells"].items())
+        and math.isclose(float(row["loss"] or "nan"), record["loss"] or 0, rel_tol=1e-7)
     ]
-    leanest = min(own, key=lambda visit: visit["resident_bytes"], default=None)
-    return {column: str(leanest[column]) for column in COLUMNS} if leanest else {}
+    lowest = min(own, key=lambda record: record["resident_bytes"], default=None)
+    return {column: str(lowest[column]) for column in COLUMNS} if lowest else {}
 
 
 def main(log: str, label: str, *command: str) -> int:

@@ -1,4 +1,4 @@
-# The sweep of the GPU bundle: every family and precision, and the large bf16 case of the matrix-rate target.
+# The sweep of the GPU bundle: every family and precision, and the large bf16 case of the utilisation target.
 #
 # With one round each row is written as it is measured, so the time limit loses only the cases not reached.
 name: gpu-trial

@@ -1,4 +1,4 @@
-"""The table that a trial ends with, and its verdict. What was not measured never counts as met."""
+"""The table that a trial ends with, and its verdict. A target that was not measured is not met."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ Checks = dict[str, list[str]]  # for each group of checks, a verdict in each pre
 
 PRECISIONS = "fp32", "tf32", "bf16", "fp16"
 PASSED = "passed"
-LEAST_UTILISATION = 0.75
+MIN_UTILISATION = 0.75
 
 
 @dataclass
@@ -35,10 +35,10 @@ class Result:
 
     def cells(self) -> list[str]:
         speedup, utilisation = self.speedup(), self.utilisation()
-        elsewhere = self.ours and self.peer and self.ours["device"] != self.peer["device"]
+        other_device = self.ours and self.peer and self.ours["device"] != self.peer["device"]
         notes = [
             "LOSSES DIFFER" if self.losses_differ() else "",
-            "PyTorch ran on another device" if elsewhere else "",
+            "PyTorch ran on another device" if other_device else "",
             self.ours.get("message", ""),
         ]
         return [
@@ -63,14 +63,14 @@ def _table(rows: list[list[str]], left: set[int]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in aligned)
 
 
-def _matrix_rate_target(results: list[Result]) -> list[str]:
+def _utilisation_target(results: list[Result]) -> list[str]:
     dense = [each for each in results if (each.case["model"], each.case["precision"]) == ("fc", "bf16")]
     largest = max(dense, key=lambda each: int(each.case["step_flops"]), default=None)
     reached = largest.utilisation() if largest else None
-    target = f"large bf16 fc at {LEAST_UTILISATION:.0%} of the matrix rate"
+    target = f"large bf16 fc at {MIN_UTILISATION:.0%} of peak FLOP/s"
     if reached is None:
         return [target, "not measured", ""]
-    return [target, "met" if reached >= LEAST_UTILISATION else "MISSED", f"{reached:.1%}"]
+    return [target, "met" if reached >= MIN_UTILISATION else "MISSED", f"{reached:.1%}"]
 
 
 def _pytorch_target(results: list[Result]) -> list[str]:
@@ -82,14 +82,14 @@ def _pytorch_target(results: list[Result]) -> list[str]:
 
 
 def summarise(backend: str, checks: Checks, cases: list[Row], rows: list[Row]) -> tuple[str, bool]:
-    """Gives the table, and whether every check passed and every target was met."""
+    """Returns the table, and whether every check passed and every target was met."""
     measured = {(row["case"], row["backend"]): row for row in rows}
     results = [
         Result(case, *(measured.get((case["case"], each), {}) for each in (backend, "torch")))
         for case in cases
     ]
-    targets = [_matrix_rate_target(results), _pytorch_target(results)]
-    headings = ["sweep", f"{backend} ms", "torch ms", "speedup", "of matrix rate", ""]
+    targets = [_utilisation_target(results), _pytorch_target(results)]
+    headings = ["sweep", f"{backend} ms", "torch ms", "speedup", "of peak FLOP/s", ""]
     tables = [
         _table([["checks", *PRECISIONS], *([name, *verdicts] for name, verdicts in checks.items())], {0}),
         _table([headings, *(each.cells() for each in results)], {0, 5}),
