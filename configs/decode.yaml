@@ -1,4 +1,4 @@
-# Token-by-token decoding in bf16 at batches of 1 to 256: why serving wants large batches.
+# Token-by-token decoding in bf16 at batches of 1 to 256: why serving needs large batches.
 #
 # A step reads every weight once, whatever the batch. With a context this short the cache adds little traffic,
 # so the intensity starts near 1 FLOP a byte and rises almost as the batch does.

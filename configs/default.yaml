@@ -8,12 +8,12 @@
 # Only `sweeps` is required. docs/config.md has every key.
 name: default
 
-# Where and how to measure. These lines show what you get without them, or an example.
+# Where and how to measure. These lines show the defaults, or an example.
 # backends: [onednn, cudnn]     # without it: every native backend that finds its device
 # threads: [1, 2]               # without it: the physical cores that this process may use
 # measure: {rounds: 3, repeats: 5, warmup: 100ms, sample_time: 20ms, timeout: 10m}
 
-# These hold for every sweep that does not say otherwise.
+# These apply to every sweep that does not set them.
 defaults:
   mode: [train, infer]
   precision: fp32               # or tf32, bf16, fp16

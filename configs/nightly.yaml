@@ -1,7 +1,7 @@
 # Twelve quick cases for a regression gate: about a minute on two cores.
 #
-# Steps of a few milliseconds are long enough to time and short enough to fall between a neighbour's bursts.
-# A round is the gate's unit of evidence, so there are more of them than usual, and shorter ones.
+# Steps of a few milliseconds are long enough to time and short enough to fit between bursts of noise.
+# The gate takes one observation from each round, so there are more rounds than usual, and shorter ones.
 name: nightly
 measure: {rounds: 24, repeats: 5, warmup: 20ms, sample_time: 5ms}
 sweeps:

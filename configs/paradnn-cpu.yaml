@@ -1,7 +1,7 @@
 # The small corner of ParaDnn's three grids, sized for a CPU: 304 cases.
 #
 # Every case is also in the full grids, so its rows join theirs. Every hyperparameter takes at least two
-# values, so that a report can weigh them all.
+# values, so that a report can fit a regression weight for each.
 name: paradnn-cpu
 sweeps:
   - model: fc

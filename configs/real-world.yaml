@@ -1,6 +1,6 @@
 # Six published models, in training and in inference at batch 1.
 #
-# The training batches fit in 16 GB and take seconds on two cores. A GPU wants more: --set mode=train --set batch=64.
+# The training batches fit in 16 GB and take seconds on two cores. A GPU needs larger ones: --set mode=train --set batch=64.
 name: real-world
 sweeps:
   - {model: [resnet50, densenet121, squeezenet, mobilenet], batch: 8}

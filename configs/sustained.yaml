@@ -1,4 +1,4 @@
-# One large case of each family under a long load, for a GPU's settled clocks and its energy.
+# One large case of each family under a long load, for a GPU's steady-state clocks and its energy.
 #
 # A short sample sees only boost clocks, and is too brief for the energy counter.
 name: sustained

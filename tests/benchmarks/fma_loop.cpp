@@ -1,5 +1,4 @@
-// Prints the rate of nothing but fp32 multiply-adds on every OpenMP thread: what the measured peak is held
-// to.
+// Prints the FLOP/s of a loop of fp32 multiply-adds on every OpenMP thread, to check the measured peak.
 #include <omp.h>
 
 #include <algorithm>
@@ -8,14 +7,14 @@
 
 namespace {
 
-constexpr int chains = 12;  // enough to hide the latency of two units
-constexpr int turns = 1'000'000;
+constexpr int chains = 12;  // enough to hide the latency of two FMA units
+constexpr int iterations = 1'000'000;
 
 template <int lanes>
 float multiply_and_add(float x) {
   std::array<std::array<float, lanes>, chains> sums{};
   for (int chain = 0; chain < chains; ++chain) sums[chain].fill(x + static_cast<float>(chain));
-  for (int turn = 0; turn < turns; ++turn) {
+  for (int i = 0; i < iterations; ++i) {
 #pragma GCC unroll 12
     for (auto& sum : sums) {
 #pragma omp simd
@@ -36,7 +35,7 @@ float multiply_and_add(float x) {
 
 int main() {
   const bool wide = __builtin_cpu_supports("avx512f");
-  const double flops = 2.0 * (wide ? 16 : 8) * chains * turns * omp_get_max_threads();
+  const double flops = 2.0 * (wide ? 16 : 8) * chains * iterations * omp_get_max_threads();
   const volatile float half = 0.5F;  // unknown to the compiler
   float total = 0;
   double best = 0;

@@ -17,11 +17,11 @@ namespace fs = std::filesystem;
 void expect_self_contained(const Scratch& scratch, const fs::path& program) {
   const Outcome listed = scratch.run("env -u LD_LIBRARY_PATH ldd " + shell_word(program));
   ASSERT_EQ(listed.status, 0) << listed.err;
-  const auto of_the_system =
+  const auto system_library =
       ContainsRegex("^\t(linux-vdso|/lib64/ld-linux|libcu|libnv|lib(c|m|mvec|dl|rt|pthread|z)\\.so)");
   std::istringstream lines(listed.out);
   for (std::string line; std::getline(lines, line);) {
-    EXPECT_THAT(line, ::testing::AnyOf(HasSubstr("/moved here/bin/../lib/dnnsweep/"), of_the_system))
+    EXPECT_THAT(line, ::testing::AnyOf(HasSubstr("/moved here/bin/../lib/dnnsweep/"), system_library))
         << program;
     EXPECT_THAT(line, Not(HasSubstr(source_dir().string() + "/"))) << program;
   }
