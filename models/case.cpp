@@ -1,49 +1,53 @@
 #include "models/case.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bitset>
 #include <charconv>
-#include <cmath>
-#include <limits>
 
 #include "models/family.hpp"
+#include "models/graph/seeded.hpp"
 
 namespace dnnsweep {
 namespace {
 
-template <Named E>
-constexpr auto names_of = names(E{});
+using Kind = ValueType::Kind;
 
-int choice_index(Key key, const Value& value) {
-  const auto words = choices(key);
-  const auto* word = std::get_if<std::string_view>(&value);
-  const auto found = word ? std::ranges::find(words, *word) : words.end();
-  if (found == words.end()) {
-    throw ModelError(
-        fmt::format("{} must be one of {}, not '{}'", name_of(key), fmt::join(words, ", "), to_text(value)));
-  }
-  return static_cast<int>(found - words.begin());
+static_assert(std::ranges::all_of(key_table,
+                                  [](const KeyInfo& key) {
+                                    return key.role != KeyRole::hyperparameter ||
+                                           key.type.kind != Kind::integer ||
+                                           (key.type.min >= 1 && key.type.max <= ValueType::size().max);
+                                  }),
+              "A Case stores an integer hyperparameter in 32 bits, with 0 for unset.");
+
+/// Calls `visit` with a pointer to the member of Settings that stores the key. False if there is none.
+bool visit_setting(Key key, const auto& visit) {
+  const auto stored_in = [&](Key stored, auto member) {
+    if (key == stored) visit(member);
+    return key == stored;
+  };
+  return stored_in(Key::mode, &Settings::mode) || stored_in(Key::precision, &Settings::precision) ||
+         stored_in(Key::optimizer, &Settings::optimizer) ||
+         stored_in(Key::learning_rate, &Settings::learning_rate) || stored_in(Key::seed, &Settings::seed);
 }
 
-std::int64_t whole_number(Key key, const Value& value, std::int64_t least, std::int64_t most) {
-  const auto* number = std::get_if<std::int64_t>(&value);
-  if (!number || *number < least || *number > most) {
-    throw ModelError(fmt::format("{} must be a whole number from {} to {}, not '{}'", name_of(key), least,
-                                 most, to_text(value)));
-  }
-  return *number;
+bool has_default(const Case& spec, Key key) {
+  if (!is_hyperparameter(key)) return spec.get(key) == Case().get(key);
+  const Hyperparameter* declared = spec.has(Key::model) ? family_of(spec).find(key) : nullptr;
+  return declared && spec.get(key) == declared->default_value();
 }
 
-double rate(const Value& value) {
-  double number = 0;
-  if (const auto* whole = std::get_if<std::int64_t>(&value)) number = static_cast<double>(*whole);
-  if (const auto* real = std::get_if<double>(&value)) number = *real;
-  if (!std::isfinite(number) || number <= 0) {
-    throw ModelError(fmt::format("learning_rate must be a number above 0, not '{}'", to_text(value)));
+std::string join_id(const Case& spec, const auto& includes) {
+  std::string id;
+  for (const Key key : all_keys) {
+    if (!includes(key)) continue;
+    if (!id.empty()) id += '/';
+    if (key_info(key).id_form == IdForm::named) id.append(key_info(key).name) += '=';
+    id += to_text(spec.get(key));
   }
-  return number;
+  return id;
 }
 
 template <class Number>
@@ -53,147 +57,110 @@ Value parse_number(std::string_view text) {
   return error == std::errc{} && end == text.end() ? Value(number) : Value(text);
 }
 
-/// Sets the key that one part of an id stands for: `key=number`, or a word that no earlier part has claimed.
-Key set_from_part(Case& parsed, std::string_view part, std::optional<Key> previous) {
+using KeySet = std::bitset<all_keys.size()>;
+
+/// One part of an id: `key=value`, or a bare choice of a key that no earlier part has `given`.
+std::pair<Key, Value> parse_part(std::string_view part, const KeySet& given) {
   if (const auto equals = part.find('='); equals != std::string_view::npos) {
     if (const auto key = from_name<Key>(part.substr(0, equals))) {
       const std::string_view text = part.substr(equals + 1);
-      parsed.set(*key,
-                 key == Key::learning_rate ? parse_number<double>(text) : parse_number<std::int64_t>(text));
-      return *key;
+      const bool real = key_info(*key).type.kind == Kind::real;
+      return {*key, real ? parse_number<double>(text) : parse_number<std::int64_t>(text)};
     }
   }
   for (const Key key : all_keys) {
-    if (key > previous && std::ranges::count(choices(key), part) != 0) {
-      parsed.set(key, part);
-      return key;
-    }
+    if (key_info(key).id_form != IdForm::bare || given[static_cast<std::size_t>(key)]) continue;
+    if (std::ranges::count(choices(key), part) != 0) return {key, part};
   }
   throw ModelError(fmt::format("'{}' is no part of a case id", part));
 }
 
 }  // namespace
 
-std::span<const std::string_view> choices(Key key) {
-  switch (key) {
-    case Key::model:
-      return model_names();
-    case Key::block:
-      return names_of<Block>;
-    case Key::cell:
-      return names_of<Cell>;
-    case Key::mode:
-      return names_of<Mode>;
-    case Key::precision:
-      return names_of<Precision>;
-    case Key::optimizer:
-      return names_of<Optimizer>;
-    default:
-      return {};
-  }
-}
-
-std::string to_text(const Value& value) {
-  return std::visit(
-      []<class Each>(const Each& each) {
-        if constexpr (std::is_same_v<Each, std::monostate>) {
-          return std::string();
-        } else {
-          return fmt::to_string(each);
-        }
-      },
-      value);
-}
-
 Value Case::get(Key key) const {
-  switch (key) {
-    case Key::mode:
-      return name_of(settings_.mode);
-    case Key::precision:
-      return name_of(settings_.precision);
-    case Key::optimizer:
-      return settings_.training() ? Value(name_of(settings_.optimizer)) : Value();
-    case Key::learning_rate:
-      return settings_.training() ? Value(settings_.learning_rate) : Value();
-    case Key::seed:
-      return settings_.seed;
-    default:
-      const std::int64_t stored = (*this)[key];
-      if (stored == 0) return {};
-      return choices(key).empty() ? Value(stored) : Value(choices(key)[stored - 1]);
+  if (key_info(key).role == KeyRole::training && !settings_.training()) return {};
+  Value value;
+  const auto read = [&]<class Stored>(Stored Settings::* member) {
+    if constexpr (Named<Stored>) {
+      value = name_of(settings_.*member);
+    } else {
+      value = settings_.*member;
+    }
+  };
+  if (visit_setting(key, read)) return value;
+  if (key_info(key).type.kind == Kind::real) {
+    const double real = reals_.at(real_keys_before(static_cast<std::size_t>(key)));
+    return real == 0 ? Value() : Value(real);
   }
+  const std::int64_t stored = (*this)[key];
+  if (stored == 0) return {};
+  return key_info(key).type.kind == Kind::integer ? Value(stored) : Value(choices(key)[stored - 1]);
 }
 
 void Case::set(Key key, const Value& value) {
   const bool reset = value.index() == 0;
-  constexpr Settings defaults;
-  switch (key) {
-    case Key::mode:
-      settings_.mode = reset ? defaults.mode : Mode{choice_index(key, value)};
-      break;
-    case Key::precision:
-      settings_.precision = reset ? defaults.precision : Precision{choice_index(key, value)};
-      break;
-    case Key::optimizer:
-      settings_.optimizer = reset ? defaults.optimizer : Optimizer{choice_index(key, value)};
-      break;
-    case Key::learning_rate:
-      settings_.learning_rate = reset ? defaults.learning_rate : rate(value);
-      break;
-    case Key::seed:
-      settings_.seed =
-          reset ? defaults.seed : whole_number(key, value, 0, std::numeric_limits<std::int64_t>::max());
-      break;
-    default:
-      std::int32_t& stored = values_.at(static_cast<std::size_t>(key));
-      if (reset) {
-        stored = 0;
-      } else if (choices(key).empty()) {
-        stored =
-            static_cast<std::int32_t>(whole_number(key, value, 1, std::numeric_limits<std::int32_t>::max()));
-      } else {
-        stored = choice_index(key, value) + 1;
-      }
+  const Value checked = reset ? value : checked_value(key_info(key), value);
+  const auto* word = std::get_if<std::string_view>(&checked);
+  const auto choice = word ? std::ranges::find(choices(key), *word) - choices(key).begin() : 0;
+  const auto write = [&]<class Stored>(Stored Settings::* member) {
+    if (reset) {
+      settings_.*member = Settings().*member;
+    } else if constexpr (Named<Stored>) {
+      settings_.*member = static_cast<Stored>(choice);
+    } else {
+      settings_.*member = std::get<Stored>(checked);
+    }
+  };
+  if (visit_setting(key, write)) return;
+  const auto index = static_cast<std::size_t>(key);
+  if (key_info(key).type.kind == Kind::real) {
+    reals_.at(real_keys_before(index)) = to_number(checked);
+  } else {
+    integers_.at(index) =
+        word ? static_cast<std::int32_t>(choice + 1) : static_cast<std::int32_t>(to_number(checked));
   }
 }
 
+bool Case::id_includes(Key key) const {
+  return has(key) && (key_info(key).default_in != DefaultIn::no_id || !has_default(*this, key));
+}
+
 std::string Case::id() const {
-  std::string id;
-  for (const Key key : all_keys) {
-    const Value value = get(key);
-    if (value.index() == 0) continue;
-    if (!id.empty()) id += '/';
-    if (choices(key).empty()) id.append(name_of(key)) += '=';
-    id += to_text(value);
-  }
-  return id;
+  return join_id(*this, [&](Key key) { return id_includes(key); });
 }
 
 Case Case::from_id(std::string_view id) {
   Case parsed;
-  std::optional<Key> previous;
+  KeySet given;
   for (std::size_t begin = 0; begin <= id.size();) {
     const std::size_t end = std::min(id.find('/', begin), id.size());
-    previous = set_from_part(parsed, id.substr(begin, end - begin), previous);
+    const auto [key, value] = parse_part(id.substr(begin, end - begin), given);
+    parsed.set(key, value);
+    given.set(static_cast<std::size_t>(key));
     begin = end + 1;
   }
   return complete(parsed);
 }
 
 bool Case::operator==(const Case& other) const {
-  return std::ranges::all_of(all_keys, [&](Key key) { return get(key) == other.get(key); });
+  if (integers_ != other.integers_ || reals_ != other.reals_) return false;
+  return settings_ == other.settings_ ||
+         std::ranges::all_of(all_keys, [&](Key key) { return get(key) == other.get(key); });
+}
+
+std::size_t Case::hash() const {
+  std::uint64_t hash = 0;
+  for (const Key key : all_keys) {
+    const bool compact = is_hyperparameter(key) && key_info(key).type.kind != Kind::real;
+    hash = mix(hash + (compact ? static_cast<std::uint64_t>((*this)[key]) : std::hash<Value>{}(get(key))));
+  }
+  return hash;
 }
 
 std::string short_id(const Case& spec) {
-  const Case defaults;
-  std::string id = spec.id();
-  for (const Key key : {Key::seed, Key::learning_rate, Key::optimizer, Key::precision}) {
-    if (spec.get(key) != defaults.get(key)) continue;
-    const std::string label = choices(key).empty() ? fmt::format("{}=", name_of(key)) : "";
-    const std::string part = "/" + label + to_text(spec.get(key));
-    id.erase(id.rfind(part), part.size());
-  }
-  return id;
+  return join_id(spec, [&](Key key) {
+    return spec.has(key) && (key_info(key).default_in == DefaultIn::every_id || !has_default(spec, key));
+  });
 }
 
 }  // namespace dnnsweep

@@ -1,14 +1,32 @@
 #include "models/family.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 namespace dnnsweep {
 
-bool Family::takes(Key key) const {
-  return !is_hyperparameter(key) || std::ranges::count(hyperparameters, key, &Hyperparameter::key) != 0;
+Value Hyperparameter::default_value() const {
+  const KeyInfo& info = key_info(key);
+  if (default_number != 0) return checked_value(info, default_number);
+  const bool optional = info.type.kind == ValueType::Kind::boolean || info.default_in == DefaultIn::no_id;
+  return optional && !choices(key).empty() ? Value(choices(key).front()) : Value();
 }
+
+std::string Hyperparameter::description() const {
+  std::string text(meaning);
+  if (!choices(key).empty()) text += fmt::format(": {}", fmt::join(choices(key), ", "));
+  if (default_value().index() != 0) text += fmt::format(" (default {})", to_text(default_value()));
+  return text;
+}
+
+const Hyperparameter* Family::find(Key key) const {
+  const auto found = std::ranges::find(hyperparameters, key, &Hyperparameter::key);
+  return found == hyperparameters.end() ? nullptr : &*found;
+}
+
+bool Family::constrains(Key key) const { return std::ranges::count(constraints, key, &Constraint::key) != 0; }
 
 std::span<const Family> families() {
   static const std::vector<Family> all{fc_family(),         cnn_family(),
@@ -33,22 +51,26 @@ const Family& family_of(const Case& spec) {
   return families()[spec[Key::model] - 1];
 }
 
-Case complete(Case spec) {
+Case with_defaults(Case spec) {
   const Family& family = family_of(spec);
   for (const Key key : all_keys) {
     if (spec.has(key) && !family.takes(key))
       throw ModelError(fmt::format("{} takes no {}", family.name, name_of(key)));
   }
-  for (const auto& [key, meaning, fallback] : family.hyperparameters) {
-    if (spec.has(key)) continue;
-    if (fallback == 0) throw ModelError(fmt::format("{} needs {} ({})", family.name, name_of(key), meaning));
-    spec.set(key, fallback);
+  for (const Hyperparameter& each : family.hyperparameters) {
+    if (!spec.has(each.key)) spec.set(each.key, each.default_value());
+    if (!spec.has(each.key))
+      throw ModelError(fmt::format("{} needs {} ({})", family.name, name_of(each.key), each.meaning));
   }
   if (!spec.has(Key::batch))
     throw ModelError(fmt::format("{} needs batch (examples in a step)", family.name));
-  if (spec.settings().mode == Mode::decode && !family.decodes) {
-    throw ModelError(fmt::format("{} has no decode mode; only transformer has", family.name));
-  }
+  return spec;
+}
+
+Case complete(Case spec) {
+  spec = with_defaults(spec);
+  if (!family_of(spec).supports(spec.settings().mode))
+    throw ModelError(fmt::format("{} has no decode mode; only transformer has", spec.model()));
   return spec;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,10 +11,24 @@
 
 namespace dnnsweep {
 
+/// A model's use of a key from the table in keys.hpp.
 struct Hyperparameter {
   Key key;
   std::string_view meaning;
-  std::int64_t fallback = 0;  // 0: required
+  std::int64_t default_number = 0;  // 0: none
+
+  /// Unset where the key is required. A boolean defaults to false, and a choice whose default is in no id
+  /// defaults to its first word.
+  Value default_value() const;
+  /// For `info`: the meaning, the choices and the default.
+  std::string description() const;
+};
+
+/// A condition on several keys. A sweep leaves out the cases that fail it, without building them. Building
+/// such a case must throw ModelError, which gives the reason to the user.
+struct Constraint {
+  Key key;  // the key that is restricted by the others
+  bool (*is_met)(const Case& spec);
 };
 
 struct Family {
@@ -21,22 +36,28 @@ struct Family {
   std::string_view summary;
   std::vector<Hyperparameter> hyperparameters;
   void (*build)(Builder& builder, const Case& spec);
+  std::vector<Constraint> constraints = {};
   bool real_world = false;  // one published model, not a family to sweep
   bool decodes = false;
 
-  bool takes(Key key) const;
+  /// Null if the key is not one of this model's hyperparameters.
+  const Hyperparameter* find(Key key) const;
+  bool takes(Key key) const { return !is_hyperparameter(key) || find(key) != nullptr; }
+  bool constrains(Key key) const;
+  bool supports(Mode mode) const { return mode != Mode::decode || decodes; }
 };
 
 std::span<const Family> families();
-std::span<const std::string_view> model_names();
 const Family& family_of(const Case& spec);
 
 /// The case with its model's defaults filled in. Throws ModelError for a key that is missing or that the
-/// model does not take, and for a mode that it does not have.
+/// model does not take.
+Case with_defaults(Case spec);
+/// The same, and also throws for a mode that the model does not support.
 Case complete(Case spec);
 
-/// Throws ModelError where the hyperparameters give no model: `heads` that does not divide `embedding`, an
-/// image too small for its pools, sizes that overflow.
+/// Throws ModelError where the hyperparameters give no model: a failed constraint, an image too small for the
+/// pooling layers, or sizes that overflow.
 Graph build_graph(const Case& spec);
 
 // One file each.

@@ -64,6 +64,8 @@ void build(Builder& b, const Case& spec) {
   b.softmax_loss(logits, columns("labels", 1, first, length - first));
 }
 
+bool heads_divide_embedding(const Case& spec) { return spec[Key::embedding] % spec[Key::heads] == 0; }
+
 }  // namespace
 
 Family transformer_family() {
@@ -75,6 +77,7 @@ Family transformer_family() {
                               {Key::length, "tokens in a sequence"},
                               {Key::vocab, "distinct tokens"}},
           .build = build,
+          .constraints = {{Key::heads, heads_divide_embedding}},
           .decodes = true};
 }
 

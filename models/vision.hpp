@@ -16,7 +16,7 @@ TensorId images(Builder& b, const Case& spec);
 /// A 7 x 7 conv, batch norm, ReLU and a max pool, which together quarter the image's side.
 TensorId stem(Builder& b, TensorId x, std::int64_t filters);
 
-/// The stem and four groups of residual blocks. Gives each group's output.
+/// The stem and four groups of residual blocks. Returns each group's output.
 std::array<TensorId, 4> residual_trunk(Builder& b, TensorId x, Block block,
                                        std::array<std::int64_t, 4> blocks, std::int64_t filters);
 std::array<TensorId, 4> resnet50_trunk(Builder& b, TensorId x);

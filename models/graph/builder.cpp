@@ -8,7 +8,7 @@
 namespace dnnsweep {
 namespace {
 
-constexpr std::size_t most_tensors = 200'000;  // bounds the time and memory that a mistyped depth can take
+constexpr std::size_t max_tensors = 200'000;  // bounds the time and memory that a mistyped depth can take
 constexpr double bias_scale = 0.01;
 constexpr double norm_spread = 0.1;
 
@@ -27,7 +27,7 @@ bool needs_loss_scale(Precision precision) {
 
 double loss_scale(const Graph& graph) {
   constexpr double largest_logit_gradient = 4;
-  constexpr double largest_scale = 0x1p14;  // cuDNN gives weight gradients in fp16, which ends at 2^16
+  constexpr double largest_scale = 0x1p14;  // cuDNN gives weight gradients in fp16, which overflows at 2^16
   double largest_weight = 0;
   for (const Node& node : graph.nodes) {
     if (const Loss* loss = as_loss(node.op)) largest_weight = std::max(largest_weight, loss->weight);
@@ -45,8 +45,8 @@ Graph Builder::finish() {
 }
 
 TensorId Builder::seeded(std::string name, Role role, Shape shape, Fill fill) {
-  if (graph_.tensors.size() >= most_tensors) {
-    throw ModelError(fmt::format("the model is too deep: it has over {} tensors", most_tensors));
+  if (graph_.tensors.size() >= max_tensors) {
+    throw ModelError(fmt::format("the model is too deep: it has over {} tensors", max_tensors));
   }
   element_count(shape);  // refuses a size that overflows
   graph_.tensors.push_back({std::move(name), role, std::move(shape), std::move(fill)});

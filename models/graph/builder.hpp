@@ -1,4 +1,4 @@
-// Writes a graph layer by layer. Parameters take their streams in the order in which they are made.
+// Writes a graph layer by layer. Parameters get their random streams in order of creation.
 #pragma once
 
 #include <string>
@@ -34,10 +34,10 @@ class Builder {
   explicit Builder(const Settings& settings) { graph_.settings = settings; }
 
   const Shape& shape(TensorId id) const { return graph_[id].shape; }
-  /// Hands the graph over; the builder is then spent.
+  /// Returns the graph. The builder must not be used afterwards.
   Graph finish();
 
-  /// Adds any op, and gives its output.
+  /// Adds any op, and returns its output.
   TensorId add(Op op);
   /// Marks the nodes added from now on as prefill, or as part of the step.
   void set_prefill(bool prefill) { prefill_ = prefill; }
@@ -51,7 +51,7 @@ class Builder {
   // Parameters.
   TensorId parameter(const std::string& kind, Shape shape, double scale, double offset = 0);
   TensorId table(std::int64_t rows, std::int64_t width) { return parameter("table", {rows, width}, 1); }
-  /// Weights [out, ...] scaled by their fan-in, and then perhaps a bias [out].
+  /// Weights [out, ...] scaled by their fan-in, and optionally a bias [out].
   Weights weights(Shape shape, bool bias);
   Weights norm_weights(std::int64_t width, double typical_scale = 1);
 

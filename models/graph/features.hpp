@@ -1,4 +1,4 @@
-// The words with which a worker says what it implements: modes, precisions, optimizers and op names.
+// The names of the features that a worker implements: modes, precisions, optimizers and op names.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ using Features = std::vector<std::string>;
 
 /// Everything that a graph of this release can need.
 Features all_features();
-/// What a worker that lists no features is taken to have. This list never grows.
+/// What a worker that lists no features is assumed to have. This list never grows.
 Features first_release_features();
 /// Each feature once.
 Features features_needed(const Graph& graph);

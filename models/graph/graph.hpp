@@ -11,7 +11,7 @@ namespace dnnsweep {
 
 struct Node {
   Op op;
-  TensorId output{};     // a node goes by its output's name
+  TensorId output{};     // its name is also the node's name
   bool prefill = false;  // runs once, untimed, to fill a decoder's caches
 };
 
@@ -30,7 +30,7 @@ struct Graph {
   bool in_step(const Node& node) const { return !node.prefill && (settings.training() || !as_loss(node.op)); }
 };
 
-/// The output shape of `op`. Throws ModelError where its operands do not fit together.
+/// The output shape of `op`. Throws ModelError where its operands are incompatible.
 Shape output_shape(const Op& op, const Tensors& tensors);
 
 }  // namespace dnnsweep

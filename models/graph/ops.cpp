@@ -25,7 +25,7 @@ const Shape& shape_of_rank(const Tensor& tensor, std::size_t rank) {
   return tensor.shape;
 }
 
-/// How many places a window takes along an axis.
+/// The number of window positions along an axis.
 std::int64_t window_count(std::int64_t size, std::int64_t window, std::int64_t stride, std::int64_t padding,
                           bool round_up = false) {
   const std::int64_t room = size + 2 * padding - window + (round_up ? stride - 1 : 0);
@@ -47,7 +47,7 @@ Shape side_by_side(const Tensors& tensors, const std::vector<TensorId>& images) 
   return joined;
 }
 
-/// The shape of attention's result, for an input that holds `parts` of Q, K and V.
+/// The shape of attention's result, for an input that contains `parts` of Q, K and V.
 Shape attended_shape(const Tensor& input, std::int64_t parts, std::int64_t heads) {
   const Shape& in = shape_of_rank(input, 3);
   const std::int64_t width = in[2] / parts;
@@ -169,7 +169,7 @@ Shape Attention::shape(const Tensors& tensors) const {
 std::int64_t Attention::multiply_adds(const Tensors& tensors) const {
   const Shape out = shape(tensors);
   const std::int64_t keys = tensors[memory.value_or(input)].shape[1];
-  // Two products; under the mask a token sees (keys + 1) / 2 positions on average.
+  // Two matmuls; under the mask a token sees (keys + 1) / 2 positions on average.
   return product({element_count(out), causal ? keys + 1 : 2 * keys});
 }
 

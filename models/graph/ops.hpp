@@ -1,6 +1,6 @@
 // The operations of a graph. Each has a `name`, lists its `fields` once (the protocol and the walks over
-// operands come from that list), and gives its output `shape`. One with products counts its `multiply_adds`;
-// one that reads only part of an operand says how many elements it `reads`.
+// operands come from that list), and gives its output `shape`. One with a matmul or convolution counts its
+// `multiply_adds`; one that reads only part of an operand says how many elements it `reads`.
 #pragma once
 
 #include <cstdint>
@@ -63,8 +63,8 @@ struct Conv {
   std::int64_t multiply_adds(const Tensors& tensors) const;
 };
 
-/// activation(normalised * scale + shift + residual) of the inputs, side by side along their channels.
-/// Taking several inputs lets DenseNet do without concatenated copies. Training normalises by the batch's
+/// activation(normalised * scale + shift + residual) of the inputs, concatenated along their channels.
+/// Taking several inputs lets DenseNet avoid concatenated copies. Training normalises by the batch's
 /// mean and biased variance; inference by mean 0 and variance 1.
 struct BatchNorm {
   static constexpr std::string_view name = "batch_norm";
@@ -113,7 +113,7 @@ struct Gelu : Elementwise {
   static constexpr std::string_view name = "gelu";
 };
 
-/// Padding never wins a maximum. An average pool has no padding and rounds down.
+/// A max pool ignores the padding. An average pool has no padding and rounds down.
 struct Pool {
   static constexpr std::string_view name = "pool";
   TensorId input{};
@@ -139,7 +139,7 @@ struct GlobalPool {
   Shape shape(const Tensors& tensors) const;
 };
 
-/// Images side by side along their channels.
+/// Concatenates images along their channels.
 struct Concat {
   static constexpr std::string_view name = "concat";
   std::vector<TensorId> inputs;
@@ -148,7 +148,7 @@ struct Concat {
   Shape shape(const Tensors& tensors) const;
 };
 
-/// Nearest 2x upsampling, cut to size x size: out[y, x] = in[y / 2, x / 2].
+/// Nearest 2x upsampling, cropped to size x size: out[y, x] = in[y / 2, x / 2].
 struct Upsample {
   static constexpr std::string_view name = "upsample";
   TensorId input{};
@@ -193,7 +193,7 @@ struct Recurrent {
 };
 
 /// Multi-head attention with scores scaled by 1 / sqrt(E / heads), giving [batch, length, E].
-/// Without `memory`, the input is Q, K and V side by side: [batch, length, 3E].
+/// Without `memory`, the input is Q, K and V concatenated: [batch, length, 3E].
 /// With it, the input is Q and the memory is K and V: [batch, length, E] and [batch, memory length, 2E].
 struct Attention {
   static constexpr std::string_view name = "attention";
@@ -210,7 +210,7 @@ struct Attention {
 };
 
 /// [batch, 1, 3E] -> [batch, 1, E]: one token attends to a cache and to itself. The backend fills the cache
-/// once from the K and V of `past`; every step writes the new K and V into its last place.
+/// once from the K and V of `past`; every step writes the new K and V into its last position.
 struct CachedAttention {
   static constexpr std::string_view name = "cached_attention";
   TensorId input{};

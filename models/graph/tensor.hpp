@@ -24,7 +24,7 @@ std::int64_t product(std::initializer_list<std::int64_t> factors);
 std::int64_t sum(std::initializer_list<std::int64_t> terms);
 std::int64_t element_count(const Shape& shape);
 
-/// A place in Graph::tensors.
+/// An index into Graph::tensors.
 enum class TensorId : int {};
 
 enum class Role {
@@ -35,14 +35,14 @@ enum class Role {
 };
 constexpr auto names(Role) { return name_list("activation", "input", "indices", "parameter"); }
 
-/// The recipe for a seeded tensor. With c uniform in [-1, 1), a real value is offset + scale * c.
+/// How a seeded tensor is generated. With c uniform in [-1, 1), a real value is offset + scale * c.
 struct Fill {
   std::int64_t stream = 0;
   double offset = 0;
   double scale = 0;
   std::int64_t classes = 0;  // indices lie in [0, classes)
 
-  // A tensor may be a window on its stream: element i is drawn from first + i + (i / n) * row_gap,
+  // A tensor may be a strided slice of its stream: element i is drawn from first + i + (i / n) * row_gap,
   // n being the size of the last axis.
   std::int64_t first = 0;
   std::int64_t row_gap = 0;

@@ -59,7 +59,7 @@ std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
     for (const TensorId id : read) {
       if (graph[id].role == Role::input || graph[id].role == Role::indices) hold(id);
     }
-    // Training keeps the input of each product for its weight gradient.
+    // Training keeps the input of each matmul or convolution for its weight gradient.
     if (settings.training() && multiply_adds(graph, node.op) > 0) hold(read.front());
     if (const auto* cached = std::get_if<CachedAttention>(&node.op)) {
       held = sum({held, product({cached->multiply_adds(graph.tensors), element_bytes(settings.precision)})});

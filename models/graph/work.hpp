@@ -8,7 +8,7 @@
 namespace dnnsweep {
 
 struct Cost {
-  std::int64_t flops = 0;  // 2 for each multiply-add of a product
+  std::int64_t flops = 0;  // 2 for each multiply-add of a matmul or convolution
   std::int64_t bytes = 0;  // every input read once and every output written once
 };
 
@@ -22,7 +22,7 @@ struct Work {
   std::int64_t step_flops = 0;
   std::int64_t step_bytes = 0;
   /// A lower bound on any backend's memory: weights, optimizer state, inputs, and the activations that must
-  /// be held together.
+  /// be live at the same time.
   std::int64_t least_memory_bytes = 0;
 
   double intensity() const { return static_cast<double>(step_flops) / static_cast<double>(step_bytes); }

@@ -26,9 +26,9 @@ struct Fit {
   std::size_t cases = 0;
 };
 
-/// Regresses the values on the hyperparameters, the batch and the optimizer, as far as those vary. A key that
-/// takes words gives a 0-or-1 term for each word but its first. There is no fit where the weights are not
-/// determined: nothing varies, some terms vary only together, or the cases are too few to leave a residual.
+/// Regresses the values on the hyperparameters, the batch and the optimizer, as far as those vary. A choice
+/// or a boolean gives a dummy variable for each value but its first. There is no fit where the weights are
+/// not determined: nothing varies, terms are collinear, or the cases are too few to leave a residual.
 std::optional<Fit> fit_weights(std::span<const Point> points);
 
 }  // namespace dnnsweep::analysis

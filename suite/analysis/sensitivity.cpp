@@ -14,7 +14,7 @@ std::optional<Fit> fit_utilisation(const Newest& rows) {
   return fit_weights(points);
 }
 
-std::optional<Fit> fit_speedup(const Group& group, Pairing pair) {
+std::optional<Fit> fit_speedup(const Group& group, PlatformPair pair) {
   std::vector<Point> points;
   for (const Speedup& speedup : speedups(group, pair))
     points.push_back({&speedup.row->spec, speedup.ratio()});
@@ -31,7 +31,7 @@ std::vector<Sensitivity> sensitivities(const Study& study) {
       if (auto fit = fit_utilisation(rows))
         found.push_back({&group, platform, std::nullopt, std::move(*fit)});
     }
-    for (const Pairing pair : pairings(study)) {
+    for (const PlatformPair pair : platform_pairs(study)) {
       if (auto fit = fit_speedup(group, pair)) {
         found.push_back({&group, pair.platform, pair.baseline, std::move(*fit)});
       }

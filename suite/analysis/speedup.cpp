@@ -7,7 +7,7 @@ namespace dnnsweep::analysis {
 namespace {
 
 /// Calls `visit(workload, speedup, check)` for each workload that both platforms have timed.
-void for_each_common(const Group& group, Pairing pair, const auto& visit) {
+void for_each_common(const Group& group, PlatformPair pair, const auto& visit) {
   const auto rows = group.newest.find(pair.platform);
   const auto baselines = group.newest.find(pair.baseline);
   if (rows == group.newest.end() || baselines == group.newest.end()) return;
@@ -18,28 +18,28 @@ void for_each_common(const Group& group, Pairing pair, const auto& visit) {
   }
 }
 
-Contest hold_contest(const Study& study, Pairing pair) {
-  Contest contest{pair};
+PairSummary summarise_pair(const Study& study, PlatformPair pair) {
+  PairSummary summary{pair};
   std::vector<double> ratios;
   for (const Group& group : study.groups) {
     for_each_common(group, pair, [&](std::size_t, const Speedup& speedup, const WorkCheck& check) {
-      contest.mismatches += check.mismatch;
+      summary.mismatches += check.mismatch;
       if (check.mismatch) return;
       ratios.push_back(speedup.ratio());
-      contest.wins += speedup.ratio() > 1;
-      contest.without_checksum += check.lacks_checksum;
+      summary.faster += speedup.ratio() > 1;
+      summary.without_checksum += check.lacks_checksum;
     });
   }
-  contest.common = ratios.size();
-  if (!ratios.empty()) contest.mean_speedup = geometric_mean(ratios);
-  return contest;
+  summary.common = ratios.size();
+  if (!ratios.empty()) summary.mean_speedup = geometric_mean(ratios);
+  return summary;
 }
 
 }  // namespace
 
-std::vector<Pairing> pairings(const Study& study) {
+std::vector<PlatformPair> platform_pairs(const Study& study) {
   constexpr std::size_t fully_paired = 12;
-  std::vector<Pairing> pairs;
+  std::vector<PlatformPair> pairs;
   for (std::size_t later = 1; later < study.platforms.size(); ++later) {
     for (std::size_t earlier = 0; earlier < (later < fully_paired ? later : 1); ++earlier) {
       pairs.push_back({later, earlier});
@@ -49,7 +49,7 @@ std::vector<Pairing> pairings(const Study& study) {
   return pairs;
 }
 
-std::vector<Speedup> speedups(const Group& group, Pairing pair) {
+std::vector<Speedup> speedups(const Group& group, PlatformPair pair) {
   std::vector<Speedup> found;
   for_each_common(group, pair, [&](std::size_t, const Speedup& speedup, const WorkCheck& check) {
     if (!check.mismatch) found.push_back(speedup);
@@ -57,7 +57,7 @@ std::vector<Speedup> speedups(const Group& group, Pairing pair) {
   return found;
 }
 
-std::vector<std::size_t> mismatched_workloads(const Group& group, Pairing pair) {
+std::vector<std::size_t> mismatched_workloads(const Group& group, PlatformPair pair) {
   std::vector<std::size_t> found;
   for_each_common(group, pair, [&](std::size_t workload, const Speedup&, const WorkCheck& check) {
     if (check.mismatch) found.push_back(workload);
@@ -65,19 +65,22 @@ std::vector<std::size_t> mismatched_workloads(const Group& group, Pairing pair) 
   return found;
 }
 
-std::vector<Contest> contests(const Study& study) {
-  std::vector<Contest> held;
-  for (const Pairing pair : pairings(study)) {
+std::vector<PairSummary> summarise_pairs(const Study& study) {
+  std::vector<PairSummary> summaries;
+  for (const PlatformPair pair : platform_pairs(study)) {
     if (pair.platform < pair.baseline) continue;
-    const Contest contest = hold_contest(study, pair);
-    if (contest.common + contest.mismatches == 0) continue;
-    held.push_back(contest.mean_speedup >= 1 ? contest : hold_contest(study, {pair.baseline, pair.platform}));
+    const PairSummary summary = summarise_pair(study, pair);
+    if (summary.common + summary.mismatches == 0) continue;
+    summaries.push_back(summary.mean_speedup >= 1 ? summary
+                                                  : summarise_pair(study, {pair.baseline, pair.platform}));
   }
-  std::ranges::stable_sort(held, std::greater(), [&](const Contest& each) {
-    const auto is_whole = [&](std::size_t platform) { return study.platforms[platform].most_threads; };
-    return std::pair(is_whole(each.pair.platform) + is_whole(each.pair.baseline), each.common);
+  std::ranges::stable_sort(summaries, std::greater(), [&](const PairSummary& each) {
+    const auto has_max_threads = [&](std::size_t platform) {
+      return study.platforms[platform].has_max_threads;
+    };
+    return std::pair(has_max_threads(each.pair.platform) + has_max_threads(each.pair.baseline), each.common);
   });
-  return held;
+  return summaries;
 }
 
 }  // namespace dnnsweep::analysis

@@ -1,4 +1,4 @@
-// One platform against another, on the workloads that both have timed.
+// The speedup of one platform over another, on the workloads that both have timed.
 #pragma once
 
 #include <vector>
@@ -7,14 +7,14 @@
 
 namespace dnnsweep::analysis {
 
-struct Pairing {
+struct PlatformPair {
   std::size_t platform = 0;
   std::size_t baseline = 0;
 };
 
 /// The ordered pairs that are analysed: all among the first twelve platforms, and each later one with the
 /// first.
-std::vector<Pairing> pairings(const Study& study);
+std::vector<PlatformPair> platform_pairs(const Study& study);
 
 struct Speedup {
   const Row* row = nullptr;
@@ -25,22 +25,22 @@ struct Speedup {
 };
 
 /// Leaves out the workloads on which the two platforms are a mismatch.
-std::vector<Speedup> speedups(const Group& group, Pairing pair);
-/// Places in Group::workloads.
-std::vector<std::size_t> mismatched_workloads(const Group& group, Pairing pair);
+std::vector<Speedup> speedups(const Group& group, PlatformPair pair);
+/// Indices into Group::workloads.
+std::vector<std::size_t> mismatched_workloads(const Group& group, PlatformPair pair);
 
-/// A pair over all groups.
-struct Contest {
-  Pairing pair;
+/// The speedups of a pair, summarised over all groups.
+struct PairSummary {
+  PlatformPair pair;
   std::size_t common = 0;            // without the mismatches
   std::size_t without_checksum = 0;  // common cases in which a side has none
-  std::size_t wins = 0;              // cases in which the platform is faster
+  std::size_t faster = 0;            // cases in which the platform is faster
   std::size_t mismatches = 0;        // cases in which the two did not compute the same
   double mean_speedup = 1;           // geometric
 };
 
-/// Each pair with a common case once, its faster side as the platform. Those in which no CPU lacks threads
-/// come first, then those with the most cases.
-std::vector<Contest> contests(const Study& study);
+/// Each pair with a common case once, its faster side as the platform. Pairs that use the maximum thread
+/// counts come first, then those with the most cases.
+std::vector<PairSummary> summarise_pairs(const Study& study);
 
 }  // namespace dnnsweep::analysis

@@ -22,9 +22,9 @@ class Grouping {
 
     Case workload = row.spec;
     workload.set(Key::precision, {});
-    const auto [place, is_new] = places_.try_emplace(workload.id(), group.workloads.size());
+    const auto [entry, is_new] = indices_.try_emplace(workload.id(), group.workloads.size());
     if (is_new) group.workloads.push_back(workload);
-    group.history.push_back({platform, place->second, &row});
+    group.history.push_back({platform, entry->second, &row});
   }
 
   std::vector<Group> finish() {
@@ -40,7 +40,7 @@ class Grouping {
 
  private:
   std::map<std::pair<std::int64_t, Mode>, Group> groups_;
-  std::unordered_map<std::string, std::size_t> places_;
+  std::unordered_map<std::string, std::size_t> indices_;
 };
 
 }  // namespace
@@ -51,7 +51,7 @@ std::string Group::title() const {
 }
 
 Study arrange(std::span<const ResultFile> files, std::span<const Split> splits) {
-  Study study{.platforms = find_platforms(files, splits), .groups = {}};
+  Study study{.platforms = find_variants(files, splits), .groups = {}};
   Grouping grouping;
   for (std::size_t platform = 0; platform < study.platforms.size(); ++platform) {
     for (const Row* row : study.platforms[platform].rows) grouping.add(platform, *row);

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "suite/analysis/platforms.hpp"
+#include "suite/analysis/variants.hpp"
 
 namespace dnnsweep::analysis {
 
 /// Whether the row has a speed to analyse.
 inline bool is_timed(const Row& row) { return row.status == Status::ok && row.step_ms > 0; }
 
-/// A platform's newest row for each workload, by the workload's place in its group.
+/// A platform's newest row for each workload, by the workload's index in its group.
 using Newest = std::map<std::size_t, const Row*>;
 
 struct Observation {
@@ -38,7 +38,7 @@ inline constexpr std::string_view real_world_family = "real-world";
 
 /// It points into the files, which must outlive it.
 struct Study {
-  std::vector<Platform> platforms;
+  std::vector<PlatformVariant> platforms;  // an index named `platform` refers to this list
   std::vector<Group> groups;
 };
 

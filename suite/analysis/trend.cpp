@@ -11,18 +11,18 @@ struct Pass {
   Newest rows = {};
 };
 
-/// The timed rows of each lineage's runs, in the order in which the runs began.
-std::map<std::size_t, std::vector<Pass>> runs_by_lineage(const Study& study, const Group& group) {
+/// The timed rows of each trend group's runs, in the order in which the runs began.
+std::map<std::size_t, std::vector<Pass>> runs_by_trend_group(const Study& study, const Group& group) {
   std::map<std::size_t, std::vector<Pass>> runs;
-  std::map<std::pair<std::size_t, std::string_view>, std::size_t> places;
+  std::map<std::pair<std::size_t, std::string_view>, std::size_t> indices;
   for (const auto& [platform, workload, row] : group.history) {
     if (!is_timed(*row) || row->time.empty()) continue;
-    const std::size_t lineage = study.platforms[platform].lineage;
-    std::vector<Pass>& own = runs[lineage];
+    const std::size_t trend_group = study.platforms[platform].trend_group;
+    std::vector<Pass>& own = runs[trend_group];
     const std::string_view run = row->run_id.empty() ? row->time : row->run_id;
-    const auto [place, is_new] = places.try_emplace({lineage, run}, own.size());
+    const auto [entry, is_new] = indices.try_emplace({trend_group, run}, own.size());
     if (is_new) own.push_back({row});
-    own[place->second].rows[workload] = row;
+    own[entry->second].rows[workload] = row;
   }
   return runs;
 }
@@ -37,32 +37,32 @@ std::vector<Pass> join_shards(const std::vector<Pass>& runs) {
   return passes;
 }
 
-/// A case that is new on a later night has nothing to be compared with, and counts from the night after.
-/// A case that computed something else than on its first night is left out.
-std::vector<Night> summarise(const std::vector<Pass>& passes) {
-  Newest firsts = passes.front().rows;
-  std::vector<Night> nights;
+/// A case that first appears in a later pass has no baseline there, so it counts from the next pass on.
+/// A row that is a mismatch with its case's first row is left out.
+std::vector<TrendPoint> summarise(const std::vector<Pass>& passes) {
+  Newest first_rows = passes.front().rows;
+  std::vector<TrendPoint> points;
   for (const Pass& pass : passes) {
     std::vector<double> speeds;
     for (const auto& [workload, row] : pass.rows) {
-      const auto [first, is_new] = firsts.try_emplace(workload, row);
+      const auto [first, is_new] = first_rows.try_emplace(workload, row);
       if (is_new || check_work(*first->second, *row).mismatch) continue;
       speeds.push_back(*first->second->step_ms / *row->step_ms);
     }
     if (speeds.empty()) continue;
-    nights.push_back(
+    points.push_back(
         {pass.first, speeds.size(), geometric_mean(speeds), quantile(speeds, 0.1), quantile(speeds, 0.9)});
   }
-  return nights;
+  return points;
 }
 
 }  // namespace
 
 std::vector<Trend> trends(const Study& study, const Group& group) {
   std::vector<Trend> found;
-  for (const auto& [lineage, runs] : runs_by_lineage(study, group)) {
-    std::vector<Night> nights = summarise(join_shards(runs));
-    if (nights.size() > 1) found.push_back({lineage, std::move(nights)});
+  for (const auto& [trend_group, runs] : runs_by_trend_group(study, group)) {
+    std::vector<TrendPoint> points = summarise(join_shards(runs));
+    if (points.size() > 1) found.push_back({trend_group, std::move(points)});
   }
   return found;
 }

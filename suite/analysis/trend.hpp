@@ -1,4 +1,4 @@
-// Speed over time, where a platform has measured the same cases again and again.
+// Speed over time, where a platform has measured the same cases repeatedly.
 #pragma once
 
 #include "suite/analysis/study.hpp"
@@ -7,7 +7,7 @@ namespace dnnsweep::analysis {
 
 /// One pass over the cases: a run, with the runs after it that repeat none of its cases, as shards do.
 /// Speeds are relative to each case's first timing.
-struct Night {
+struct TrendPoint {
   const Row* first = nullptr;  // for its time, run and versions
   std::size_t cases = 0;
   double speed = 1;  // the geometric mean
@@ -16,11 +16,11 @@ struct Night {
 };
 
 struct Trend {
-  std::size_t lineage = 0;  // see Platform
-  std::vector<Night> nights;
+  std::size_t trend_group = 0;  // see PlatformVariant
+  std::vector<TrendPoint> points;
 };
 
-/// Those of two nights or more. Rows without a time take no part.
+/// The trends that have at least two points. Rows without a time are ignored.
 std::vector<Trend> trends(const Study& study, const Group& group);
 
 }  // namespace dnnsweep::analysis

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "suite/analysis/speedup.hpp"
-#include "suite/analysis/tally.hpp"
+#include "suite/analysis/summary.hpp"
 #include "suite/analysis/trend.hpp"
 #include "suite/report/tables.hpp"
 
@@ -28,8 +28,9 @@ Json positive(std::optional<Number> number) {
 Json value_json(const Case& spec, Key key) {
   const Value value = spec.get(key);
   if (value.index() == 0) return nullptr;
-  // A seed may have more digits than JavaScript's numbers hold.
-  if (const auto* whole = std::get_if<std::int64_t>(&value); whole && key != Key::seed) return *whole;
+  const bool exact_in_javascript = key_info(key).type.max <= std::int64_t{1} << 53;
+  if (const auto* integer = std::get_if<std::int64_t>(&value); integer && exact_in_javascript)
+    return *integer;
   if (const auto* real = std::get_if<double>(&value)) return *real;
   return to_text(value);
 }
@@ -39,9 +40,16 @@ Json workload_columns(const Group& group) {
   for (const Key key : all_keys) {
     if (std::ranges::none_of(group.workloads, [&](const Case& spec) { return spec.has(key); })) continue;
     Json values = Json::array();
-    for (const Case& spec : group.workloads) values.push_back(value_json(spec, key));
-    columns.push_back(
-        {{"key", name_of(key)}, {"words", !choices(key).empty()}, {"values", std::move(values)}});
+    Json not_in_id = Json::array();  // the workloads that have the key, but not in their ids
+    for (const Case& spec : group.workloads) {
+      if (spec.has(key) && !spec.id_includes(key)) not_in_id.push_back(values.size());
+      values.push_back(value_json(spec, key));
+    }
+    columns.push_back({{"key", name_of(key)},
+                       {"isChoice", !choices(key).empty()},
+                       {"named", key_info(key).id_form == IdForm::named},
+                       {"notInId", std::move(not_in_id)},
+                       {"values", std::move(values)}});
   }
   return columns;
 }
@@ -74,9 +82,9 @@ Json fit_json(const Sensitivity& each) {
 }
 
 Json trend_json(const Trend& trend) {
-  Json nights = Json::array();
-  for (const auto& [first, cases, speed, low, high] : trend.nights) {
-    nights.push_back({{"time", first->time},
+  Json points = Json::array();
+  for (const auto& [first, cases, speed, low, high] : trend.points) {
+    points.push_back({{"time", first->time},
                       {"run", first->run_id},
                       {"versions", first->library + (first->driver.empty() ? "" : ", " + first->driver)},
                       {"cases", cases},
@@ -84,7 +92,7 @@ Json trend_json(const Trend& trend) {
                       {"low", low},
                       {"high", high}});
   }
-  return {{"lineage", trend.lineage}, {"nights", std::move(nights)}};
+  return {{"trendGroup", trend.trend_group}, {"points", std::move(points)}};
 }
 
 /// As [workload, platform, earlier platform].
@@ -114,16 +122,16 @@ Json group_json(const Study& study, const Group& group, std::span<const Sensitiv
   return out;
 }
 
-Json platform_json(const Study& study, std::size_t place) {
-  const Platform& platform = study.platforms[place];
-  const Row& row = *tally(study, place).latest;
+Json platform_json(const Study& study, std::size_t index) {
+  const PlatformVariant& platform = study.platforms[index];
+  const Row& row = *summarise_platform(study, index).latest;
   return {{"name", platform.name},
-          {"letter", platform_letter(place)},
+          {"letter", platform_letter(index)},
           {"precision", name_of(row.spec.settings().precision)},
           {"threads", positive(row.threads)},
-          {"mostThreads", platform.most_threads},
-          {"machine", platform.machine},
-          {"lineage", platform.lineage},
+          {"hasMaxThreads", platform.has_max_threads},
+          {"threadGroup", platform.thread_group},
+          {"trendGroup", platform.trend_group},
           {"peak", positive(row.peak_gflops_per_s)},
           {"bandwidth", positive(row.bandwidth_gb_per_s)}};
 }
@@ -141,6 +149,9 @@ Json profile_json(const Profile& profile) {
   }
   return {{"id", profile.spec.id()},
           {"platform", profile.platform()},
+          {"backend", profile.backend},
+          {"threads", positive(profile.threads)},
+          {"device", profile.device},
           {"stepMs", profile.step_ms},
           {"peak", positive(profile.peak_gflops_per_s)},
           {"bandwidth", positive(profile.bandwidth_gb_per_s)},

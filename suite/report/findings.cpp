@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "suite/analysis/speedup.hpp"
-#include "suite/analysis/tally.hpp"
+#include "suite/analysis/summary.hpp"
 #include "suite/analysis/trend.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
@@ -17,87 +17,90 @@ namespace {
 
 using Sentences = std::vector<std::string>;
 
-constexpr std::size_t most_of_a_kind = 2;
+constexpr std::size_t max_per_topic = 2;
 
-std::string scope(std::span<const Tally> tallies) {
+std::string scope(std::span<const PlatformSummary> summaries) {
   std::size_t timed = 0;
   std::map<Status, std::size_t> others;
-  for (const Tally& each : tallies) {
+  for (const PlatformSummary& each : summaries) {
     timed += each.timed;
     for (const Row* row : each.untimed) ++others[row->status];
   }
-  constexpr auto fates = name_list("had no time", "ran out of memory", "could not be run by the backend",
-                                   "diverged", "timed out", "crashed", "failed");
-  static_assert(fates.size() == names(Status{}).size());
+  constexpr auto outcomes = name_list("had no time", "ran out of memory", "could not be run by the backend",
+                                      "diverged", "timed out", "crashed", "failed");
+  static_assert(outcomes.size() == names(Status{}).size());
   Sentences parts;
   for (const auto& [status, count] : others) {
-    parts.push_back(fmt::format("{} {}", format_integer(count), fates.at(static_cast<std::size_t>(status))));
+    parts.push_back(
+        fmt::format("{} {}", format_integer(count), outcomes.at(static_cast<std::size_t>(status))));
   }
   return fmt::format("{} on {}{}{}.", timed == 0 ? "No case was timed" : counted(timed, "timed result"),
-                     counted(tallies.size(), "platform"), parts.empty() ? "" : "; ", fmt::join(parts, ", "));
+                     counted(summaries.size(), "platform"), parts.empty() ? "" : "; ",
+                     fmt::join(parts, ", "));
 }
 
-void add_contests(Sentences& out, const Study& study) {
+void add_speedups(Sentences& out, const Study& study) {
   std::size_t without_checksum = 0;
-  std::size_t told = 0;
-  for (const Contest& contest : contests(study)) {
-    const std::string& name = study.platforms[contest.pair.platform].name;
-    const std::string& baseline = study.platforms[contest.pair.baseline].name;
-    without_checksum += contest.without_checksum;
-    if (contest.common > 0 && ++told <= most_of_a_kind) {
+  std::size_t reported = 0;
+  for (const PairSummary& summary : summarise_pairs(study)) {
+    const std::string& name = study.platforms[summary.pair.platform].name;
+    const std::string& baseline = study.platforms[summary.pair.baseline].name;
+    without_checksum += summary.without_checksum;
+    if (summary.common > 0 && ++reported <= max_per_topic) {
       out.push_back(
           fmt::format("{} is faster than {} in {} of {}; the geometric mean of its speedup over all of "
                       "them is {:.3f}.",
-                      name, baseline, format_integer(contest.wins), counted(contest.common, "common case"),
-                      contest.mean_speedup));
+                      name, baseline, format_integer(summary.faster), counted(summary.common, "common case"),
+                      summary.mean_speedup));
     }
-    if (contest.mismatches > 0) {
+    if (summary.mismatches > 0) {
       out.push_back(
           fmt::format("{} and {} did not compute the same result in {}, which the speedups leave out. "
                       "dnnsweep compare gives the differences.",
-                      name, baseline, counted(contest.mismatches, "case")));
+                      name, baseline, counted(summary.mismatches, "case")));
     }
   }
   if (without_checksum > 0) {
-    out.push_back(fmt::format("In {} a side has no checksum, so a wrong result may go unseen there.",
+    out.push_back(fmt::format("In {} a side has no checksum, so a wrong result may go undetected there.",
                               counted(without_checksum, "speedup")));
   }
 }
 
-void add_utilisation(Sentences& out, const Study& study, std::span<const Tally> tallies) {
+void add_utilisation(Sentences& out, const Study& study, std::span<const PlatformSummary> summaries) {
   std::vector<std::size_t> order;
-  for (std::size_t i = 0; i < tallies.size(); ++i) {
-    if (tallies[i].busiest) order.push_back(i);
+  for (std::size_t i = 0; i < summaries.size(); ++i) {
+    if (summaries[i].best_utilised) order.push_back(i);
   }
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) {
-    return std::pair(study.platforms[i].most_threads, tallies[i].timed);
+    return std::pair(study.platforms[i].has_max_threads, summaries[i].timed);
   });
-  for (const std::size_t i : order | std::views::take(most_of_a_kind)) {
-    const Tally& sum = tallies[i];
+  for (const std::size_t i : order | std::views::take(max_per_topic)) {
+    const PlatformSummary& summary = summaries[i];
     std::string sentence = fmt::format("{} reaches {} of its peak", study.platforms[i].name,
-                                       format_percent(*sum.busiest->utilisation));
-    if (sum.utilisations.size() > 1) {
-      sentence += fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
-                              format_percent(median(sum.utilisations)),
-                              sum.memory_bound == 0 ? "none" : format_integer(sum.memory_bound),
-                              counted(sum.utilisations.size(), "case"), sum.memory_bound > 1 ? "are" : "is");
+                                       format_percent(*summary.best_utilised->utilisation));
+    if (summary.utilisations.size() > 1) {
+      sentence +=
+          fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
+                      format_percent(median(summary.utilisations)),
+                      summary.memory_bound == 0 ? "none" : format_integer(summary.memory_bound),
+                      counted(summary.utilisations.size(), "case"), summary.memory_bound > 1 ? "are" : "is");
     }
     out.push_back(sentence + ".");
   }
   for (const std::size_t i : order) {
-    const auto over = std::ranges::count_if(tallies[i].utilisations, [](double each) { return each > 1; });
+    const auto over = std::ranges::count_if(summaries[i].utilisations, [](double each) { return each > 1; });
     if (over == 0) continue;
     out.push_back(
-        fmt::format("{} passes its peak in {}. Either the peak was taken while the device was slower, or "
+        fmt::format("{} exceeds its peak in {}. Either the peak was measured while the device was slower, or "
                     "the library used an algorithm with fewer multiplications than are counted.",
                     study.platforms[i].name, counted(over, "case")));
   }
 }
 
-void add_drivers(Sentences& out, const Study& study, std::span<const Sensitivity> fits) {
+void add_largest_weights(Sentences& out, const Study& study, std::span<const Sensitivity> fits) {
   const Sensitivity* largest = nullptr;
   const auto rank = [&](const Sensitivity& each) {
-    return std::pair(study.platforms[each.platform].most_threads, each.fit.cases);
+    return std::pair(study.platforms[each.platform].has_max_threads, each.fit.cases);
   };
   for (const Sensitivity& each : fits) {
     if (!each.baseline && (!largest || rank(each) > rank(*largest))) largest = &each;
@@ -117,22 +120,23 @@ void add_largest_change(Sentences& out, const Study& study) {
   std::string sentence;
   double largest = -1;
   for (const Group& group : study.groups) {
-    for (const auto& [lineage, nights] : trends(study, group)) {
-      const double change = std::abs(std::log(nights.back().speed));
-      if (nights.size() < 3 || change <= largest) continue;
+    for (const auto& [trend_group, points] : trends(study, group)) {
+      const double change = std::abs(std::log(points.back().speed));
+      if (points.size() < 3 || change <= largest) continue;
       largest = change;
       sentence = fmt::format(
           "The largest change over time is in {} on {}: the last of {} has {:.3f} times the "
           "speed of the first.",
-          group.title(), study.platforms[lineage].name, counted(nights.size(), "run"), nights.back().speed);
+          group.title(), study.platforms[trend_group].name, counted(points.size(), "run"),
+          points.back().speed);
     }
   }
   if (!sentence.empty()) out.push_back(sentence);
 }
 
-void add_superseded(Sentences& out, std::span<const Tally> tallies) {
+void add_superseded(Sentences& out, std::span<const PlatformSummary> summaries) {
   std::size_t superseded = 0;
-  for (const Tally& each : tallies) superseded += each.superseded;
+  for (const PlatformSummary& each : summaries) superseded += each.superseded;
   if (superseded == 0) return;
   out.push_back(
       fmt::format("Where a platform measured a case again, its newest row counts; only the trend uses "
@@ -168,18 +172,18 @@ std::string format_percent(double fraction) {
 
 std::vector<std::string> findings(const Study& study, std::span<const Sensitivity> fits,
                                   std::span<const Profile> profiles) {
-  std::vector<Tally> tallies;
-  tallies.reserve(study.platforms.size());
-  for (std::size_t i = 0; i < study.platforms.size(); ++i) tallies.push_back(tally(study, i));
+  std::vector<PlatformSummary> summaries;
+  summaries.reserve(study.platforms.size());
+  for (std::size_t i = 0; i < study.platforms.size(); ++i) summaries.push_back(summarise_platform(study, i));
 
   Sentences out;
-  if (!tallies.empty()) out.push_back(scope(tallies));
-  add_contests(out, study);
-  add_utilisation(out, study, tallies);
-  add_drivers(out, study, fits);
+  if (!summaries.empty()) out.push_back(scope(summaries));
+  add_speedups(out, study);
+  add_utilisation(out, study, summaries);
+  add_largest_weights(out, study, fits);
   add_largest_change(out, study);
   add_operations(out, profiles);
-  add_superseded(out, tallies);
+  add_superseded(out, summaries);
   return out;
 }
 

@@ -5,8 +5,8 @@
 
 namespace dnnsweep::analysis {
 
-/// The few sentences that a report opens with: what was measured, who is faster, how near each platform comes
-/// to its peak and why, and what a reader must be warned of.
+/// The few sentences that a report opens with: what was measured, which platform is faster, each platform's
+/// utilisation and its main factors, and any warnings.
 std::vector<std::string> findings(const Study& study, std::span<const Sensitivity> fits,
                                   std::span<const Profile> profiles);
 

@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "suite/analysis/tally.hpp"
+#include "suite/analysis/summary.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
 #include "suite/report/findings.hpp"
@@ -38,14 +38,14 @@ std::vector<std::pair<std::string_view, Rows>> by_message(const Rows& rows) {
   return messages;
 }
 
-/// The last line stands for all the messages that do not get their own.
+/// The last line also counts all the messages that have no line of their own.
 void add_messages(Json& lines, const std::string& platform, const Rows& rows) {
-  constexpr std::size_t most_lines = 3;
+  constexpr std::size_t max_lines = 3;
   const auto messages = by_message(rows);
   std::size_t left = rows.size();
-  for (std::size_t i = 0; i < std::min(messages.size(), most_lines); ++i) {
+  for (std::size_t i = 0; i < std::min(messages.size(), max_lines); ++i) {
     const auto& [message, own] = messages[i];
-    const std::size_t others = i + 1 == most_lines ? messages.size() - most_lines : 0;
+    const std::size_t others = i + 1 == max_lines ? messages.size() - max_lines : 0;
     lines.push_back({{"platform", platform},
                      {"status", name_of(own.front()->status)},
                      {"cases", format_integer(others > 0 ? left : own.size())},
@@ -66,8 +66,8 @@ std::string platform_letter(std::size_t platform) {
 Json platform_table(const Study& study) {
   Json lines = Json::array();
   for (std::size_t i = 0; i < study.platforms.size(); ++i) {
-    const Tally sum = tally(study, i);
-    const Row& row = *sum.latest;
+    const PlatformSummary summary = summarise_platform(study, i);
+    const Row& row = *summary.latest;
     const bool imported = row.source == "imported";
     lines.push_back(
         {{"letter", platform_letter(i)},
@@ -78,10 +78,10 @@ Json platform_table(const Study& study) {
                              imported ? "imported: ceilings as stated, no fingerprint" : ""})},
          {"peak", flops_rate(row.peak_gflops_per_s)},
          {"bandwidth", row.bandwidth_gb_per_s ? format_number(*row.bandwidth_gb_per_s) + " GB/s" : ""},
-         {"best", sum.busiest ? format_percent(*sum.busiest->utilisation) : ""},
-         {"median", sum.busiest ? format_percent(median(sum.utilisations)) : ""},
-         {"timed", format_integer(sum.timed)},
-         {"cases", format_integer(sum.timed + sum.untimed.size())}});
+         {"best", summary.best_utilised ? format_percent(*summary.best_utilised->utilisation) : ""},
+         {"median", summary.best_utilised ? format_percent(median(summary.utilisations)) : ""},
+         {"timed", format_integer(summary.timed)},
+         {"cases", format_integer(summary.timed + summary.untimed.size())}});
   }
   return lines;
 }
@@ -89,11 +89,11 @@ Json platform_table(const Study& study) {
 Json message_table(const Study& study) {
   Json lines = Json::array();
   for (std::size_t i = 0; i < study.platforms.size(); ++i) {
-    const Tally sum = tally(study, i);
+    const PlatformSummary summary = summarise_platform(study, i);
     std::map<Status, Rows> by_status;
-    for (const Row* row : sum.untimed) by_status[row->status].push_back(row);
+    for (const Row* row : summary.untimed) by_status[row->status].push_back(row);
     for (const auto& [status, rows] : by_status) add_messages(lines, study.platforms[i].name, rows);
-    add_messages(lines, study.platforms[i].name, sum.noted);
+    add_messages(lines, study.platforms[i].name, summary.with_message);
   }
   return lines;
 }

@@ -12,7 +12,7 @@ std::string platform_letter(std::size_t platform);
 
 nlohmann::json platform_table(const Study& study);
 
-/// Why cases have no time, and what the timed ones note: the commonest messages of each platform and status.
+/// The most common messages of each platform and status, for untimed and timed rows.
 nlohmann::json message_table(const Study& study);
 
 }  // namespace dnnsweep::analysis

@@ -9,7 +9,8 @@
 
 namespace dnnsweep {
 
-/// A file has `case`, the keys of a case, these, and last `format`, so that a torn line never looks whole.
+/// A file has `case`, the keys of a case, these, and last `format`, so that a truncated row never looks
+/// complete.
 struct Column {
   std::string_view name;
   std::variant<std::string Row::*, std::optional<double> Row::*, std::optional<std::int64_t> Row::*,

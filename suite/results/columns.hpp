@@ -30,7 +30,7 @@ std::vector<Row> parse_results(const std::string& name, std::string bytes);
 
 struct CompleteRows {
   std::vector<Row> rows = {};
-  bool truncated = false;  // the last line was cut short, and is left out
+  bool truncated = false;  // the last line was truncated, and is left out
 };
 /// As parse_results(), for a file whose writer may have been killed.
 CompleteRows parse_complete_rows(const std::string& name, const std::string& bytes);

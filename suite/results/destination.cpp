@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <unordered_set>
+#include <set>
+#include <tuple>
 
 #include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
@@ -31,7 +32,7 @@ bool first_line_has(const fs::path& path, std::string_view column) {
   return std::string_view(line.data()).find(column) != std::string_view::npos;
 }
 
-/// Results that cannot be read, such as those of a run that was cut off, go by their header.
+/// Results that cannot be read, such as those of an interrupted run, are recognised by their header.
 bool holds_measurements(const fs::path& path) {
   try {
     return std::ranges::any_of(read_results(path), [](const Row& row) { return row.source != "imported"; });
@@ -40,10 +41,15 @@ bool holds_measurements(const fs::path& path) {
   }
 }
 
-std::string measurement_of(const Row& row) {
-  return fmt::format("{}\n{}\n{}\n{:.6g}", case_and_platform(row), row.device, row.run_id,
-                     row.step_ms.value_or(0));
+/// Identifies a measurement: its case, platform, run and time.
+using Measurement = std::tuple<std::string, PlatformKey, std::string>;
+
+Measurement measurement_of(const Row& row) {
+  return {row.id, platform_of(row), fmt::format("{}\n{:.6g}", row.run_id, row.step_ms.value_or(0))};
 }
+
+/// Identifies a failure, which any row of the same case, backend and thread count replaces.
+Measurement attempt_of(const Row& row) { return {row.id, platform_without_device(row), ""}; }
 
 }  // namespace
 
@@ -80,10 +86,10 @@ void check_nothing_lost(const fs::path& output, std::span<const Row> rows) {
   } catch (const InputError&) {
     throw refusal("exists, and cannot be read as results");
   }
-  std::unordered_set<std::string> kept;
-  for (const Row& row : rows) kept.insert({measurement_of(row), case_and_platform(row)});
+  std::set<Measurement> kept;
+  for (const Row& row : rows) kept.insert({measurement_of(row), attempt_of(row)});
   const std::size_t lost = std::ranges::count_if(old_rows, [&](const Row& row) {
-    return !kept.contains(is_failure(row.status) ? case_and_platform(row) : measurement_of(row));
+    return !kept.contains(is_failure(row.status) ? attempt_of(row) : measurement_of(row));
   });
   if (lost > 0) throw refusal(fmt::format("has {} that would be lost", counted(lost, "row")));
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <tuple>
-#include <unordered_map>
 
 #include "suite/io/text_file.hpp"
 #include "suite/io/timestamp.hpp"
@@ -24,8 +24,8 @@ Inputs read_all(const std::vector<std::string>& files, std::vector<std::string>&
   Inputs inputs;
   for (const std::string& file : files) {
     const std::string bytes = read_bytes(file);
-    auto [rows, torn] = bytes.empty() ? CompleteRows{} : parse_complete_rows(file, bytes);
-    if (torn) warnings.push_back(file + " ends in the middle of a row, which is left out");
+    auto [rows, truncated] = bytes.empty() ? CompleteRows{} : parse_complete_rows(file, bytes);
+    if (truncated) warnings.push_back(file + " ends in the middle of a row, which is left out");
     if (rows.empty()) warnings.push_back(file + " has no rows");
     inputs.files.insert(inputs.files.end(), rows.size(), file);
     if (inputs.rows.empty()) inputs.rows.swap(rows);
@@ -34,25 +34,26 @@ Inputs read_all(const std::vector<std::string>& files, std::vector<std::string>&
   return inputs;
 }
 
-/// Rows that did the same job have the same key. A worker that never started has no device, so its row
-/// stands for the case on whichever device measured it later.
-std::vector<std::string> keys_of(const std::vector<Row>& rows) {
-  std::vector<std::string> keys;
-  keys.reserve(rows.size());
-  std::unordered_map<std::string, std::string_view> devices;
+using RowKey = std::pair<std::string_view, PlatformKey>;  // with the case id
+
+/// Duplicate rows have the same key. A row whose worker never started has no device, so it gets the device of
+/// the first other row of its case, backend and thread count.
+std::vector<RowKey> keys_of(const std::vector<Row>& rows) {
+  std::map<RowKey, std::string_view> devices;
   for (const Row& row : rows) {
-    keys.push_back(case_and_platform(row));
-    if (!row.device.empty()) devices.emplace(keys.back(), row.device);
+    if (!row.device.empty()) devices.emplace(RowKey(row.id, platform_without_device(row)), row.device);
   }
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::string_view device = rows[i].device.empty() ? devices[keys[i]] : rows[i].device;
-    keys[i].append("\n").append(device);
+  std::vector<RowKey> keys;
+  keys.reserve(rows.size());
+  for (const Row& row : rows) {
+    RowKey& key = keys.emplace_back(row.id, platform_of(row));
+    if (row.device.empty()) key.second.device = devices[key];
   }
   return keys;
 }
 
 /// Greater if `a` is the row to keep. A row without a time is the older one.
-std::partial_ordering compare_merit(const Row& a, const Row& b) {
+std::partial_ordering compare_preference(const Row& a, const Row& b) {
   const auto rank = [](const Row& row) {
     return std::tuple(row.status == Status::ok, !is_failure(row.status), !row.time.empty());
   };
@@ -60,20 +61,20 @@ std::partial_ordering compare_merit(const Row& a, const Row& b) {
   return compare_timestamps(a.time, b.time);
 }
 
-/// The places in the inputs of the rows to keep.
+/// The indices in the inputs of the rows to keep.
 std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::string>& warnings) {
-  const std::vector<std::string> keys = keys_of(inputs.rows);
-  std::unordered_map<std::string_view, std::size_t> place_in_kept;
+  const std::vector<RowKey> keys = keys_of(inputs.rows);
+  std::map<RowKey, std::size_t> index_in_kept;
   std::vector<std::size_t> kept;
   std::vector<std::size_t> dropped;
   std::vector<std::string> unordered;
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    const auto [found, is_new] = place_in_kept.emplace(keys[i], kept.size());
+    const auto [found, is_new] = index_in_kept.emplace(keys[i], kept.size());
     if (is_new) {
       kept.push_back(i);
     } else {
       std::size_t& best = kept[found->second];
-      const std::partial_ordering order = compare_merit(inputs.rows[i], inputs.rows[best]);
+      const std::partial_ordering order = compare_preference(inputs.rows[i], inputs.rows[best]);
       if (order == std::partial_ordering::unordered) {
         unordered.push_back(fmt::format("{} in {} and {} in {}", in_quotes(inputs.rows[best].time),
                                         inputs.files[best], in_quotes(inputs.rows[i].time), inputs.files[i]));
@@ -81,16 +82,17 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::stri
       dropped.push_back(std::is_gt(order) ? std::exchange(best, i) : i);
     }
   }
-  std::vector<std::string> doubled;
-  doubled.reserve(dropped.size());
-  for (const std::size_t loser : dropped) {
-    const std::size_t winner = kept[place_in_kept.at(keys[loser])];
-    doubled.push_back(fmt::format("{}: kept the {} row of {}, not the {} row of {}",
-                                  case_and_platform(inputs.rows[winner]), name_of(inputs.rows[winner].status),
-                                  inputs.files[winner], name_of(inputs.rows[loser].status),
-                                  inputs.files[loser]));
+  std::vector<std::string> duplicates;
+  duplicates.reserve(dropped.size());
+  for (const std::size_t discarded : dropped) {
+    const std::size_t chosen = kept[index_in_kept.at(keys[discarded])];
+    duplicates.push_back(fmt::format("{} on {}: kept the {} row of {}, not the {} row of {}",
+                                     inputs.rows[chosen].id, platform_of(inputs.rows[chosen]).name(),
+                                     name_of(inputs.rows[chosen].status), inputs.files[chosen],
+                                     name_of(inputs.rows[discarded].status), inputs.files[discarded]));
   }
-  if (!doubled.empty()) warnings.push_back(listing(counted(doubled.size(), "doubled case"), doubled));
+  if (!duplicates.empty())
+    warnings.push_back(listing(counted(duplicates.size(), "duplicate case"), duplicates));
   if (!unordered.empty()) {
     warnings.push_back(listing(
         "the first row is kept where it is unclear which time is later; write times as 2026-01-31T09:00:00Z",
@@ -106,8 +108,8 @@ Merged merge_results(const std::vector<std::string>& files, const std::vector<Ca
   Inputs inputs = read_all(files, merged.warnings);
   const std::vector<std::size_t> kept = choose_rows(inputs, merged.warnings);
   merged.rows.reserve(kept.size());
-  for (const std::size_t place : kept) merged.rows.push_back(std::move(inputs.rows[place]));
-  find_mixtures(merged);
+  for (const std::size_t index : kept) merged.rows.push_back(std::move(inputs.rows[index]));
+  warn_of_mixed_rows(merged);
   find_gaps(merged, expected);
   return merged;
 }

@@ -9,15 +9,15 @@
 namespace dnnsweep {
 
 struct Merged {
-  /// In the files' order, with one row for each case, backend, thread count and device.
+  /// In the files' order, with one row for each case and platform.
   std::vector<Row> rows;
-  /// For the user: torn files, doubled cases, and mixed devices or methods.
+  /// For the user: truncated files, duplicate rows, and mixed devices or methods.
   std::vector<std::string> warnings;
   /// For the user: what the sweep still lacks.
   std::vector<std::string> gaps;
 };
 
-/// Of doubled rows it keeps an `ok` one before a finding, that before a failure, and then the latest.
+/// Among duplicates it prefers `ok`, then `out_of_memory` or `unsupported`, then a failure, then the latest.
 /// `expected` is the sweep's cases, or empty where they are not known. Throws InputError.
 Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected = {});
 

@@ -17,7 +17,7 @@
 namespace dnnsweep {
 namespace {
 
-constexpr std::size_t most_listed = 100;
+constexpr std::size_t max_listed = 100;
 
 using Ids = std::unordered_set<std::string_view>;
 
@@ -27,7 +27,8 @@ std::string method_of(const Row& row) {
                      csv_integer(row.repeats), csv_real(row.warmup_ms), csv_real(row.sample_time_ms));
 }
 
-struct Trait {
+/// A property that all rows of a backend are expected to share.
+struct Property {
   std::string_view plural;
   std::string (*of)(const Row&);
   bool (*same)(std::string_view, std::string_view) = [](std::string_view a, std::string_view b) {
@@ -35,21 +36,21 @@ struct Trait {
   };
 };
 
-constexpr auto traits = std::to_array<Trait>({
+constexpr auto properties = std::to_array<Property>({
     {"devices", [](const Row& row) { return row.device; }},
     {"instruction sets", [](const Row& row) { return row.isa; }},
     {"libraries", [](const Row& row) { return row.library; }, may_be_same_library},
     {"methods", method_of},
 });
 
-/// What the rows that carry one sweep's name say of it.
+/// The shards and cases found in the rows of one named sweep.
 struct ShardedSweep {
   std::map<std::int64_t, std::set<std::int64_t>> shards;  // each I, by N
   std::size_t cases = 0;                                  // 0: not known
-  std::map<std::string, Ids> ids;                         // by platform
+  std::map<PlatformKey, Ids> ids;
 
   void add(const Row& row) {
-    ids[backend_and_threads(row)].insert(row.id);
+    ids[platform_without_device(row)].insert(row.id);
     cases = std::max<std::int64_t>(static_cast<std::int64_t>(cases), row.sweep_cases.value_or(0));
     // Anything else is ignored: a spreadsheet turns 1/4 into a date.
     const auto parts = split(row.shard, '/');
@@ -63,8 +64,8 @@ struct ShardedSweep {
     for (const auto& [count, seen] : shards) {
       for (std::int64_t index = 0; index < count; ++index) {
         if (seen.contains(index)) continue;
-        absent.push_back(absent.size() < most_listed ? fmt::format("{}/{}", index, count) : "...");
-        if (absent.size() > most_listed) return absent;
+        absent.push_back(absent.size() < max_listed ? fmt::format("{}/{}", index, count) : "...");
+        if (absent.size() > max_listed) return absent;
       }
     }
     return absent;
@@ -89,9 +90,9 @@ void count_missing_cases(Merged& merged) {
     const std::size_t gaps = merged.gaps.size();
     for (const auto& [platform, ids] : sweep.ids) {
       if (ids.size() >= sweep.cases) continue;
-      merged.gaps.push_back(fmt::format("{} of the {} of {} on {}; --config names them",
-                                        counted(sweep.cases - ids.size(), "missing case"),
-                                        fmt::group_digits(sweep.cases), in_quotes(name), platform));
+      merged.gaps.push_back(fmt::format(
+          "{} of the {} of {} on {}; --config names them", counted(sweep.cases - ids.size(), "missing case"),
+          fmt::group_digits(sweep.cases), in_quotes(name), one_line(platform.name())));
     }
     // Where there are more shards than cases, some have no row and yet nothing is missing.
     if (merged.gaps.size() > gaps || sweep.cases == 0) name_absent_shards(merged, name, sweep);
@@ -102,14 +103,14 @@ void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
   std::vector<std::string> wanted(expected.size());
   std::ranges::transform(expected, wanted.begin(), &Case::id);
   const Ids is_wanted(wanted.begin(), wanted.end());
-  std::map<std::string, Ids> ids;  // by platform
-  std::vector<std::string> foreign;
+  std::map<PlatformKey, Ids> ids;
+  std::vector<std::string> unexpected;
   for (const Row& row : merged.rows) {
-    ids[backend_and_threads(row)].insert(row.id);
-    if (!is_wanted.contains(row.id)) foreign.push_back(row.id);
+    ids[platform_without_device(row)].insert(row.id);
+    if (!is_wanted.contains(row.id)) unexpected.push_back(row.id);
   }
-  if (!foreign.empty()) {
-    merged.warnings.push_back(listing(counted(foreign.size(), "row") + " not in the config", foreign));
+  if (!unexpected.empty()) {
+    merged.warnings.push_back(listing(counted(unexpected.size(), "row") + " not in the config", unexpected));
   }
   for (const auto& [platform, found] : ids) {
     std::vector<std::string> missing;
@@ -117,7 +118,8 @@ void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
       if (!found.contains(id)) missing.push_back(id);
     }
     if (missing.empty()) continue;
-    merged.gaps.push_back(listing(counted(missing.size(), "missing case") + " on " + platform, missing));
+    merged.gaps.push_back(
+        listing(counted(missing.size(), "missing case") + " on " + platform.name(), missing));
   }
   if (merged.gaps.empty()) return;
   for (const auto& [name, sweep] : sweeps_of(merged.rows)) name_absent_shards(merged, name, sweep);
@@ -125,11 +127,11 @@ void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
 
 }  // namespace
 
-void find_mixtures(Merged& merged) {
-  for (const auto& [plural, trait_of, same] : traits) {
+void warn_of_mixed_rows(Merged& merged) {
+  for (const auto& [plural, value_of, same] : properties) {
     std::map<std::string_view, std::map<std::string, std::size_t>> counts;  // by backend, then by value
     for (const Row& row : merged.rows) {
-      if (const std::string value = trait_of(row); !value.empty()) ++counts[row.backend][value];
+      if (const std::string value = value_of(row); !value.empty()) ++counts[row.backend][value];
     }
     for (const auto& [backend, values] : counts) {
       // A value sorts after any shorter form of itself.
@@ -152,19 +154,17 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected) {
   }
 }
 
-std::string backend_and_threads(const Row& row) {
-  return one_line(row.threads ? row.backend + " with " + counted(*row.threads, "thread") : row.backend);
-}
-
-std::string case_and_platform(const Row& row) {
-  return fmt::format("{} on {}", row.id, backend_and_threads(row));
+PlatformKey platform_without_device(const Row& row) {
+  PlatformKey platform = platform_of(row);
+  platform.device.clear();
+  return platform;
 }
 
 std::string listing(const std::string& title, const std::vector<std::string>& items) {
   std::string text = one_line(title) + ':';
-  for (std::size_t i = 0; i < std::min(items.size(), most_listed); ++i) text += "\n  " + one_line(items[i]);
-  if (items.size() > most_listed) {
-    text += fmt::format("\n  and {} more", fmt::group_digits(items.size() - most_listed));
+  for (std::size_t i = 0; i < std::min(items.size(), max_listed); ++i) text += "\n  " + one_line(items[i]);
+  if (items.size() > max_listed) {
+    text += fmt::format("\n  and {} more", fmt::group_digits(items.size() - max_listed));
   }
   return text;
 }

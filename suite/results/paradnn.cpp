@@ -21,7 +21,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-struct Known {
+struct KnownPlatform {
   std::string_view name;
   std::string_view device;
   std::string_view precision;
@@ -29,21 +29,21 @@ struct Known {
   double bandwidth_gb_per_s;
 };
 
-constexpr std::array known_platforms{Known{"tpu-v2", "Cloud TPU v2", "bf16", 180, 2400},
-                                     Known{"tpu-v3", "Cloud TPU v3", "bf16", 420, 3600},
-                                     Known{"v100", "NVIDIA V100", "fp16", 125, 900}};
+constexpr std::array known_platforms{KnownPlatform{"tpu-v2", "Cloud TPU v2", "bf16", 180, 2400},
+                                     KnownPlatform{"tpu-v3", "Cloud TPU v3", "bf16", 420, 3600},
+                                     KnownPlatform{"v100", "NVIDIA V100", "fp16", 125, 900}};
 
-/// A value for a message, cut short if it is long.
+/// A value for a message, truncated if it is long.
 std::string shown(const Json& value) {
   return in_quotes(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
-/// What all the rows of a file share.
+/// The fields that all rows of a file share.
 Row platform_row(const PublishedPlatform& given) {
   const std::string name = one_line(trimmed(given.name));
   if (name.empty()) throw InputError("--platform needs a name");
-  Known platform{name, name, {}, 0, 0};
-  if (const auto* known = std::ranges::find(known_platforms, lower_case(name), &Known::name);
+  KnownPlatform platform{name, name, {}, 0, 0};
+  if (const auto* known = std::ranges::find(known_platforms, lower_case(name), &KnownPlatform::name);
       known != known_platforms.end()) {
     platform = *known;
   } else if (given.precision.empty() || !given.peak_tflops_per_s || !given.bandwidth_gb_per_s) {
@@ -108,8 +108,8 @@ void set_state(Row& row, const Json& state) {
   row.message = "ParaDnn: " + one_line(state.get<std::string>());
 }
 
-/// Two lists of a file that go together: jobs, and what became of each.
-struct Lists {
+/// Two parallel lists of a file: the jobs and their outcomes.
+struct JobLists {
   const char* jobs;
   const char* outcomes;
   void (*record)(Row& row, const Json& outcome);
@@ -135,12 +135,12 @@ std::string with_nulls(std::string_view text) {
 }
 
 Json read_json(const std::string& path) {
-  constexpr std::size_t most_bytes = 250'000'000;
-  constexpr int most_depth = 50;  // copying and printing a value recurse
+  constexpr std::size_t max_bytes = 250'000'000;
+  constexpr int max_depth = 50;  // copying and printing a value recurse
   std::set<std::string> keys;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > most_depth)
-      throw InputError(fmt::format("{}: nested over the limit of {} levels", path, most_depth));
+    if (depth > max_depth)
+      throw InputError(fmt::format("{}: nested over the limit of {} levels", path, max_depth));
     if (depth == 1 && event == Json::parse_event_t::key && !keys.insert(value.get<std::string>()).second) {
       throw InputError(
           fmt::format("{}: the key {} is given twice", path, in_quotes(value.get<std::string>())));
@@ -148,7 +148,7 @@ Json read_json(const std::string& path) {
     return true;
   };
   try {
-    Json document = Json::parse(with_nulls(decode_text(read_bytes(path, most_bytes))), check);
+    Json document = Json::parse(with_nulls(decode_text(read_bytes(path, max_bytes))), check);
     if (document.is_object() && document.contains("labels")) return document;
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("{}: is not JSON: {}", path, one_line(error.what())));
@@ -163,8 +163,8 @@ std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform
   const Json document = read_json(path);
   std::vector<Row> rows;
   std::set<std::string> seen;
-  for (const Lists& lists :
-       {Lists{"labels", "example_per_sec", set_rate}, {"err_jobs", "states", set_state}}) {
+  for (const JobLists& lists :
+       {JobLists{"labels", "example_per_sec", set_rate}, {"err_jobs", "states", set_state}}) {
     const Json jobs = document.value(lists.jobs, Json::array());
     const Json outcomes = document.value(lists.outcomes, Json::array());
     if (!jobs.is_array() || !outcomes.is_array() || jobs.size() != outcomes.size()) {

@@ -17,7 +17,7 @@ struct PublishedPlatform {
   std::optional<double> bandwidth_gb_per_s = {};
 };
 
-/// The timed jobs, then the others. Only the rate of examples is taken over: the work is counted from our
+/// The timed jobs, then the others. Only the examples per second are imported: the work is counted from our
 /// graph. Throws InputError.
 std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform& platform);
 

@@ -1,8 +1,6 @@
 #include "suite/results/profile.hpp"
 
-#include <fmt/format.h>
-
-#include "suite/io/words.hpp"
+#include "suite/results/platform_key.hpp"
 
 namespace dnnsweep {
 
@@ -29,7 +27,8 @@ double Profile::kernels_ms() const {
 }
 
 std::string Profile::platform() const {
-  return fmt::format("{}, {}", backend, threads ? counted(*threads, "thread") : device);
+  const PlatformKey key = platform_of(*this);
+  return threads ? key.name() : key.full_name();
 }
 
 }  // namespace dnnsweep

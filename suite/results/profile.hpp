@@ -1,4 +1,4 @@
-// Where the time of one case's step goes.
+// The time of one case's step, by operation.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ struct Operation {
   Direction direction = Direction::forward;
   std::string kernel = {};  // the distinct names, joined by " + "
   double time_ms = 0;
-  std::optional<std::int64_t> flops = {};  // absent where it computes no product
+  std::optional<std::int64_t> flops = {};  // absent where it has no matmul or convolution
   std::optional<std::int64_t> bytes = {};
 
   std::optional<double> intensity() const;
@@ -37,11 +37,11 @@ struct Profile {
   std::string library = {};
   std::optional<double> peak_gflops_per_s = {};
   std::optional<double> bandwidth_gb_per_s = {};
-  double step_ms = 0;  // of the fastest plain sample
+  double step_ms = 0;  // of the fastest unprofiled sample
   std::vector<Operation> operations = {};
 
   double kernels_ms() const;
-  /// Such as "onednn, 2 threads".
+  /// PlatformKey::name(), with the device where there is no thread count.
   std::string platform() const;
 
   bool operator==(const Profile&) const = default;

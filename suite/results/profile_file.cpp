@@ -11,6 +11,7 @@
 #include "suite/io/csv_table.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/platform_key.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -56,7 +57,7 @@ class Line {
       return {.spec = Case::from_id(lower_case(text("case"))),
               .backend = text("backend"),
               .device = text("device"),
-              .threads = whole("threads"),
+              .threads = integer("threads"),
               .library = text("library"),
               .peak_gflops_per_s = real("peak_gflops_per_s"),
               .bandwidth_gb_per_s = real("bandwidth_gb_per_s"),
@@ -72,8 +73,8 @@ class Line {
       table_.refuse(row_, fmt::format("direction must be one of {}, not {}",
                                       fmt::join(names(Direction{}), ", "), in_quotes(text("direction"))));
     }
-    return {text("node"),    text("op"),     *direction,    text("kernel"),
-            time("time_ms"), whole("flops"), whole("bytes")};
+    return {text("node"),    text("op"),       *direction,      text("kernel"),
+            time("time_ms"), integer("flops"), integer("bytes")};
   }
 
  private:
@@ -81,7 +82,7 @@ class Line {
     return std::string(trimmed(table_.text(row_, table_.find(column))));
   }
   std::optional<double> real(std::string_view column) const { return table_.real(row_, table_.find(column)); }
-  std::optional<std::int64_t> whole(std::string_view column) const {
+  std::optional<std::int64_t> integer(std::string_view column) const {
     return table_.integer(row_, table_.find(column));
   }
   double time(std::string_view column) const {
@@ -119,14 +120,14 @@ bool holds_profiles(std::string_view bytes) {
 std::vector<Profile> parse_profiles(const std::string& name, std::string bytes) {
   const CsvTable table(name, std::move(bytes), {"case", "backend", "direction", "time_ms", "step_ms"});
   std::vector<Profile> profiles;
-  std::map<std::tuple<std::string, std::string, std::string, double>, std::size_t> places;
+  std::map<std::tuple<std::string, PlatformKey, std::string, double>, std::size_t> indices;
   for (std::size_t row = 0; row < table.size(); ++row) {
     const Line line(table, row);
     Profile profile = line.profile();
-    const auto [place, is_new] = places.try_emplace(
-        {profile.spec.id(), profile.platform(), profile.library, profile.step_ms}, profiles.size());
+    const auto [entry, is_new] = indices.try_emplace(
+        {profile.spec.id(), platform_of(profile), profile.library, profile.step_ms}, profiles.size());
     if (is_new) profiles.push_back(std::move(profile));
-    profiles[place->second].operations.push_back(line.operation());
+    profiles[entry->second].operations.push_back(line.operation());
   }
   return profiles;
 }

@@ -9,7 +9,7 @@ namespace dnnsweep {
 std::string profile_header();
 std::string profile_lines(const Profile& profile);
 
-/// Whether a file's header is a profile's, rather than that of results.
+/// Whether a file's header is that of a profile, not of results.
 bool holds_profiles(std::string_view bytes);
 
 /// `name` is for messages. Throws InputError.

@@ -11,16 +11,17 @@
 #include "suite/io/text_file.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/case_columns.hpp"
 #include "suite/results/column_table.hpp"
 #include "suite/results/columns.hpp"
 
 namespace dnnsweep {
 namespace {
 
-using Place = std::optional<std::size_t>;
+using ColumnIndex = std::optional<std::size_t>;
 
 /// A spreadsheet saves a number of twelve digits or more with six of them, as 1.23457E+11.
-constexpr double least_rounded = 1e11;
+constexpr double min_rounded = 1e11;
 bool is_rounded_from(double shown, double exact) { return std::abs(shown - exact) <= 1e-5 * std::abs(exact); }
 
 std::optional<Case> case_from_id(std::string_view id) {
@@ -31,20 +32,20 @@ std::optional<Case> case_from_id(std::string_view id) {
   }
 }
 
-/// What a row's cell is called in Row::extras; nothing for our own columns and for pandas' index.
-std::optional<std::string> extra_name(const std::string& title, std::size_t place) {
+/// A column's name in Row::extras; nothing for our own columns and for pandas' index.
+std::optional<std::string> extra_name(const std::string& title, std::size_t column) {
   const std::string name = snake_case(title);
   if (std::ranges::count(result_columns(), name) != 0) return std::nullopt;
-  if (name == "unnamed:_0" || (name.empty() && place == 0)) return std::nullopt;
-  return name.empty() ? fmt::format("column_{}", place + 1) : title;
+  if (name == "unnamed:_0" || (name.empty() && column == 0)) return std::nullopt;
+  return name.empty() ? fmt::format("column_{}", column + 1) : title;
 }
 
 /// The first release had no column `checksum`, so its files may have a user's column of that name. Ours
-/// stands with `device_id` before `format`, or is known by its lists of numbers.
+/// comes before `format`, as `device_id` does, or is recognised by its lists of numbers.
 bool has_users_checksum(const CsvTable& table) {
-  const Place checksum = table.find("checksum");
-  const Place device_id = table.find("device_id");
-  const Place format = table.find("format");
+  const ColumnIndex checksum = table.find("checksum");
+  const ColumnIndex device_id = table.find("device_id");
+  const ColumnIndex format = table.find("format");
   if (!checksum || (device_id && std::max(checksum, device_id) < format)) return false;
   bool filled = false;
   for (std::size_t row = 0; row < table.size(); ++row) {
@@ -63,19 +64,18 @@ class RowReader {
       while (table.find(name)) name.insert(0, "user_");
       extras_.emplace_back(name, *std::exchange(checksum_, std::nullopt));
     }
-    for (const Key key : all_keys) keys_.push_back(table.find(name_of(key)));
     for (const Column& column : row_columns()) {
       members_.push_back(column.name == "checksum" ? checksum_ : table.find(column.name));
     }
-    for (std::size_t place = 0; place < table.columns().size(); ++place) {
-      if (auto name = extra_name(table.columns()[place], place))
-        extras_.emplace_back(std::move(*name), place);
+    for (std::size_t column = 0; column < table.columns().size(); ++column) {
+      if (auto name = extra_name(table.columns()[column], column))
+        extras_.emplace_back(std::move(*name), column);
     }
   }
 
   Row read(std::size_t index) {
     index_ = index;
-    if (text(column_of(Key::model)).empty() && !case_from_id(trimmed(text(id_)))) {
+    if (text(keys_.column_of(Key::model)).empty() && !case_from_id(trimmed(text(id_)))) {
       refuse(
           fmt::format("{} is not the id of a case; a results file has no totals or remarks between its rows",
                       in_quotes(text(id_))));
@@ -99,36 +99,40 @@ class RowReader {
                          row.checksum.size()));
     }
     row.time = canonical_timestamp(row.time);
-    for (const auto& [name, place] : extras_) {
-      if (!table_.columns()[place].empty() || !text(place).empty())
-        row.extras.emplace_back(name, text(place));
+    for (const auto& [name, column] : extras_) {
+      if (!table_.columns()[column].empty() || !text(column).empty())
+        row.extras.emplace_back(name, text(column));
     }
     return row;
   }
 
  private:
   [[noreturn]] void refuse(std::string_view cause) const { table_.refuse(index_, cause); }
-  std::string_view text(Place place) const { return table_.text(index_, place); }
+  std::string_view text(ColumnIndex column) const { return table_.text(index_, column); }
 
-  void read_cell(Place place, std::optional<double>& number) const { number = table_.real(index_, place); }
-  void read_cell(Place place, std::optional<std::int64_t>& number) const {
-    number = table_.integer(index_, place);
+  void read_cell(ColumnIndex column, std::optional<double>& number) const {
+    number = table_.real(index_, column);
   }
-  void read_cell(Place place, std::vector<double>& numbers) const { numbers = table_.reals(index_, place); }
-  void read_cell(Place place, std::string& words) const {
-    if (!text(place).empty()) words = text(place);
+  void read_cell(ColumnIndex column, std::optional<std::int64_t>& number) const {
+    number = table_.integer(index_, column);
   }
-  void read_cell(Place place, Status& status) const {
-    const auto named = from_name<Status>(snake_case(text(place)));
+  void read_cell(ColumnIndex column, std::vector<double>& numbers) const {
+    numbers = table_.reals(index_, column);
+  }
+  void read_cell(ColumnIndex column, std::string& words) const {
+    if (!text(column).empty()) words = text(column);
+  }
+  void read_cell(ColumnIndex column, Status& status) const {
+    const auto named = from_name<Status>(snake_case(text(column)));
     if (!named) {
       refuse(fmt::format("status must be one of {}, not {}", fmt::join(names(Status{}), ", "),
-                         in_quotes(text(place))));
+                         in_quotes(text(column))));
     }
     status = *named;
   }
 
-  /// The id has the last word, as it is text, which no spreadsheet rounds. A name of the user's own in its
-  /// place is kept, and the case then comes from the columns.
+  /// The id takes precedence, because a spreadsheet does not round text. If the user replaced it with another
+  /// name, that name is kept and the case is read from the columns.
   void read_case(Row& row) const {
     const std::string_view id = trimmed(text(id_));
     if (const auto spec = case_from_id(id)) {
@@ -137,55 +141,44 @@ class RowReader {
       for (const Key key : all_keys) check_against_id(key, spec->get(key));
       return;
     }
-    for (const Key key : all_keys) read_key(key, row.spec);
-    row.spec = complete(row.spec);
+    row.spec = keys_.read(index_);
     row.id = id.empty() ? row.spec.id() : id;
   }
 
-  Place column_of(Key key) const { return keys_[static_cast<std::size_t>(key)]; }
-
-  void read_key(Key key, Case& spec) const {
-    const Place place = column_of(key);
-    if (!choices(key).empty()) {
-      if (!text(place).empty()) spec.set(key, std::string_view(snake_case(text(place))));
-    } else if (key == Key::learning_rate) {
-      if (const auto rate = table_.real(index_, place)) spec.set(key, *rate);
-    } else if (const auto number = table_.integer(index_, place)) {
-      spec.set(key, *number);
-    }
-  }
-
   void check_against_id(Key key, const Value& value) const {
-    const Place place = column_of(key);
-    if (value.index() == 0 || text(place).empty()) return;
+    const ColumnIndex column = keys_.column_of(key);
+    if (value.index() == 0 || text(column).empty()) return;
+    const ValueType::Kind kind = key_info(key).type.kind;
     bool agrees = true;
     if (const auto* word = std::get_if<std::string_view>(&value)) {
-      agrees = snake_case(text(place)) == *word;
-    } else if (const auto shown = table_.real(index_, place)) {
-      const bool rate = key == Key::learning_rate;
-      const double exact =
-          rate ? std::get<double>(value) : static_cast<double>(std::get<std::int64_t>(value));
-      agrees = rate || exact >= least_rounded ? is_rounded_from(*shown, exact) : *shown == exact;
+      const std::string shown = snake_case(text(column));
+      agrees = kind == ValueType::Kind::boolean ? canonical_boolean(shown) == *word : shown == *word;
+    } else if (const auto shown = table_.real(index_, column)) {
+      const double exact = to_number(value);
+      const bool may_be_rounded = kind == ValueType::Kind::real || exact >= min_rounded;
+      agrees = may_be_rounded ? is_rounded_from(*shown, exact) : *shown == exact;
     }
     if (!agrees) {
-      refuse(fmt::format("{} is {}, but {} in the id of the case", name_of(key), in_quotes(text(place)),
+      refuse(fmt::format("{} is {}, but {} in the id of the case", name_of(key), in_quotes(text(column)),
                          to_text(value)));
     }
   }
 
-  /// Counts decide whether two rows did the same work, so those that were rounded are counted again.
+  /// Counts decide whether two rows did the same work, so rounded ones are recomputed. The graph is built
+  /// only for a count with an exponent, which dnnsweep never writes.
   void restore_work(Row& row) const {
     std::optional<Work> work;
-    const auto restore = [&](Place place, std::optional<std::int64_t>& count, std::int64_t Work::* member) {
-      if (!count || text(place).find_first_of("eE") == std::string_view::npos) return;
+    const auto restore = [&](ColumnIndex column, std::optional<std::int64_t>& count,
+                             std::int64_t Work::* member) {
+      if (!count || text(column).find_first_of("eE") == std::string_view::npos) return;
       if (!work) work = count_work(build_graph(row.spec));
       const std::int64_t exact = (*work).*member;
       const auto shown = static_cast<double>(*count);
       if (is_rounded_from(shown, static_cast<double>(exact))) {
         count = exact;
-      } else if (shown >= least_rounded) {
-        refuse(fmt::format("{} has lost digits as {}; save it as a whole number", table_.columns()[*place],
-                           in_quotes(text(place))));
+      } else if (shown >= min_rounded) {
+        refuse(fmt::format("{} has lost digits as {}; save it as an integer", table_.columns()[*column],
+                           in_quotes(text(column))));
       }
     };
     restore(params_, row.params, &Work::params);
@@ -196,7 +189,7 @@ class RowReader {
   void check_times(const Row& row) const {
     if (row.status != Status::ok) return;
     if (!row.step_ms) refuse("the status is ok, but step_ms is empty");
-    // What a spreadsheet that expects decimal commas makes of 1.23456789.
+    // A spreadsheet that expects decimal commas turns 1.23456789 into 123.456.789.
     if (std::ranges::count(text(step_ms_), '.') > 1) {
       refuse(
           fmt::format("step_ms has lost its decimal point as {}; import the file with a point for decimals",
@@ -210,15 +203,15 @@ class RowReader {
   }
 
   const CsvTable& table_;
-  Place id_ = table_.find("case");
-  Place format_ = table_.find("format");
-  Place step_ms_ = table_.find("step_ms");
-  Place checksum_ = table_.find("checksum");
-  Place params_ = table_.find("params");
-  Place step_flops_ = table_.find("step_flops");
-  Place step_bytes_ = table_.find("step_bytes");
-  std::vector<Place> keys_;
-  std::vector<Place> members_;  // of row_columns()
+  ColumnIndex id_ = table_.find("case");
+  ColumnIndex format_ = table_.find("format");
+  ColumnIndex step_ms_ = table_.find("step_ms");
+  ColumnIndex checksum_ = table_.find("checksum");
+  ColumnIndex params_ = table_.find("params");
+  ColumnIndex step_flops_ = table_.find("step_flops");
+  ColumnIndex step_bytes_ = table_.find("step_bytes");
+  CaseColumns keys_{table_};
+  std::vector<ColumnIndex> members_;  // of row_columns()
   std::vector<std::pair<std::string, std::size_t>> extras_;
   std::size_t index_ = 0;
 };
@@ -248,9 +241,9 @@ CompleteRows parse_complete_rows(const std::string& name, const std::string& byt
 std::vector<Row> read_results(const std::filesystem::path& path) {
   try {
     return parse_results(path.string(), read_bytes(path));
-  } catch (const TruncatedRow& torn) {
+  } catch (const TruncatedRow& error) {
     throw InputError(
-        fmt::format("{}; delete that line, or let `dnnsweep run --resume` mend it", torn.what()));
+        fmt::format("{}; delete that line, or let `dnnsweep run --resume` repair it", error.what()));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 #include <thread>
+#include <tuple>
 
 #include "suite/io/input_error.hpp"
 #include "suite/io/output_file.hpp"
@@ -18,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Waits, for up to five seconds, until a program that is saving the file has finished.
-void wait_until_unchanging(const fs::path& path) {
+void wait_until_stable(const fs::path& path) {
   const auto state = [&] {
     std::error_code ignored;
     return std::pair(file_size(path, ignored), last_write_time(path, ignored));
@@ -30,7 +31,7 @@ void wait_until_unchanging(const fs::path& path) {
   }
 }
 
-/// A new file with the text: beside `file`, or in the temporary folder if that fails.
+/// Writes the text to a new file beside `file`, or in the temporary folder if that fails.
 std::unique_ptr<OutputFile> save_beside(const fs::path& file, std::string_view suffix,
                                         std::string_view text) {
   const auto save = [&](const fs::path& base) {
@@ -50,26 +51,27 @@ std::unique_ptr<OutputFile> save_beside(const fs::path& file, std::string_view s
   }
 }
 
-/// The rows of `ours` that have no counterpart in `theirs`. A counterpart is of the same case and run, and
+/// The rows of `written` that have no counterpart in `edited`. A counterpart is of the same case and run, and
 /// its other cells may have been edited. Those with the same backend and threads are paired first.
-std::vector<Row> missing_rows(std::vector<Row> ours, std::vector<Row> theirs) {
+std::vector<Row> missing_rows(std::vector<Row> written, std::vector<Row> edited) {
+  using RowKey = std::tuple<std::string, std::string, PlatformKey>;
   for (const bool same_platform : {true, false}) {
     const auto key = [&](const Row& row) {
-      return row.run_id + ' ' + (same_platform ? case_and_platform(row) : row.id);
+      return std::tuple(row.run_id, row.id, same_platform ? platform_without_device(row) : PlatformKey());
     };
     const auto keys = [&](const std::vector<Row>& rows) {
-      std::multiset<std::string> all;
+      std::multiset<RowKey> all;
       for (const Row& row : rows) all.insert(key(row));
       return all;
     };
-    const auto remove_paired = [&](std::vector<Row>& rows, std::multiset<std::string> others) {
+    const auto remove_paired = [&](std::vector<Row>& rows, std::multiset<RowKey> others) {
       std::erase_if(rows, [&](const Row& row) { return !others.extract(key(row)).empty(); });
     };
-    auto our_keys = keys(ours);
-    remove_paired(ours, keys(theirs));
-    remove_paired(theirs, std::move(our_keys));
+    auto written_keys = keys(written);
+    remove_paired(written, keys(edited));
+    remove_paired(edited, std::move(written_keys));
   }
-  return ours;
+  return written;
 }
 
 }  // namespace
@@ -87,13 +89,13 @@ ResultsFile::ResultsFile(const fs::path& path, OpenMode mode, Warn warn)
     return;
   }
   const std::string bytes = mode == OpenMode::overwrite ? std::string() : file_->read();
-  // The first release had fewer columns in its header.
-  const bool only_header = bytes.starts_with("case,model,") && bytes.ends_with(",timeout_s,format\n");
+  // An earlier release had fewer columns in its header.
+  const bool only_header = bytes.starts_with("case,model,") && bytes.ends_with(",format\n");
   if (text_.starts_with(bytes) || (only_header && std::ranges::count(bytes, '\n') == 1)) {
     take({}, bytes);
   } else if (mode == OpenMode::resume) {
-    auto [rows, torn] = parse_complete_rows(file_->name(), bytes);
-    mended_ = torn;
+    auto [rows, truncated] = parse_complete_rows(file_->name(), bytes);
+    mended_ = truncated;
     take(std::move(rows), bytes);
   } else {
     throw InputError(
@@ -103,7 +105,7 @@ ResultsFile::ResultsFile(const fs::path& path, OpenMode mode, Warn warn)
 
 ResultsFile::~ResultsFile() = default;
 
-/// A file from a spreadsheet or another release is brought to our columns, so that new rows fit it.
+/// A file from a spreadsheet or another release is converted to our columns, so that rows can be appended.
 void ResultsFile::take(std::vector<Row> rows, const std::string& on_disk) {
   std::string text = format_results(rows);
   if (text != on_disk) file_->replace(text);
@@ -140,13 +142,13 @@ std::size_t ResultsFile::update(const RowTest& unwanted, const Row* added) {
 
 void ResultsFile::reconcile() {
   if (!file_->was_changed()) return;
-  wait_until_unchanging(file_->absolute_path());
+  wait_until_stable(file_->absolute_path());
   std::error_code ignored;
   const bool removed = !exists(file_->absolute_path(), ignored);
   const std::string name = file_->name();
   std::string outcome = file_->was_replaced() ? "it has all its rows" : "";
   try {
-    if (const std::string bytes = file_->read(); bytes != text_) outcome = join_edit(bytes);
+    if (const std::string bytes = file_->read(); bytes != text_) outcome = merge_edit(bytes);
     if (removed) outcome = "it is written again with all its rows";
   } catch (const InputError& error) {
     file_ = save_beside(file_->absolute_path(), "rescued", text_);
@@ -157,17 +159,17 @@ void ResultsFile::reconcile() {
   warn_(fmt::format("{} was {} during the run; {}", name, removed ? "removed" : "changed", outcome));
 }
 
-/// Says what was done.
-std::string ResultsFile::join_edit(const std::string& edited) {
-  const bool only_cut = text_.starts_with(edited);
-  std::vector<Row> rows = only_cut ? rows_ : parse_complete_rows(file_->name(), edited).rows;
+/// Returns a description of the outcome for the user.
+std::string ResultsFile::merge_edit(const std::string& edited) {
+  const bool only_truncated = text_.starts_with(edited);
+  std::vector<Row> rows = only_truncated ? rows_ : parse_complete_rows(file_->name(), edited).rows;
   const std::vector<Row> missing = missing_rows(rows_, rows);
   rows.insert(rows.end(), missing.begin(), missing.end());
   std::string outcome =
-      only_cut ? "the rows that were cut from its end are put back" : "the changes are kept";
+      only_truncated ? "the rows that were cut from its end are put back" : "the changes are kept";
   if (!missing.empty())
     outcome += fmt::format(", and it gets back {} that it lacked", counted(missing.size(), "row"));
-  if (!only_cut && format_results(rows) != edited) {
+  if (!only_truncated && format_results(rows) != edited) {
     outcome +=
         "; the changed file is saved as " + save_beside(file_->absolute_path(), "edited", edited)->name();
   }

@@ -1,4 +1,4 @@
-// The output of a run, which grows a row at a time and loses none.
+// The output of a run, written durably one row at a time.
 #pragma once
 
 #include <filesystem>
@@ -14,9 +14,9 @@ namespace dnnsweep {
 class OutputFile;
 
 enum class OpenMode {
-  create,     // refuses a file that holds anything but our header
-  overwrite,  // starts the file anew
-  resume,     // keeps its rows and mends a torn last line; a missing file is created
+  create,     // refuses a file that contains anything but our header
+  overwrite,  // empties the file
+  resume,     // keeps its rows and removes a truncated last row; a missing file is created
 };
 
 class ResultsFile {
@@ -35,7 +35,7 @@ class ResultsFile {
   const std::filesystem::path& path() const { return path_; }
   /// Those it was resumed with, then those appended.
   const std::vector<Row>& rows() const { return rows_; }
-  /// Whether resuming cut off a torn last line.
+  /// Whether resuming removed a truncated last row.
   bool mended() const { return mended_; }
 
   /// Returns once the row is on the disk. Otherwise it throws std::runtime_error, and the file is as it was.
@@ -44,21 +44,21 @@ class ResultsFile {
   /// Removes rows from the file in one step, and says how many.
   std::size_t drop(const RowTest& unwanted);
 
-  /// Takes over what another program has done to the file, and puts back the rows that it now lacks; the
+  /// Adopts the edits that another program made to the file, and restores the rows that it now lacks; the
   /// other program's version is then kept as FILE.edited. If the file is no longer usable, it is left alone
   /// and the rows are rescued to FILE.rescued. Every write does this first.
   void reconcile();
 
  private:
   void take(std::vector<Row> rows, const std::string& on_disk);
-  std::string join_edit(const std::string& edited);
+  std::string merge_edit(const std::string& edited);
   std::size_t update(const RowTest& unwanted, const Row* added);
 
   std::filesystem::path path_;
   Warn warn_;
   std::unique_ptr<OutputFile> file_;
   std::vector<Row> rows_;
-  std::string text_;  // what the file should hold: the header, and one line for each of rows_
+  std::string text_;  // what the file should contain: the header, and one line for each of rows_
   std::vector<std::string> extra_columns_;
   bool mended_ = false;
 };

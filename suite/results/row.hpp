@@ -71,7 +71,7 @@ struct Row {
   std::string library;
   std::string driver;
   std::string environment;  // NAME=VALUE;NAME=VALUE
-  std::string kernels;      // a digest
+  std::string kernels;      // a hash of the kernel names
 
   std::optional<std::int64_t> rounds;
   std::optional<std::int64_t> repeats;
@@ -85,8 +85,8 @@ struct Row {
   bool operator==(const Row&) const = default;
 };
 
-/// Fills in what follows from the case, step_ms, the work and the ceilings, as far as those are known: id,
-/// examples_per_s, gflops_per_s, intensity, utilisation and bound.
+/// Fills in the fields derived from the case, step_ms, the work and the ceilings, as far as those are known:
+/// id, examples_per_s, gflops_per_s, intensity, utilisation and bound.
 void derive(Row& row);
 
 }  // namespace dnnsweep

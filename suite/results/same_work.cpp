@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "suite/io/words.hpp"
+#include "suite/results/platform_key.hpp"
 #include "suite/results/tolerances.hpp"
 
 namespace dnnsweep {
@@ -40,16 +41,12 @@ bool same_model(const Case& a, const Case& b) {
          });
 }
 
-std::string platform_name(const Row& row) {
-  return row.threads ? fmt::format("{} ({})", row.backend, counted(*row.threads, "thread")) : row.backend;
-}
-
 }  // namespace
 
 WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view baseline_name) {
   WorkCheck check;
   if (baseline.id != candidate.id && !same_model(baseline.spec, candidate.spec)) return check;
-  const auto judge = [&](std::string_view column, auto member, bool mismatch, bool notable = false) {
+  const auto record = [&](std::string_view column, auto member, bool mismatch, bool notable = false) {
     if (!mismatch && !notable) return;
     check.mismatch |= mismatch;
     check.notes.push_back(fmt::format("{} {} against {} in {}", column, *(candidate.*member),
@@ -59,12 +56,12 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
   const Settings& to = candidate.spec.settings();
   const auto [golden, limits] = tolerances(from.precision, to.precision);
 
-  judge("params", &Row::params, counts_differ(baseline.params, candidate.params));
+  record("params", &Row::params, counts_differ(baseline.params, candidate.params));
   if (baseline.spec[Key::batch] != candidate.spec[Key::batch] || from.mode != to.mode) return check;
-  judge("step_flops", &Row::step_flops, counts_differ(baseline.step_flops, candidate.step_flops));
+  record("step_flops", &Row::step_flops, counts_differ(baseline.step_flops, candidate.step_flops));
   if (from.seed != to.seed) return check;
 
-  judge("loss", &Row::loss, differ(baseline.loss, candidate.loss, limits.loss));
+  record("loss", &Row::loss, differ(baseline.loss, candidate.loss, limits.loss));
   check.lacks_checksum = baseline.checksum.empty() || candidate.checksum.empty();
   if (const double distance = checksum_distance(baseline.checksum, candidate.checksum);
       !check.lacks_checksum && !(distance <= limits.checksum)) {
@@ -72,14 +69,14 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
     check.notes.push_back(fmt::format("checksum {:.2g} apart from that in {}, where {:g} is allowed",
                                       distance, baseline_name, limits.checksum));
   }
-  judge("grad_norm", &Row::grad_norm,
-        differ_by_factor(baseline.grad_norm, candidate.grad_norm, limits.grad_norm_factor),
-        differ(baseline.grad_norm, candidate.grad_norm, golden.grad_norm));
+  record("grad_norm", &Row::grad_norm,
+         differ_by_factor(baseline.grad_norm, candidate.grad_norm, limits.grad_norm_factor),
+         differ(baseline.grad_norm, candidate.grad_norm, golden.grad_norm));
   if (from.optimizer != to.optimizer || from.learning_rate != to.learning_rate) return check;
-  judge("loss_after", &Row::loss_after,
-        fails_to_learn(baseline, candidate, limits) || fails_to_learn(candidate, baseline, limits),
-        differ(drop_of(baseline), drop_of(candidate), 1 - golden.least_drop,
-               tolerances(Precision::fp32).golden.drop_slack));
+  record("loss_after", &Row::loss_after,
+         fails_to_learn(baseline, candidate, limits) || fails_to_learn(candidate, baseline, limits),
+         differ(drop_of(baseline), drop_of(candidate), 1 - golden.least_drop,
+                tolerances(Precision::fp32).golden.drop_slack));
   return check;
 }
 
@@ -90,7 +87,7 @@ std::vector<std::string> mismatches_with(const Row& row, std::span<const Row> ea
     const WorkCheck check = check_work(other, row, other.backend);
     if (!check.mismatch) continue;
     sentences.push_back(fmt::format("{} and {} did not compute the same result for {}: {}",
-                                    platform_name(row), platform_name(other), row.id,
+                                    platform_of(row).name(), platform_of(other).name(), row.id,
                                     fmt::join(check.notes, "; ")));
   }
   return sentences;

@@ -11,7 +11,7 @@ struct GoldenTolerances {
   double loss;
   double grad_norm;
   /// The drop is loss - loss_after. It must lie between these multiples of the golden one, widened by the
-  /// absolute slack.
+  /// absolute tolerance `drop_slack`.
   double least_drop, most_drop, drop_slack;
 };
 
@@ -20,9 +20,9 @@ struct PairTolerances {
   double checksum;
   double loss;
   double grad_norm_factor = 2;
-  /// A side whose loss does not drop is a mismatch where the other's drops by this share of its loss.
+  /// A side whose loss does not drop is a mismatch where the other's drops by this fraction of its loss.
   double clear_drop = 1e-3;
-  /// A drop up to this share of the loss is rounding error, and counts as none.
+  /// A drop up to this fraction of the loss is rounding error, and counts as none.
   double no_drop = 1e-6;
 };
 

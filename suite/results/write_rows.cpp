@@ -23,8 +23,8 @@ struct ToField {
   }
 };
 
-/// The place of `name` in any spelling, or else the count of columns.
-std::size_t place_of(const std::string& name, std::span<const std::string> columns) {
+/// The index of `name` in any spelling, or the number of columns if it is absent.
+std::size_t index_of(const std::string& name, std::span<const std::string> columns) {
   auto found = std::ranges::find(columns, name);
   if (found == columns.end()) found = std::ranges::find(columns, snake_case(name), snake_case);
   return found - columns.begin();
@@ -59,7 +59,7 @@ std::vector<std::string> extra_columns(std::span<const Row> rows) {
   std::vector<std::string> columns;
   for (const Row& row : rows) {
     for (const auto& [name, value] : row.extras) {
-      if (place_of(name, columns) == columns.size()) columns.push_back(name);
+      if (index_of(name, columns) == columns.size()) columns.push_back(name);
     }
   }
   return columns;
@@ -70,8 +70,8 @@ std::string result_line(const Row& row, std::span<const std::string> extra_colum
   const std::size_t first = fields.size();
   fields.resize(first + extra_columns.size());
   for (const auto& [name, value] : row.extras) {
-    const std::size_t place = first + place_of(name, extra_columns);
-    if (place < fields.size()) fields[place] = value;
+    const std::size_t index = first + index_of(name, extra_columns);
+    if (index < fields.size()) fields[index] = value;
   }
   return csv_line(fields);
 }

@@ -17,10 +17,10 @@ namespace {
 
 using Kind = Yaml::Kind;
 
-constexpr std::int64_t most_whole = std::numeric_limits<std::int64_t>::max();
-constexpr std::int64_t most_rates_in_a_range = 10'000;
+constexpr std::int64_t max_integer = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t max_reals_in_a_range = 10'000;
 
-std::string not_that(const Yaml& node) {
+std::string describe_bad_number(const Yaml& node) {
   const bool comma = node.text.find(',') != std::string::npos;
   return fmt::format("not {}{}", in_quotes(node.text),
                      comma ? "; a list is written [1, 2], and a number without commas" : "");
@@ -30,24 +30,32 @@ double read_positive(std::string_view name, const Yaml& node) {
   node.expect(Kind::scalar, name);
   const auto number = parse_real(node.text);
   if (!number || *number <= 0)
-    node.refuse(fmt::format("{} must be a number above 0, {}", name, not_that(node)));
+    node.refuse(fmt::format("{} must be a number above 0, {}", name, describe_bad_number(node)));
   return *number;
 }
 
-double read_rate(std::string_view name, const Yaml& node) {
-  const double rate = read_positive(name, node);
-  if (const std::string cause = why_unusable_rate(rate); !cause.empty()) node.refuse(cause);
-  return rate;
+/// Workers compute in fp32 and flush denormals to zero.
+std::string fp32_range_error(std::string_view name, double number) {
+  using Limits = std::numeric_limits<float>;
+  if (number >= Limits::min() && number <= Limits::max()) return {};
+  return fmt::format("{} {} is {} in fp32; it must be from 1.2e-38 to 3.4e38", name, number,
+                     number < 1 ? "zero" : "infinite");
 }
 
-std::string_view read_choice(Key key, const Yaml& node) {
-  node.expect(Kind::scalar, name_of(key));
-  if (const auto choice = canonical_choice(key, node.text)) return *choice;
-  const auto right = nearest(node.text, choices(key));
+double read_real(std::string_view name, const Yaml& node) {
+  const double number = read_positive(name, node);
+  if (const std::string cause = fp32_range_error(name, number); !cause.empty()) node.refuse(cause);
+  return number;
+}
+
+Value read_choice(const KeyInfo& key, const Yaml& node) {
+  node.expect(Kind::scalar, key.name);
+  if (const auto choice = canonical_choice(key.type, node.text)) return *choice;
+  const auto suggestion = nearest(node.text, key.type.choices());
   const bool comma = node.text.find(',') != std::string::npos;
-  std::string advice = right ? fmt::format("; did you mean '{}'?", *right) : "";
+  std::string advice = suggestion ? fmt::format("; did you mean '{}'?", *suggestion) : "";
   if (comma) advice = "; a list is written [a, b]";
-  node.refuse(fmt::format("{} must be one of {}, not {}{}", name_of(key), fmt::join(choices(key), ", "),
+  node.refuse(fmt::format("{} must be one of {}, not {}{}", key.name, fmt::join(key.type.choices(), ", "),
                           in_quotes(node.text), advice));
 }
 
@@ -60,23 +68,24 @@ struct Range {
     node.refuse(fmt::format("the range of {} {}", name, cause));
   }
 
-  /// How far a step, or a factor's logarithm, goes; it must lead from `first` towards `last`.
+  /// The step, or the logarithm of the factor. It must lead from `first` towards `last`.
   template <class Number>
-  double checked_pace(Number first, Number last) const {
-    double pace = 1;
+  double checked_step(Number first, Number last) const {
+    double increment = 1;
     if (const YamlPtr& given = times ? times : step) {
       given->expect(Kind::scalar, times ? "times" : "step");
       const auto number = parse_real(given->text);
       if (!number)
-        given->refuse(fmt::format("{} must be a number, {}", times ? "times" : "step", not_that(*given)));
-      pace = *number;
+        given->refuse(
+            fmt::format("{} must be a number, {}", times ? "times" : "step", describe_bad_number(*given)));
+      increment = *number;
     }
-    if (times) pace = pace > 0 && first > 0 && last > 0 ? std::log(pace) : 0;
-    if (pace == 0 || (pace > 0 ? last < first : last > first)) {
+    if (times) increment = increment > 0 && first > 0 && last > 0 ? std::log(increment) : 0;
+    if (increment == 0 || (increment > 0 ? last < first : last > first)) {
       refuse(fmt::format("never ends: from {}, {} {} does not lead to {}", first, times ? "times" : "step",
                          times ? times->text : (step ? step->text : "1"), last));
     }
-    return pace;
+    return increment;
   }
 };
 
@@ -91,51 +100,51 @@ Range read_range(std::string_view name, const Yaml& node) {
 
 /// A long double holds every 63-bit number exactly.
 void add_multiples(Axis& axis, const Range& range, std::int64_t first, std::int64_t last) {
-  constexpr long double slack = 1e-6L;         // a factor such as 0.1 is not exact in binary
-  constexpr std::int64_t most_multiples = 64;  // more cannot all be whole
+  constexpr long double tolerance = 1e-6L;    // a factor such as 0.1 is not exact in binary
+  constexpr std::int64_t max_multiples = 64;  // more cannot all be integers
   const double factor = read_positive("times", *range.times);
   long double value = first;
-  for (int count = 0; factor > 1 ? value - last <= slack : last - value <= slack; ++count) {
-    if (count > most_multiples) range.refuse("never ends: 'times' is too near to 1");
-    const long double whole = std::round(value);
-    if (std::abs(value - whole) > slack) {
-      range.refuse(fmt::format("comes to {:.10g}, which is not a whole number", static_cast<double>(value)));
+  for (int count = 0; factor > 1 ? value - last <= tolerance : last - value <= tolerance; ++count) {
+    if (count > max_multiples) range.refuse("never ends: 'times' is too near to 1");
+    const long double rounded = std::round(value);
+    if (std::abs(value - rounded) > tolerance) {
+      range.refuse(fmt::format("comes to {:.10g}, which is not an integer", static_cast<double>(value)));
     }
-    axis.add(static_cast<std::int64_t>(whole));
-    value = whole * factor;
+    axis.add(static_cast<std::int64_t>(rounded));
+    value = rounded * factor;
   }
 }
 
-void add_wholes(Axis& axis, const WholeKey& key, const Range& range) {
-  const std::int64_t first = read_whole(key, *range.from);
-  const std::int64_t last = read_whole(key, *range.to);
-  range.checked_pace(first, last);
+void add_integers(Axis& axis, const IntegerKey& key, const Range& range) {
+  const std::int64_t first = read_integer(key, *range.from);
+  const std::int64_t last = read_integer(key, *range.to);
+  range.checked_step(first, last);
   if (range.times) return add_multiples(axis, range, first, last);
-  const std::int64_t step = range.step ? read_whole({"step", -most_whole, most_whole}, *range.step) : 1;
+  const std::int64_t step = range.step ? read_integer({"step", -max_integer, max_integer}, *range.step) : 1;
   const std::int64_t steps = (last - first) / step;
-  if (steps >= most_whole / 2 - axis.size()) range.refuse("has more values than can be counted");
+  if (steps >= max_integer / 2 - axis.size()) range.refuse("has more values than can be counted");
   axis.add(first, step, steps + 1);
 }
 
-void add_rates(Axis& axis, const Range& range) {
-  const double first = read_rate(range.name, *range.from);
-  const double last = read_rate(range.name, *range.to);
+void add_reals(Axis& axis, const Range& range) {
+  const double first = read_real(range.name, *range.from);
+  const double last = read_real(range.name, *range.to);
   if (!range.step && !range.times) range.refuse("needs 'step' or 'times'");
-  const double pace = range.checked_pace(first, last);
-  const double steps = std::floor((range.times ? std::log(last / first) : last - first) / pace + 1e-9);
-  if (steps >= most_rates_in_a_range || axis.size() > 100 * most_rates_in_a_range) {
-    range.refuse(fmt::format("is over the limit of {}", counted(most_rates_in_a_range, "value")));
+  const double increment = range.checked_step(first, last);
+  const double steps = std::floor((range.times ? std::log(last / first) : last - first) / increment + 1e-9);
+  if (steps >= max_reals_in_a_range || axis.size() > 100 * max_reals_in_a_range) {
+    range.refuse(fmt::format("is over the limit of {}", counted(max_reals_in_a_range, "value")));
   }
   axis.add(first);
   for (int i = 1; i <= static_cast<int>(steps); ++i) {
-    const double rate = range.times ? first * std::exp(i * pace) : first + i * pace;
-    // Rounded, so that it is the same case as the rate written out.
-    const double rounded = parse_real(fmt::format("{:.12g}", rate)).value_or(last);
+    const double number = range.times ? first * std::exp(i * increment) : first + i * increment;
+    // Rounded, so that it is the same case as the number written out.
+    const double rounded = parse_real(fmt::format("{:.12g}", number)).value_or(last);
     axis.add(std::clamp(rounded, std::min(first, last), std::max(first, last)));
   }
 }
 
-/// Lists may hold lists, so that aliases of them can be joined.
+/// Lists may be nested, so that aliases of them can be joined.
 void for_each_item(std::string_view name, const Yaml& node, const std::function<void(const Yaml&)>& take) {
   if (node.kind != Kind::list) return take(node);
   node.expect(Kind::list, name);
@@ -172,49 +181,41 @@ Value Axis::largest() const {
 }
 
 bool Axis::contains(const Value& value) const {
-  const auto* whole = std::get_if<std::int64_t>(&value);
+  const auto* integer = std::get_if<std::int64_t>(&value);
   if (singles_.contains(value)) return true;
-  return whole && std::ranges::any_of(ranges_, [&](const Run& run) {
-           const std::int64_t offset = *whole - std::get<std::int64_t>(run.first);
+  return integer && std::ranges::any_of(ranges_, [&](const Run& run) {
+           const std::int64_t offset = *integer - std::get<std::int64_t>(run.first);
            return offset % run.step == 0 && offset / run.step >= 0 && offset / run.step < run.count;
          });
 }
 
-std::string why_unusable_rate(double rate) {
-  using Limits = std::numeric_limits<float>;  // workers flush denormals to zero
-  if (rate >= Limits::min() && rate <= Limits::max()) return {};
-  return fmt::format("learning_rate {} is {} in fp32; it must be from 1.2e-38 to 3.4e38", rate,
-                     rate < 1 ? "zero" : "infinite");
-}
+std::string why_unusable_rate(double rate) { return fp32_range_error(name_of(Key::learning_rate), rate); }
 
-std::int64_t read_whole(const WholeKey& key, const Yaml& node) {
+std::int64_t read_integer(const IntegerKey& key, const Yaml& node) {
   node.expect(Kind::scalar, key.name);
   const auto number = parse_integer(node.text);
-  if (number && *number >= key.least && *number <= key.most) return *number;
-  const std::string limits = key.least < 0 ? "" : fmt::format(" from {} to {}", key.least, key.most);
-  node.refuse(fmt::format("{} must be a whole number{}, {}", key.name, limits, not_that(node)));
+  if (number && *number >= key.min && *number <= key.max) return *number;
+  const std::string limits = key.min < 0 ? "" : fmt::format(" from {} to {}", key.min, key.max);
+  node.refuse(fmt::format("{} must be an integer{}, {}", key.name, limits, describe_bad_number(node)));
 }
 
-Axis read_axis(const WholeKey& key, const Yaml& node) {
+Axis read_axis(const IntegerKey& key, const Yaml& node) {
   Axis axis;
   for_each_item(key.name, node, [&](const Yaml& item) {
-    if (item.kind == Kind::map) return add_wholes(axis, key, read_range(key.name, item));
-    axis.add(read_whole(key, item));
+    if (item.kind == Kind::map) return add_integers(axis, key, read_range(key.name, item));
+    axis.add(read_integer(key, item));
   });
   return axis;
 }
 
-Axis read_axis(Key key, const Yaml& node) {
-  const std::string_view name = name_of(key);
-  if (key == Key::seed) return read_axis({name, 0, most_whole}, node);
-  if (key != Key::learning_rate && choices(key).empty()) {
-    return read_axis({name, 1, std::numeric_limits<std::int32_t>::max()}, node);
-  }
+Axis read_axis(const KeyInfo& key, const Yaml& node) {
+  if (key.type.kind == ValueType::Kind::integer)
+    return read_axis(IntegerKey{key.name, key.type.min, key.type.max}, node);
   Axis axis;
-  for_each_item(name, node, [&](const Yaml& item) {
-    if (key != Key::learning_rate) return axis.add(read_choice(key, item));
-    if (item.kind == Kind::map) return add_rates(axis, read_range(name, item));
-    axis.add(read_rate(name, item));
+  for_each_item(key.name, node, [&](const Yaml& item) {
+    if (key.type.choices) return axis.add(read_choice(key, item));
+    if (item.kind == Kind::map) return add_reals(axis, read_range(key.name, item));
+    axis.add(read_real(key.name, item));
   });
   return axis;
 }

@@ -13,10 +13,11 @@
 
 namespace dnnsweep {
 
-/// A range in steps is kept as such, so that a grid can be counted, refused or sampled without listing it.
+/// A range in steps is stored unexpanded, so that a grid can be counted, refused or sampled without listing
+/// it.
 class Axis {
  public:
-  /// `count` values from `first` on; more than one only of whole numbers, none of them negative.
+  /// `count` values from `first` on; more than one only for non-negative integers.
   void add(const Value& first, std::int64_t step = 0, std::int64_t count = 1);
 
   std::int64_t size() const { return runs_.empty() ? 0 : runs_.back().before + runs_.back().count; }
@@ -39,19 +40,19 @@ class Axis {
 
 using Axes = std::map<Key, Axis>;
 
-/// A key that takes whole numbers, with the least and the most of them.
-struct WholeKey {
+/// A config key that takes integers, with its range.
+struct IntegerKey {
   std::string_view name;
-  std::int64_t least;
-  std::int64_t most;
+  std::int64_t min;
+  std::int64_t max;
 };
 
 /// Why a worker cannot train with this learning rate; empty if it can. Stored results are not checked.
 std::string why_unusable_rate(double rate);
 
-/// Each throws InputError, naming the place and what the key takes. An axis is never empty.
-Axis read_axis(Key key, const Yaml& node);
-Axis read_axis(const WholeKey& key, const Yaml& node);
-std::int64_t read_whole(const WholeKey& key, const Yaml& node);
+/// Each throws InputError, naming the location and what the key takes. An axis is never empty.
+Axis read_axis(const KeyInfo& key, const Yaml& node);
+Axis read_axis(const IntegerKey& key, const Yaml& node);
+std::int64_t read_integer(const IntegerKey& key, const Yaml& node);
 
 }  // namespace dnnsweep

@@ -23,16 +23,16 @@ class CaseList {
   std::vector<Case> take();
 
  private:
-  /// Hashes and compares places in the list by the cases there.
+  /// Hashes and compares indices into the list by the cases at them.
   struct ByCase {
     const std::vector<Case>* cases;
 
-    std::size_t operator()(std::size_t place) const;
+    std::size_t operator()(std::size_t index) const { return (*cases)[index].hash(); }
     bool operator()(std::size_t a, std::size_t b) const { return (*cases)[a] == (*cases)[b]; }
   };
 
   std::vector<Case> cases_;
-  std::unordered_set<std::size_t, ByCase, ByCase> places_{0, ByCase{&cases_}, ByCase{&cases_}};
+  std::unordered_set<std::size_t, ByCase, ByCase> indices_{0, ByCase{&cases_}, ByCase{&cases_}};
 };
 
 }  // namespace dnnsweep

@@ -19,9 +19,9 @@ namespace {
 
 using Kind = Yaml::Kind;
 
-constexpr std::size_t most_bytes = 1'000'000;
-constexpr std::int64_t most_cpus = 8192;
-constexpr Seconds longest = std::chrono::days(20);
+constexpr std::size_t max_bytes = 1'000'000;
+constexpr std::int64_t max_cpus = 8192;
+constexpr Seconds max_duration = std::chrono::days(20);
 
 constexpr auto top_keys =
     name_list("name", "backends", "threads", "cores", "device", "measure", "defaults", "sweeps");
@@ -49,9 +49,9 @@ std::vector<std::string> read_backends(const Yaml& node) {
   return backends;
 }
 
-std::vector<int> read_numbers(const WholeKey& key, const Yaml& node) {
+std::vector<int> read_numbers(const IntegerKey& key, const Yaml& node) {
   const Axis axis = read_axis(key, node);
-  if (axis.size() > most_cpus) node.refuse(fmt::format("{} has over {} values", key.name, most_cpus));
+  if (axis.size() > max_cpus) node.refuse(fmt::format("{} has over {} values", key.name, max_cpus));
   std::vector<int> numbers;
   for (std::int64_t i = 0; i < axis.size(); ++i) {
     const auto number = static_cast<int>(std::get<std::int64_t>(axis[i]));
@@ -60,9 +60,9 @@ std::vector<int> read_numbers(const WholeKey& key, const Yaml& node) {
   return numbers;
 }
 
-/// Also as taskset and lscpu write them: 0-3,8-11.
+/// Also accepts the syntax of taskset and lscpu: 0-3,8-11.
 std::vector<int> read_cores(const Yaml& node) {
-  constexpr WholeKey key{"cores", 0, most_cpus - 1};
+  constexpr IntegerKey key{"cores", 0, max_cpus - 1};
   if (node.kind != Kind::scalar || node.text.empty() || node.text.starts_with('-') ||
       node.text.find_first_not_of("0123456789-, ") != std::string::npos) {
     return read_numbers(key, node);
@@ -77,10 +77,10 @@ std::vector<int> read_cores(const Yaml& node) {
 
 Seconds read_duration(const Yaml& node, std::string_view name) {
   const auto duration = parse_duration(read_text(node, name));
-  if (!duration || *duration > longest) {
+  if (!duration || *duration > max_duration) {
     node.refuse(
         fmt::format("{} must be a time with its unit, such as 100ms, 2s or 10m, of at most {}, not {}", name,
-                    format_duration(longest), in_quotes(node.text)));
+                    format_duration(max_duration), in_quotes(node.text)));
   }
   return *duration;
 }
@@ -88,8 +88,8 @@ Seconds read_duration(const Yaml& node, std::string_view name) {
 void read_method(const Yaml& map, Method& method) {
   map.expect_keys(measure_keys, "measure");
   for (const auto& [name, key, value] : map.entries) {
-    if (name == "rounds") method.rounds = static_cast<int>(read_whole({name, 1, 10'000}, *value));
-    if (name == "repeats") method.repeats = static_cast<int>(read_whole({name, 1, 10'000}, *value));
+    if (name == "rounds") method.rounds = static_cast<int>(read_integer({name, 1, 10'000}, *value));
+    if (name == "repeats") method.repeats = static_cast<int>(read_integer({name, 1, 10'000}, *value));
     if (name == "warmup") method.warmup = read_duration(*value, name);
     if (name == "sample_time") method.sample_time = read_duration(*value, name);
     if (name == "timeout") method.timeout = read_duration(*value, name);
@@ -98,7 +98,7 @@ void read_method(const Yaml& map, Method& method) {
 }
 
 /// A config as it is read: the file's keys first, then each override.
-struct Draft {
+struct PartialConfig {
   Config config;
   Yaml defaults{.kind = Kind::map};
   Yaml overrides{.kind = Kind::map};
@@ -110,45 +110,46 @@ void put(Yaml& map, const YamlEntry& entry) {
   map.entries.push_back(entry);
 }
 
-void read_top_key(const std::string& name, const YamlPtr& value, Draft& draft) {
-  check_meaning(*value, draft.config.notes);
+void read_top_key(const std::string& name, const YamlPtr& value, PartialConfig& partial) {
+  check_ambiguities(*value, partial.config.notes);
   // A section is empty when all its lines are comments.
   if (value->kind == Kind::nothing && (name == "measure" || name == "defaults")) return;
-  if (name == "name") draft.config.name = one_line(read_text(*value, name));
-  if (name == "backends") draft.config.backends = read_backends(*value);
-  if (name == "threads") draft.config.threads = read_numbers({name, 1, most_cpus}, *value);
-  if (name == "cores") draft.config.cores = read_cores(*value);
-  if (name == "device") draft.config.device = lower_case(read_text(*value, name));
-  if (name == "measure") read_method(*value, draft.config.method);
-  if (name == "sweeps") draft.sweeps = value;
+  if (name == "name") partial.config.name = one_line(read_text(*value, name));
+  if (name == "backends") partial.config.backends = read_backends(*value);
+  if (name == "threads") partial.config.threads = read_numbers({name, 1, max_cpus}, *value);
+  if (name == "cores") partial.config.cores = read_cores(*value);
+  if (name == "device") partial.config.device = lower_case(read_text(*value, name));
+  if (name == "measure") read_method(*value, partial.config.method);
+  if (name == "sweeps") partial.sweeps = value;
   if (name == "defaults") {
     value->expect_keys(sweep_keys(), name);
-    for (const YamlEntry& entry : value->entries) put(draft.defaults, entry);
+    for (const YamlEntry& entry : value->entries) put(partial.defaults, entry);
   }
 }
 
-bool holds_anchor(const Yaml& node) {
+bool contains_anchor(const Yaml& node) {
   return node.aliased ||
-         std::ranges::any_of(node.items, [](const YamlPtr& item) { return holds_anchor(*item); }) ||
-         std::ranges::any_of(node.entries, [](const YamlEntry& entry) { return holds_anchor(*entry.value); });
+         std::ranges::any_of(node.items, [](const YamlPtr& item) { return contains_anchor(*item); }) ||
+         std::ranges::any_of(node.entries,
+                             [](const YamlEntry& entry) { return contains_anchor(*entry.value); });
 }
 
-void read_file_key(const YamlEntry& entry, Draft& draft) {
+void read_file_key(const YamlEntry& entry, PartialConfig& partial) {
   const std::string& name = entry.name;
-  if (is_among(top_keys, name)) return read_top_key(name, entry.value, draft);
+  if (is_among(top_keys, name)) return read_top_key(name, entry.value, partial);
   if (is_among(measure_keys, name)) entry.key->refuse(fmt::format("{} belongs under 'measure'", name));
   if (is_among(sweep_keys(), name)) {
     entry.key->refuse(fmt::format("{} belongs in a sweep under 'sweeps', or under 'defaults'", name));
   }
-  // A key of the user's own may keep anchors, unless it looks like a slip for one of ours.
-  const bool set_aside = name.starts_with("x_") || name.starts_with('.') || name.starts_with('_');
+  // A user-defined key may define anchors, unless it looks like a typo of a known key.
+  const bool user_defined = name.starts_with("x_") || name.starts_with('.') || name.starts_with('_');
   const auto near = nearest(name, top_keys);
-  const bool slip = near && name.size() <= near->size() + 1;
-  if (set_aside || (holds_anchor(*entry.value) && !slip)) return;
+  const bool typo = near && name.size() <= near->size() + 1;
+  if (user_defined || (contains_anchor(*entry.value) && !typo)) return;
   refuse_unknown_key(*entry.key, top_keys, "the config");
 }
 
-void read_override(const std::string& text, Draft& draft) {
+void read_override(const std::string& text, PartialConfig& partial) {
   const std::string place = "--set " + one_line(text.substr(0, 200));
   const std::size_t equals = text.find('=');
   if (equals == std::string::npos) throw InputError(place + ": write it as KEY=VALUE");
@@ -164,19 +165,19 @@ void read_override(const std::string& text, Draft& draft) {
 
   const auto read_under = [&](const std::string& section, const std::string& key) {
     const YamlEntry inner{canonical_key(key), scalar(key), value};
-    read_top_key(section, std::make_shared<Yaml>(Yaml{.kind = Kind::map, .entries = {inner}}), draft);
+    read_top_key(section, std::make_shared<Yaml>(Yaml{.kind = Kind::map, .entries = {inner}}), partial);
   };
   if (dot == std::string::npos) {
-    if (is_among(top_keys, name)) return read_top_key(name, value, draft);
+    if (is_among(top_keys, name)) return read_top_key(name, value, partial);
     if (is_among(measure_keys, name)) return read_under("measure", path);
     if (is_among(sweep_keys(), name)) {
-      check_meaning(*value, draft.config.notes);
-      return put(draft.overrides, {name, scalar(path), value});
+      check_ambiguities(*value, partial.config.notes);
+      return put(partial.overrides, {name, scalar(path), value});
     }
   } else if (name == "measure" || name == "defaults") {
     return read_under(name, path.substr(dot + 1));
   } else if (name == "sweeps") {
-    throw InputError(place + ": give the key alone, as in batch=64; it then holds for every sweep");
+    throw InputError(place + ": give the key alone, as in batch=64; it then applies to every sweep");
   }
   std::vector<std::string_view> known(top_keys.begin(), top_keys.end());
   known.insert(known.end(), measure_keys.begin(), measure_keys.end());
@@ -184,7 +185,7 @@ void read_override(const std::string& text, Draft& draft) {
   refuse_unknown_key(*scalar(path), known, "--set");
 }
 
-/// Also gives the config the name that it has unless it says otherwise.
+/// Also sets the config's default name.
 YamlPtr read_source(const std::string& file_or_preset, Config& config) {
   const std::filesystem::path path = file_or_preset;
   std::error_code error;
@@ -192,7 +193,7 @@ YamlPtr read_source(const std::string& file_or_preset, Config& config) {
   const bool is_folder = type == std::filesystem::file_type::directory;
   if (type != std::filesystem::file_type::not_found && !is_folder) {
     config.name = one_line(path.stem().string());
-    return parse_yaml(decode_text(read_bytes(path, most_bytes)), one_line(file_or_preset));
+    return parse_yaml(decode_text(read_bytes(path, max_bytes)), one_line(file_or_preset));
   }
   std::vector<std::string_view> names;
   for (const Preset& preset : presets()) {
@@ -201,26 +202,26 @@ YamlPtr read_source(const std::string& file_or_preset, Config& config) {
     config.name = preset.name;
     return parse_yaml(std::string(preset.text), fmt::format("preset {}", preset.name));
   }
-  const auto right = nearest(file_or_preset, names);
+  const auto suggestion = nearest(file_or_preset, names);
   throw InputError(fmt::format("{}: {}; {}the presets are {}", one_line(file_or_preset),
                                is_folder ? "this is a folder, not a config" : "no such file or preset",
-                               right ? fmt::format("did you mean '{}'? All ", *right) : "",
+                               suggestion ? fmt::format("did you mean '{}'? All ", *suggestion) : "",
                                fmt::join(names, ", ")));
 }
 
 }  // namespace
 
 Config load_config(const std::string& file_or_preset, const std::vector<std::string>& overrides) {
-  Draft draft;
-  const YamlPtr root = read_source(file_or_preset, draft.config);
+  PartialConfig partial;
+  const YamlPtr root = read_source(file_or_preset, partial.config);
   if (root->kind == Kind::nothing) root->refuse("the config is empty; it needs 'sweeps'");
   root->expect(Kind::map, "the config");
   check_tag(*root);
-  for (const YamlEntry& entry : root->entries) read_file_key(entry, draft);
-  for (const std::string& text : overrides) read_override(text, draft);
-  if (!draft.sweeps) root->refuse("the config needs 'sweeps'");
-  expand(read_sweeps(*draft.sweeps, draft.defaults, draft.overrides), draft.config);
-  return std::move(draft.config);
+  for (const YamlEntry& entry : root->entries) read_file_key(entry, partial);
+  for (const std::string& text : overrides) read_override(text, partial);
+  if (!partial.sweeps) root->refuse("the config needs 'sweeps'");
+  expand(read_sweeps(*partial.sweeps, partial.defaults, partial.overrides), partial.config);
+  return std::move(partial.config);
 }
 
 }  // namespace dnnsweep

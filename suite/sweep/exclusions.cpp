@@ -8,7 +8,7 @@
 namespace dnnsweep {
 namespace {
 
-constexpr std::int64_t most_entries_of_a_rule = 64;
+constexpr std::int64_t max_entries_per_rule = 64;
 
 /// The hash of the earlier keys' values, extended by one more.
 std::uint64_t extend_hash(std::uint64_t hash, const Value& value, int ignored_bits) {
@@ -20,15 +20,15 @@ std::uint64_t extend_hash(std::uint64_t hash, const Value& value, int ignored_bi
 }  // namespace
 
 /// A rule has an entry for each combination of its values. Where those are too many, an axis of integers is
-/// entered by its two ends, ignoring so many bits that every value between them equals one of the two.
+/// indexed by its two ends, ignoring enough low bits that every value between them equals one of the two.
 void Exclusions::add(Axes rule) {
   IndexKeys keys;
   std::vector<std::uint64_t> hashes{0};
   for (const auto& [key, axis] : rule) {
-    const std::int64_t room = most_entries_of_a_rule / std::ssize(hashes);
+    const std::int64_t capacity = max_entries_per_rule / std::ssize(hashes);
     std::vector<Value> values;
     int ignored_bits = 0;
-    if (axis.size() <= room) {
+    if (axis.size() <= capacity) {
       for (std::int64_t i = 0; i < axis.size(); ++i) values.push_back(axis[i]);
     } else if (std::holds_alternative<std::int64_t>(axis[0])) {
       values = {axis.smallest(), axis.largest()};

@@ -21,7 +21,7 @@ class Exclusions {
   using IndexKeys = std::vector<std::pair<Key, int>>;
 
   std::vector<Axes> rules_;
-  /// From a hash of the values of those keys to places in rules_.
+  /// From a hash of the values of those keys to indices into rules_.
   std::map<IndexKeys, std::unordered_multimap<std::uint64_t, std::size_t>> indexes_;
 };
 

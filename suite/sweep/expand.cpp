@@ -5,19 +5,19 @@
 #include <algorithm>
 #include <ranges>
 
-#include "models/graph/tensor.hpp"
+#include "models/buildable.hpp"
+#include "models/family.hpp"
 #include "suite/io/words.hpp"
-#include "suite/sweep/buildable.hpp"
 #include "suite/sweep/case_list.hpp"
 #include "suite/sweep/shuffle.hpp"
 
 namespace dnnsweep {
 namespace {
 
-constexpr std::int64_t most_cases = 10'000'000;
+constexpr std::int64_t max_cases = 10'000'000;
 constexpr std::int64_t quick_to_list = 10'000;
 
-/// A sweep's grids laid end to end, so that each combination has a number.
+/// A sweep's grids concatenated, so that each combination has an index.
 class Combinations {
  public:
   explicit Combinations(const Sweep& sweep) : sweep_(sweep) {
@@ -30,7 +30,7 @@ class Combinations {
       }
     } catch (const ModelError&) {
       sweep.node->refuse(fmt::format("the grid is too large to count, and far over the limit of {}",
-                                     counted(most_cases, "case")));
+                                     counted(max_cases, "case")));
     }
   }
 
@@ -53,23 +53,23 @@ class Combinations {
   std::int64_t size_ = 0;
 };
 
-/// Keeps out what a sweep excludes and what gives no model, and accounts for the latter.
+/// Rejects the cases that a sweep excludes and those with a conflict, and records the latter for the notes.
 class Filter {
  public:
   explicit Filter(const Sweep& sweep) : sweep_(sweep) {}
 
   bool passes(const Case& spec) {
     if (sweep_.exclude && sweep_.exclude->contains(spec)) return false;
-    const auto misfit = find_misfit(spec);
-    if (misfit) left_out_[*misfit].add(spec);
-    passed_any_ = passed_any_ || !misfit;
-    return !misfit;
+    const auto conflict = find_conflict(spec);
+    if (conflict) left_out_[*conflict].add(spec);
+    passed_any_ = passed_any_ || !conflict;
+    return !conflict;
   }
 
-  /// Refuses a sweep of which nothing is left.
+  /// Refuses a sweep in which no case passed.
   void report(std::vector<std::string>& notes) const {
-    for (const auto& [misfit, list] : left_out_) {
-      const std::string cause = why_not_built(list.cases().front());
+    for (const auto& [conflict, list] : left_out_) {
+      const std::string cause = build_error(list.cases().front());
       if (!passed_any_) sweep_.node->refuse(cause);
       notes.push_back(fmt::format("{}: left out {}{}: {}", sweep_.node->place,
                                   counted(list.cases().size(), "case"),
@@ -80,16 +80,16 @@ class Filter {
 
  private:
   const Sweep& sweep_;
-  std::map<Misfit, CaseList> left_out_;
+  std::map<Key, CaseList> left_out_;  // by the conflicting key
   bool passed_any_ = false;
 };
 
-/// The numbers of `sample` distinct cases that pass, or of all if there are no more, in rising order.
+/// The numbers of `sample` distinct cases that pass, or of all if there are no more, in ascending order.
 std::vector<std::int64_t> draw(const Sweep& sweep, const Combinations& all, Filter& filter) {
   CaseList drawn;
   std::vector<std::int64_t> numbers;
   for (std::int64_t tries = 0; tries < all.size() && std::ssize(numbers) < *sweep.sample; ++tries) {
-    if (tries == most_cases) {
+    if (tries == max_cases) {
       sweep.node->refuse(fmt::format("{} gave only {} for the sample; narrow the ranges",
                                      counted(tries, "draw"), counted(numbers.size(), "case")));
     }
@@ -103,7 +103,7 @@ std::vector<std::int64_t> draw(const Sweep& sweep, const Combinations& all, Filt
 
 void refuse_oversized(const Sweep& sweep, std::span<const Case> cases) {
   if (const Case* oversized = find_oversized(cases)) {
-    sweep.node->refuse(fmt::format("{}, in {}", why_not_built(*oversized), oversized->id()));
+    sweep.node->refuse(fmt::format("{}, in {}", build_error(*oversized), oversized->id()));
   }
 }
 
@@ -112,7 +112,9 @@ void refuse_oversized(const Sweep& sweep, std::span<const Case> cases) {
 void check_largest(const Sweep& sweep) {
   for (const Axes& grid : sweep.grids) {
     Case largest;
-    for (const auto& [key, axis] : grid) largest.set(key, key == Key::heads ? axis[0] : axis.largest());
+    largest.set(Key::model, grid.at(Key::model)[0]);
+    const Family& family = family_of(largest);
+    for (const auto& [key, axis] : grid) largest.set(key, family.constrains(key) ? axis[0] : axis.largest());
     if (Filter(sweep).passes(largest)) refuse_oversized(sweep, {&largest, 1});
   }
 }
@@ -140,11 +142,11 @@ void expand(std::span<const Sweep> sweeps, Config& config) {
   for (const Sweep& sweep : sweeps) {
     const std::int64_t size = Combinations(sweep).size();
     total += std::min(size, sweep.sample.value_or(size));
-    if (total > most_cases) {
+    if (total > max_cases) {
       sweep.node->refuse(
           fmt::format("this sweep brings the config to {}, over the limit of {}; narrow the ranges, or draw "
                       "from them with 'sample'",
-                      counted(total, "case"), fmt::group_digits(most_cases)));
+                      counted(total, "case"), fmt::group_digits(max_cases)));
     }
   }
   CaseList list;

@@ -7,14 +7,14 @@
 
 namespace dnnsweep {
 
-// A Feistel network shuffles the numbers of an even count of bits. Applying it again until the result is
-// below `size` makes that a shuffle of those.
-std::int64_t shuffled(std::int64_t place, std::int64_t size, std::int64_t seed) {
+// A Feistel network permutes the integers of an even bit width. Applying it again until the result is
+// below `size` (cycle walking) gives a permutation of 0 to size - 1.
+std::int64_t shuffled(std::int64_t index, std::int64_t size, std::int64_t seed) {
   constexpr int rounds = 8;
   const auto half = (std::bit_width(static_cast<std::uint64_t>(size)) + 1) / 2;
   const std::uint64_t mask = (std::uint64_t{1} << half) - 1;
   const std::uint64_t key = mix(seed);
-  std::uint64_t number = place;
+  std::uint64_t number = index;
   do {
     std::uint64_t left = number >> half;
     std::uint64_t right = number & mask;

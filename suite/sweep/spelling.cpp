@@ -61,10 +61,12 @@ std::string canonical_key(std::string_view written) {
   return meant ? std::string(*meant) : snake_case(written);
 }
 
-std::optional<std::string_view> canonical_choice(Key key, std::string_view written) {
+std::optional<std::string_view> canonical_choice(const ValueType& type, std::string_view written) {
+  if (!type.choices) return std::nullopt;
   const std::string letters = letters_of(written);
+  if (type.kind == ValueType::Kind::boolean) return canonical_boolean(letters);
   const std::string_view meant = meaning_of(letters, choice_synonyms).value_or(letters);
-  for (const std::string_view choice : choices(key)) {
+  for (const std::string_view choice : type.choices()) {
     if (letters_of(choice) == meant) return choice;
   }
   return std::nullopt;

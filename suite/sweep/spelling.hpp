@@ -1,4 +1,4 @@
-// The other ways in which people write keys and values.
+// Alternative spellings of keys and values.
 #pragma once
 
 #include <optional>
@@ -9,10 +9,13 @@
 
 namespace dnnsweep {
 
-/// `batch` for "Batch-Size". An unknown key is only brought to snake case.
+/// `batch` for "Batch-Size". An unknown key is only converted to snake case.
 std::string canonical_key(std::string_view written);
 
-/// The one of choices(key) that is meant: `bf16` for "BFloat16", `resnet50` for "ResNet-50".
-std::optional<std::string_view> canonical_choice(Key key, std::string_view written);
+/// The choice that is meant: `bf16` for "BFloat16", `resnet50` for "ResNet-50".
+std::optional<std::string_view> canonical_choice(const ValueType& type, std::string_view written);
+inline std::optional<std::string_view> canonical_choice(Key key, std::string_view written) {
+  return canonical_choice(key_info(key).type, written);
+}
 
 }  // namespace dnnsweep

@@ -14,21 +14,21 @@ namespace {
 
 using Models = std::vector<const Family*>;
 
-constexpr std::int64_t most_whole = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t max_integer = std::numeric_limits<std::int64_t>::max();
 
-/// What a sweep, the defaults or the overrides say.
-struct Layer {
+/// The keys given by a sweep, the defaults or the overrides.
+struct Section {
   Axes axes;
   std::shared_ptr<const Exclusions> exclude;
   std::optional<std::int64_t> sample;
   std::optional<std::int64_t> sample_seed;
 
-  Layer under(const Layer& top) const {
-    Layer both = top;
+  Section overridden_by(const Section& forced) const {
+    Section both = forced;
     both.axes.insert(axes.begin(), axes.end());
-    if (!top.exclude) both.exclude = exclude;
-    if (!top.sample) both.sample = sample;
-    if (!top.sample_seed) both.sample_seed = sample_seed;
+    if (!forced.exclude) both.exclude = exclude;
+    if (!forced.sample) both.sample = sample;
+    if (!forced.sample_seed) both.sample_seed = sample_seed;
     return both;
   }
 };
@@ -36,31 +36,32 @@ struct Layer {
 Axes read_axes(const Yaml& map) {
   Axes axes;
   for (const YamlEntry& entry : map.entries) {
-    if (const auto key = from_name<Key>(entry.name)) axes.emplace(*key, read_axis(*key, *entry.value));
+    if (const auto key = from_name<Key>(entry.name))
+      axes.emplace(*key, read_axis(key_info(*key), *entry.value));
   }
   return axes;
 }
 
-/// A list's items, or a lone map in its place.
+/// A list's items, or a single map as a list of one.
 std::vector<YamlPtr> maps_of(const Yaml& node, std::string_view what) {
   if (node.kind == Yaml::Kind::map) return {std::make_shared<Yaml>(node)};
   node.expect(Yaml::Kind::list, what);
   return node.items;
 }
 
-/// There may be none: a script writes an empty list, and a person turns every rule into a comment.
+/// There may be no rules: the list may be empty, or all its items may be commented out.
 std::vector<YamlPtr> rules_of(const Yaml& node) {
   if (node.kind == Yaml::Kind::nothing || node.kind == Yaml::Kind::list) return node.items;
   return maps_of(node, "exclude");
 }
 
-Layer read_layer(const Yaml& map, std::string_view what) {
+Section read_section(const Yaml& map, std::string_view what) {
   map.expect_keys(sweep_keys(), what);
-  Layer layer;
-  layer.axes = read_axes(map);
-  if (const auto node = map.find("sample")) layer.sample = read_whole({"sample", 1, most_whole}, *node);
+  Section section;
+  section.axes = read_axes(map);
+  if (const auto node = map.find("sample")) section.sample = read_integer({"sample", 1, max_integer}, *node);
   if (const auto node = map.find("sample_seed"))
-    layer.sample_seed = read_whole({"sample_seed", 0, most_whole}, *node);
+    section.sample_seed = read_integer({"sample_seed", 0, max_integer}, *node);
   if (const auto node = map.find("exclude")) {
     const auto rules = std::make_shared<Exclusions>();
     for (const YamlPtr& rule : rules_of(*node)) {
@@ -68,9 +69,9 @@ Layer read_layer(const Yaml& map, std::string_view what) {
       if (rule->entries.empty()) rule->refuse("an empty rule would exclude every case");
       rules->add(read_axes(*rule));
     }
-    layer.exclude = rules;
+    section.exclude = rules;
   }
-  return layer;
+  return section;
 }
 
 Models models_of(const Axes& axes) {
@@ -109,13 +110,16 @@ Axes make_grid(const Yaml& node, Axes axes, const Family& family) {
   std::erase_if(axes,
                 [&](const auto& axis) { return axis.first == Key::model || !family.takes(axis.first); });
   axes[Key::model].add(family.name);
-  for (const auto& [key, meaning, fallback] : family.hyperparameters) {
-    if (axes.contains(key)) continue;
-    if (fallback == 0) node.refuse(fmt::format("{} needs {} ({})", family.name, name_of(key), meaning));
-    axes[key].add(fallback);
+  Case first;
+  for (const auto& [key, axis] : axes) first.set(key, axis[0]);
+  try {
+    first = with_defaults(first);
+  } catch (const ModelError& error) {
+    node.refuse(error.what());
   }
-  if (!axes.contains(Key::batch))
-    node.refuse(fmt::format("{} needs batch (examples in a step)", family.name));
+  for (const Hyperparameter& each : family.hyperparameters) {
+    if (!axes.contains(each.key)) axes[each.key].add(first.get(each.key));
+  }
   return axes;
 }
 
@@ -148,16 +152,17 @@ std::span<const std::string_view> sweep_keys() {
 }
 
 std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Yaml& overrides) {
-  const Layer bottom = read_layer(defaults, "defaults");
-  const Layer top = read_layer(overrides, "--set");
-  const Models wanted = models_of(top.axes);
+  const Section base = read_section(defaults, "defaults");
+  const Section forced = read_section(overrides, "--set");
+  const Models wanted = models_of(forced.axes);
   const std::vector<YamlPtr> nodes = maps_of(sweeps, "sweeps");
 
-  std::vector<Layer> layers;
+  std::vector<Section> sections;
   Models in_config;
   for (const YamlPtr& node : nodes) {
-    layers.push_back(read_layer(*node, "a sweep"));
-    const Models own = models_of(layers.back().axes.contains(Key::model) ? layers.back().axes : bottom.axes);
+    sections.push_back(read_section(*node, "a sweep"));
+    const Models own =
+        models_of(sections.back().axes.contains(Key::model) ? sections.back().axes : base.axes);
     if (own.empty() && wanted.empty()) {
       node->refuse(fmt::format("a sweep needs a model: {}", fmt::join(model_names(), ", ")));
     }
@@ -168,14 +173,14 @@ std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Y
 
   std::vector<Sweep> all;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const Layer written = bottom.under(layers[i]);
-    const Layer layer = written.under(top);
+    const Section written = base.overridden_by(sections[i]);
+    const Section section = written.overridden_by(forced);
     Sweep sweep{.node = nodes[i],
-                .exclude = layer.exclude,
-                .sample = layer.sample,
-                .sample_seed = layer.sample_seed.value_or(0)};
+                .exclude = section.exclude,
+                .sample = section.sample,
+                .sample_seed = section.sample_seed.value_or(0)};
     for (const Family* family : chosen_models(models_of(written.axes), wanted, in_config)) {
-      sweep.grids.push_back(make_grid(*nodes[i], layer.axes, *family));
+      sweep.grids.push_back(make_grid(*nodes[i], section.axes, *family));
     }
     if (!sweep.grids.empty()) all.push_back(std::move(sweep));
   }

@@ -42,8 +42,8 @@ void refuse_unknown_key(const Yaml& key, std::span<const std::string_view> known
   std::string advice = fmt::format("the keys are {}", fmt::join(known, ", "));
   if (key.text.find(':') != std::string::npos) {
     advice = "put a space after the colon";
-  } else if (const auto right = nearest(canonical_key(key.text), known)) {
-    advice = fmt::format("did you mean '{}'?", *right);
+  } else if (const auto suggestion = nearest(canonical_key(key.text), known)) {
+    advice = fmt::format("did you mean '{}'?", *suggestion);
   }
   key.refuse(fmt::format("unknown key {} in {}; {}", in_quotes(key.text), what, advice));
 }

@@ -1,4 +1,4 @@
-// YAML as a plain tree that knows where each part was written, with aliases and `<<` resolved.
+// YAML as a plain tree that records the source location of each node, with aliases and `<<` resolved.
 #pragma once
 
 #include <memory>

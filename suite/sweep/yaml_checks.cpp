@@ -67,17 +67,17 @@ void check_tag(const Yaml& node) {
                   in_quotes(is_standard ? "!!" + name : name)));
 }
 
-void check_meaning(const Yaml& node, std::vector<std::string>& notes) {
+void check_ambiguities(const Yaml& node, std::vector<std::string>& notes) {
   check_tag(node);
   check_list(node.items, notes);
-  for (const YamlPtr& item : node.items) check_meaning(*item, notes);
+  for (const YamlPtr& item : node.items) check_ambiguities(*item, notes);
   const Yaml* previous = nullptr;
   for (const YamlEntry& entry : node.entries) {
     // In {to: 1,024} the digits after the comma are a key.
     if (previous && look_grouped(*previous, *entry.key))
       previous->refuse(explain_split(*previous, *entry.key));
     check_tag(*entry.key);
-    check_meaning(*entry.value, notes);
+    check_ambiguities(*entry.value, notes);
     previous = entry.value.get();
   }
 }

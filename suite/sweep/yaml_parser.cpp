@@ -1,4 +1,4 @@
-// The tree is built from yaml-cpp's events, as its own tree keeps doubled keys and ignores `<<`.
+// The tree is built from yaml-cpp's events, as its own tree keeps duplicate keys and ignores `<<`.
 #include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
@@ -19,11 +19,11 @@
 namespace dnnsweep {
 namespace {
 
-constexpr std::size_t most_values = 1'000'000;  // with every alias written out
-constexpr std::size_t most_depth = 50;
+constexpr std::size_t max_values = 1'000'000;  // with every alias written out
+constexpr std::size_t max_depth = 50;
 
-/// yaml-cpp lets the end of the text close a quote. This comment is put there, and so ends any such value.
-constexpr std::string_view last_comment = "#dnnsweep-end-of-text";
+/// yaml-cpp lets the end of the text close a quote. This comment is appended to detect such a value.
+constexpr std::string_view end_sentinel = "#dnnsweep-end-of-text";
 
 using Kind = Yaml::Kind;
 
@@ -39,7 +39,7 @@ void merge_into(Yaml& map, const Yaml& source, std::set<std::string>& names) {
   }
 }
 
-/// Turns the items, which are keys and values in turn, into entries.
+/// Turns the items, which alternate between keys and values, into entries.
 void finish_map(Yaml& map) {
   std::set<std::string> names;
   std::vector<YamlPtr> merged;
@@ -87,7 +87,8 @@ class TreeBuilder : public YAML::EventHandler {
     throw InputError(place_of(mark) + ": the line is indented with a tab, but YAML takes only spaces");
   }
 
-  /// A bracket that is never closed shows only much later, so the message also says where it was opened.
+  /// A bracket that is never closed is detected only much later, so the message also says where it was
+  /// opened.
   std::string unfinished() const {
     return open_.empty() || !numbered_ ? "" : fmt::format(" (it began at {})", open_.back().node->place);
   }
@@ -109,10 +110,10 @@ class TreeBuilder : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     Part part = start(Kind::scalar, mark, anchor, tag);
-    if (trimmed(value).ends_with(last_comment)) part.node->refuse("the quote is never closed");
+    if (trimmed(value).ends_with(end_sentinel)) part.node->refuse("the quote is never closed");
     if (tag == "?") part.node->offset = mark.pos;
     part.node->text = trimmed(value);
-    part.values += value.size() / 100;  // long text counts for more
+    part.values += value.size() / 100;  // a long text counts as several values
     add(part);
   }
 
@@ -184,13 +185,13 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void check_limits(std::size_t values, std::size_t depth) const {
-    if (values > most_values) {
+    if (values > max_values) {
       throw InputError(fmt::format("{}: with its aliases expanded, the config is over the limit of {}",
-                                   place_of(last_mark_), counted(most_values, "value")));
+                                   place_of(last_mark_), counted(max_values, "value")));
     }
-    if (depth > most_depth) {
+    if (depth > max_depth) {
       throw InputError(
-          fmt::format("{}: nested over the limit of {} levels", place_of(last_mark_), most_depth));
+          fmt::format("{}: nested over the limit of {} levels", place_of(last_mark_), max_depth));
     }
   }
 
@@ -218,13 +219,13 @@ YamlPtr parse_yaml(const std::string& text, const std::string& source, bool numb
   if (text.find('\0') != std::string::npos) throw InputError(source + ": this is no text file");
   const std::string prepared = prepare_yaml(text);
   TreeBuilder builder(source, numbered, prepared);
-  std::istringstream stream(fmt::format("{}\n{}\n", prepared, last_comment));
+  std::istringstream stream(fmt::format("{}\n{}\n", prepared, end_sentinel));
   try {
     // A stray comma makes yaml-cpp give empty documents without end.
-    constexpr int most_documents = 10;
+    constexpr int max_documents = 10;
     YAML::Parser parser(stream);
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents == most_documents) throw InputError(source + ": not YAML: there is a stray comma or ---");
+      if (documents == max_documents) throw InputError(source + ": not YAML: there is a stray comma or ---");
     }
   } catch (const YAML::Exception& error) {
     builder.refuse_tab_indentation(error.mark, true);

@@ -5,7 +5,7 @@
 
 namespace dnnsweep {
 
-/// Keeps every line in its place. Tabs that only indent a blank line or a comment become spaces. In JSON all
+/// Line numbers do not change. Tabs that only indent a blank line or a comment become spaces. In JSON all
 /// tabs do, and a surrogate pair becomes one YAML escape.
 std::string prepare_yaml(std::string text);
 

@@ -5,7 +5,7 @@
 
 #include "suite/analysis/sensitivity.hpp"
 #include "suite/analysis/speedup.hpp"
-#include "suite/analysis/tally.hpp"
+#include "suite/analysis/summary.hpp"
 #include "suite/analysis/trend.hpp"
 #include "tests/analysis/samples.hpp"
 
@@ -19,7 +19,7 @@ using Files = std::vector<ResultFile>;
 
 std::vector<std::string> platform_names(const Files& files, const std::vector<Split>& splits = {}) {
   std::vector<std::string> found;
-  for (const Platform& platform : find_platforms(files, splits)) found.push_back(platform.name);
+  for (const PlatformVariant& platform : find_variants(files, splits)) found.push_back(platform.name);
   return found;
 }
 
@@ -33,7 +33,7 @@ std::optional<Fit> fit_of(const std::vector<std::pair<std::string, double>>& val
 }
 
 TEST(Regression, WeighsZScoredValues) {
-  // In z-scores this is 3 batch - 2 nodes + 1 of their product, which no linear fit can explain.
+  // In z-scores this is 3 batch - 2 nodes + 1 batch x nodes, which no linear fit can explain.
   const auto fit = fit_of({{fc_id(8, 1), 0}, {fc_id(8, 50), 4}, {fc_id(512, 1), -6}, {fc_id(512, 50), 2}});
   ASSERT_TRUE(fit);
   ASSERT_EQ(fit->weights.size(), 2);
@@ -51,7 +51,7 @@ TEST(Regression, GivesNoWeightToATermThatOnlyCorrelates) {
   EXPECT_NEAR(fit->weights[1].weight, 0, 1e-9);
 }
 
-TEST(Regression, SetsEachChoiceAgainstTheFirst) {
+TEST(Regression, UsesTheFirstChoiceAsTheReference) {
   const auto id = [](const char* cell, int batch) {
     return fmt::format("rnn/{}/layers=1/embedding=8/length=2/vocab=4/batch={}", cell, batch);
   };
@@ -68,7 +68,7 @@ TEST(Regression, GivesNoFitWhereTheWeightsAreNotDetermined) {
   EXPECT_FALSE(fit_of({{fc_id(2, 1), 1}, {fc_id(4, 2), 3}, {fc_id(6, 3), 2}, {fc_id(8, 4), 9}}));
 }
 
-TEST(Platforms, AreNamedByWhatSetsThemApart) {
+TEST(Variants, AreNamedByTheFieldsThatDiffer) {
   Row threaded = timed_row(fc_id(8, 1), "a", 1);
   threaded.threads = 2;
   Row upgraded = timed_row(fc_id(8, 1), "b", 1);
@@ -80,7 +80,7 @@ TEST(Platforms, AreNamedByWhatSetsThemApart) {
                                                  "b fp32, library 1", "b fp32, library 2"));
 }
 
-TEST(Platforms, TwoFilesOfTheSameCasesAreABeforeAndAnAfter) {
+TEST(Variants, TwoFilesOfTheSameCasesAreBaselineAndCandidate) {
   const Row row = timed_row(fc_id(8, 1), "a", 1);
   EXPECT_THAT(platform_names({{"old.csv", {row}}, {"new.csv", {row}}}),
               ElementsAre("a fp32, old.csv", "a fp32, new.csv"));
@@ -88,7 +88,7 @@ TEST(Platforms, TwoFilesOfTheSameCasesAreABeforeAndAnAfter) {
               ElementsAre("a fp32"));
 }
 
-TEST(Platforms, AreSplitByHostOnlyWhenAsked) {
+TEST(Variants, AreSplitByHostOnlyWhenAsked) {
   Files files{{"fleet.csv", {timed_row(fc_id(8, 1), "a", 1), timed_row(fc_id(8, 1), "a", 1)}}};
   files[0].rows[0].host = "east";
   files[0].rows[1].host = "west";
@@ -103,20 +103,20 @@ TEST(Speedup, CountsTheCasesThatBothTimedAcrossPrecisions) {
                       timed_row(fc_id(8, 1), "a", 18), timed_row(fc_id(8, 2), "a", 2),
                       untimed_row(fc_id(8, 3), "a", Status::out_of_memory, "")}}};
   const Study study = arrange(files);
-  const std::vector<Contest> held = contests(study);
-  ASSERT_EQ(held.size(), 1);
-  EXPECT_EQ(study.platforms[held[0].pair.platform].name, "a bf16");
-  EXPECT_EQ(held[0].common, 2);
-  EXPECT_EQ(held[0].wins, 1);
-  EXPECT_NEAR(held[0].mean_speedup, 3, 1e-12);
-  EXPECT_EQ(held[0].mismatches, 0);
+  const std::vector<PairSummary> summaries = summarise_pairs(study);
+  ASSERT_EQ(summaries.size(), 1);
+  EXPECT_EQ(study.platforms[summaries[0].pair.platform].name, "a bf16");
+  EXPECT_EQ(summaries[0].common, 2);
+  EXPECT_EQ(summaries[0].faster, 1);
+  EXPECT_NEAR(summaries[0].mean_speedup, 3, 1e-12);
+  EXPECT_EQ(summaries[0].mismatches, 0);
 }
 
 TEST(Speedup, NoticesThatTwoPlatformsComputedDifferentThings) {
   Files files{{"all.csv", {timed_row(fc_id(8, 1), "a", 1), timed_row(fc_id(8, 1), "b", 2)}}};
   files[0].rows[0].loss = 2.3;
   files[0].rows[1].loss = 2.4;
-  EXPECT_EQ(contests(arrange(files)).at(0).mismatches, 1);
+  EXPECT_EQ(summarise_pairs(arrange(files)).at(0).mismatches, 1);
 }
 
 TEST(Speedup, TwoDevicesComeBeforeTwoThreadCounts) {
@@ -124,35 +124,34 @@ TEST(Speedup, TwoDevicesComeBeforeTwoThreadCounts) {
                {timed_row(fc_id(8, 1), "cpu", 4), timed_row(fc_id(8, 1), "cpu", 3),
                 timed_row(fc_id(8, 1), "gpu", 1)}}};
   files[0].rows[1].threads = 2;
-  EXPECT_DOUBLE_EQ(contests(arrange(files)).at(0).mean_speedup, 3);
+  EXPECT_DOUBLE_EQ(summarise_pairs(arrange(files)).at(0).mean_speedup, 3);
 }
 
-TEST(Study, TheNewestRowOfACaseCountsWhateverItsPlace) {
+TEST(Study, TheNewestRowOfACaseCountsInAnyFileOrder) {
   const Files files{
-      {"nights.csv",
-       {on_night(timed_row(fc_id(8, 1), "a", 5), 2), on_night(timed_row(fc_id(8, 1), "a", 7), 1)}}};
-  const Tally sum = tally(arrange(files), 0);
+      {"points.csv", {on_day(timed_row(fc_id(8, 1), "a", 5), 2), on_day(timed_row(fc_id(8, 1), "a", 7), 1)}}};
+  const PlatformSummary sum = summarise_platform(arrange(files), 0);
   EXPECT_EQ(sum.timed, 1);
   EXPECT_EQ(sum.superseded, 1);
-  EXPECT_EQ(sum.busiest->step_ms, 5);
+  EXPECT_EQ(sum.best_utilised->step_ms, 5);
 }
 
 TEST(Trend, JoinsShardsAndFollowsAPlatformThroughAnUpgrade) {
-  Files files{{"nights.csv",
-               {on_night(timed_row(fc_id(8, 1), "a", 8), 1), on_night(timed_row(fc_id(8, 2), "a", 8), 2),
-                on_night(timed_row(fc_id(8, 1), "a", 1), 3), on_night(timed_row(fc_id(8, 2), "a", 4), 3),
-                on_night(timed_row(fc_id(8, 3), "a", 99), 3), on_night(timed_row(fc_id(8, 1), "a", 16), 4)}}};
+  Files files{{"points.csv",
+               {on_day(timed_row(fc_id(8, 1), "a", 8), 1), on_day(timed_row(fc_id(8, 2), "a", 8), 2),
+                on_day(timed_row(fc_id(8, 1), "a", 1), 3), on_day(timed_row(fc_id(8, 2), "a", 4), 3),
+                on_day(timed_row(fc_id(8, 3), "a", 99), 3), on_day(timed_row(fc_id(8, 1), "a", 16), 4)}}};
   files[0].rows.back().library = "library 2";
   const Study study = arrange(files);
   const std::vector<Trend> found = trends(study, study.groups.at(0));
   ASSERT_EQ(found.size(), 1);
-  const std::vector<Night>& nights = found[0].nights;
-  ASSERT_EQ(nights.size(), 3);
-  EXPECT_EQ(nights[0].cases, 2);
-  EXPECT_DOUBLE_EQ(nights[0].speed, 1);
-  EXPECT_EQ(nights[1].cases, 2);
-  EXPECT_DOUBLE_EQ(nights[1].speed, 4);
-  EXPECT_DOUBLE_EQ(nights[2].speed, 0.5);
+  const std::vector<TrendPoint>& points = found[0].points;
+  ASSERT_EQ(points.size(), 3);
+  EXPECT_EQ(points[0].cases, 2);
+  EXPECT_DOUBLE_EQ(points[0].speed, 1);
+  EXPECT_EQ(points[1].cases, 2);
+  EXPECT_DOUBLE_EQ(points[1].speed, 4);
+  EXPECT_DOUBLE_EQ(points[2].speed, 0.5);
 }
 
 }  // namespace

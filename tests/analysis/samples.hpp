@@ -1,4 +1,4 @@
-// Made-up results whose right answers can be worked out by hand.
+// Synthetic results whose expected analyses can be computed by hand.
 #pragma once
 
 #include <fmt/format.h>
@@ -40,8 +40,8 @@ inline Row untimed_row(const std::string& id, const std::string& backend, Status
   return row;
 }
 
-/// The row as the run of a day in January 2030 gives it.
-inline Row on_night(Row row, int day) {
+/// The row with the time and run id of a day in January 2030.
+inline Row on_day(Row row, int day) {
   row.time = fmt::format("2030-01-{:02}T03:00:00Z", day);
   row.run_id = fmt::format("night-{}", day);
   return row;

@@ -40,12 +40,12 @@ TEST(SeededData, BeginsWithTheDocumentedBits) {
 
 TEST(SeededData, IsTheSameFromAnyStart) {
   const Tensor tensor{"weight", Role::parameter, {5, 7}, {.stream = 3, .scale = 1}};
-  std::vector<float> whole(35);
+  std::vector<float> all(35);
   std::vector<float> tail(12);
-  fill_values(tensor, 9, 0, whole);
+  fill_values(tensor, 9, 0, all);
   fill_values(tensor, 9, 23, tail);
-  EXPECT_THAT(tail, ::testing::ElementsAreArray(std::span(whole).subspan(23)));
-  EXPECT_NE(whole[0], whole[1]);
+  EXPECT_THAT(tail, ::testing::ElementsAreArray(std::span(all).subspan(23)));
+  EXPECT_NE(all[0], all[1]);
 }
 
 TEST(Models, HaveThePublishedCounts) {
@@ -87,7 +87,7 @@ TEST(Models, RefuseWhatCannotBeBuilt) {
                ModelError);
 }
 
-TEST(Cases, AreFoundAgainFromTheirIds) {
+TEST(Cases, AreParsedFromTheirIds) {
   for (const Case& spec : {small_fc("train"), small_transformer(2, "decode"), make_case("retinanet", {})}) {
     EXPECT_EQ(Case::from_id(spec.id()), spec) << spec.id();
   }
@@ -101,7 +101,7 @@ TEST(Cases, IgnoreTrainingKeysOutsideTraining) {
   }
 }
 
-TEST(Graphs, CrossTheProtocolWhole) {
+TEST(Graphs, SurviveAProtocolRoundTrip) {
   for (const Case& spec :
        {small_transformer(2, "decode"), make_case("retinanet", {}, "train"), make_case("densenet121", {})}) {
     const Graph sent = build_graph(spec);

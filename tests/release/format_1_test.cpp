@@ -1,4 +1,4 @@
-// Files that release 1.0.0 wrote still open whole, merge, compare, report and resume.
+// Files that release 1.0.0 wrote still open without loss, merge, compare, report and resume.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 

@@ -32,8 +32,8 @@
 
   /** Turns each control to its next option. Drawing replaces the controls, so they are found anew each time. */
   async function useControls(section) {
-    for (let place = 0; place < all("select", section).length; ++place) {
-      const select = all("select", section)[place];
+    for (let index = 0; index < all("select", section).length; ++index) {
+      const select = all("select", section)[index];
       select.selectedIndex = (select.selectedIndex + 1) % select.length;
       await select.onchange();
     }

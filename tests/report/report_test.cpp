@@ -27,7 +27,7 @@ using Numbers = std::vector<double>;
 using Rows = std::vector<Row>;
 using Words = std::vector<std::string>;
 
-/// A step of `new` takes batch x layers ms, and 10 nodes are out of its reach at a batch of 4. A step of
+/// A step of `new` takes batch x layers ms, and it runs out of memory with 10 nodes at batch 4. A step of
 /// `old` takes 3 x layers ms.
 Rows two_platforms() {
   Rows rows;
@@ -86,7 +86,7 @@ TEST_F(Report, KeepsMismatchesOutOfItsMeans) {
 }
 
 TEST_F(Report, ExplainsARowAboveItsPeak) {
-  EXPECT_THAT(report({timed_row(fc_id(8, 1), "a", 1e-6)}).out, HasSubstr("passes its peak in 1 case"));
+  EXPECT_THAT(report({timed_row(fc_id(8, 1), "a", 1e-6)}).out, HasSubstr("exceeds its peak in 1 case"));
 }
 
 TEST_F(Report, WritesTheWeightsAsCsv) {
@@ -194,7 +194,7 @@ TEST_F(Browser, LeavesMismatchesOutOfTheSpeedups) {
   EXPECT_THAT(labels("fc-train-fastest"), Not(Contains(HasSubstr("3.0×"))));
 }
 
-TEST_F(Browser, DrawsTheRightPointsOfTwoPlatforms) {
+TEST_F(Browser, DrawsTheExpectedPointsOfTwoPlatforms) {
   const Rows rows = two_platforms();
   ASSERT_NO_FATAL_FAILURE(open(rows, "", "?platform=new+fp32&x=batch&y=nodes"));
   EXPECT_THAT(figures(),
@@ -226,16 +226,16 @@ TEST_F(Browser, DrawsTheRightPointsOfTwoPlatforms) {
   EXPECT_THAT(labels("fc-train-fastest"), IsSupersetOf({"B 3.0×", "B 1.5×", "A 1.3×", "A"}));
 }
 
-TEST_F(Browser, DrawsRealModelsDecodingThreadsNightsAndEnergy) {
+TEST_F(Browser, DrawsRealModelsDecodingThreadsTrendsAndEnergy) {
   Rows rows;
   for (const int threads : {1, 2}) {
     for (const std::string& id :
          {fc_id(8, 1), std::string("resnet50/batch=1"), std::string("mobilenet/batch=1")}) {
-      rows.push_back(on_night(timed_row(id, "cpu", threads == 1 ? 600 : 400), 9));
+      rows.push_back(on_day(timed_row(id, "cpu", threads == 1 ? 600 : 400), 9));
       rows.back().threads = threads;
     }
   }
-  rows.push_back(on_night(rows[3], 1));
+  rows.push_back(on_day(rows[3], 1));
   rows.back().step_ms = 500;
   for (const int batch : {1, 8}) {
     const auto id =

@@ -1,4 +1,4 @@
-// Rows to CSV and back, also by way of a spreadsheet.
+// Rows to CSV and back, also through a spreadsheet.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>

@@ -22,7 +22,7 @@ using ::testing::ThrowsMessage;
 
 using Rows = std::vector<Row>;
 
-/// Stands in for a disk that is full after so many bytes of a file.
+/// Simulates a disk that is full once a file reaches the given size.
 class SizeLimit {
  public:
   explicit SizeLimit(rlim_t bytes) {
@@ -74,33 +74,33 @@ TEST_F(Files, HaveOneWriterEvenAfterRowsAreDropped) {
   EXPECT_EQ(read_results(out), (Rows{b, c}));
 }
 
-TEST_F(Files, ACutAtAnyByteKeepsTheCompleteRows) {
+TEST_F(Files, TruncationAtAnyByteKeepsTheCompleteRows) {
   b.message = "a \"quoted\", naïve remark";
-  const std::string whole = format_results(Rows{a, b});
+  const std::string complete_file = format_results(Rows{a, b});
   const std::size_t first_end = format_results(Rows{a}).size();
   // Without only its `format` and line break, the last row has lost nothing.
-  for (std::size_t size = first_end + 1; size < whole.size() - 2; ++size) {
-    const auto [rows, torn] = parse_complete_rows("a.csv", whole.substr(0, size));
-    ASSERT_TRUE(torn) << size;
+  for (std::size_t size = first_end + 1; size < complete_file.size() - 2; ++size) {
+    const auto [rows, truncated] = parse_complete_rows("a.csv", complete_file.substr(0, size));
+    ASSERT_TRUE(truncated) << size;
     ASSERT_EQ(rows, Rows{a}) << size;
   }
 }
 
-TEST_F(Files, ResumingMendsTheEnd) {
-  const std::string whole = format_results(Rows{a, b});
+TEST_F(Files, ResumingRemovesATruncatedRow) {
+  const std::string complete_file = format_results(Rows{a, b});
   const std::size_t first_end = format_results(Rows{a}).size();
   for (const std::string& cut :
-       {whole.substr(0, 30), whole.substr(0, first_end - 1), whole.substr(0, first_end + 9),
-        whole.substr(0, first_end) + std::string(99, '\0')}) {
+       {complete_file.substr(0, 30), complete_file.substr(0, first_end - 1),
+        complete_file.substr(0, first_end + 9), complete_file.substr(0, first_end) + std::string(99, '\0')}) {
     ResultsFile resumed(scratch.write("out.csv", cut), OpenMode::resume);
     EXPECT_EQ(resumed.mended(), cut.size() > first_end);
     if (resumed.rows().empty()) resumed.append(a);
     resumed.append(b);
-    EXPECT_EQ(scratch.read("out.csv"), whole);
+    EXPECT_EQ(scratch.read("out.csv"), complete_file);
   }
 }
 
-TEST_F(Files, ResumingKeepsAColumnOfTheUsers) {
+TEST_F(Files, ResumingKeepsAUserColumn) {
   scratch.write("out.csv", "Note;step_ms;status;backend;case\r\nmine;0,5;ok;onednn;" + a.id + "\r\n");
   ResultsFile(out, OpenMode::resume).append(b);
   const Rows rows = read_results(out);
@@ -216,7 +216,7 @@ TEST_F(Edited, AnotherRunThatTookTheNameKeepsIt) {
 TEST_F(Files, ResumingOpensTheFileOnce) {
   file("out.csv", {a});
   const Descriptor watcher(inotify_init1(IN_NONBLOCK));
-  // Closes are watched too, as the kernel joins equal events that follow each other.
+  // Closes are watched too, as the kernel coalesces consecutive equal events.
   ASSERT_GE(inotify_add_watch(watcher.number, out.c_str(), IN_OPEN | IN_CLOSE), 0);
   const ResultsFile resumed(out, OpenMode::resume);
   EXPECT_EQ(resumed.rows(), Rows{a});
@@ -256,7 +256,7 @@ TEST_F(Files, EveryReaderHasALimit) {
               HasSubstr("big.csv: the file is over the limit of 4.00 GB"));
 }
 
-TEST_F(Files, ALackOfMemoryIsSaidInPlainWords) {
+TEST_F(Files, OutOfMemoryGivesAClearError) {
 #ifdef __SANITIZE_ADDRESS__
   GTEST_SKIP() << "the address sanitizer cannot run under a limit on virtual memory";
 #endif
@@ -298,7 +298,7 @@ TEST_F(Merge, DeviceIdsAndALibrarysDetailsSplitNothing) {
   EXPECT_THAT(merge_results({file("0.csv", {a, b})}).warnings, ElementsAre(HasSubstr("mixed libraries")));
 }
 
-TEST_F(Merge, WholeShardsGiveNoWarning) {
+TEST_F(Merge, CompleteShardsGiveNoWarning) {
   a.shard = "0/3";
   b.shard = "1/3";
   a.sweep_cases = b.sweep_cases = 2;
@@ -313,17 +313,17 @@ TEST_F(Merge, FindsWhatIsMissing) {
   EXPECT_THAT(merge_results({file("1.csv", {a})}).gaps, ElementsAre("missing shards of 'grid': 0/3, 2/3"));
   a.shard = "0/1";
   a.sweep_cases = 3;
-  const std::string torn = scratch.write("0.csv", format_results(Rows{a}) + b.id);
-  const Merged merged = merge_results({torn, scratch.write("empty.csv", "")});
+  const std::string truncated = scratch.write("0.csv", format_results(Rows{a}) + b.id);
+  const Merged merged = merge_results({truncated, scratch.write("empty.csv", "")});
   EXPECT_THAT(merged.warnings, ElementsAre(HasSubstr("0.csv ends in the middle"), HasSubstr("has no rows")));
   EXPECT_THAT(merged.gaps, ElementsAre(HasSubstr("2 missing cases of the 3 of 'grid' on onednn")));
-  EXPECT_THAT(merge_results({torn}, {a.spec, b.spec, c.spec}).gaps,
-              ElementsAre(fmt::format("2 missing cases on onednn with 2 threads:\n  {}\n  {}", b.id, c.id)));
+  EXPECT_THAT(merge_results({truncated}, {a.spec, b.spec, c.spec}).gaps,
+              ElementsAre(fmt::format("2 missing cases on onednn (2 threads):\n  {}\n  {}", b.id, c.id)));
   EXPECT_THAT(merge_results({file("1.csv", {a, b})}, {a.spec}).warnings,
               ElementsAre("1 row not in the config:\n  " + b.id));
 }
 
-TEST_F(Merge, KeepsTheBestOfDoubledRowsInEitherOrder) {
+TEST_F(Merge, KeepsTheBestOfDuplicateRowsInEitherOrder) {
   Row crashed = a;
   crashed.status = Status::crashed;
   crashed.device = "";
@@ -333,12 +333,12 @@ TEST_F(Merge, KeepsTheBestOfDoubledRowsInEitherOrder) {
   const std::string second = file("second.csv", {crashed, later});
   for (const Merged& merged : {merge_results({first, second}), merge_results({second, first})}) {
     EXPECT_EQ(merged.rows, (Rows{a, later}));
-    EXPECT_THAT(merged.warnings, ElementsAre(AllOf(HasSubstr("2 doubled cases"), HasSubstr(b.id),
+    EXPECT_THAT(merged.warnings, ElementsAre(AllOf(HasSubstr("2 duplicate cases"), HasSubstr(b.id),
                                                    HasSubstr("not the crashed row of " + second))));
   }
 }
 
-TEST_F(Merge, KeepsEachPlatformsRowAndNamesMixtures) {
+TEST_F(Merge, KeepsEachPlatformsRowAndWarnsOfMixedRows) {
   b = c = a;
   b.device = "Other";
   c.threads = 1;

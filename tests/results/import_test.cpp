@@ -141,11 +141,11 @@ TEST(PublishedResults, GiveThePapersFigures) {
   EXPECT_EQ(std::ranges::count(files[1].rows, Status::failed, &Row::status), 94);
 
   const Study study = arrange(files);
-  const Contest contest = contests(study).at(0);
-  EXPECT_EQ(contest.pair.platform, 0);
-  EXPECT_EQ(contest.common, 176);
-  EXPECT_EQ(contest.wins, 136);
-  EXPECT_NEAR(contest.mean_speedup, 2.780, 5e-4);
+  const PairSummary summary = summarise_pairs(study).at(0);
+  EXPECT_EQ(summary.pair.platform, 0);
+  EXPECT_EQ(summary.common, 176);
+  EXPECT_EQ(summary.faster, 136);
+  EXPECT_NEAR(summary.mean_speedup, 2.780, 5e-4);
 
   const std::map<std::string, double> expected{
       {"batch", 0.468}, {"nodes", 0.465}, {"layers", 0.133}, {"input", -0.052}, {"output", -0.012}};

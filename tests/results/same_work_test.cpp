@@ -1,4 +1,4 @@
-// The rules for a mismatch, and what `run` and `check` make of a wrong checksum.
+// The rules for a mismatch, and how `run` and `check` handle a wrong checksum.
 #include "suite/results/same_work.hpp"
 
 #include <gmock/gmock.h>
@@ -25,7 +25,7 @@ Row trained(std::string_view precision = "fp32") {
   return row;
 }
 
-/// Whether a row that has `value` is a mismatch with a sound one in fp32. The order of the sides must not
+/// Whether a row that has `value` is a mismatch with a correct one in fp32. The order of the sides must not
 /// matter.
 template <class Member, class Value>
 bool is_mismatch(Member member, const Value& value, std::string_view precision = "fp32") {

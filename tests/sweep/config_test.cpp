@@ -1,4 +1,4 @@
-// What a config may say, and how a bad one is refused.
+// Valid configs, and the errors for invalid ones.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -110,9 +110,9 @@ TEST(Config, RefusalsNameTheLineAndTheCause) {
       {fc, ":2: fc needs batch"},
       {fc + "    bacth: 1\n", ":7: unknown key 'bacth' in a sweep; did you mean 'batch'?"},
       {fc + "    batch:\n\nname: x\n", ":7: batch has no value"},
-      {fc + "    batch: 32.5\n", ":7: batch must be a whole number from 1 to 2147483647, not '32.5'"},
-      {fc + "    batch:\n    - 1\n    - 0\n", ":9: batch must be a whole number"},
-      {fc + "    batch: 1e30\n", ":7: batch must be a whole number"},
+      {fc + "    batch: 32.5\n", ":7: batch must be an integer from 1 to 2147483647, not '32.5'"},
+      {fc + "    batch:\n    - 1\n    - 0\n", ":9: batch must be an integer"},
+      {fc + "    batch: 1e30\n", ":7: batch must be an integer"},
       {fc + "    batch: 32, 64\n", "a list is written [1, 2]"},
       {fc + "    batch: []\n", ":7: batch is an empty list"},
       {fc + "    batch: [1, 2\n    seed: 1\n", "(it began at"},
@@ -130,16 +130,16 @@ TEST(Config, RefusalsNameTheLineAndTheCause) {
       {one_case + "    heads: 2\n", ":8: fc takes no heads"},
       {one_case + "    mode: decode\n", ":2: fc has no decode mode"},
       {one_case + "    learning_rate: 0\n", ":8: learning_rate must be a number above 0"},
-      {one_case + "    seed: -1\n", ":8: seed must be a whole number"},
+      {one_case + "    seed: -1\n", ":8: seed must be an integer"},
       {one_case + "    exclude: [{node: 8}]\n", ":8: unknown key 'node' in a rule of exclude; did you mean"},
       {one_case + "    exclude: [{nodes: 8}]\n", ":2: 'exclude' leaves no case"},
-      {one_case + "    sample: 0\n", ":8: sample must be a whole number"},
+      {one_case + "    sample: 0\n", ":8: sample must be an integer"},
       {one_case + "rounds: 3\n", ":8: rounds belongs under 'measure'"},
       {one_case + "mesure: {}\n", ":8: unknown key 'mesure' in the config; did you mean 'measure'?"},
       {"default: &d {seed: 1}\nx-y: *d\n" + one_case, ":1: unknown key 'default'"},
       {one_case + "measure: {warmup: 100}\n", ":8: warmup must be a time with its unit"},
       {one_case + "measure: {timeout: 0s}\n", ":8: timeout must be above 0"},
-      {one_case + "threads: 0\n", ":8: threads must be a whole number"},
+      {one_case + "threads: 0\n", ":8: threads must be an integer"},
       {one_case + "name: \"study\ndefaults: {precision: bf16}\n", ":8: the quote is never closed"},
       {one_case + "name: 'study\n\n  ", ":8: the quote is never closed"},
       {one_case + "name: \"study", ":8: the quote is never closed"},
@@ -186,7 +186,7 @@ TEST(Config, TakesAnyValidJson) {
   EXPECT_THAT(values_of(Key::batch, config), ElementsAre("1", "2"));
 }
 
-TEST(Config, AListThatMayHoldThousandsGetsANote) {
+TEST(Config, AListThatMayContainThousandsGetsANote) {
   const auto with_batches = [](const std::string& list) { return config_of(one_case, {"batch=" + list}); };
   EXPECT_THAT(with_batches("[16,384]").notes, ElementsAre(HasSubstr("'16,384'")));
   EXPECT_THAT(with_batches("[500, 1,500]").notes, ElementsAre(HasSubstr("'1,500'")));
@@ -230,7 +230,7 @@ TEST(Config, SetOverridesEverySweepThatTakesTheKey) {
 
 TEST(Config, SetIsCheckedLikeTheFile) {
   EXPECT_EQ(refusal(one_case, {"batch"}), "--set batch: write it as KEY=VALUE");
-  EXPECT_THAT(refusal(one_case, {"batch=0"}), HasSubstr("--set batch=0: batch must be a whole number"));
+  EXPECT_THAT(refusal(one_case, {"batch=0"}), HasSubstr("--set batch=0: batch must be an integer"));
   EXPECT_THAT(refusal(one_case, {"batch="}), HasSubstr("--set batch=: batch has no value"));
   EXPECT_THAT(refusal(one_case, {"learning_rate=1e60"}), HasSubstr("is infinite in fp32"));
   EXPECT_THAT(refusal(one_case, {"ronds=2"}), HasSubstr("did you mean 'rounds'?"));

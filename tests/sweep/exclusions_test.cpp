@@ -1,4 +1,4 @@
-// The index of `exclude` against the plain definition of its rules.
+// The index of `exclude` against a naive evaluation of its rules.
 #include "suite/sweep/exclusions.hpp"
 
 #include <gtest/gtest.h>
@@ -11,7 +11,7 @@ namespace {
 
 class RandomRules {
  public:
-  /// Values, short lists, and ranges that rise or fall and are too long to be entered value by value.
+  /// Values, short lists, and ranges that rise or fall and are too long to be indexed value by value.
   Axes rule() {
     Axes rule;
     for (const Key key : {Key::layers, Key::nodes, Key::batch}) {

@@ -27,15 +27,15 @@ using ::testing::ThrowsMessage;
 
 using Ids = std::vector<std::string>;
 
-bool is_subsequence(const Ids& part, const Ids& whole) {
+bool is_subsequence(const Ids& part, const Ids& all) {
   auto next = part.begin();
-  for (const std::string& id : whole) {
+  for (const std::string& id : all) {
     if (next != part.end() && *next == id) ++next;
   }
   return next == part.end();
 }
 
-/// A random Transformer sweep, with its cases worked out the plain way.
+/// A random Transformer sweep, with its cases computed by a naive reference.
 class RandomSweep {
  public:
   explicit RandomSweep(unsigned seed) : random_(seed) {
@@ -173,7 +173,8 @@ TEST(Sample, IsSeededEvenAndGrowsWithoutLosingCases) {
   std::map<std::int64_t, int> by_batch;
   for (const Case& spec : many.cases) ++by_batch[spec[Key::batch]];
   ASSERT_EQ(by_batch.size(), 9U);
-  for (const auto& [batch, count] : by_batch) EXPECT_NEAR(count, 100, 36) << batch;  // four deviations
+  for (const auto& [batch, count] : by_batch)
+    EXPECT_NEAR(count, 100, 36) << batch;  // four standard deviations
 }
 
 TEST(Sample, DrawsFromAGridFarOverTheLimit) {
@@ -204,7 +205,7 @@ TEST(Presets, AreTheFilesInConfigs) {
               ThrowsMessage<InputError>(HasSubstr("did you mean 'nightly'?")));
 }
 
-TEST(Presets, ParaDnnsGridsHaveThePapersCountsAndHoldTheCpuCut) {
+TEST(Presets, ParaDnnsGridsHaveThePapersCountsAndContainTheCpuSubset) {
   std::set<std::string> full;
   for (const auto& [name, count] :
        {std::pair{"paradnn-fc", 9720U}, {"paradnn-cnn", 2160U}, {"paradnn-rnn", 2160U}}) {

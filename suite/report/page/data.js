@@ -24,6 +24,7 @@ function readResults(group) {
 
 for (const group of data.groups) {
   group.byPlatform = readResults(group);
+  for (const column of group.keys) column.notInId = new Set(column.notInId);
   group.mismatches = new Set(group.mismatches.map(String));
   group.unit = group.mode === "decode" ? "tokens" : "examples";
 }
@@ -32,17 +33,18 @@ const resultsOf = (group, platform) => [...(group?.byPlatform.get(platform)?.val
 const timedOf = (group, platform) => resultsOf(group, platform).filter((result) => result.rate);
 
 /** The real-world models that a family's charts mark by name. */
-const landmarksFor = (group) => data.groups.find((each) => each.realWorld && each.mode === group.mode);
+const realWorldGroupFor = (group) => data.groups.find((each) => each.realWorld && each.mode === group.mode);
 
 const valueOf = (result, column) => column.values[result.workload];
-const modelOf = (result) => valueOf(result, result.group.keys[0]);
+const modelOf = (result) => valueOf(result, result.group.keys.find(({ key }) => key === "model"));
 
 /** As in the `case` column. */
 function caseId(result) {
   const parts = [];
   for (const column of result.group.keys) {
     const value = column.key === "precision" ? result.platform.precision : valueOf(result, column);
-    if (value !== null) parts.push(column.words ? value : `${column.key}=${value}`);
+    if (value === null || column.notInId.has(result.workload)) continue;
+    parts.push(column.named ? `${column.key}=${value}` : value);
   }
   return parts.join("/");
 }
@@ -50,7 +52,7 @@ function caseId(result) {
 /** The values that a key takes among the results, in order. */
 function levelsOf(results, column) {
   const levels = [...new Set(results.map((result) => valueOf(result, column)))];
-  return levels.sort((a, b) => (column.words ? String(a).localeCompare(String(b)) : a - b));
+  return levels.sort((a, b) => (column.isChoice ? String(a).localeCompare(String(b)) : a - b));
 }
 
 /** The keys that vary among the results, those with the most values first. */
@@ -66,8 +68,8 @@ function varyingKeys(results) {
 
 /** Whether two platforms' results of one workload did not compute the same thing. */
 function isMismatch(a, b) {
-  const places = [a.platform.index, b.platform.index];
-  return a.group.mismatches.has(String([a.workload, Math.max(...places), Math.min(...places)]));
+  const indices = [a.platform.index, b.platform.index];
+  return a.group.mismatches.has(String([a.workload, Math.max(...indices), Math.min(...indices)]));
 }
 
 /** The results that the baseline has timed too, each with its speedup. Mismatches are left out. */
@@ -91,7 +93,7 @@ function groupBy(items, keyOf) {
 }
 
 /** The last of those with the highest score. */
-function best(items, score) {
+function maxBy(items, score) {
   const scores = items.map(score);
   return items[scores.lastIndexOf(scores.reduce((a, b) => Math.max(a, b), -Infinity))];
 }
@@ -103,12 +105,12 @@ function median(values) {
 
 const geometricMean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
 
-/** At most `most` of the items. Steps of the golden ratio cannot fall in with a grid's period. */
-function thinned(items, most) {
-  if (items.length <= most) return items;
+/** At most `limit` of the items. Golden-ratio steps avoid aliasing with the period of a grid. */
+function subsample(items, limit) {
+  if (items.length <= limit) return items;
   const draw = (index) => (index * 0.6180339887498949) % 1;
-  return items.filter((_, index) => draw(index) < most / items.length).slice(0, most);
+  return items.filter((_, index) => draw(index) < limit / items.length).slice(0, limit);
 }
 
-const thinningNote = (shown, all, noun) =>
+const subsampleNote = (shown, all, noun) =>
   shown.length < all.length ? ` An even sample of ${counted(shown.length, noun)} is drawn.` : "";

@@ -1,12 +1,12 @@
 // A chart's card: its title, its controls, the plot and the caption.
 //
 // A chart is a function (context, choose) that gives {traces, layout, caption}, or nothing where it has no data.
-// Labels whose places depend on the size of the plot come from its `annotate`. Each call of `choose` shows a
+// Labels whose positions depend on the size of the plot come from its `annotate`. Each call of `choose` shows a
 // control and gives the option that is selected in it.
 
 // report.html?chart=ID shows one chart alone. Other parameters preset controls, by their names.
 const address = new URLSearchParams(location.search);
-const alone = address.get("chart");
+const singleChart = address.get("chart");
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -68,14 +68,14 @@ class Figure {
     if (!chart) return Plotly.purge(this.plot);
     this.link.href = `?${new URLSearchParams([["chart", this.id], ...context.selections, ...this.controls.selections()])}`;
     this.subject.textContent = chart.subject ?? this.subjectOf?.(context) ?? "";
-    this.caption.replaceChildren(chart.caption, " ", chart.download && !alone ? downloadLink(chart.download) : "");
-    this.plot.style.height = `${Math.max(chart.height ?? 380, alone ? 520 : 0)}px`;
+    this.caption.replaceChildren(chart.caption, " ", chart.download && !singleChart ? downloadLink(chart.download) : "");
+    this.plot.style.height = `${Math.max(chart.height ?? 380, singleChart ? 520 : 0)}px`;
     const layout = {
-      font: { family: getComputedStyle(document.body).fontFamily, size: alone ? 14 : 12, color: ink },
+      font: { family: getComputedStyle(document.body).fontFamily, size: singleChart ? 14 : 12, color: textColour },
       margin: { l: 10, r: 20, t: 28, b: 10 },
-      modebar: { bgcolor: "rgba(0,0,0,0)", color: rule, activecolor: quiet },
+      modebar: { bgcolor: "rgba(0,0,0,0)", color: axisColour, activecolor: mutedColour },
       hovermode: "closest",
-      hoverlabel: { bgcolor: "#fff", bordercolor: rule, font: { color: ink, size: 12 }, align: "left" },
+      hoverlabel: { bgcolor: "#fff", bordercolor: axisColour, font: { color: textColour, size: 12 }, align: "left" },
       showlegend: chart.traces.some((trace) => trace.showlegend),
       ...chart.layout,
       legend: { itemsizing: "constant", ...chart.layout.legend },

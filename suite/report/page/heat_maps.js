@@ -1,11 +1,11 @@
 // Maps over two hyperparameters: utilisation, throughput, and which platform is fastest.
 
-// ColorBrewer's GnBu without its darkest steps, so that black figures can be read on all of it.
+// ColorBrewer's GnBu without its darkest steps, so that black text is legible on all of it.
 const heatColours = ["#f7fcf0", "#ccebc5", "#a8ddb5", "#7bccc4", "#4eb3d3", "#2b8cbe"].map((colour, i) => [i / 5, colour]);
-const blackFigures = { size: 11, color: "#000" };
+const blackText = { size: 11, color: "#000" };
 const statusMarks = { out_of_memory: "OOM", unsupported: "n/a" };
 
-/** Lets the reader choose two axes and hold any other key, and sorts the results into cells. */
+/** Lets the reader choose two axes and fix any other key, and sorts the results into cells. */
 function gridOf(all, choose) {
   const keys = varyingKeys(all);
   if (keys.length === 0) return null;
@@ -14,13 +14,13 @@ function gridOf(all, choose) {
   const up = choose("y", "Up", keys.filter((column) => column !== across), name);
 
   let results = all;
-  const [held, free] = [[], []];
+  const [fixedKeys, free] = [[], []];
   for (const column of keys.filter((each) => each !== across && each !== up)) {
     const level = choose(column.key, column.key, ["all", ...levelsOf(results, column)], (each) => String(each ?? "none"));
     if (level === "all") {
       free.push(column.key);
     } else {
-      held.push(`${column.key} = ${level ?? "none"}`);
+      fixedKeys.push(`${column.key} = ${level ?? "none"}`);
       results = results.filter((result) => valueOf(result, column) === level);
     }
   }
@@ -30,59 +30,59 @@ function gridOf(all, choose) {
   const members = groupBy(results, (result) => `${valueOf(result, across)} ${up ? valueOf(result, up) : ""}`);
   const cells = ys.map((y) => xs.map((x) => ({
     results: members.get(`${x} ${y}`) ?? [],
-    place: `${across.key}=${x}` + (up ? `, ${up.key}=${y}` : ""),
+    position: `${across.key}=${x}` + (up ? `, ${up.key}=${y}` : ""),
   })));
   return {
     cells,
     free: members.size < results.length ? free : [],
-    heldNote: held.length > 0 ? ` Held: ${listed(held)}.` : "",
-    roomy: xs.length <= 14 && ys.length <= 20,
+    fixedNote: fixedKeys.length > 0 ? ` Fixed: ${listed(fixedKeys)}.` : "",
+    hasCellLabels: xs.length <= 14 && ys.length <= 20,
     height: Math.min(380, 130 + 50 * ys.length),
     layout: { xaxis: namedAxis(across.key, xs), yaxis: namedAxis(up?.key ?? "", ys) },
   };
 }
 
-/** `look` gives a cell's z, label and tooltip, or nothing to leave it blank. */
-function cellTrace(grid, look, more) {
-  const looks = grid.cells.map((row) => row.map(look));
-  const part = (name, blank) => looks.map((row) => row.map((cell) => cell?.[name] ?? blank));
-  const gap = grid.roomy ? 2 : 0;
+/** `render` returns a cell's z, label and tooltip, or nothing to leave it blank. */
+function cellTrace(grid, render, more) {
+  const rendered = grid.cells.map((row) => row.map(render));
+  const part = (name, blank) => rendered.map((row) => row.map((cell) => cell?.[name] ?? blank));
+  const gap = grid.hasCellLabels ? 2 : 0;
   return {
     type: "heatmap", z: part("z", null), text: part("label", ""), hovertext: part("tooltip", ""), hoverinfo: "text",
-    texttemplate: grid.roomy ? "%{text}" : "", textfont: { size: 11 }, hoverongaps: false, xgap: gap, ygap: gap, ...more,
+    texttemplate: grid.hasCellLabels ? "%{text}" : "", textfont: { size: 11 }, hoverongaps: false, xgap: gap, ygap: gap, ...more,
   };
 }
 
 const statusCounts = (results) =>
   [...groupBy(results, (result) => result.status)].map(([status, own]) => `${own.length} ${status}`).join(", ");
-const cellName = ({ results, place }) => (results.length === 1 ? caseId(results[0]) : place);
+const cellName = ({ results, position }) => (results.length === 1 ? caseId(results[0]) : position);
 const ranOutOfMemory = (result) => result.status === "out_of_memory";
 
 /** The cells in which no case was timed. */
 function untimedCells(grid) {
-  const look = (cell) => {
+  const render = (cell) => {
     if (cell.results.length === 0 || cell.results.some((result) => result.rate)) return null;
     const status = cell.results.some(ranOutOfMemory) ? "out_of_memory" : cell.results[0].status;
     const z = status === "out_of_memory" ? 1 : 0;
     return { z, label: statusMarks[status] ?? "failed", tooltip: tooltip(cellName(cell), statusCounts(cell.results)) };
   };
-  const trace = cellTrace(grid, look, { zmin: 0, zmax: 1, colorscale: [[0, "#cfcfcf"], [1, "#4d4d4d"]], showscale: false });
+  const trace = cellTrace(grid, render, { zmin: 0, zmax: 1, colorscale: [[0, "#cfcfcf"], [1, "#4d4d4d"]], showscale: false });
   return trace.z.flat().some((z) => z !== null) ? [trace] : [];
 }
 
 function heatMap(results, choose, { what, measure, format, z, colourBar }) {
   const grid = gridOf(results, choose);
   if (!grid) return null;
-  const summaries = { median, best: (values) => best(values, (value) => value) };
+  const summaries = { median, best: (values) => maxBy(values, (value) => value) };
   const summary = choose("cell", "Cell", grid.free.length > 0 ? ["median", "best"] : ["median"], String);
-  const look = (cell) => {
+  const render = (cell) => {
     const values = cell.results.filter((result) => result.rate).map(measure).filter(Boolean);
     if (values.length === 0) return null;
     const value = summaries[summary](values);
     const label = format(value) + (cell.results.some(ranOutOfMemory) ? "*" : "");
     return { z: z(value), label, tooltip: tooltip(cellName(cell), `${what}: ${format(value)}`, statusCounts(cell.results)) };
   };
-  const trace = cellTrace(grid, look, { colorscale: heatColours, textfont: blackFigures });
+  const trace = cellTrace(grid, render, { colorscale: heatColours, textfont: blackText });
   const shown = trace.z.flat().filter((value) => value !== null);
   const scale = shown.length > 0 ? colourBar(shown) : {};
   trace.zmin = scale.zmin;
@@ -93,7 +93,7 @@ function heatMap(results, choose, { what, measure, format, z, colourBar }) {
   const labels = traces.flatMap((each) => each.text.flat());
   const caption =
     (grid.free.length > 0 ? `Each cell is the ${summary} over ${listed(grid.free)}.` : "Each cell is one case.") +
-    grid.heldNote +
+    grid.fixedNote +
     (labels.includes("OOM") ? " Dark grey (OOM): out of memory." : "") +
     (labels.some((label) => label.endsWith("*")) ? " *: some of the cell's cases ran out of memory." : "") +
     (labels.includes("failed") || labels.includes("n/a") ? " Light grey: failed or unsupported (n/a)." : "");
@@ -104,17 +104,17 @@ function utilisationMap({ group, platform }, choose) {
   const results = resultsOf(group, platform);
   if (!results.some((result) => result.rate && result.utilisation)) return null;
   return heatMap(results, choose, {
-    what: "Share of peak FLOP/s",
+    what: "Fraction of peak FLOP/s",
     measure: (result) => result.utilisation,
     format: (value) => (value < 0.01 ? `${(100 * value).toPrecision(1)}%` : percent(value)),
     z: (value) => 100 * value,
-    colourBar: (shown) => ({ zmin: 0, zmax: best(shown, (value) => value), ticks: { ticksuffix: "%" } }),
+    colourBar: (shown) => ({ zmin: 0, zmax: maxBy(shown, (value) => value), ticks: { ticksuffix: "%" } }),
   });
 }
 
 function throughputMap({ group, platform }, choose) {
   const colourBar = (shown) => {
-    const [low, high] = [best(shown, (value) => -value), best(shown, (value) => value)];
+    const [low, high] = [maxBy(shown, (value) => -value), maxBy(shown, (value) => value)];
     const decades = Array.from({ length: Math.ceil(high) - Math.floor(low) + 1 }, (_, i) => Math.floor(low) + i);
     const round = decades.flatMap((decade) => (high - low > 2.4 ? [1] : [1, 2, 5]).map((digit) => decade + Math.log10(digit)));
     const tickvals = high - low > 0.7 ? round : [low, high];
@@ -126,37 +126,37 @@ function throughputMap({ group, platform }, choose) {
 }
 
 /** The fastest result of each workload that at least two platforms timed or ran out of memory on, unless it is a mismatch. */
-function winnersOf(group) {
-  const entrants = [...group.byPlatform.values()].flatMap((results) => [...results.values()]);
-  const contests = groupBy(entrants.filter((result) => result.rate || ranOutOfMemory(result)), (result) => result.workload);
-  return [...contests.values()].flatMap((own) => {
+function fastestResults(group) {
+  const all = [...group.byPlatform.values()].flatMap((results) => [...results.values()]);
+  const byWorkload = groupBy(all.filter((result) => result.rate || ranOutOfMemory(result)), (result) => result.workload);
+  return [...byWorkload.values()].flatMap((own) => {
     const [first, second] = own.sort((a, b) => (b.rate ?? 0) - (a.rate ?? 0));
     if (own.some((other) => isMismatch(first, other))) return [];
-    return second && first.rate ? [{ ...first, lead: second.rate && first.rate / second.rate }] : [];
+    return second && first.rate ? [{ ...first, margin: second.rate && first.rate / second.rate }] : [];
   });
 }
 
 function fastestMap({ group }, choose) {
-  const grid = group.byPlatform.size > 1 && gridOf(winnersOf(group), choose);
+  const grid = group.byPlatform.size > 1 && gridOf(fastestResults(group), choose);
   if (!grid) return null;
   for (const cell of grid.cells.flat()) {
-    cell.wins = groupBy(cell.results, (result) => result.platform);
-    cell.winner = best([...cell.wins.keys()], (platform) => cell.wins.get(platform).length);
+    cell.fastestCases = groupBy(cell.results, (result) => result.platform);
+    cell.fastest = maxBy([...cell.fastestCases.keys()], (platform) => cell.fastestCases.get(platform).length);
   }
-  const entrants = [...group.byPlatform.keys()];
-  const winners = entrants.filter((platform) => grid.cells.flat().some((cell) => cell.winner === platform));
-  const traces = winners.flatMap((platform) => {
-    const look = (cell) => {
-      if (cell.winner !== platform) return null;
-      const leads = cell.wins.get(platform).map((result) => result.lead).filter(Boolean);
-      const lead = leads.length > 0 ? ` ${median(leads).toFixed(median(leads) < 10 ? 1 : 0)}×` : "";
-      const lines = [...cell.wins].map(([each, own]) => `${each.name} is fastest in ${counted(own.length, "case")}`);
-      return { z: 0, label: platform.letter + lead, tooltip: tooltip(cellName(cell), ...lines) };
+  const platforms = [...group.byPlatform.keys()];
+  const fastestPlatforms = platforms.filter((platform) => grid.cells.flat().some((cell) => cell.fastest === platform));
+  const traces = fastestPlatforms.flatMap((platform) => {
+    const render = (cell) => {
+      if (cell.fastest !== platform) return null;
+      const margins = cell.fastestCases.get(platform).map((result) => result.margin).filter(Boolean);
+      const margin = margins.length > 0 ? ` ${median(margins).toFixed(median(margins) < 10 ? 1 : 0)}×` : "";
+      const lines = [...cell.fastestCases].map(([each, own]) => `${each.name} is fastest in ${counted(own.length, "case")}`);
+      return { z: 0, label: platform.letter + margin, tooltip: tooltip(cellName(cell), ...lines) };
     };
-    const color = distinctColour((entrants.length > distinctColours.length ? winners : entrants).indexOf(platform));
-    const name = plain(`${platform.letter}: ${shortened(platform.name, 60)}`);
+    const color = distinctColour((platforms.length > distinctColours.length ? fastestPlatforms : platforms).indexOf(platform));
+    const name = escapeHtml(`${platform.letter}: ${shortened(platform.name, 60)}`);
     return [
-      cellTrace(grid, look, { colorscale: [[0, color], [1, color]], showscale: false, opacity: 0.5, textfont: blackFigures }),
+      cellTrace(grid, render, { colorscale: [[0, color], [1, color]], showscale: false, opacity: 0.5, textfont: blackText }),
       { type: "scatter", mode: "markers", x: [null], y: [null], name, showlegend: true, marker: { color, opacity: 0.5, symbol: "square", size: 12 } },
     ];
   });
@@ -170,7 +170,7 @@ function fastestMap({ group }, choose) {
       legend: { ...legendAbove, itemclick: false, itemdoubleclick: false },
     },
     caption:
-      (grid.free.length > 0 ? `The platform that wins most cases over ${listed(grid.free)}, and its median` : "The fastest platform, and its") +
-      ` lead over the next. Running out of memory loses; a case needs two platforms to count.${grid.heldNote}`,
+      (grid.free.length > 0 ? `The platform that is fastest in most cases over ${listed(grid.free)}, and its median` : "The fastest platform, and its") +
+      ` speedup over the next fastest. Out of memory counts as slowest; a case needs two platforms to count.${grid.fixedNote}`,
   };
 }

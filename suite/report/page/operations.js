@@ -1,4 +1,4 @@
-// Profiles: where a step's time goes, and how near each operation comes to the roof.
+// Profiles: the time of a step by operation, and each operation on the roofline.
 
 const sumMs = (operations) => operations.reduce((sum, operation) => sum + operation.ms, 0);
 
@@ -17,7 +17,7 @@ const kindColour = (kind) => (kind === "other" ? "#c4ccd4" : distinctColour(kind
 
 /** Names each profile by its model and mode, and by the parts of its id and platform that not all of that model share. */
 function nameProfiles() {
-  const partsOf = (profile) => [...profile.id.split("/"), ...profile.platform.split(", ")];
+  const partsOf = (profile) => [...profile.id.split("/"), profile.backend, profile.threads ? counted(profile.threads, "thread") : profile.device];
   const modes = ["train", "infer", "decode"];
   const uses = new Map();
   for (const [model, own] of groupBy(data.profiles, (profile) => partsOf(profile)[0])) {
@@ -32,18 +32,18 @@ function nameProfiles() {
 nameProfiles();
 
 function timeBreakdown() {
-  const profiles = thinned(data.profiles, 30);
+  const profiles = subsample(data.profiles, 30);
   const traces = kindOrder.flatMap((kind) => {
     const parts = profiles.map((profile) => {
       const own = profile.operations.filter((operation) => shownKind(operation) === kind);
       const share = sumMs(own) / (sumMs(profile.operations) || 1);
       const directions = [...groupBy(own, (operation) => operation.direction)].map(([name, each]) => `${name}: ${threeDigits.format(sumMs(each))} ms`);
-      const check = `All kernels: ${threeDigits.format(sumMs(profile.operations))} ms; a plain step: ${threeDigits.format(profile.stepMs)} ms`;
+      const check = `All kernels: ${threeDigits.format(sumMs(profile.operations))} ms; an unprofiled step: ${threeDigits.format(profile.stepMs)} ms`;
       return { share, tooltip: tooltip(profile.id, profile.platform, `${kind}: ${percent(share)}`, ...directions, check) };
     });
     if (parts.every(({ share }) => share === 0)) return [];
     return {
-      type: "bar", orientation: "h", name: plain(kind), showlegend: true, width: 0.62, y: [...profiles.keys()],
+      type: "bar", orientation: "h", name: escapeHtml(kind), showlegend: true, width: 0.62, y: [...profiles.keys()],
       x: parts.map(({ share }) => 100 * share), text: parts.map(({ share }) => (share >= 0.05 ? `${Math.round(100 * share)}%` : "")),
       textposition: "inside", insidetextanchor: "middle", textangle: 0, hovertext: parts.map((part) => part.tooltip), hoverinfo: "text",
       marker: { color: kindColour(kind), line: { color: "#fff", width: 1 } },
@@ -58,7 +58,7 @@ function timeBreakdown() {
       xaxis: axis("Share of the kernels' time", { range: [0, 100], ticksuffix: "%", ticklabeloverflow: "allow" }),
       yaxis: namedAxis("", profiles.map(({ name }) => shortened(name, 70)), { range: [profiles.length - 0.5, -0.5] }),
     },
-    caption: `Forward and backward together; reorders and the update on their own.${thinningNote(profiles, data.profiles, "profile")}`,
+    caption: `Forward and backward together; reorders and the update on their own.${subsampleNote(profiles, data.profiles, "profile")}`,
   };
 }
 
@@ -66,10 +66,10 @@ function operationRoofline(_, choose) {
   const candidates = data.profiles.filter(({ operations }) => operations.some(isOnRoofline));
   const profile = choose("profile", "Case", candidates, ({ name }) => name);
   if (!profile) return null;
-  const products = profile.operations.filter(isOnRoofline);
+  const matmuls = profile.operations.filter(isOnRoofline);
   const total = sumMs(profile.operations);
-  const longest = best(products, ({ ms }) => ms).ms;
-  const { xaxis, yaxis, ...roof } = roofOver(products, profile);
+  const longest = maxBy(matmuls, ({ ms }) => ms).ms;
+  const { xaxis, yaxis, ...roof } = roofOver(matmuls, profile);
   const describe = (operation) =>
     tooltip(
       `${operation.node} ${operation.direction}`,
@@ -77,7 +77,7 @@ function operationRoofline(_, choose) {
       `${threeDigits.format(operation.ms)} ms, ${percent(operation.ms / total)} of the step`,
       `${scaled(flopsRateOf(operation), "FLOP/s")}, ${threeDigits.format(operation.intensity)} FLOP/byte`,
     );
-  const traces = [...groupBy(products, ({ kind, direction }) => `${kind} ${direction}`)].map(([name, results]) => {
+  const traces = [...groupBy(matmuls, ({ kind, direction }) => `${kind} ${direction}`)].map(([name, results]) => {
     const trace = points({ name, colour: kindColour(shownKind(results[0])), results }, 0, intensityOf, flopsRateOf, describe);
     Object.assign(trace.marker, {
       size: results.map(({ ms }) => Math.max(5, 20 * Math.sqrt(ms / longest))),
@@ -93,6 +93,6 @@ function operationRoofline(_, choose) {
     height: 440,
     layout: { xaxis, yaxis, annotations: roof.annotations },
     caption:
-      `A marker's area grows with its time. Only products have FLOPs; they take ${percent(sumMs(products) / total)} of this step. ${roof.caption}`,
+      `A marker's area grows with its time. FLOPs are counted only for matmuls and convolutions, which take ${percent(sumMs(matmuls) / total)} of this step. ${roof.caption}`,
   };
 }

@@ -4,7 +4,7 @@ const intensityOf = (item) => item.intensity;
 const flopsRateOf = (item) => 1e9 * item.gflops;
 const isOnRoofline = (item) => item.gflops && item.intensity && item.stepMs !== null;
 
-/** The axes that hold the items and the roof's ridge, and the roof: its trace, its labels and dots along its line. */
+/** The axes, which cover the items and the ridge point, and the roofline: its trace, its labels and dots along its line. */
 function roofOver(items, { peak, bandwidth }) {
   const ridge = peak && bandwidth && peak / bandwidth;
   const xaxis = logAxis("Arithmetic intensity (FLOP/byte)", [...items.map(intensityOf), ...(ridge ? [ridge / 4, ridge * 4] : [])]);
@@ -13,7 +13,7 @@ function roofOver(items, { peak, bandwidth }) {
   if (!ridge) return { xaxis, yaxis, traces: [], annotations: [], caption: "The ceilings are not known." };
 
   const roof = {
-    type: "scatter", mode: "lines", name: "roof", showlegend: false, hoverinfo: "skip", line: { color: ink, width: 1.5 },
+    type: "scatter", mode: "lines", name: "roof", showlegend: false, hoverinfo: "skip", line: { color: textColour, width: 1.5 },
     x: [left, ridge, right], y: [bandwidth * left, peak, peak].map((gflops) => 1e9 * gflops),
   };
   const label = (text, x, gflops, more) =>
@@ -35,22 +35,22 @@ function roofOver(items, { peak, bandwidth }) {
 /** The roofline of `all`. `colour` sorts the points that are drawn into series. */
 function modelRoofline(all, platform, realWorld, colour) {
   if (all.length === 0) return null;
-  const shown = thinned(all, mostPoints);
+  const shown = subsample(all, maxPoints);
   const real = timedOf(realWorld, platform).filter(isOnRoofline);
   const { xaxis, yaxis, ...roof } = roofOver([...shown, ...real], platform);
   const { series, legend } = colour(shown);
   const [x, y, describe] = [intensityOf, flopsRateOf, describeResult];
-  const named = landmarks(real, shown, { x, y, describe, xaxis, yaxis, fixed: roof.annotations, line: roof.line });
+  const named = modelLabels(real, shown, { x, y, describe, xaxis, yaxis, fixed: roof.annotations, line: roof.line });
   return {
     traces: [...roof.traces, ...series.map((each) => points(each, shown.length, x, y, describe)), ...named.traces],
     layout: { xaxis, yaxis, legend },
     annotate: named.annotate,
-    caption: `${counted(all.length, "case")}.${thinningNote(shown, all, "point")}${named.note} ${roof.caption}`,
+    caption: `${counted(all.length, "case")}.${subsampleNote(shown, all, "point")}${named.note} ${roof.caption}`,
   };
 }
 
 const familyRoofline = ({ group, platform }, choose) =>
-  modelRoofline(timedOf(group, platform).filter(isOnRoofline), platform, landmarksFor(group), (shown) => colouredSeries(shown, choose));
+  modelRoofline(timedOf(group, platform).filter(isOnRoofline), platform, realWorldGroupFor(group), (shown) => colouredSeries(shown, choose));
 
 /** The families that the platform timed, for each mode in which it timed several. */
 function familiesByMode(platform) {
@@ -62,8 +62,8 @@ function overallRoofline({ platform }, choose) {
   const groups = choose("mode", "Mode", familiesByMode(platform), ([first]) => first.mode);
   const all = groups.filter((group) => !group.realWorld).flatMap((group) => timedOf(group, platform)).filter(isOnRoofline);
   const byFamily = (shown) => ({
-    series: [...groupBy(shown, ({ group }) => group.family)].map(([name, results], place) => ({ name, results, colour: distinctColour(place) })),
+    series: [...groupBy(shown, ({ group }) => group.family)].map(([name, results], index) => ({ name, results, colour: distinctColour(index) })),
   });
   const subject = `${groups[0].title.split(" ").at(-1)} on ${platform.name}`;
-  return { ...modelRoofline(all, platform, landmarksFor(groups[0]), byFamily), subject, height: 480 };
+  return { ...modelRoofline(all, platform, realWorldGroupFor(groups[0]), byFamily), subject, height: 480 };
 }

@@ -1,24 +1,24 @@
-// How speed goes with the batch, with threads and over time; and what it costs in energy.
+// Speed against batch size, thread count and time; and energy efficiency.
 
-const mostLines = 120;
+const maxLines = 120;
 
 /** A trace with a line through each list of results. */
 function lines({ name, colour }, lists, total, x, y, describe) {
   const along = (value) => lists.flatMap((list) => [...list.map(value), null]);
-  const crowded = total > 24;
+  const dense = total > 24;
   return {
-    type: "scatter", mode: "lines+markers", name: plain(name), showlegend: name !== "",
-    x: along(x), y: along(y), hovertext: along(describe), hoverinfo: "text", opacity: crowded ? 0.6 : 1,
-    line: { color: colour, width: crowded ? 1 : 1.75 }, marker: { size: crowded ? 3 : 6 },
+    type: "scatter", mode: "lines+markers", name: escapeHtml(name), showlegend: name !== "",
+    x: along(x), y: along(y), hovertext: along(describe), hoverinfo: "text", opacity: dense ? 0.6 : 1,
+    line: { color: colour, width: dense ? 1 : 1.75 }, marker: { size: dense ? 3 : 6 },
   };
 }
 
 /** One line for each list, coloured by a key that the reader chooses. */
 function colouredLines(all, choose, x, y, describe, excluded) {
-  const shown = new Map(thinned(all, mostLines).map((list) => [list[0], list]));
+  const shown = new Map(subsample(all, maxLines).map((list) => [list[0], list]));
   const { series, legend } = colouredSeries([...shown.keys()], choose, excluded);
   const traces = series.map((each) => lines(each, each.results.map((first) => shown.get(first)), shown.size, x, y, describe));
-  return { traces, legend, results: [...shown.values()].flat(), note: thinningNote([...shown], all, "line") };
+  return { traces, legend, results: [...shown.values()].flat(), note: subsampleNote([...shown], all, "line") };
 }
 
 function batchScaling({ group, platform }, choose) {
@@ -31,71 +31,71 @@ function batchScaling({ group, platform }, choose) {
   return {
     traces,
     layout: { xaxis: sweptAxis("Batch", results.map(batchOf)), yaxis: logAxis(`Throughput (${group.unit}/s)`, results.map(rateOf)), legend },
-    caption: `Each line is one model. Where it levels off, a larger batch buys no more throughput.${note}`,
+    caption: `Each line is one model. Where it levels off, a larger batch gives no more throughput.${note}`,
   };
 }
 
 function threadScaling({ group, platform }, choose) {
-  const kin = data.platforms.filter((each) => each.machine === platform.machine && each.threads && group.byPlatform.has(each));
-  if (kin.length < 2) return null;
-  kin.sort((a, b) => a.threads - b.threads);
-  const lists = [...groupBy(kin.flatMap((each) => speedupsOf(group, each, kin[0])), (result) => result.workload).values()]
+  const threadVariants = data.platforms.filter((each) => each.threadGroup === platform.threadGroup && each.threads && group.byPlatform.has(each));
+  if (threadVariants.length < 2) return null;
+  threadVariants.sort((a, b) => a.threads - b.threads);
+  const lists = [...groupBy(threadVariants.flatMap((each) => speedupsOf(group, each, threadVariants[0])), (result) => result.workload).values()]
     .filter((list) => list.length > 1);
   if (lists.length === 0) return null;
   const threadsOf = (result) => result.platform.threads;
   const { traces, legend, results, note } = colouredLines(lists, choose, threadsOf, speedupOf, describeSpeedup);
-  const counts = kin.map((each) => each.threads);
+  const counts = threadVariants.map((each) => each.threads);
   const ideal = {
     type: "scatter", mode: "lines", name: "linear", x: counts, y: counts.map((count) => count / counts[0]),
-    hoverinfo: "skip", showlegend: false, line: { color: ink, width: 1.25, dash: "dash" },
+    hoverinfo: "skip", showlegend: false, line: { color: textColour, width: 1.25, dash: "dash" },
   };
   const yaxis = speedupAxis([...results.map(speedupOf), ...ideal.y], `Speedup over ${counted(counts[0], "thread")} (×)`);
   return {
     traces: [...traces, ideal],
     layout: { xaxis: sweptAxis("Threads", counts), yaxis, legend },
-    caption: `Each line is one case; the dashed one is in proportion to the threads.${note}`,
+    caption: `Each line is one case; the dashed one is linear scaling.${note}`,
   };
 }
 
 function trendChart({ group, platform }) {
-  const nights = group.trends.find((trend) => trend.lineage === platform.lineage)?.nights;
-  if (!nights) return null;
-  const x = nights.map(({ time }) => time.replace(/Z$/, ""));
-  const along = (name, more) => ({ type: "scatter", mode: "lines", x, y: nights.map((night) => night[name]), showlegend: false, hoverinfo: "skip", ...more });
-  const describe = (night) => tooltip(night.time, night.run, night.versions, `${times(night.speed)} over ${counted(night.cases, "case")}`);
-  const upgrades = [...nights.keys()].filter((i) => i > 0 && nights[i].versions !== nights[i - 1].versions);
-  const mark = (i) => ({ ...levelLine(1), xref: "x", yref: "paper", x0: x[i], x1: x[i], y0: 0 });
+  const runs = group.trends.find((trend) => trend.trendGroup === platform.trendGroup)?.points;
+  if (!runs) return null;
+  const x = runs.map(({ time }) => time.replace(/Z$/, ""));
+  const along = (name, more) => ({ type: "scatter", mode: "lines", x, y: runs.map((run) => run[name]), showlegend: false, hoverinfo: "skip", ...more });
+  const describe = (run) => tooltip(run.time, run.run, run.versions, `${times(run.speed)} over ${counted(run.cases, "case")}`);
+  const upgrades = [...runs.keys()].filter((i) => i > 0 && runs[i].versions !== runs[i - 1].versions);
+  const mark = (i) => ({ ...horizontalLine(1), xref: "x", yref: "paper", x0: x[i], x1: x[i], y0: 0 });
   const label = (i) => ({
     x: x[i], y: 1, yref: "paper", yanchor: "top", xanchor: "right", textangle: -90, showarrow: false,
-    text: plain(shortened(nights[i].versions, 36)), font: { size: 11, color: quiet },
+    text: escapeHtml(shortened(runs[i].versions, 36)), font: { size: 11, color: mutedColour },
   });
-  const speeds = nights.flatMap(({ low, speed, high }) => [low, speed, high]);
+  const speeds = runs.flatMap(({ low, speed, high }) => [low, speed, high]);
   const yaxis = speedupAxis(speeds, "Speed relative to the first run (×)");
   return {
     traces: [
       along("low", { line: { width: 0 } }),
       along("high", { line: { width: 0 }, fill: "tonexty", fillcolor: "rgba(0,114,178,0.14)" }),
-      along("speed", { name: "speed", mode: "lines+markers", line: { color: distinctColours[0] }, hovertext: nights.map(describe), hoverinfo: "text" }),
+      along("speed", { name: "speed", mode: "lines+markers", line: { color: distinctColours[0] }, hovertext: runs.map(describe), hoverinfo: "text" }),
     ],
-    layout: { xaxis: axis("Time (UTC)", { type: "date" }), yaxis, shapes: [levelLine(1), ...upgrades.map(mark)], annotations: upgrades.map(label) },
+    layout: { xaxis: axis("Time (UTC)", { type: "date" }), yaxis, shapes: [horizontalLine(1), ...upgrades.map(mark)], annotations: upgrades.map(label) },
     caption:
-      "The geometric mean over the cases, each against its own first timing; the band holds the middle 80% of them." +
-      (upgrades.length > 0 ? " Upright lines mark a new library or driver." : ""),
+      "The geometric mean over the cases, each against its own first timing; the band contains the middle 80% of them." +
+      (upgrades.length > 0 ? " Vertical lines mark a new library or driver." : ""),
   };
 }
 
 function energyChart({ group }) {
   const all = [...group.byPlatform.keys()].flatMap((platform) => timedOf(group, platform)).filter((result) => result.joules && result.params);
   if (all.length === 0) return null;
-  const shown = thinned(all, mostPoints);
+  const shown = subsample(all, maxPoints);
   const efficiency = (result) => result.batch / result.joules;
   const describe = (result) =>
     tooltip(caseId(result), `${scaled(efficiency(result))} ${group.unit}/J at ${scaled((1000 * result.joules) / result.stepMs, "W")}`);
-  const trace = ([platform, results], place) =>
-    points({ name: shortened(platform.name, 60), colour: distinctColour(place), results }, shown.length, paramsOf, efficiency, describe);
+  const trace = ([platform, results], index) =>
+    points({ name: shortened(platform.name, 60), colour: distinctColour(index), results }, shown.length, paramsOf, efficiency, describe);
   return {
     traces: [...groupBy(shown, (result) => result.platform)].map(trace),
     layout: { xaxis: logAxis("Parameters", shown.map(paramsOf)), yaxis: logAxis(`Efficiency (${group.unit}/J)`, shown.map(efficiency)), legend: legendAbove },
-    caption: `The energy is what the device's own sensor counted, without the host's.${thinningNote(shown, all, "point")}`,
+    caption: `The energy comes from the device's own sensor, and excludes the host.${subsampleNote(shown, all, "point")}`,
   };
 }

@@ -21,15 +21,15 @@ const familyCharts = {
 const nameOf = ({ name }) => name;
 const countOver = (groups, resultsIn) => groups.reduce((sum, group) => sum + resultsIn(group).length, 0);
 
-/** Of equals, a CPU with all its threads is shown first. */
-const mostOf = (platforms, count) => best(platforms, (each) => count(each) + 0.5 * each.mostThreads);
+/** Ties go to the platform with the maximum thread count. */
+const preferredPlatform = (platforms, count) => maxBy(platforms, (each) => count(each) + 0.5 * each.hasMaxThreads);
 
 function choosePlatform(groups, offered, choose) {
-  const preferred = mostOf(offered, (each) => countOver(groups, (group) => timedOf(group, each)));
+  const preferred = preferredPlatform(offered, (each) => countOver(groups, (group) => timedOf(group, each)));
   return choose("platform", "Platform", offered, nameOf, preferred);
 }
 
-/** At first, the platform with the most timings, against the one that shares most of them. */
+/** The default is the platform with the most timings, and the baseline that shares most of them. */
 function choosePair(groups, choose, paired) {
   const common = (platform, other) => (other === platform ? 0 : countOver(groups, (group) => speedupsOf(group, platform, other)));
   const present = data.platforms.filter((each) => groups.some((group) => group.byPlatform.has(each)));
@@ -37,8 +37,8 @@ function choosePair(groups, choose, paired) {
   if (offered.length === 0) return null;
   const platform = choosePlatform(groups, offered, choose);
   const shared = new Map(present.map((other) => [other, common(platform, other)]));
-  const rivals = present.filter((other) => shared.get(other) > 0);
-  const baseline = choose("baseline", "Speedup over", rivals, nameOf, mostOf([...rivals].reverse(), (other) => shared.get(other)));
+  const baselines = present.filter((other) => shared.get(other) > 0);
+  const baseline = choose("baseline", "Speedup over", baselines, nameOf, preferredPlatform([...baselines].reverse(), (other) => shared.get(other)));
   return { platform, baseline };
 }
 
@@ -74,7 +74,7 @@ class Section {
     this.controls = new Controls(() => this.draw());
     this.figures = Object.entries(charts)
       .map(([name, chart]) => new Figure(`${id}-${name}`, chart))
-      .filter((figure) => !alone || figure.id === alone);
+      .filter((figure) => !singleChart || figure.id === singleChart);
     this.table = element("div");
     this.box = element("section", { id }, element("h2", {}, title), this.controls.box,
       element("div", { className: "figures" }, ...this.figures.map((figure) => figure.card)), this.table);
@@ -107,8 +107,8 @@ function makeSections() {
 
 async function drawPage() {
   const sections = makeSections();
-  if (alone && sections.length === 0) return location.replace(location.pathname);
-  document.body.classList.toggle("alone", Boolean(alone));
+  if (singleChart && sections.length === 0) return location.replace(location.pathname);
+  document.body.classList.toggle("alone", Boolean(singleChart));
   for (const section of sections) {
     document.getElementById("charts").append(section.box);
     await section.draw();

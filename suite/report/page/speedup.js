@@ -1,4 +1,4 @@
-// One platform against another.
+// The speedup of one platform over another.
 
 const paramsOf = (result) => result.params;
 const speedupOf = (result) => result.speedup;
@@ -12,25 +12,25 @@ const describeSpeedup = (result) =>
   );
 
 function speedupSummary(results, platform) {
-  const wins = results.filter((result) => result.speedup > 1).length;
-  return `Above the dotted line ${platform.name} is faster: in ${wins.toLocaleString("en-US")} of ` +
+  const faster = results.filter((result) => result.speedup > 1).length;
+  return `Above the dotted line ${platform.name} is faster: in ${faster.toLocaleString("en-US")} of ` +
     `${counted(results.length, "case")}. The geometric mean is ${times(geometricMean(results.map(speedupOf)))}.`;
 }
 
 function speedupChart({ group, platform, baseline }, choose) {
   const all = speedupsOf(group, platform, baseline).filter(paramsOf);
   if (all.length === 0) return null;
-  const shown = thinned(all, mostPoints);
-  const real = speedupsOf(landmarksFor(group), platform, baseline).filter(paramsOf);
+  const shown = subsample(all, maxPoints);
+  const real = speedupsOf(realWorldGroupFor(group), platform, baseline).filter(paramsOf);
   const xaxis = logAxis("Parameters", [...shown, ...real].map(paramsOf));
   const yaxis = speedupAxis([...shown, ...real].map(speedupOf));
   const { series, legend } = colouredSeries(shown, choose);
-  const named = landmarks(real, shown, { x: paramsOf, y: speedupOf, describe: describeSpeedup, xaxis, yaxis });
+  const named = modelLabels(real, shown, { x: paramsOf, y: speedupOf, describe: describeSpeedup, xaxis, yaxis });
   return {
     traces: [...series.map((each) => points(each, shown.length, paramsOf, speedupOf, describeSpeedup)), ...named.traces],
-    layout: { xaxis, yaxis, legend, shapes: [levelLine(1)] },
+    layout: { xaxis, yaxis, legend, shapes: [horizontalLine(1)] },
     annotate: named.annotate,
-    caption: speedupSummary(all, platform) + thinningNote(shown, all, "point") + named.note,
+    caption: speedupSummary(all, platform) + subsampleNote(shown, all, "point") + named.note,
   };
 }
 
@@ -39,10 +39,10 @@ function speedupBoxes({ platform, baseline }) {
     .map((group) => ({ group, results: speedupsOf(group, platform, baseline) }))
     .filter(({ results }) => results.length > 0);
   if (boxes.length === 0) return null;
-  const traces = boxes.map(({ results }, place) => {
+  const traces = boxes.map(({ results }, index) => {
     const dotted = results.length <= 200;
     return {
-      type: "box", orientation: "h", y0: place, x: results.map(speedupOf), width: 0.5, showlegend: false,
+      type: "box", orientation: "h", y0: index, x: results.map(speedupOf), width: 0.5, showlegend: false,
       boxpoints: dotted && "all", pointpos: 0, jitter: 0.5, hoveron: dotted ? "points" : "boxes",
       hovertext: dotted ? results.map(describeSpeedup) : "", hoverinfo: dotted ? "text" : "x",
       marker: { color: distinctColours[0], size: 5, opacity: 0.55 }, line: { color: distinctColours[0], width: 1.5 },
@@ -51,7 +51,7 @@ function speedupBoxes({ platform, baseline }) {
   });
   const all = boxes.flatMap(({ results }) => results);
   const names = boxes.map(({ group, results }) => `${group.title} (${results.length.toLocaleString("en-US")})`);
-  const even = { ...levelLine(1), xref: "x", yref: "paper", x0: 1, y0: 0 };
+  const even = { ...horizontalLine(1), xref: "x", yref: "paper", x0: 1, y0: 0 };
   return {
     traces,
     height: 110 + 46 * boxes.length,

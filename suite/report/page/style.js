@@ -1,29 +1,29 @@
 // What all charts share: colours, axes, points and labels.
 
-const ink = "#1f2933";
-const quiet = "#616e7c";
+const textColour = "#1f2933";
+const mutedColour = "#616e7c";
 const gridLine = "#edf0f3";
-const rule = "#c4ccd4";
+const axisColour = "#c4ccd4";
 
-// Okabe and Ito's colours for things without an order, and viridis for those with one. Both stay distinct with
+// Okabe and Ito's colours for categorical values, and viridis for ordered ones. Both stay distinct with
 // the common kinds of colour blindness.
 const distinctColours = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555", "#f0e442"];
 const orderedColours =
   ["#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#e6d520"];
 const distinctColour = (index) => distinctColours[index % distinctColours.length];
 
-const mostPoints = 3000;
+const maxPoints = 3000;
 const legendAbove = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" };
 
 const axis = (title, more = {}) => ({
   title: { text: title, standoff: 10 },
   gridcolor: gridLine,
-  linecolor: rule,
+  linecolor: axisColour,
   showline: true,
   zeroline: false,
   ticks: "outside",
   ticklen: 4,
-  tickcolor: rule,
+  tickcolor: axisColour,
   automargin: true,
   ...more,
 });
@@ -46,16 +46,16 @@ function sweptAxis(title, values) {
   return logAxis(title, levels, ticks);
 }
 
-/** An axis whose places 0, 1, ... carry names, so that Plotly never takes a name for a number or a date. */
+/** An axis whose indices 0, 1, ... carry names, so that Plotly never takes a name for a number or a date. */
 function namedAxis(title, names, more = {}) {
   const stride = Math.ceil(names.length / 30);
-  const tickvals = [...names.keys()].filter((place) => place % stride === 0);
-  const ticktext = tickvals.map((place) => plain(names[place] ?? "none"));
+  const tickvals = [...names.keys()].filter((index) => index % stride === 0);
+  const ticktext = tickvals.map((index) => escapeHtml(names[index] ?? "none"));
   return axis(title, { tickvals, ticktext, showgrid: false, showline: false, ticks: "", ticklabelstandoff: 4, ...more });
 }
 
-const levelLine = (y) =>
-  ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: quiet, width: 1, dash: "dot" } });
+const horizontalLine = (y) =>
+  ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: mutedColour, width: 1, dash: "dot" } });
 
 /** Lets the reader choose a key, and sorts the results into at most nine coloured series by its value. */
 function colouredSeries(results, choose, excluded = "") {
@@ -67,15 +67,15 @@ function colouredSeries(results, choose, excluded = "") {
   const levels = levelsOf(results, column);
   const width = Math.ceil(levels.length / orderedColours.length);
   const count = Math.ceil(levels.length / width);
-  const places = new Map(levels.map((level, place) => [level, Math.floor(place / width)]));
-  const members = groupBy(results, (result) => places.get(valueOf(result, column)));
-  const series = Array.from({ length: count }, (_, place) => {
-    const own = levels.slice(place * width, (place + 1) * width).map((level) => level ?? "none");
-    const shade = orderedColours[Math.round((place * (orderedColours.length - 1)) / (count - 1))];
+  const indices = new Map(levels.map((level, index) => [level, Math.floor(index / width)]));
+  const members = groupBy(results, (result) => indices.get(valueOf(result, column)));
+  const series = Array.from({ length: count }, (_, index) => {
+    const own = levels.slice(index * width, (index + 1) * width).map((level) => level ?? "none");
+    const shade = orderedColours[Math.round((index * (orderedColours.length - 1)) / (count - 1))];
     return {
       name: own.length > 1 ? `${own[0]}–${own.at(-1)}` : String(own[0]),
-      colour: column.words || count === 2 ? distinctColour(place) : shade,
-      results: members.get(place),
+      colour: column.isChoice || count === 2 ? distinctColour(index) : shade,
+      results: members.get(index),
     };
   });
   const labelled = column.key === "model" && results.length === count;  // each point has its name beside it
@@ -84,17 +84,17 @@ function colouredSeries(results, choose, excluded = "") {
 
 /** A trace with a point for each result of a series. */
 function points({ name, colour, results }, total, x, y, describe) {
-  const crowded = total > 200;
+  const dense = total > 200;
   return {
     type: "scatter",
     mode: "markers",
-    name: plain(name),
+    name: escapeHtml(name),
     showlegend: name !== "",
     x: results.map(x),
     y: results.map(y),
     hovertext: results.map(describe),
     hoverinfo: "text",
-    marker: { color: colour, size: crowded ? 5 : 9, opacity: crowded ? 0.75 : 0.9, line: { color: "#fff", width: crowded ? 0 : 0.5 } },
+    marker: { color: colour, size: dense ? 5 : 9, opacity: dense ? 0.75 : 0.9, line: { color: "#fff", width: dense ? 0 : 0.5 } },
   };
 }
 

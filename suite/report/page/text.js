@@ -1,7 +1,7 @@
-// Numbers and names as a reader sees them.
+// Formats numbers and names for display.
 
 /** Plotly reads tags and entities in every label, so all text from a file goes through here. */
-const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const escapeHtml = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const twoDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
@@ -17,10 +17,10 @@ const percent = (fraction) => `${(fraction < 0.995 ? twoDigits : threeDigits).fo
 const times = (ratio) => `${threeDigits.format(ratio)}×`;
 const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 const listed = (words) => new Intl.ListFormat("en-GB").format(words);
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const shortened = (text, limit) => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
 
 /** Lines of plain text as one tooltip; empty ones are left out, and a case's id breaks after a slash. */
 function tooltip(id, ...lines) {
-  const name = plain(id).replace(/(.{36,}?\/)/g, "$1<br>");
-  return [`<b>${name}</b>`, ...lines.filter(Boolean).map(plain)].join("<br>");
+  const name = escapeHtml(id).replace(/(.{36,}?\/)/g, "$1<br>");
+  return [`<b>${name}</b>`, ...lines.filter(Boolean).map(escapeHtml)].join("<br>");
 }

@@ -3,7 +3,7 @@
 function weightsChart(fit, target) {
   if (!fit) return null;
   const weights = fit.weights.map(({ weight }) => weight);
-  const reach = 1.25 * Math.max(...weights.map(Math.abs), 0.25);  // so that no weight near 0 fills the chart
+  const extent = 1.25 * Math.max(...weights.map(Math.abs), 0.25);  // so that no weight near 0 fills the chart
   const bars = {
     type: "bar",
     orientation: "h",
@@ -16,11 +16,11 @@ function weightsChart(fit, target) {
     hoverinfo: "skip",
     marker: { color: weights.map((weight) => distinctColours[weight < 0 ? 1 : 0]) },
   };
-  const range = [Math.min(0, ...weights.map((weight) => (weight < 0 ? weight - 0.2 * reach : 0))), Math.max(...weights, 0.25) + 0.2 * reach];
+  const range = [Math.min(0, ...weights.map((weight) => (weight < 0 ? weight - 0.2 * extent : 0))), Math.max(...weights, 0.25) + 0.2 * extent];
   return {
     traces: [bars],
     layout: {
-      xaxis: axis(`Weight on ${target} (R² = ${fit.rSquared.toFixed(2)})`, { range, zeroline: true, zerolinecolor: quiet }),
+      xaxis: axis(`Weight on ${target} (R² = ${fit.rSquared.toFixed(2)})`, { range, zeroline: true, zerolinecolor: mutedColour }),
       yaxis: namedAxis("", fit.weights.map(({ term }) => term), { range: [weights.length - 0.5, -0.5] }),
     },
     height: Math.min(380, 100 + 56 * weights.length),
