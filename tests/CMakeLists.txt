@@ -3,11 +3,13 @@ include(GoogleTest)
 
 dnnsweep_precompile(test_headers HEADERS <gtest/gtest.h> <gmock/gmock.h> OPTIONS -O0 LINKS GTest::gmock)
 
-# dnnsweep_test(NAME [SOURCES ...] [LINKS ...] [NEEDS programs...]) makes the test program NAME_test, by default from
-# its folder's *_test.cpp. Tests named Slow*, or in a suite named so, carry the label `slow` and run only in
-# `scripts/test.sh --full`.
+set(DNNSWEEP_DISCOVERY DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+
+# dnnsweep_test(NAME [SLOW_IN_CI] [SOURCES ...] [LINKS ...] [NEEDS programs...]) makes the test program NAME_test, by
+# default from its folder's *_test.cpp. Tests with Slow in their name or their suite's carry the label `slow` and run
+# only in `scripts/test.sh --full`. With SLOW_IN_CI they also run in CI, which starts them first.
 function(dnnsweep_test name)
-  cmake_parse_arguments(arg "" "" "SOURCES;LINKS;NEEDS" ${ARGN})
+  cmake_parse_arguments(arg "SLOW_IN_CI" "" "SOURCES;LINKS;NEEDS" ${ARGN})
   if(NOT arg_SOURCES)
     file(GLOB arg_SOURCES CONFIGURE_DEPENDS *_test.cpp)
   endif()
@@ -19,20 +21,32 @@ function(dnnsweep_test name)
   if(arg_NEEDS)
     add_dependencies(${name}_test ${arg_NEEDS})
   endif()
-  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX "${name}:" NO_PRETTY_VALUES)
+  set_property(GLOBAL APPEND PROPERTY DNNSWEEP_TESTS ${name})
+  set(slow LABELS slow)
+  if(arg_SLOW_IN_CI)
+    set(slow LABELS slow-ci COST 1000)
+  endif()
+  set(discovery ${DNNSWEEP_DISCOVERY} TEST_PREFIX "${name}:")
   gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "-*Slow*" PROPERTIES TIMEOUT 600)
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "*Slow*" PROPERTIES LABELS slow TIMEOUT 3600)
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "*Slow*" PROPERTIES ${slow} TIMEOUT 3600)
 endfunction()
 
-add_library(test_support STATIC support/command.cpp)
-target_link_libraries(test_support PUBLIC dnnsweep_common)
-set_source_files_properties(support/command.cpp PROPERTIES COMPILE_DEFINITIONS
-  "DNNSWEEP_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";DNNSWEEP_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
+# A library for the tests that finds the programs in `build_dir`.
+function(dnnsweep_test_support target build_dir)
+  set(source "${PROJECT_SOURCE_DIR}/tests/support/command.cpp")
+  add_library(${target} STATIC "${source}")
+  target_link_libraries(${target} PUBLIC dnnsweep_common)
+  set_source_files_properties("${source}" PROPERTIES COMPILE_DEFINITIONS
+    "DNNSWEEP_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";DNNSWEEP_BUILD_DIR=\"${build_dir}\"")
+endfunction()
+
+dnnsweep_test_support(test_support "${PROJECT_BINARY_DIR}")
 
 # The folders mirror the source tree's.
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CMakeLists.txt)
-list(REMOVE_ITEM lists CMakeLists.txt)
+list(REMOVE_ITEM lists CMakeLists.txt instrumented/CMakeLists.txt)
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+add_subdirectory(instrumented EXCLUDE_FROM_ALL)

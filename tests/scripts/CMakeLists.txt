@@ -1,1 +1,1 @@
-dnnsweep_test(scripts SOURCES scripts_test.cpp)
+dnnsweep_test(scripts)

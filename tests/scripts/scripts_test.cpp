@@ -1,4 +1,4 @@
-// The set-up scripts, in a copy of their own and with a stand-in for the installer.
+// The set-up scripts, in a copy of their own and with a mock installer.
 #include <gmock/gmock.h>
 
 #include "tests/support/command.hpp"
@@ -17,14 +17,14 @@ class Scripts : public ::testing::Test {
     const fs::path clone = scratch.path() / "clone";
     create_directory(clone);
     for (const char* part : {"scripts", "environments", "environment.yml"}) {
-      copy(source_dir() / part, clone / part, fs::copy_options::recursive);
+      copy(source_dir() / part, clone / part, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
     }
     scratch.run(
         "mkdir tools && ln -s $(type -P bash cat cksum cut dirname head ln mkdir realpath rm sed uname) "
         "tools");
   }
 
-  /// It notes its arguments in installs.txt, and fails if FAIL is set.
+  /// It logs its arguments in installs.txt, and fails if FAIL is set.
   void add_installer(const std::string& name) const {
     const fs::path installer = scratch.write("tools/" + name, R"(#!/bin/sh
 echo "$*" >>"$HOME/installs.txt"
@@ -79,7 +79,7 @@ TEST_F(Scripts, InstallAgainOnlyWhenTheListChangesOrTheCloneMoves) {
   EXPECT_TRUE(installs());
   EXPECT_THAT(scratch.read("installs.txt"),
               HasSubstr("--override-channels --channel conda-forge clang-format"));
-  scratch.run("echo '# a remark' >>clone/environments/lint.yml");
+  scratch.run("echo '# a comment' >>clone/environments/lint.yml");
   EXPECT_FALSE(installs());
   scratch.run("echo '  - cppcheck' >>clone/environments/lint.yml");
   EXPECT_TRUE(installs());
@@ -94,6 +94,31 @@ TEST_F(Scripts, KeepEnvironmentsOutOfAPathWithSpaces) {
   EXPECT_THAT(scratch.read("installs.txt"),
               AllOf(HasSubstr("/.cache/dnnsweep/lint-"), Not(HasSubstr("my clone"))));
   EXPECT_FALSE(installs("my clone"));
+}
+
+TEST(Experiments, RunFromTheirReleasedPathsAndTheirOwnFolder) {
+  const Scratch scratch;
+  if (scratch.run("python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
+    GTEST_SKIP() << "there is no python3 of 3.10 or later";
+  for (const char* folder : {"scripts", "scripts/experiments"}) {
+    const auto path = [&](const char* name) { return shell_word(source_dir() / folder / name); };
+    for (const char* name : {"gate-trial.sh", "gpu-bundle.sh", "yardstick.py"}) {
+      const Outcome help = scratch.run(path(name) + " --help");
+      EXPECT_EQ(help.status, 0) << help.err;
+      EXPECT_THAT(help.out, HasSubstr(name));
+    }
+    EXPECT_EQ(scratch.run("test -x " + path("slowed_worker.py")).status, 0);
+  }
+}
+
+TEST_F(Scripts, ExperimentsFindTheBuildFromTheirReleasedPaths) {
+  if (scratch.run("python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
+    GTEST_SKIP() << "there is no python3 of 3.10 or later";
+  permissions(scratch.write("clone/build/bin/dnnsweep", "#!/bin/sh\necho \"$1\" >>calls.txt\nexit 2\n"),
+              fs::perms::owner_all);
+  EXPECT_EQ(scratch.run("clone/scripts/gate-trial.sh trial").status, 2);
+  EXPECT_EQ(scratch.run("clone/scripts/yardstick.py --backend a=/bin/sh --backend b=/bin/sh").status, 2);
+  EXPECT_EQ(scratch.read("calls.txt"), "plan\nrun\nrun\n");
 }
 
 }  // namespace

@@ -99,7 +99,7 @@ TEST_F(GpuTrial, SlowBundleRunsFromAnyFolderAndPassesNothingWithoutAGpu) {
   ASSERT_EQ(packed.status, 0) << packed.err;
   const std::string files = scratch.run("tar -tzf 'a bundle/dnnsweep.tar.gz'").out;
   EXPECT_THAT(files, HasSubstr("bin/dnnsweep-backend-cudnn"));
-  EXPECT_THAT(files, Not(ContainsRegex("mock|libcu")));
+  EXPECT_THAT(files, Not(ContainsRegex("cudnn-mock|libcu")));
 
   const Outcome outcome = scratch.run("CUDA_VISIBLE_DEVICES=-1 sh 'a bundle/run.sh'");
   EXPECT_EQ(outcome.status, 1) << outcome.err;

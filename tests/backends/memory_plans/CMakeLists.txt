@@ -1,0 +1,1 @@
+dnnsweep_test(memory_plans LINKS dnnsweep::lowering dnnsweep::models)
