@@ -73,7 +73,7 @@ def precompiled_path(header: str, command: list[str]) -> Path:
 
 
 def batches(sources: list[Path]) -> list[list[Path]]:
-    """Groups sources that declare different names at namespace scope, which is not indented."""
+    """Groups sources whose unnamed namespaces declare different names. Those lines are not indented."""
     alone: list[list[Path]] = []
     shared: list[tuple[list[Path], set[str]]] = []
     for source in sources:
@@ -82,7 +82,10 @@ def batches(sources: list[Path]) -> list[list[Path]]:
         if re.search(r"^(#define |using [\w:]+;)", text, re.MULTILINE):
             alone.append([source])
             continue
-        names = set(re.findall(r"^(?!namespace)[\w[].*? (\w+)(?:[({;]| [={:])", text, re.MULTILINE))
+        private = "".join(
+            re.findall(r"^namespace \{\n(.*?)^\}  // namespace$", text, re.MULTILINE | re.DOTALL)
+        )
+        names = set(re.findall(r"^[\w[].*? (\w+)(?:[({;]| [={:])", private, re.MULTILINE))
         for batch, declared in shared:
             if len(batch) < MAX_BATCH_SIZE and declared.isdisjoint(names):
                 batch.append(source)
