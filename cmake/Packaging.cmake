@@ -14,6 +14,10 @@ install(CODE "
   set(environment \"${library_prefix}\")
   set(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")")
 install(SCRIPT "${CMAKE_CURRENT_LIST_DIR}/InstallLibraries.cmake")
+set(completion "${PROJECT_BINARY_DIR}/dnnsweep.bash")
+install(CODE "execute_process(COMMAND \"$<TARGET_FILE:dnnsweep>\" completion bash
+  OUTPUT_FILE \"${completion}\" COMMAND_ERROR_IS_FATAL ANY)")
+install(FILES "${completion}" DESTINATION share/bash-completion/completions RENAME dnnsweep)
 install(DIRECTORY configs DESTINATION share/dnnsweep FILES_MATCHING PATTERN *.yaml)
 install(DIRECTORY docs DESTINATION share/doc/dnnsweep)
 install(FILES README.md LICENSE DESTINATION share/doc/dnnsweep OPTIONAL)

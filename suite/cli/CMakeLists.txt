@@ -4,7 +4,7 @@ add_library(cli11_declarations INTERFACE)
 target_link_libraries(cli11_declarations INTERFACE CLI11::CLI11)
 target_compile_definitions(cli11_declarations INTERFACE CLI11_COMPILE)
 
-# Commands only pass their arguments on, so they are built for the quickest compile.
+# The libraries do the heavy work, so the commands are built for the quickest compile.
 set(DNNSWEEP_OPTIMISATION -O0)
 dnnsweep_precompile(cli_headers HEADERS <CLI/CLI.hpp> OPTIONS ${DNNSWEEP_OPTIMISATION} LINKS cli11_declarations)
 

@@ -1,4 +1,8 @@
+// The `calibrate` command: the smallest change that this machine can resolve.
+#include "suite/cli/calibration_table.hpp"
 #include "suite/cli/commands.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/cli/remeasuring.hpp"
 #include "suite/compare/allowances.hpp"
@@ -23,20 +27,23 @@ struct Arguments {
   std::string output;
 };
 
-Side measure_as_asked(const Arguments& arguments) {
+Side measure_new_runs(const Arguments& arguments) {
   const Config config = resolve(arguments.sweep);
   if (config.method.rounds < 2) throw InputError("calibration needs two rounds or more: add --set rounds=3");
-  return measure_runs(config, arguments.runs);
+  const std::vector<Platform> platforms = find_platforms(config);
+  warn_of_unused_placement(arguments.sweep, config, platforms);
+  return measure_runs(config, platforms, arguments.runs);
 }
 
 void run(const Arguments& arguments) {
   const double threshold = parse_fraction(arguments.threshold, "--threshold");
   check_destination(arguments.output,
                     arguments.recorded.empty() ? std::vector{arguments.sweep.config} : arguments.recorded);
-  const Side runs = arguments.recorded.empty() ? measure_as_asked(arguments) : read_side(arguments.recorded);
+  warn_of_extension(arguments.output, "CSV");
+  const Side runs = arguments.recorded.empty() ? measure_new_runs(arguments) : read_side(arguments.recorded);
   const Calibration calibration = calibrate(runs, threshold);
-  if (arguments.output.empty() || !is_standard_output(arguments.output)) {
-    write_output({}, format_calibration(calibration));
+  if (arguments.output.empty() || !(is_standard_output(arguments.output) || is_quiet())) {
+    write_output({}, format_calibration(calibration, screen_of(stdout)));
   }
   if (!arguments.output.empty()) write_output(arguments.output, calibration_csv(calibration));
 }
@@ -46,23 +53,25 @@ void run(const Arguments& arguments) {
 void add_calibrate(CLI::App& app, Exit& /*exit*/) {
   const auto arguments = std::make_shared<Arguments>();
   arguments->sweep.config = "nightly";
-  CLI::App& command = *app.add_subcommand("calibrate", "Find how small a change this machine can resolve");
-  add_value(command, "config", "FILE|PRESET", arguments->sweep.config, "The sweep")->capture_default_str();
-  add_value(command, "--runs", "N", arguments->runs, "How often to measure it")
-      ->check(CLI::Range(2, 1000))
+  CLI::App& command =
+      add_command(app, "calibrate", "Find how small a change this machine can resolve", examples);
+  add_value(command, "config", "CONFIG", arguments->sweep.config, "A YAML file or a preset")
       ->capture_default_str();
-  add_value(command, "--set", "KEY=VALUE", arguments->sweep.overrides,
-            "Overrides a key of the config; may be repeated");
+  add_value(command, "--runs", "N", arguments->runs, "The number of runs, from 2")
+      ->check(integer_between(2, 1000))
+      ->capture_default_str();
+  add_set_option(command, arguments->sweep);
   add_platform_options(command, arguments->sweep.platforms);
   CLI::Option* from =
-      command.add_option("--from", arguments->recorded, "Use these runs of one build, and measure nothing")
+      command
+          .add_option("--from", arguments->recorded,
+                      "Use these recorded runs of one build, instead of CONFIG and the options above")
           ->type_name("FILE");
   for (const char* name : {"config", "--runs", "--set", "--backend", "--device", "--threads"})
     from->excludes(name);
   add_value(command, "--threshold", "PERCENT", arguments->threshold, "The change that you want to resolve")
       ->capture_default_str();
   add_value(command, "-o,--output", "FILE", arguments->output, "Each case's figures as CSV");
-  command.footer(examples);
   command.callback([arguments] { run(*arguments); });
 }
 

@@ -1,7 +1,20 @@
-#include "suite/cli/check_command.hpp"
+// The `check` command: verifies backends against the golden values.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
+#include <map>
+
+#include "models/family.hpp"
+#include "suite/cli/case_table.hpp"
 #include "suite/cli/commands.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
+#include "suite/cli/progress.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/measure/golden.hpp"
+#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -11,18 +24,184 @@ constexpr const char* examples = R"(Examples:
   dnnsweep check --backend cudnn --precision bf16,fp16    other precisions
   dnnsweep check --backend torch --model fc,rnn           some of the models)";
 
+/// The options as typed. An empty list of models or cases means all of them.
+struct CheckRequest {
+  PlatformRequest platforms;
+  std::vector<std::string> precisions;  // empty: that of each case id, or else fp32
+  std::vector<std::string> models;
+  std::vector<std::string> case_ids;
+};
+
+enum class Verdict { passed, failed, skipped };
+constexpr auto names(Verdict) { return name_list("passed", "FAILED", "skipped"); }
+
+Colour colour_of(std::string_view verdict) {
+  if (verdict == name_of(Verdict::passed)) return Colour::green;
+  return verdict == name_of(Verdict::failed) ? Colour::red : Colour::yellow;
+}
+
+struct TestCase {
+  const Golden* golden;
+  Case spec;  // in the precision to check
+
+  bool operator==(const TestCase&) const = default;
+};
+
+struct Outcome {
+  Verdict verdict;
+  std::string reason;
+  std::optional<Agreement> agreement = {};
+};
+
+Case with(Case spec, Key key, std::string_view word) {
+  try {
+    spec.set(key, canonical_choice(key, word).value_or(word));
+    return spec;
+  } catch (const ModelError& error) {
+    throw InputError(fmt::format("--{}{}", error.what(), suggestion(word, choices(key))));
+  }
+}
+
+std::vector<TestCase> named_tests(const std::vector<std::string>& ids) {
+  std::vector<TestCase> tests;
+  for (const std::string& id : ids) {
+    const Case spec = parse_case(id);
+    const auto found = std::ranges::find(golden_cases(), with(spec, Key::precision, "fp32"), &Golden::spec);
+    if (found == golden_cases().end()) {
+      throw InputError(
+          fmt::format("--case {}: it has no golden values; `dnnsweep check` lists those that do", id));
+    }
+    tests.push_back({&*found, spec});
+  }
+  if (ids.empty()) {
+    for (const Golden& golden : golden_cases()) tests.push_back({&golden, golden.spec});
+  }
+  return tests;
+}
+
+std::vector<TestCase> choose_tests(const CheckRequest& request) {
+  std::vector<std::string_view> models;
+  models.reserve(request.models.size());
+  for (const std::string& model : request.models) models.push_back(with({}, Key::model, model).model());
+  std::vector<TestCase> tests;
+  for (const TestCase& test : named_tests(request.case_ids)) {
+    if (!models.empty() && std::ranges::count(models, test.spec.model()) == 0) continue;
+    if (request.precisions.empty()) tests.push_back(test);
+    for (const std::string& precision : request.precisions) {
+      const TestCase variant{test.golden, with(test.spec, Key::precision, precision)};
+      if (std::ranges::count(tests, variant) == 0) tests.push_back(variant);
+    }
+  }
+  if (tests.empty()) throw InputError("no golden case matches --model and --case");
+  return tests;
+}
+
+Outcome run_test(const TestCase& test, const Platform& platform, WorkerPool& workers) {
+  const Graph graph = build_graph(test.spec);
+  const Work work = count_work(graph);
+  Fingerprint found;
+  try {
+    const LoadOptions options = claim_memory(platform, work.least_memory_bytes);
+    workers.with_worker([&](Worker& worker) {
+      worker.load(graph, options);
+      found = take_fingerprint(worker, graph.settings);
+    });
+  } catch (const CaseError& error) {
+    return {is_failure(error.status) ? Verdict::failed : Verdict::skipped,
+            fmt::format("{}: {}", name_of(error.status), error.what())};
+  }
+  const Agreement agreement = judge(*test.golden, graph.settings.precision, work, found);
+  return {agreement.faults.empty() ? Verdict::passed : Verdict::failed,
+          fmt::to_string(fmt::join(agreement.faults, "; ")), agreement};
+}
+
+Cells table_row(const TestCase& test, const Platform& platform, const Outcome& outcome) {
+  const auto error = [&](auto member) {
+    const auto value = outcome.agreement ? std::optional<double>(*outcome.agreement.*member) : std::nullopt;
+    return value ? fmt::format("{:.1e}", *value) : "";
+  };
+  return {std::string(name_of(outcome.verdict)),
+          platform.program.label,
+          error(&Agreement::loss_error),
+          error(&Agreement::grad_norm_error),
+          error(&Agreement::drop_error),
+          error(&Agreement::checksum_distance),
+          short_id(test.spec),
+          outcome.reason};
+}
+
+void print_results(std::vector<CaseRow> rows, std::map<Verdict, int>& counts) {
+  constexpr Align right = Align::right;
+  const std::vector<TableColumn> columns{{{"result", Align::left, colour_of}},
+                                         {{"backend"}, ColumnRole::platform},
+                                         {{"loss error", right}},
+                                         {{"norm error", right}},
+                                         {{"drop error", right}},
+                                         {{"checksum error", right}},
+                                         {{"case"}, ColumnRole::id},
+                                         {{"reason"}, ColumnRole::note}};
+  const Screen screen = screen_of(stdout);
+  const std::string totals = fmt::format("{} passed, {} failed, {} skipped", counts[Verdict::passed],
+                                         counts[Verdict::failed], counts[Verdict::skipped]);
+  const bool passed = counts[Verdict::passed] > 0 && counts[Verdict::failed] == 0;
+  fmt::print("{}\n{}\n", format_case_table(columns, std::move(rows), screen),
+             paint(totals, passed ? Colour::green : Colour::red, screen));
+}
+
+/// Gives whether a case passed and none failed.
+bool check_backends(const CheckRequest& request) {
+  const std::vector<TestCase> tests = choose_tests(request);
+  Config config;
+  request.platforms.apply_to(config);
+  const std::vector<Platform> platforms = find_platforms(config);
+  warn_of_unused_placement({.platforms = request.platforms}, config, platforms);
+  for (const TestCase& test : tests) config.cases.push_back(test.spec);
+
+  const auto start = std::chrono::steady_clock::now();
+  ProgressDisplay display(config.cases, "cases");
+  std::vector<CaseRow> rows;
+  std::map<Verdict, int> counts;
+  for (const Platform& platform : platforms) {
+    for (const std::string& warning : platform.warnings) warn(warning);
+    bool lacks_checksum = false;
+    WorkerPool workers(platform, config.method.timeout);
+    for (const TestCase& test : tests) {
+      display.show({.rounds_done = rows.size(),
+                    .rounds = tests.size() * platforms.size(),
+                    .elapsed = std::chrono::steady_clock::now() - start,
+                    .spec = &test.spec,
+                    .activity = platform.name()});
+      const Outcome outcome = run_test(test, platform, workers);
+      ++counts[outcome.verdict];
+      lacks_checksum |= outcome.agreement && !outcome.agreement->checksum_distance;
+      rows.push_back({&test.spec, table_row(test, platform, outcome)});
+      if (!is_quiet() || outcome.verdict != Verdict::failed) continue;
+      print_labelled(name_of(outcome.verdict), Colour::red,
+                     fmt::format("{} on {}: {}", short_id(test.spec), platform.name(), outcome.reason));
+    }
+    if (lacks_checksum) {
+      note(fmt::format("{} gives no checksum, so it is judged by its losses and gradient norm alone",
+                       platform.program.label));
+    }
+  }
+  erase_status_line();
+  if (!is_quiet()) print_results(std::move(rows), counts);
+  return counts[Verdict::passed] > 0 && counts[Verdict::failed] == 0;
+}
+
 }  // namespace
 
 void add_check(CLI::App& app, Exit& exit) {
   const auto request = std::make_shared<CheckRequest>();
-  CLI::App& command = *app.add_subcommand("check", "Hold backends to the golden losses and gradients");
+  CLI::App& command =
+      add_command(app, "check", "Verify backends against the golden losses and gradients", examples);
   add_platform_options(command, request->platforms);
-  add_value(command, "--precision", "LIST", request->precisions,
-            "Of fp32, tf32, bf16 and fp16 (default: fp32)")
+  add_value(command, "--precision", "PRECISIONS", request->precisions,
+            "A list of fp32, tf32, bf16 and fp16 (default: fp32)")
       ->delimiter(',');
-  add_value(command, "--model", "LIST", request->models, "Only the cases of these models")->delimiter(',');
+  add_value(command, "--model", "MODELS", request->models, "Only the cases of these models, such as fc,rnn")
+      ->delimiter(',');
   add_value(command, "--case", "ID", request->case_ids, "Only this case; may be repeated");
-  command.footer(examples);
   command.callback([request, &exit] { exit = check_backends(*request) ? Exit::done : Exit::failed; });
 }
 

@@ -1,6 +1,10 @@
+// The `compare` command: speedups and verdicts, and the regression gate.
 #include <fmt/format.h>
 
 #include "suite/cli/commands.hpp"
+#include "suite/cli/comparison_table.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/cli/remeasuring.hpp"
 #include "suite/compare/baseline_build.hpp"
@@ -70,23 +74,54 @@ Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
   std::size_t announced = 0;
   return compare_and_remeasure(pairs, criteria, plan, [&](const std::vector<const Row*>& rows, int rounds) {
     if (std::exchange(announced, rows.size()) != rows.size()) {
-      fmt::print(stderr, "Re-measuring {}\n", counted(rows.size(), "row"));
+      inform("Re-measuring " + counted(rows.size(), "row"));
     }
     return measure_like(rows, rounds, setup);
   });
+}
+
+void write_comparison(const std::string& path, Format format, const Comparison& comparison) {
+  const Screen screen = is_standard_output(path) ? screen_of(stdout) : Screen();
+  write_output(path, format == Format::table ? format_comparison_table(comparison, screen)
+                                             : format_comparison(comparison, format));
 }
 
 void write_all(const Comparison& comparison, const Arguments& arguments) {
   const auto format = from_name<Format>(arguments.format);
   const auto& outputs = arguments.outputs;
   if (std::ranges::none_of(outputs, [](const std::string& path) { return is_standard_output(path); })) {
-    write_output({}, format_comparison(comparison, outputs.empty() && format ? *format : Format::table));
+    const Format shown = outputs.empty() && format ? *format : Format::table;
+    const bool is_only_result = outputs.empty() && (format || !(arguments.gate || arguments.strict));
+    if (is_only_result || !is_quiet()) write_comparison({}, shown, comparison);
   }
   for (const std::string& path : outputs) {
-    write_output(path, format_comparison(comparison, format.value_or(format_of(path))));
+    if (!format && format_of(path) == Format::csv) warn_of_extension(path, "CSV");
+    write_comparison(path, format.value_or(format_of(path)), comparison);
   }
   if (!arguments.base_json.empty())
     write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::baseline));
+}
+
+void warn_of_unused_options(std::span<const Pair> pairs, const Arguments& arguments) {
+  const auto any_row = [&](const auto& test) { return std::ranges::any_of(pairs, test, &Pair::row); };
+  const std::string& device = arguments.setup.device;
+  if (!device.empty() && !device.starts_with("cpu") &&
+      !any_row([](const Row& row) { return !row.threads; })) {
+    warn_no_effect("--device " + device, "no row was measured on a GPU");
+  }
+  for (const std::string& given : arguments.setup.backends) {
+    if (any_row([&](const Row& row) { return given.starts_with(row.backend + '='); })) continue;
+    warn_no_effect("--backend " + given, "it takes LABEL=PATH, where LABEL is a backend of NEW");
+  }
+}
+
+void print_gate(const Comparison& comparison) {
+  const bool passed = comparison.passes_gate();
+  if (passed && is_quiet()) return;
+  const Screen screen = screen_of(stderr);
+  std::fflush(stdout);
+  fmt::print(stderr, "{}\n",
+             paint(wrap(gate_line(comparison), screen), passed ? Colour::green : Colour::red, screen));
 }
 
 Exit run(const Arguments& arguments) {
@@ -95,25 +130,24 @@ Exit run(const Arguments& arguments) {
   for (const std::string& path : arguments.outputs) check_destination(path, inputs);
   check_destination(arguments.base_json, inputs);
   std::vector<Pair> pairs = read_pairs(arguments.selection);
+  warn_of_unused_options(pairs, arguments);
   const Comparison comparison = judge(pairs, arguments);
   write_all(comparison, arguments);
   if (!arguments.gate && !arguments.strict) return Exit::done;
-  std::fflush(stdout);
-  fmt::print(stderr, "{}\n", gate_line(comparison));
+  print_gate(comparison);
   return comparison.passes_gate() ? Exit::done : Exit::failed;
 }
 
 void add_remeasure_options(CLI::App& command, Arguments& arguments) {
   auto* remeasure = command.add_flag("--remeasure", arguments.remeasure,
                                      "Measure the cases that look slower again, here, before judging them");
-  remeasure->group("Re-measuring");
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
-    return add_value(command, name, kind, value, help)->needs(remeasure)->group("Re-measuring");
+    return add_value(command, name, kind, value, help)->needs(remeasure)->group("With --remeasure");
   };
-  add("--rounds", arguments.rounds, "N", "The least rounds for a case that still looks slower")
-      ->check(CLI::Range(3, 10'000))
+  add("--rounds", arguments.rounds, "N", "The minimum number of rounds for a possible regression, from 3")
+      ->check(integer_between(3, 10'000))
       ->capture_default_str();
-  add("--patience", arguments.patience, "TIME", "How long to go on beyond those rounds")
+  add("--patience", arguments.patience, "TIME", "How long to keep measuring after those rounds")
       ->capture_default_str();
   add("--backend", arguments.setup.backends, "LABEL=PATH", "The program of a labelled backend");
   add("--base-backend", arguments.base_backends, "LABEL=PATH",
@@ -127,7 +161,7 @@ void add_remeasure_options(CLI::App& command, Arguments& arguments) {
 void add_compare(CLI::App& app, Exit& exit) {
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command =
-      *app.add_subcommand("compare", "Give speedups and verdicts for two platforms, builds or nights");
+      add_command(app, "compare", "Give speedups and verdicts for two platforms, builds or nights", examples);
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     return add_value(command, name, kind, value, help);
   };
@@ -140,8 +174,9 @@ void add_compare(CLI::App& app, Exit& exit) {
   add("-o,--output", arguments->outputs, "FILE",
       "CSV, or by its extension Markdown (.md), JUnit (.xml), Google Benchmark (.json)");
   const auto formats = names(Format{});
-  add("--format", arguments->format, "NAME", "Of the output files, or else of standard output")
-      ->check(CLI::IsMember(std::vector<std::string>(formats.begin(), formats.end())));
+  add("--format", arguments->format, "FORMAT",
+      "table, csv, markdown, junit or benchmark; for the output files, or else for standard output")
+      ->check(one_of(formats));
   add("--base-json", arguments->base_json, "FILE", "BASE as Google Benchmark JSON, to go with NEW's");
   add("--base", selection.baseline, "KEY=VALUE",
       "BASE's rows: by backend, device, threads, host, run_id, tag or a key of a case");
@@ -149,14 +184,13 @@ void add_compare(CLI::App& app, Exit& exit) {
   add("--ignore", selection.ignored, "KEY", "Join cases that differ in this key")->delimiter(',');
   add("--threshold", arguments->threshold, "PERCENT", "The smallest change that counts")
       ->capture_default_str();
-  add("--drift", arguments->drift, "PERCENT", "How far whole runs drift; by default as the files show");
+  add("--drift", arguments->drift, "PERCENT", "The drift between runs (default: estimated from the files)");
   command.add_flag("--gate", arguments->gate,
                    "Exit with 1 on slower, missing, failed, mismatch, or no case in common");
-  command.add_flag("--strict", arguments->strict, "As --gate, and also on inconclusive");
+  command.add_flag("--strict", arguments->strict, "Like --gate, but also fail on inconclusive");
   add("--allow", arguments->allow, "FILE",
-      "Known slowdowns: a pattern a line, with an optional limit such as 15%");
+      "Known slowdowns: one pattern per line, with an optional limit such as 15%");
   add_remeasure_options(command, *arguments);
-  command.footer(examples);
   command.callback([arguments, &exit] { exit = run(*arguments); });
 }
 

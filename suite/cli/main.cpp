@@ -6,6 +6,9 @@
 #include <new>
 
 #include "suite/cli/commands.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/help.hpp"
+#include "suite/cli/options.hpp"
 #include "suite/io/input_error.hpp"
 
 namespace {
@@ -19,13 +22,21 @@ constexpr const char* examples = R"(Examples:
   dnnsweep compare last.csv tonight.csv --gate   fail if anything became slower
   dnnsweep report a.csv b.csv -o report.html     rooflines, heat maps and speedups
 
-Each command has its own --help.)";
+`dnnsweep help COMMAND` shows the options of a command.)";
 
-/// Were a standard stream closed, a results file would take its number, and its messages.
+/// If a standard stream were closed, a results file would get its descriptor and receive its messages.
 void reserve_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
+}
+
+void print_error(std::string_view message) {
+  using namespace dnnsweep;
+  erase_status_line();
+  const Screen screen = screen_of(stderr);
+  std::cerr << highlight(wrap("dnnsweep: " + std::string(message), screen), "dnnsweep:", Colour::red, screen)
+            << '\n';
 }
 
 }  // namespace
@@ -33,15 +44,18 @@ void reserve_standard_streams() {
 int main(int argc, char** argv) {
   reserve_standard_streams();
   using namespace dnnsweep;
-  CLI::App app("Sweeps deep-learning models over their hyperparameters and measures them on your hardware.",
+  CLI::App app("Sweeps deep-learning models over their hyperparameters and measures them on your hardware",
                "dnnsweep");
-  app.set_version_flag("--version", "dnnsweep " DNNSWEEP_VERSION);
-  app.get_formatter()->enable_footer_formatting(false);
+  app.set_version_flag("--version", "dnnsweep " DNNSWEEP_VERSION, "Print the version")->group("General");
+  app.set_help_flag("-h,--help", "Print this help");
+  add_quiet(app);
+  app.formatter_fn(
+      [](const CLI::App* each, const std::string&, CLI::AppFormatMode) { return format_help(*each); });
   app.require_subcommand(0, 1);
 
   Exit exit = Exit::done;
   for (const auto add : {add_run, add_plan, add_info, add_check, add_profile, add_merge, add_submit,
-                         add_compare, add_calibrate, add_report, add_import}) {
+                         add_compare, add_calibrate, add_report, add_import, add_completion, add_help}) {
     add(app, exit);
   }
   app.footer(examples);
@@ -53,14 +67,15 @@ int main(int argc, char** argv) {
       throw std::runtime_error("cannot write to standard output");
     }
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : bad_input;
+    if (error.get_exit_code() == 0) return app.exit(error);  // --help or --version
+    print_error(explain_usage_error(app, error));
+    return bad_input;
   } catch (const std::bad_alloc&) {
-    std::cerr
-        << "dnnsweep: there is not enough memory; use fewer or smaller files, a smaller sweep, or a higher "
-           "memory limit\n";
+    print_error(
+        "there is not enough memory; use fewer or smaller files, a smaller sweep, or a higher memory limit");
     return static_cast<int>(Exit::failed);
   } catch (const std::exception& error) {
-    std::cerr << "dnnsweep: " << error.what() << '\n';
+    print_error(error.what());
     return dynamic_cast<const InputError*>(&error) ? bad_input : static_cast<int>(Exit::failed);
   }
   return static_cast<int>(exit);

@@ -1,8 +1,17 @@
+// The `profile` command: the time of each operation of a step.
+#include <fmt/format.h>
+
 #include "suite/cli/commands.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/cli/profile_command.hpp"
-#include "suite/cli/run_command.hpp"
+#include "suite/cli/profile_table.hpp"
+#include "suite/io/output.hpp"
+#include "suite/io/output_file.hpp"
+#include "suite/measure/profiler.hpp"
+#include "suite/measure/schedule.hpp"
 #include "suite/results/destination.hpp"
+#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -11,16 +20,71 @@ constexpr const char* examples = R"(Examples:
   dnnsweep profile --case resnet50/batch=1/infer      one case
   dnnsweep profile real-world -o operations.csv       a sweep, saved for `dnnsweep report`)";
 
+/// Each profile is saved as soon as it is made. An older file stays as it is until then.
+class Outputs {
+ public:
+  explicit Outputs(const std::string& path) {
+    if (path.empty()) return;
+    file_.emplace(path);
+    if (is_standard_output(path)) tables_ = stderr;
+  }
+
+  bool has_file() const { return file_.has_value(); }
+  bool is_empty() const { return empty_; }
+
+  void add(const Profile& profile) {
+    if (!file_ || !is_quiet()) {
+      fmt::print(tables_, "{}{}", empty_ ? "" : "\n\n", format_profile(profile, screen_of(tables_)));
+    }
+    std::fflush(tables_);
+    if (file_ && empty_) file_->replace(profile_header());
+    if (file_) file_->append(profile_lines(profile));
+    empty_ = false;
+  }
+
+ private:
+  std::optional<OutputFile> file_;
+  std::FILE* tables_ = stdout;
+  bool empty_ = true;
+};
+
+/// As with a run, gives false if a case failed or none was profiled.
+bool profile_sweep(const SweepRequest& request, const std::string& output) {
+  const Config config = resolve(request);
+  const std::vector<Platform> platforms = find_platforms(config);
+  refuse_simulated(platforms);
+  warn_of_unused_placement(request, config, platforms);
+  warn_of_extension(output, "CSV");
+  Outputs outputs(output);
+  bool failed = false;
+  for (const Platform& platform : platforms) {
+    for (const std::string& warning : platform.warnings) warn(warning);
+    Profiler profiler(platform, config.method, warn);
+    for (const Case& spec : config.cases) {
+      try {
+        Profile profile = profiler.profile(spec);
+        if (outputs.has_file()) profiler.add_ceilings(profile);
+        outputs.add(profile);
+      } catch (const CaseError& error) {
+        print_labelled(name_of(error.status), is_failure(error.status) ? Colour::red : Colour::yellow,
+                       fmt::format("{} on {}: {}", short_id(spec), platform.name(), error.what()));
+        failed = failed || is_failure(error.status);
+      }
+    }
+  }
+  return !failed && !outputs.is_empty();
+}
+
 }  // namespace
 
 void add_profile(CLI::App& app, Exit& exit) {
   const auto request = std::make_shared<SweepRequest>();
   const auto output = std::make_shared<std::string>();
-  CLI::App& command = *app.add_subcommand("profile", "Show where a step's time goes, operation by operation");
+  CLI::App& command =
+      add_command(app, "profile", "Show where a step's time goes, operation by operation", examples);
   add_value(command, "-o,--output", "FILE", *output,
             "Also write the operations as CSV; - is standard output");
   add_sweep_options(command, *request);
-  command.footer(examples);
   command.callback([request, output, &exit] {
     check_destination(*output, input_files(*request));
     exit = profile_sweep(*request, *output) ? Exit::done : Exit::failed;

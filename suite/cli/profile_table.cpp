@@ -6,8 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "suite/io/grouped_table.hpp"
 #include "suite/io/quantity.hpp"
-#include "suite/io/table.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -17,31 +17,26 @@ std::string shown(std::optional<Number> value, std::string (*format)(double)) {
   return value ? format(static_cast<double>(*value)) : "";
 }
 
-std::string percent(double part, double whole) {
-  return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
+std::string percent(double part, double total) {
+  return total > 0 ? fmt::format("{:.1f}%", 100 * part / total) : "";
 }
 
-std::string operations_table(const Profile& profile) {
+std::string operations_table(const Profile& profile, const Screen& screen) {
   const double total_ms = profile.kernels_ms();
-  std::vector<Cells> rows;
+  std::vector<TableRow> rows;
   rows.reserve(profile.operations.size());
   for (const Operation& each : profile.operations) {
-    rows.push_back({each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
-                    percent(each.time_ms, total_ms), shown(each.flops, format_count),
-                    shown(each.bytes, format_bytes), shown(each.intensity(), format_number),
-                    shown(each.gflops_per_s(), format_number), each.kernel});
+    rows.push_back(
+        {{each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
+          percent(each.time_ms, total_ms), shown(each.flops, format_count), shown(each.bytes, format_bytes),
+          shown(each.intensity(), format_number), shown(each.gflops_per_s(), format_number), each.kernel}});
   }
   constexpr Align right = Align::right;
-  return format_table({{"node"},
-                       {"direction"},
-                       {"ms", right},
-                       {"share", right},
-                       {"FLOPs", right},
-                       {"bytes", right},
-                       {"FLOP/B", right},
-                       {"GFLOP/s", right},
-                       {"kernel"}},
-                      rows);
+  const std::vector<TableColumn> columns{
+      {{"node"}},          {{"direction"}},      {{"ms", right}},
+      {{"share", right}},  {{"FLOPs", right}},   {{"bytes", right}},
+      {{"FLOP/B", right}}, {{"GFLOP/s", right}}, {{"kernel"}, ColumnRole::note}};
+  return format_grouped_table(columns, std::move(rows), screen);
 }
 
 std::string kinds_table(const Profile& profile) {
@@ -57,9 +52,9 @@ std::string kinds_table(const Profile& profile) {
   return format_table({{"kind"}, {"ms", Align::right}, {"share", Align::right}}, rows);
 }
 
-std::string balance(const Profile& profile) {
+std::string compare_with_step(const Profile& profile) {
   const double total_ms = profile.kernels_ms();
-  std::string text = fmt::format("The kernels sum to {} ms, {} of the {} ms that a plain step takes.\n",
+  std::string text = fmt::format("The kernels sum to {} ms, {} of the {} ms that an unprofiled step takes.\n",
                                  format_number(total_ms), percent(total_ms, profile.step_ms),
                                  format_number(profile.step_ms));
   if (std::abs(total_ms - profile.step_ms) > 0.1 * profile.step_ms) {
@@ -72,9 +67,11 @@ std::string balance(const Profile& profile) {
 
 }  // namespace
 
-std::string format_profile(const Profile& profile) {
-  return fmt::format("{}\non {}\n\n{}\n{}\n{}", profile.spec.id(), profile.platform(),
-                     operations_table(profile), kinds_table(profile), balance(profile));
+std::string format_profile(const Profile& profile, const Screen& screen) {
+  const std::string title = screen.is_terminal() ? short_id(profile.spec) : profile.spec.id();
+  return fmt::format("{}\non {}\n\n{}\n{}\n{}", paint(wrap(title, screen), Colour::bold, screen),
+                     profile.platform(), operations_table(profile, screen), kinds_table(profile),
+                     wrap(compare_with_step(profile), screen));
 }
 
 }  // namespace dnnsweep

@@ -1,65 +1,84 @@
 #include "suite/cli/progress.hpp"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+
+#include "suite/cli/console.hpp"
+#include "suite/io/words.hpp"
 
 namespace dnnsweep {
 namespace {
 
-constexpr const char* erase_line = "\r\033[K";
-constexpr std::size_t bar_width = 16;
-
-/// A log that cannot be written is no reason to stop measuring.
-void put(const std::string& text) { std::fputs(text.c_str(), stderr); }
-
-bool can_redraw() {
-  const char* kind = std::getenv("TERM");
-  return isatty(STDERR_FILENO) && kind && std::string_view(kind) != "dumb";
-}
-
-std::size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
-}
+constexpr std::size_t bar_width = 10;
 
 std::string bar(const Progress& progress) {
   const auto filled =
       progress.left > Seconds{}
           ? static_cast<std::size_t>(progress.elapsed / (progress.elapsed + progress.left) * bar_width)
-          : progress.rows_done * bar_width / std::max<std::size_t>(progress.rows, 1);
-  return fmt::format("[{:<{}}] ", std::string(filled, '#'), bar_width);
+          : progress.rounds_done * bar_width / std::max<std::size_t>(progress.rounds, 1);
+  return fmt::format("[{:<{}}]", std::string(filled, '#'), bar_width);
+}
+
+std::string time_left(const Progress& progress, std::string_view prefix) {
+  const Seconds left = std::chrono::ceil<std::chrono::seconds>(progress.left);
+  return left > Seconds{} ? fmt::format(", {}{} left", prefix, format_duration(left)) : "";
+}
+
+/// A key that one of the two cases lacks, such as the optimizer in inference, is no difference.
+bool differ(const Case& a, const Case& b, Key key) {
+  return a.has(key) && b.has(key) && a.get(key) != b.get(key);
 }
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay() : terminal_(can_redraw()) {}
-
-void ProgressDisplay::show(const Progress& progress) {
-  const Seconds left = std::chrono::ceil<std::chrono::seconds>(progress.left);
-  const std::string line = fmt::format(
-      "{}/{} done{}; {}", progress.rows_done, progress.rows,
-      left > Seconds{} ? fmt::format(", about {} left", format_duration(left)) : "", progress.activity);
-  if (terminal_) {
-    put(erase_line + (bar(progress) + line).substr(0, terminal_width() - 1));
-    drawn_ = true;
-  } else if (progress.elapsed >= next_plain_line_) {
-    put(line + '\n');
-    next_plain_line_ = progress.elapsed + std::clamp(progress.elapsed / 20, Seconds(5), Seconds(300));
+ProgressDisplay::ProgressDisplay(std::span<const Case> cases, std::string unit)
+    : unit_(std::move(unit)), redraws_(can_redraw(stderr)) {
+  if (!redraws_ || is_quiet()) return;
+  std::map<std::string_view, std::vector<const Case*>> by_model;
+  for (const Case& spec : cases) by_model[spec.model()].push_back(&spec);
+  for (const auto& [model, specs] : by_model) {
+    std::vector<Key>& keys = varying_keys_[model];
+    for (const Key key : all_keys) {
+      const auto first = std::ranges::find_if(specs, [&](const Case* spec) { return spec->has(key); });
+      if (std::any_of(first, specs.end(), [&](const Case* spec) { return differ(**first, *spec, key); })) {
+        keys.push_back(key);
+      }
+    }
   }
 }
 
-void ProgressDisplay::say(const std::string& line) {
-  clear();
-  put(line + '\n');
+ProgressDisplay::~ProgressDisplay() { erase_status_line(); }
+
+void ProgressDisplay::show(const Progress& progress) {
+  if (is_quiet()) return;
+  if (redraws_) return draw(progress);
+  if (progress.elapsed < next_log_line_) return;
+  inform(fmt::format("{}/{} {} done{}; {}{}", progress.rounds_done, progress.rounds, unit_,
+                     time_left(progress, "about "), progress.activity,
+                     progress.spec ? ", " + short_id(*progress.spec) : ""));
+  next_log_line_ = progress.elapsed + std::clamp(progress.elapsed / 20, Seconds(5), Seconds(300));
 }
 
-void ProgressDisplay::clear() {
-  if (drawn_) std::fputs(erase_line, stderr);
-  drawn_ = false;
+std::string ProgressDisplay::varying_part(const Case& spec) const {
+  std::string text(spec.model());
+  for (const Key key : varying_keys_.at(spec.model())) {
+    if (!spec.has(key)) continue;
+    text += choices(key).empty() ? fmt::format(" {}=", name_of(key)) : " ";
+    text += to_text(spec.get(key));
+  }
+  return text;
+}
+
+void ProgressDisplay::draw(const Progress& progress) const {
+  // A line that reached the last column would wrap, and could not be erased.
+  const std::size_t width = screen_of(stderr).width - 1;
+  const std::string activity = one_line(progress.activity);
+  std::string line =
+      fmt::format("{} {}/{} {}{}: {}", bar(progress), progress.rounds_done, progress.rounds, unit_,
+                  time_left(progress, ""), progress.spec ? varying_part(*progress.spec) : activity);
+  if (progress.spec && text_width(line + "; " + activity) <= width) line += "; " + activity;
+  draw_status_line(break_line(line, width).front());
 }
 
 }  // namespace dnnsweep

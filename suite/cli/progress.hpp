@@ -1,30 +1,35 @@
-// How far a sweep has come, on standard error.
+// The progress of a sweep, on standard error.
 #pragma once
 
-#include <optional>
+#include <map>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "suite/measure/progress.hpp"
 
 namespace dnnsweep {
 
-/// On a terminal, one line that is redrawn. In a log, a plain line now and then.
+/// On a terminal, one line that is redrawn. In a log, a plain line at growing intervals. Nothing with
+/// --quiet.
 class ProgressDisplay {
  public:
-  ProgressDisplay();
-  ~ProgressDisplay() { clear(); }
+  /// `unit` names what Progress::rounds counts.
+  explicit ProgressDisplay(std::span<const Case> cases, std::string unit = "rounds");
+  ~ProgressDisplay();
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
 
   void show(const Progress& progress);
-  /// Prints a line that stays.
-  void say(const std::string& line);
-  void clear();
 
  private:
-  bool terminal_;
-  bool drawn_ = false;
-  Seconds next_plain_line_{};
+  std::string varying_part(const Case& spec) const;
+  void draw(const Progress& progress) const;
+
+  std::string unit_;
+  bool redraws_;
+  std::map<std::string_view, std::vector<Key>> varying_keys_;  // among the cases of each model
+  Seconds next_log_line_{};
 };
 
 }  // namespace dnnsweep

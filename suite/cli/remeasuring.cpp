@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "suite/cli/console.hpp"
 #include "suite/cli/progress.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/io/input_error.hpp"
@@ -30,15 +31,16 @@ Method method_of(const Row& row, int rounds) {
   return method;
 }
 
-std::optional<std::string> given_for(const Row& row, const std::vector<std::string>& programs) {
+std::optional<std::string> program_given_for(const Row& row, const std::vector<std::string>& programs) {
   const auto given = std::ranges::find_if(
       programs, [&](const std::string& each) { return each.starts_with(row.backend + '='); });
   return given == programs.end() ? std::nullopt : std::optional(*given);
 }
 
 Platform platform_for(const Row& row, const RemeasureSetup& setup, Seconds timeout) {
-  const BackendProgram program = find_backend(
-      given_for(row, setup.baseline_builds).value_or(given_for(row, setup.backends).value_or(row.backend)));
+  const BackendProgram program =
+      find_backend(program_given_for(row, setup.baseline_builds)
+                       .value_or(program_given_for(row, setup.backends).value_or(row.backend)));
   const auto threads = row.threads ? std::optional(static_cast<int>(*row.threads)) : std::nullopt;
   Platform platform = probe(program, place(threads, setup.cores, setup.device), timeout);
   if (!platform.description.unavailable.empty()) {
@@ -53,11 +55,11 @@ Platform platform_for(const Row& row, const RemeasureSetup& setup, Seconds timeo
 }
 
 void require_same_conditions(const Row& row, const Row& again) {
-  constexpr auto binding =
+  constexpr auto must_match =
       name_list("device", "host", "isa", "suite_version", "library", "driver", "environment");
   if (again.status != Status::ok) return;
   for (const auto& [column, then, now] : differences(row, again)) {
-    if (std::ranges::count(binding, column) == 0) continue;
+    if (std::ranges::count(must_match, column) == 0) continue;
     throw InputError(fmt::format(
         "cannot re-measure on {}: {} is {} here, but {} in the file. Compare where and as the file was "
         "measured, or without --remeasure",
@@ -76,14 +78,14 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, c
   for (const Row* row : rows) {
     Row& result = results.try_emplace(job_of(*row), *row).first->second;
     if (ids.insert(row->spec.id()).second) cases.push_back(row->spec);
-    const auto is_its = [&](const Platform& each) {
+    const auto is_platform_of_row = [&](const Platform& each) {
       return each.program.label == row->backend && each.threads() == row->threads;
     };
-    if (std::ranges::any_of(platforms, is_its)) continue;
+    if (std::ranges::any_of(platforms, is_platform_of_row)) continue;
     try {
       platforms.push_back(platform_for(*row, setup, options.method.timeout));
     } catch (const InputError& error) {
-      if (!given_for(*row, setup.baseline_builds)) throw;
+      if (!program_given_for(*row, setup.baseline_builds)) throw;
       result.status = Status::failed;
       result.message = error.what();
     }
@@ -100,19 +102,18 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, c
   std::vector<Row> again;
   for (const Row* row : rows) {
     again.push_back(results.at(job_of(*row)));
-    if (!given_for(*row, setup.baseline_builds)) require_same_conditions(*row, again.back());
+    if (!program_given_for(*row, setup.baseline_builds)) require_same_conditions(*row, again.back());
   }
   return again;
 }
 
-Side measure_runs(const Config& config, int runs) {
-  const std::vector<Platform> platforms = find_platforms(config);
+Side measure_runs(const Config& config, std::span<const Platform> platforms, int runs) {
   Side side;
   for (int run = 1; run <= runs; ++run) {
     const std::string name = fmt::format("Run {} of {}", run, runs);
     std::vector<Row> rows;
-    ProgressDisplay display;
-    display.say(name);
+    inform(name);
+    ProgressDisplay display(config.cases);
     MeasureOptions options{.method = config.method, .labels = {.sweep = config.name}, .ceilings = false};
     options.on_progress = [&](const Progress& progress) { display.show(progress); };
     measure(config.cases, platforms, options, [&](Row row) {

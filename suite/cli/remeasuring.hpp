@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "suite/compare/sides.hpp"
-#include "suite/sweep/config.hpp"
+#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 
@@ -17,12 +17,12 @@ struct RemeasureSetup {
   std::string device;
 };
 
-/// A MeasureAgain, by the first row's method. Throws InputError where the device, library or environment is
-/// not the row's: a slowdown must not be cleared by measuring something else. The baseline's builds are
-/// exempt from that check, and one that cannot run gives failed rows.
+/// Implements MeasureAgain, with the first row's method. Throws InputError where the device, library or
+/// environment is not the row's: a slowdown must not be cleared by measuring something else. The baseline's
+/// builds are exempt from that check, and one that cannot run gives failed rows.
 std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, const RemeasureSetup& setup);
 
-/// The whole config several times, one run after the other. Progress goes to standard error.
-Side measure_runs(const Config& config, int runs);
+/// Measures the config several times, one run after the other. Progress goes to standard error.
+Side measure_runs(const Config& config, std::span<const Platform> platforms, int runs);
 
 }  // namespace dnnsweep

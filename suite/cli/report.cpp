@@ -1,10 +1,30 @@
-#include "suite/cli/report_command.hpp"
+// The `report` command: results and profiles as one self-contained HTML page.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "suite/cli/commands.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
+#include "suite/io/text_file.hpp"
+#include "suite/io/words.hpp"
+#include "suite/report/chart_data.hpp"
+#include "suite/report/findings.hpp"
+#include "suite/report/page.hpp"
+#include "suite/report/tables.hpp"
+#include "suite/results/columns.hpp"
+#include "suite/results/destination.hpp"
+#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
 namespace {
+
+using namespace analysis;
 
 constexpr const char* examples = R"(Examples:
   dnnsweep report cpu.csv gpu.csv -o report.html             two platforms
@@ -12,12 +32,108 @@ constexpr const char* examples = R"(Examples:
   dnnsweep report nights/*.csv -o trend.html                 one platform over time
   dnnsweep report fleet/*.csv --split host -o fleet.html     machines of one kind, side by side)";
 
+struct ReportRequest {
+  std::vector<std::string> files;
+  std::string output;
+  std::string weights;              // a CSV file, if one is wanted
+  std::vector<std::string> splits;  // names of Split
+  std::string title = "dnnsweep report";
+};
+
+struct Inputs {
+  std::vector<std::string> names;
+  std::vector<ResultFile> results;
+  std::vector<Profile> profiles;
+};
+
+/// Pages get shared, so a file is named without its folders unless that is ambiguous.
+std::string short_name(const std::string& path, const std::vector<std::string>& paths) {
+  const auto name = [](const std::string& each) { return std::filesystem::path(each).filename().string(); };
+  return one_line(std::ranges::count(paths, name(path), name) == 1 ? name(path) : path);
+}
+
+Inputs read_inputs(const std::vector<std::string>& paths) {
+  Inputs inputs;
+  for (const std::string& path : paths) {
+    inputs.names.push_back(short_name(path, paths));
+    std::string bytes = read_bytes(path);
+    if (holds_profiles(bytes)) {
+      std::ranges::move(parse_profiles(path, std::move(bytes)), std::back_inserter(inputs.profiles));
+    } else if (auto rows = parse_results(path, std::move(bytes)); !rows.empty()) {
+      inputs.results.push_back({inputs.names.back(), std::move(rows)});
+    }
+  }
+  if (inputs.results.empty() && inputs.profiles.empty()) {
+    throw InputError(fmt::format("{}: there are no rows to report on", fmt::join(paths, ", ")));
+  }
+  return inputs;
+}
+
+std::string list_files(const std::vector<std::string>& all) {
+  if (all.size() <= 6) return fmt::to_string(fmt::join(all, ", "));
+  return fmt::format("{}, from {} to {}", counted(all.size(), "file"), all.front(), all.back());
+}
+
+std::vector<Split> parse_splits(const std::vector<std::string>& words) {
+  std::vector<Split> splits;
+  for (const std::string& word : words) {
+    const auto named = from_name<Split>(snake_case(word));
+    if (!named) {
+      throw InputError(
+          fmt::format("--split takes one of {}, not {}", fmt::join(names(Split{}), ", "), in_quotes(word)));
+    }
+    splits.push_back(*named);
+  }
+  return splits;
+}
+
+void check_destinations(const ReportRequest& request) {
+  check_destination(request.output, request.files);
+  if (request.weights.empty()) return;
+  check_destination(request.weights, request.files);
+  const auto resolved = [](const std::string& path) {
+    return is_standard_output(path) ? "" : std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  if (resolved(request.weights) == resolved(request.output))
+    throw InputError("--weights and -o name the same file");
+}
+
+void write_report(const ReportRequest& request) {
+  const std::vector<Split> splits = parse_splits(request.splits);
+  check_destinations(request);
+  warn_of_extension(request.output, "HTML");
+  warn_of_extension(request.weights, "CSV");
+  const Inputs inputs = read_inputs(request.files);
+  const Study study = arrange(inputs.results, splits);
+  const std::vector<Sensitivity> fits = sensitivities(study);
+  const std::vector<std::string> sentences = findings(study, fits, inputs.profiles);
+  const std::string weights = weights_csv(study, fits);
+
+  const nlohmann::json text{{"title", one_line(request.title)},
+                            {"files", list_files(inputs.names)},
+                            {"findings", sentences},
+                            {"platforms", platform_table(study)},
+                            {"messages", message_table(study)}};
+  nlohmann::json charts = chart_data(study, fits, inputs.profiles);
+  charts["weightsCsv"] = weights;
+  write_output(request.output, render_page(text, charts));
+  if (!request.weights.empty()) write_output(request.weights, weights);
+
+  if (is_quiet()) return;
+  const bool piped =
+      is_standard_output(request.output) || (!request.weights.empty() && is_standard_output(request.weights));
+  std::FILE* stream = piped ? stderr : stdout;
+  for (const std::string& sentence : sentences) {
+    fmt::print(stream, "{}\n", wrap(one_line(sentence), screen_of(stream)));
+  }
+}
+
 }  // namespace
 
 void add_report(CLI::App& app, Exit& /*exit*/) {
-  const auto request = std::make_shared<analysis::ReportRequest>();
+  const auto request = std::make_shared<ReportRequest>();
   CLI::App& command =
-      *app.add_subcommand("report", "Draw heat maps, rooflines and speedups in one HTML page");
+      add_command(app, "report", "Draw heat maps, rooflines and speedups in one HTML page", examples);
   add_value(command, "files", "FILE", request->files, "Results and profiles")->allow_extra_args()->required();
   add_value(command, "-o,--output", "FILE", request->output, "The page, or - for standard output")
       ->required();
@@ -26,8 +142,7 @@ void add_report(CLI::App& app, Exit& /*exit*/) {
             "Tell platforms apart by host, tags, suite_version, run_id or file")
       ->delimiter(',');
   add_value(command, "--title", "TEXT", request->title, "The page's heading");
-  command.footer(examples);
-  command.callback([request] { analysis::write_report(*request); });
+  command.callback([request] { write_report(*request); });
 }
 
 }  // namespace dnnsweep

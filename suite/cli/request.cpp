@@ -1,18 +1,39 @@
 #include "suite/cli/request.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
-#include "suite/cli/progress.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/record.hpp"
 #include "suite/measure/selection.hpp"
+#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 namespace {
+
+/// A suggestion for the first part of an id that is neither a key nor a value of one.
+std::string suggestion_for_id(std::string_view id) {
+  std::vector<std::string_view> keys;
+  std::vector<std::string_view> values;
+  for (const Key key : all_keys) {
+    keys.push_back(name_of(key));
+    values.insert(values.end(), choices(key).begin(), choices(key).end());
+  }
+  for (const std::string_view part : split(id, '/')) {
+    const std::string_view word = part.substr(0, part.find('='));
+    const auto& known = word == part ? values : keys;
+    if (std::ranges::count(known, word) == 0) return suggestion(word, known);
+  }
+  return "";
+}
 
 std::vector<Case> parse_cases(const std::vector<std::string>& ids) {
   std::vector<Case> cases;
@@ -36,7 +57,7 @@ Case parse_case(const std::string& id) {
     count_work(build_graph(spec));
     return spec;
   } catch (const ModelError& error) {
-    throw InputError(fmt::format("--case {}: {}", id, error.what()));
+    throw InputError(fmt::format("--case {}: {}{}", id, error.what(), suggestion_for_id(trimmed(id))));
   }
 }
 
@@ -53,8 +74,68 @@ Config resolve(const SweepRequest& request) {
     if (request.config.empty()) config.name = "case";
   }
   if (!request.shard.empty()) config.cases = take_shard(config.cases, Shard::parse(request.shard));
-  for (const std::string& note : config.notes) ProgressDisplay().say("note: " + note);
+  for (const std::string& text : config.notes) note(text);
+  warn_of_unused_keys(request, config);
   return config;
+}
+
+std::vector<std::string> input_files(const SweepRequest& request, const Config& config) {
+  std::vector<std::string> files{request.config.empty() ? "default" : request.config};
+  for (const auto* backends : {&request.platforms.backends, &config.backends}) {
+    for (const std::string& backend : *backends) {
+      const std::size_t equals = backend.find('=');
+      if (equals != std::string::npos) files.push_back(backend.substr(equals + 1));
+    }
+  }
+  return files;
+}
+
+std::string join_tags(const std::vector<std::string>& tags) {
+  std::set<std::string> keys;
+  for (const std::string& tag : tags) {
+    const auto equals = tag.find('=');
+    if (equals == 0 || equals == std::string::npos || tag.find(';') != std::string::npos ||
+        tag != one_line(tag)) {
+      throw InputError(
+          fmt::format("--tag takes KEY=VALUE on one line and without ';', not {}", in_quotes(tag)));
+    }
+    if (!keys.insert(tag.substr(0, equals)).second) {
+      throw InputError(fmt::format("--tag {} is given twice", tag.substr(0, equals)));
+    }
+  }
+  return fmt::to_string(fmt::join(tags, ";"));
+}
+
+std::filesystem::path new_results_path(std::string sweep_name) {
+  const std::filesystem::path folder = "results";
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  std::ranges::replace_if(sweep_name, [](unsigned char c) { return !std::isalnum(c) && c != '_'; }, '-');
+  const std::string stem = fmt::format("{:.80}-{}", sweep_name, utc_now("%Y%m%d-%H%M%S"));
+  for (int attempt = 1; !error; ++attempt) {
+    std::filesystem::path path =
+        folder / (attempt == 1 ? stem + ".csv" : fmt::format("{}-{}.csv", stem, attempt));
+    if (std::FILE* created = std::fopen(path.c_str(), "wx")) {
+      std::fclose(created);
+      return path;
+    }
+    if (errno != EEXIST) error.assign(errno, std::generic_category());
+  }
+  throw InputError(fmt::format("cannot make a file in results/: {}; name one with -o", error.message()));
+}
+
+std::vector<std::string> known_backends() {
+  std::vector<std::string> all(native_backends.begin(), native_backends.end());
+  all.insert(all.end(), {"torch", "torch-compile", "jax"});
+  for (const std::string& name : installed_backends()) {
+    if (std::ranges::count(all, name) == 0) all.push_back(name);
+  }
+  return all;
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates) {
+  const auto meant = nearest(word, candidates);
+  return meant ? fmt::format("; did you mean '{}'?", *meant) : "";
 }
 
 }  // namespace dnnsweep

@@ -1,6 +1,8 @@
-// The sweep that a command line asks for.
+// The sweep that a command line asks for, and the arguments that several commands read.
 #pragma once
 
+#include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,7 +10,7 @@
 
 namespace dnnsweep {
 
-/// As typed. What is left empty is for the config to say.
+/// The options as typed. An empty one keeps the config's value.
 struct PlatformRequest {
   std::vector<std::string> backends;
   std::vector<int> threads;
@@ -18,11 +20,11 @@ struct PlatformRequest {
 };
 
 struct SweepRequest {
-  std::string config;  // a file or a preset; empty: the default preset
-  std::vector<std::string> overrides;
-  std::vector<std::string> case_ids;  // in place of the config's cases
-  std::string shard;
-  PlatformRequest platforms;
+  std::string config = {};  // a file or a preset; empty: the default preset
+  std::vector<std::string> overrides = {};
+  std::vector<std::string> case_ids = {};  // instead of the config's cases
+  std::string shard = {};
+  PlatformRequest platforms = {};
 };
 
 /// The config with all of the request applied. Prints its notes to standard error. Throws InputError.
@@ -30,5 +32,21 @@ Config resolve(const SweepRequest& request);
 
 /// Reads the value of --case. Throws InputError.
 Case parse_case(const std::string& id);
+
+/// The files that a request reads: its config, and the programs and libraries that it or the config names.
+std::vector<std::string> input_files(const SweepRequest& request, const Config& config = {});
+
+/// The values of --tag as the `tags` column. Throws InputError.
+std::string join_tags(const std::vector<std::string>& tags);
+
+/// Creates an empty file in results/ with a name that no other run has, even one that starts in the same
+/// second.
+std::filesystem::path new_results_path(std::string sweep_name);
+
+/// The names of the project's own backends, installed or not, followed by any others that are installed.
+std::vector<std::string> known_backends();
+
+/// "; did you mean 'run'?", or nothing if no candidate is close to the word.
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates);
 
 }  // namespace dnnsweep

@@ -1,10 +1,32 @@
-#include "suite/cli/run_command.hpp"
+// The `run` command: measures a sweep into a results file.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <unordered_map>
+#include <utility>
 
 #include "suite/cli/commands.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
+#include "suite/cli/progress.hpp"
+#include "suite/cli/results_table.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/output.hpp"
+#include "suite/io/words.hpp"
+#include "suite/measure/record.hpp"
+#include "suite/measure/resume.hpp"
+#include "suite/measure/selection.hpp"
+#include "suite/results/destination.hpp"
+#include "suite/results/same_work.hpp"
+#include "suite/workers/cgroup.hpp"
 
 namespace dnnsweep {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr const char* examples = R"(Examples:
   dnnsweep run                                          the default sweep, in about a minute
@@ -17,21 +39,230 @@ constexpr const char* examples = R"(Examples:
 
 `dnnsweep info` lists the backends, the presets and the models.)";
 
+struct RunRequest {
+  SweepRequest sweep;
+  std::string output;  // empty: a new file under results/
+  std::vector<std::string> tags;
+  std::string budget;
+  bool resume = false;
+  bool retry_failed = false;  // implies `resume`
+  bool overwrite = false;
+};
+
+constexpr double noisy_spread = 0.2;
+
+std::optional<Seconds> parse_budget(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const auto budget = parse_duration(text);
+  if (budget > Seconds{}) return budget;
+  throw InputError(
+      fmt::format("--budget takes a duration above 0, such as 90s, 45m or 2h, not {}", in_quotes(text)));
+}
+
+OpenMode open_mode(const RunRequest& request) {
+  if (!request.resume && !request.retry_failed)
+    return request.overwrite ? OpenMode::overwrite : OpenMode::create;
+  if (request.overwrite)
+    throw InputError("--overwrite would discard the rows to resume; give one or the other");
+  if (request.output.empty()) throw InputError("name the file to resume with -o");
+  return OpenMode::resume;
+}
+
+std::string interrupt_advice;
+
+/// Rows are written atomically and workers exit with the program, so the handler only prints advice.
+extern "C" void on_interrupt(int signal) {
+  [[maybe_unused]] const auto written =
+      write(STDERR_FILENO, interrupt_advice.data(), interrupt_advice.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void advise_on_interrupt(const std::string& destination) {
+  interrupt_advice = fmt::format(
+      "\ndnnsweep: interrupted. The finished rows are saved; to continue, run again with -o {} --resume\n",
+      destination);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    if (std::signal(signal, on_interrupt) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
+void announce(const Config& config, std::span<const Platform> platforms, const std::string& destination) {
+  inform(fmt::format("{}: {}, writing to {}", one_line(config.name), counted(config.cases.size(), "case"),
+                     destination));
+  for (const Platform& platform : platforms) {
+    const Description& description = platform.description;
+    inform(one_line(platform.fault ? fmt::format("  {}: {}", platform.program.label, platform.obstacle())
+                                   : fmt::format("  {}: {}, {}", platform.name(), description.device,
+                                                 description.library)));
+    for (const std::string& warning : platform.warnings) warn(warning);
+    if (const auto quota = cgroup_cpu_quota(); quota && platform.threads() > *quota) {
+      warn(fmt::format(" a cgroup allows only {:g} CPUs, so these threads will be throttled", *quota));
+    }
+  }
+}
+
+/// Gives the rows that need not be measured. A failure that is retried stays until its new row is written.
+Finished prepare_to_resume(ResultsFile& file, const Config& config, std::span<const Platform> platforms,
+                           const std::optional<Retries>& retries) {
+  for (const std::string& warning : check_resumable(file, platforms, config.method)) {
+    warn(warning);
+  }
+  if (file.mended()) note("the file's last row was truncated, so its case is measured again");
+  const auto is_retried = [&](const Row& row) { return retries && retries->contains(row); };
+  Finished finished(file.rows(), is_retried);
+  if (retries) file.drop([&](const Row& row) { return retries->is_replaced(row, finished); });
+  const std::size_t retried = std::ranges::count_if(file.rows(), is_retried);
+  if (retries) inform("Retrying " + counted(retried, "failure"));
+  if (file.rows().size() > retried) inform("Resuming after " + counted(file.rows().size() - retried, "row"));
+  return finished;
+}
+
+std::size_t count_missing(const ResultsFile& file, const Config& config,
+                          std::span<const Platform> platforms) {
+  const Finished finished(file.rows());
+  return std::ranges::count_if(config.cases, [&](const Case& spec) {
+    return std::ranges::any_of(platforms,
+                               [&](const Platform& each) { return !finished.contains(spec, each); });
+  });
+}
+
+/// Suggests what the user may want to do next.
+void advise(std::span<const Row> rows, std::size_t missing_cases) {
+  const auto noisy = std::ranges::count_if(rows, [](const Row& row) { return row.spread > noisy_spread; });
+  if (noisy > 0) {
+    note(
+        fmt::format("the rounds of {} differ by over {:.0f}%; a quieter machine or more rounds "
+                    "(--set rounds=N) would reduce the variance",
+                    counted(noisy, "row"), noisy_spread * 100));
+  }
+  if (std::ranges::any_of(rows, is_failure, &Row::status)) {
+    note("--retry-failed measures the failures again");
+  }
+  if (missing_cases > 0) {
+    note(fmt::format("{} did not fit the budget; --resume measures them", counted(missing_cases, "case")));
+  }
+}
+
+/// Checks each new row against the earlier rows of its case, which are kept only until the case is complete.
+class MismatchCheck {
+ public:
+  MismatchCheck(const Config& config, std::span<const Platform> platforms, const Finished& finished,
+                std::span<const Row> earlier) {
+    for (const Case& spec : config.cases) {
+      const auto left = std::ranges::count_if(
+          platforms, [&](const Platform& each) { return !finished.contains(spec, each); });
+      if (left > 0) open_cases_[spec.id()].rows_left = left;
+    }
+    for (const Row& row : earlier) {
+      if (open_cases_.contains(row.id)) open_cases_[row.id].rows.push_back(row);
+    }
+  }
+
+  void add(const Row& row) {
+    OpenCase& open = open_cases_[row.id];
+    for (const std::string& mismatch : mismatches_with(row, open.rows)) warn(mismatch);
+    open.rows.push_back(row);
+    if (--open.rows_left <= 0) open_cases_.erase(row.id);
+  }
+
+ private:
+  struct OpenCase {
+    std::ptrdiff_t rows_left = 0;
+    std::vector<Row> rows;
+  };
+  std::unordered_map<std::string, OpenCase> open_cases_;
+};
+
+/// Narrows the config's cases to the shard, and puts them in the order that a budget needs.
+void select_cases(const std::string& shard_text, Config& config, MeasureOptions& options) {
+  if (!shard_text.empty()) {
+    const Shard shard = Shard::parse(shard_text);
+    options.labels.shard = shard.text();
+    options.labels.sweep_cases = std::ssize(config.cases);
+    config.cases = take_shard(config.cases, shard);
+  }
+  if (options.budget) config.cases = spread_over_grid(config.cases);
+}
+
+/// Whether the file that was named ends up with an `ok` row and no failure. Bad input throws InputError
+/// before the file is touched.
+bool run_sweep(const RunRequest& request) {
+  const OpenMode mode = open_mode(request);
+  SweepRequest all_shards = request.sweep;
+  const std::string shard = std::exchange(all_shards.shard, "");
+  Config config = resolve(all_shards);
+  check_destination(request.output, input_files(request.sweep, config), MayReplace::any_file);
+  MeasureOptions options{.method = config.method,
+                         .labels = {.sweep = config.name, .tags = join_tags(request.tags)},
+                         .budget = parse_budget(request.budget)};
+  select_cases(shard, config, options);
+  const std::vector<Platform> platforms = find_platforms(config);
+  refuse_simulated(platforms);
+  warn_of_unused_placement(request.sweep, config, platforms);
+  warn_of_extension(request.output, "CSV");
+  if (request.overwrite && is_standard_output(request.output))
+    warn_no_effect("--overwrite", "-o names no file");
+
+  std::signal(SIGPIPE, SIG_IGN);  // the sweep continues if the reader of its log exits
+  ProgressDisplay display(config.cases);
+  options.on_warning = warn;
+  const fs::path output = request.output.empty() ? new_results_path(config.name) : fs::path(request.output);
+  ResultsFile file(output, mode, options.on_warning);
+  const bool to_stdout = is_standard_output(output);
+  const auto destination = [&] { return to_stdout ? "standard output" : file.path().string(); };
+  if (!to_stdout) advise_on_interrupt(destination());
+  announce(config, platforms, destination());
+
+  std::optional<Retries> retries;
+  if (request.retry_failed) retries.emplace(config.cases, platforms);
+  const Finished finished = prepare_to_resume(file, config, platforms, retries);
+  options.wanted = [&](const Case& spec, const Platform& platform) {
+    return !finished.contains(spec, platform);
+  };
+  options.on_progress = [&](const Progress& progress) {
+    file.reconcile();
+    display.show(progress);
+  };
+  MismatchCheck mismatches(config, platforms, finished, file.rows());
+  measure(config.cases, platforms, options, [&](const Row& row) {
+    if (to_stdout) erase_status_line();
+    // A test makes append() visit every row, so there is none unless failures are retried.
+    ResultsFile::RowTest replaced;
+    if (retries) replaced = [&](const Row& old) { return retries->replaces(row, old); };
+    file.append(row, replaced);
+    mismatches.add(row);
+    if (!is_failure(row.status)) return;
+    print_labelled(name_of(row.status), Colour::red,
+                   fmt::format("{} on {}: {}", short_id(row.spec), row.backend, row.message));
+  });
+  inform("");
+
+  std::FILE* tables = to_stdout ? stderr : stdout;
+  if (!is_quiet()) std::fputs(format_results_table(file.rows(), screen_of(tables)).c_str(), tables);
+  std::fflush(stdout);
+  file.reconcile();  // after the table, whose reader may be slow
+  inform("");
+  advise(file.rows(), count_missing(file, config, platforms));
+  inform(fmt::format("{} in {}", count_statuses(file.rows()), destination()));
+  return file.path() == output && std::ranges::count(file.rows(), Status::ok, &Row::status) > 0 &&
+         std::ranges::none_of(file.rows(), is_failure, &Row::status);
+}
+
 }  // namespace
 
 void add_run(CLI::App& app, Exit& exit) {
   const auto request = std::make_shared<RunRequest>();
-  CLI::App& command = *app.add_subcommand("run", "Measure a sweep and write its results as CSV");
+  CLI::App& command = add_command(app, "run", "Measure a sweep and write its results as CSV", examples);
   add_value(command, "-o,--output", "FILE", request->output,
             "The results, or - for standard output (default: a new file in results/)");
   add_sweep_options(command, request->sweep);
   add_value(command, "--tag", "KEY=VALUE", request->tags, "A label for every row; may be repeated");
   add_value(command, "--budget", "TIME", request->budget,
             "Measure what fits in this time, such as 2h, spread evenly over the grid");
-  command.add_flag("--resume", request->resume, "Measure only what the file lacks");
+  command.add_flag("--resume", request->resume, "Measure only the rows that the file does not have yet");
   command.add_flag("--retry-failed", request->retry_failed, "Resume, and measure the file's failures again");
   command.add_flag("--overwrite", request->overwrite, "Replace the file if it exists");
-  command.footer(examples);
   command.callback([request, &exit] { exit = run_sweep(*request) ? Exit::done : Exit::failed; });
 }
 

@@ -17,7 +17,7 @@ void add_setting(Words& options, const std::string& flag, const std::string& val
   if (!value.empty()) options.push_back(fmt::format("{}={}", flag, value));
 }
 
-/// What both jobs get, followed by the given options.
+/// Appends the options that both jobs share, and then those that the user passed.
 Words with_common_options(const SlurmRequest& slurm, Words options, const Words& passed) {
   add_setting(options, "--partition", slurm.partition);
   add_setting(options, "--account", slurm.account);
@@ -49,14 +49,14 @@ Words measuring_options(const SlurmRequest& slurm, const Config& config) {
 
   // --exclusive gives all of a node's CPUs but only the default memory, and --exclusive=user gives neither.
   // sbatch refuses two memory options at once.
-  const bool whole_node = (!slurm.shared || std::ranges::count(passed, "--exclusive") != 0) &&
-                          !is_given(passed, {"--exclusive=user", "--exclusive=mcs"});
-  if (whole_node && !is_given(passed, {"--mem=", "--mem-per-"},
-                              {"SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"})) {
+  const bool exclusive_node = (!slurm.shared || std::ranges::count(passed, "--exclusive") != 0) &&
+                              !is_given(passed, {"--exclusive=user", "--exclusive=mcs"});
+  if (exclusive_node && !is_given(passed, {"--mem=", "--mem-per-"},
+                                  {"SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"})) {
     options.emplace_back("--mem=0");
   }
 
-  // Without this a task gets one CPU. sbatch refuses it beside --cpus-per-gpu.
+  // Without this a task gets one CPU. sbatch refuses it together with --cpus-per-gpu.
   const std::size_t cpus = config.threads.empty() ? config.cores.size() : std::ranges::max(config.threads);
   if (cpus > 0 && !is_given(passed, {"--cpus-per-"}, {"SBATCH_CPUS_PER_GPU"})) {
     options.push_back(fmt::format("--cpus-per-task={}", cpus));

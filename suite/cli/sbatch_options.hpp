@@ -1,4 +1,4 @@
-// What the two jobs of a sweep ask of Slurm.
+// The sbatch options of the two jobs of a sweep.
 #pragma once
 
 #include "suite/cli/slurm_job.hpp"
@@ -6,7 +6,7 @@
 
 namespace dnnsweep {
 
-/// As typed. What is left empty is for the cluster to say.
+/// The options as typed. An empty one keeps the cluster's default.
 struct SlurmRequest {
   std::string partition;
   std::string account;

@@ -37,7 +37,7 @@ std::string directive(const std::string& option) {
   return fmt::format("#SBATCH \"{}\"\n", replace_each(replace_each(option, '\\', R"(\\)"), '"', R"(\")"));
 }
 
-/// Slurm reads a log's whole path as a pattern, in which nothing can stand for a backslash.
+/// Slurm reads a log's whole path as a pattern, in which a backslash cannot be escaped.
 std::string log_option(const ClusterSweep& sweep, std::string_view pattern) {
   const std::string folder = sweep.job_folder;
   if (folder.find('\\') != std::string::npos) {

@@ -18,10 +18,10 @@ struct Job {
 /// All paths are absolute, and the same on every node.
 struct ClusterSweep {
   std::string name;
-  std::string contents;  // one line that tells this sweep and its division from every other
+  std::string contents;  // one line that identifies the cases and the number of shards
   int shards = 1;
   std::filesystem::path program;
-  std::filesystem::path working_folder;  // where the user's relative paths start
+  std::filesystem::path working_folder;  // the base of the user's relative paths
   std::filesystem::path job_folder;      // the scripts, the logs and the shards
   std::filesystem::path output;
   Words run_arguments;

@@ -1,7 +1,5 @@
 #include "suite/compare/calibration.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -9,23 +7,21 @@
 #include "suite/compare/comparison.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
-#include "suite/io/table.hpp"
-#include "suite/io/words.hpp"
-#include "suite/results/statistics.hpp"
 
 namespace dnnsweep {
 namespace {
 
-constexpr double nine_in_ten = 1.28;  // the normal distribution's 90th percentile
+constexpr double z_90 = 1.28;  // the normal distribution's 90th percentile, for a power of 90%
 constexpr int most_rounds = 10'000;
 constexpr std::size_t most_folds = 32;
 
 /// The variances are those of a difference. More rounds reduce only the first.
 Resolution resolution(double sampling, double between_runs, double rounds, double ratio, double threshold) {
   Resolution found{.change = std::expm1(ratio * std::sqrt(sampling + between_runs)), .rounds_needed = {}};
-  const double room = std::pow(std::log1p(threshold) / ratio, 2) - between_runs;
-  const double needed = std::ceil(rounds * sampling / room);
-  if (room > 0 && needed <= most_rounds) found.rounds_needed = std::max(2, static_cast<int>(needed));
+  const double variance_budget = std::pow(std::log1p(threshold) / ratio, 2) - between_runs;
+  const double needed = std::ceil(rounds * sampling / variance_budget);
+  if (variance_budget > 0 && needed <= most_rounds)
+    found.rounds_needed = std::max(2, static_cast<int>(needed));
   return found;
 }
 
@@ -34,6 +30,7 @@ CaseCalibration calibrate_case(const Pair& pair, Estimate estimate, double ratio
   const double sampling = estimate.sampling_variance();
   const double both_sides = 1 + estimate.share_of_run_variance();
   return {pair.id(),
+          pair.row().spec,
           pair.platform,
           *estimate.round_deviation,
           *estimate.run_deviation,
@@ -44,28 +41,28 @@ CaseCalibration calibrate_case(const Pair& pair, Estimate estimate, double ratio
 
 /// Compares each run of a fold with all the runs outside it, whose estimate is computed once.
 void compare_fold(Calibration& calibration, const Side& others, const Side& fold) {
-  const std::vector<Pair> whole = join(others, fold, {});
-  // One row of each case stands for the baseline, so a comparison's pairs begin with those of `whole`.
+  const std::vector<Pair> all_pairs = join(others, fold, {});
+  // One row of each case represents the baseline, so a comparison's pairs begin with those of `all_pairs`.
   Source last_rows{.name = others.back().name, .rows = {}};
-  for (const Pair& pair : whole) {
+  for (const Pair& pair : all_pairs) {
     if (pair.baseline.empty()) break;
     const Row* timed = last_timed(pair.baseline);
     last_rows.rows.push_back(std::make_shared<const Row>(timed ? *timed : *pair.baseline.back().row));
   }
   std::map<std::vector<std::size_t>, SideEstimate>
-      estimates;  // by the places of the cases that a run has timed
+      estimates;  // by the indices of the cases that a run has timed
   for (const Source& run : fold) {
     const std::vector<Pair> pairs = join({last_rows}, {run}, {});
     const auto estimate_baseline = [&](std::span<const Pair* const> timed) {
-      std::vector<std::size_t> places(timed.size());
-      std::ranges::transform(timed, places.begin(), [&](const Pair* pair) { return pair - pairs.data(); });
-      if (!estimates.contains(places)) {
-        std::vector<RunTimes> run_times(places.size());
-        std::ranges::transform(places, run_times.begin(),
-                               [&](std::size_t i) { return times_of(whole.at(i)).first; });
-        estimates[places] = estimate_side(run_times);
+      std::vector<std::size_t> indices(timed.size());
+      std::ranges::transform(timed, indices.begin(), [&](const Pair* pair) { return pair - pairs.data(); });
+      if (!estimates.contains(indices)) {
+        std::vector<RunTimes> run_times(indices.size());
+        std::ranges::transform(indices, run_times.begin(),
+                               [&](std::size_t i) { return times_of(all_pairs.at(i)).first; });
+        estimates[indices] = estimate_side(run_times);
       }
-      return estimates.at(places);
+      return estimates.at(indices);
     };
     const Comparison comparison = compare(pairs, {.threshold = calibration.threshold}, estimate_baseline);
     calibration.alarms += comparison.count(Verdict::slower) > 0;
@@ -83,27 +80,6 @@ void compare_each_run(Calibration& calibration, const Side& runs) {
     for (std::size_t i = 0; i < runs.size(); ++i) (i % folds == number ? fold : others).push_back(runs[i]);
     compare_fold(calibration, others, fold);
   }
-}
-
-std::string percent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
-std::string rounds_text(const Resolution& each) {
-  return each.rounds_needed ? fmt::to_string(*each.rounds_needed) : "never";
-}
-
-std::string conclusion(const Calibration& calibration, Resolution CaseCalibration::* way) {
-  std::vector<double> changes;
-  std::size_t unreachable = 0;
-  int rounds = 0;
-  for (const CaseCalibration& each : calibration.cases) {
-    changes.push_back((each.*way).change);
-    unreachable += !(each.*way).rounds_needed;
-    rounds = std::max(rounds, (each.*way).rounds_needed.value_or(0));
-  }
-  const std::string needs = unreachable == 0 ? "needs " + counted(rounds, "round")
-                                             : "is out of reach for " + counted(unreachable, "case");
-  return fmt::format("  resolves {} in the median case and {} in every case; a threshold of {} {}.\n",
-                     percent(median(changes)), percent(std::ranges::max(changes)),
-                     percent(calibration.threshold), needs);
 }
 
 }  // namespace
@@ -126,7 +102,7 @@ Calibration calibrate(const Side& runs, double threshold) {
   for (const Pair& pair : pairs) run_times.push_back(times_of(pair).first);
 
   const SideEstimate noise = estimate_side(run_times);
-  const double ratio = critical_value(2 * noise.degrees_of_freedom, pairs.size()) + nine_in_ten;
+  const double ratio = critical_value(2 * noise.degrees_of_freedom, pairs.size()) + z_90;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     calibration.cases.push_back(calibrate_case(pairs[i], noise.cases[i], ratio, threshold));
   }
@@ -134,35 +110,6 @@ Calibration calibrate(const Side& runs, double threshold) {
   calibration.drift = std::max(*noise.drift, noise.median_excess);
   compare_each_run(calibration, runs);
   return calibration;
-}
-
-std::string format_calibration(const Calibration& calibration) {
-  std::vector<Heading> headings;
-  for (const char* title : {"round noise", "run noise", "in one run", "rounds", "across runs", "rounds"}) {
-    headings.push_back({title, Align::right});
-  }
-  headings.insert(headings.end(), {{"case"}, {"platform"}});
-  std::vector<Cells> rows;
-  rows.reserve(calibration.cases.size());
-  for (const CaseCalibration& each : calibration.cases) {
-    rows.push_back({percent(each.round_noise), percent(each.run_noise), percent(each.in_one_run.change),
-                    rounds_text(each.in_one_run), percent(each.across_runs.change),
-                    rounds_text(each.across_runs), each.id, each.platform});
-  }
-  std::string text = format_table(headings, rows);
-  text += "\nWith two builds measured in one run, this machine\n";
-  text += conclusion(calibration, &CaseCalibration::in_one_run);
-  text += fmt::format("Against a baseline of {}, it\n", counted(calibration.runs, "run"));
-  text += conclusion(calibration, &CaseCalibration::across_runs);
-  text += fmt::format("A change of all cases alike must also exceed the drift, {}.\n",
-                      percent(calibration.drift));
-  text += fmt::format(
-      "Each run against the others, without --remeasure: {} in {}, {} of the verdicts inconclusive.\n",
-      counted(calibration.alarms, "false alarm"), calibration.runs, percent(calibration.inconclusive_share));
-  if (calibration.left_out > 0) {
-    text += fmt::format("Left out, for lack of two timed runs: {}.\n", counted(calibration.left_out, "case"));
-  }
-  return text;
 }
 
 std::string calibration_csv(const Calibration& calibration) {

@@ -9,7 +9,7 @@
 
 namespace dnnsweep {
 
-/// For one way of comparing. A change is resolved if it is significant nine times in ten.
+/// For one way of comparing. A change is resolved if the test detects it with a power of 90%.
 struct Resolution {
   double change = 0;                 // as a fraction, with the rounds that were measured
   std::optional<int> rounds_needed;  // to resolve the threshold; absent if no number of rounds would
@@ -17,10 +17,11 @@ struct Resolution {
 
 struct CaseCalibration {
   std::string id;
+  Case spec;
   std::string platform;  // see Pair
   double round_noise = 0;
   double run_noise = 0;
-  Resolution in_one_run;   // two builds, measured alternately
+  Resolution in_one_run;   // two builds, interleaved
   Resolution across_runs;  // a further run against these as its baseline
 };
 
@@ -39,7 +40,6 @@ struct Calibration {
 /// Throws InputError unless some case has two runs of two rounds.
 Calibration calibrate(const Side& runs, double threshold);
 
-std::string format_calibration(const Calibration& calibration);
 std::string calibration_csv(const Calibration& calibration);
 
 }  // namespace dnnsweep

@@ -7,7 +7,6 @@
 
 #include "suite/io/csv.hpp"
 #include "suite/io/quantity.hpp"
-#include "suite/io/table.hpp"
 #include "suite/io/words.hpp"
 
 namespace dnnsweep {
@@ -15,34 +14,15 @@ namespace {
 
 constexpr const char* differences_title = "What differs, from BASE to NEW:";
 
-std::vector<Heading> headings() {
-  return {{"verdict"}, {"speedup (95%)"}, {"BASE ms", Align::right}, {"NEW ms", Align::right},
-          {"case"},    {"note"}};
-}
-
-Cells cells_of(const Finding& finding) {
-  const auto time = [](std::optional<double> ms) { return ms ? format_number(*ms) : std::string(); };
-  return {std::string(name_of(finding.verdict)),
-          speedup_text(finding),
-          time(finding.base_ms),
-          time(finding.new_ms),
-          finding.pair->short_name(),
-          finding.note};
-}
-
 std::string as_table(const Comparison& comparison) {
-  std::vector<Cells> rows;
+  std::vector<TableRow> rows;
   rows.reserve(comparison.findings.size());
-  for (const Finding& finding : comparison.findings) rows.push_back(cells_of(finding));
-  std::string text = rows.empty() ? "" : format_table(headings(), rows) + '\n';
-  if (!comparison.differences.empty()) {
-    text += fmt::format("{}\n  {}\n\n", differences_title, fmt::join(comparison.differences, "\n  "));
-  }
-  for (const std::string& line : summary_lines(comparison)) text += line + '\n';
-  return text;
+  for (const Finding& finding : comparison.findings) rows.push_back({finding_cells(finding)});
+  if (rows.empty()) return text_below_table(comparison);
+  return format_grouped_table(finding_columns(), std::move(rows), {}) + '\n' + text_below_table(comparison);
 }
 
-/// An underscore within a word marks nothing, and stays as it is so that ids can be searched for.
+/// An underscore within a word is not markup, and is left unescaped so that ids can be searched for.
 std::string markdown_text(std::string_view raw) {
   const std::string line = one_line(raw);
   const auto in_word = [&](std::size_t i) {
@@ -65,12 +45,13 @@ std::string as_markdown(const Comparison& comparison) {
     for (const std::string& line : comparison.differences) text += "- " + markdown_text(line) + '\n';
     text += '\n';
   }
-  for (const Heading& heading : headings()) text += "| " + heading.title + ' ';
+  for (const auto& [heading, role] : finding_columns()) text += "| " + heading.title + ' ';
   text += "|\n";
-  for (const Heading& heading : headings()) text += heading.align == Align::right ? "|--:" : "|---";
+  for (const auto& [heading, role] : finding_columns())
+    text += heading.align == Align::right ? "|--:" : "|---";
   text += "|\n";
   for (const Finding& finding : comparison.findings) {
-    for (const std::string& cell : cells_of(finding)) text += "| " + markdown_text(cell) + ' ';
+    for (const std::string& cell : finding_cells(finding)) text += "| " + markdown_text(cell) + ' ';
     text += "|\n";
   }
   return text;
@@ -117,6 +98,34 @@ std::string format_comparison(const Comparison& comparison, Format format) {
   return as_table(comparison);
 }
 
+std::vector<TableColumn> finding_columns() {
+  return {{{"verdict"}},
+          {{"speedup (95%)"}},
+          {{"BASE ms", Align::right}},
+          {{"NEW ms", Align::right}},
+          {{"case"}, ColumnRole::id},
+          {{"note"}, ColumnRole::note}};
+}
+
+Cells finding_cells(const Finding& finding) {
+  const auto time = [](std::optional<double> ms) { return ms ? format_number(*ms) : std::string(); };
+  return {std::string(name_of(finding.verdict)),
+          speedup_text(finding),
+          time(finding.base_ms),
+          time(finding.new_ms),
+          finding.pair->short_name(),
+          finding.note};
+}
+
+std::string text_below_table(const Comparison& comparison) {
+  std::string text;
+  if (!comparison.differences.empty()) {
+    text += fmt::format("{}\n  {}\n\n", differences_title, fmt::join(comparison.differences, "\n  "));
+  }
+  for (const std::string& line : summary_lines(comparison)) text += line + '\n';
+  return text;
+}
+
 std::vector<std::string> summary_lines(const Comparison& comparison) {
   std::vector<std::string> counts;
   for (const std::string_view name : names(Verdict{})) {
@@ -145,9 +154,9 @@ std::string gate_line(const Comparison& comparison) {
            "the driver, the clock and the machine's load. If the change is to stay, record a new baseline.";
   }
   if (!comparison.passes_gate()) return "The gate failed.";
-  const std::size_t open = comparison.count(Verdict::inconclusive);
-  if (open == 0) return "The gate passed.";
-  return fmt::format("The gate passed, but left {} inconclusive.", counted(open, "case"));
+  const std::size_t inconclusive = comparison.count(Verdict::inconclusive);
+  if (inconclusive == 0) return "The gate passed.";
+  return fmt::format("The gate passed, but left {} inconclusive.", counted(inconclusive, "case"));
 }
 
 std::string speedup_text(const Finding& finding) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "suite/compare/comparison.hpp"
+#include "suite/io/grouped_table.hpp"
 
 namespace dnnsweep {
 
@@ -18,9 +19,14 @@ Format format_of(const std::filesystem::path& path);
 /// `benchmark` gives NEW's side.
 std::string format_comparison(const Comparison& comparison, Format format);
 
+/// The parts of Format::table. The first column is the verdict.
+std::vector<TableColumn> finding_columns();
+Cells finding_cells(const Finding& finding);
+std::string text_below_table(const Comparison& comparison);
+
 /// The counts of the verdicts and the geometric mean, a sentence each.
 std::vector<std::string> summary_lines(const Comparison& comparison);
-/// Whether the gate passed, and with how many cases left open.
+/// Whether the gate passed, and how many cases were inconclusive.
 std::string gate_line(const Comparison& comparison);
 /// "0.833 (0.790 to 0.878)", or as much of it as is known.
 std::string speedup_text(const Finding& finding);

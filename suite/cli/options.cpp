@@ -1,0 +1,79 @@
+#include "suite/cli/options.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "suite/cli/console.hpp"
+#include "suite/io/words.hpp"
+#include "suite/sweep/axis.hpp"
+
+namespace dnnsweep {
+namespace {
+
+/// An id may hold any learning rate above 0, as stored results do, but a case that is to be run may not.
+std::string check_rate_of_case(const std::string& id) {
+  const Settings settings = parse_case(id).settings();
+  return settings.training() ? why_unusable_rate(settings.learning_rate) : "";
+}
+
+}  // namespace
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* summary, const char* examples) {
+  CLI::App& command = *app.add_subcommand(name, summary)->footer(examples);
+  add_quiet(command);
+  return command;
+}
+
+void add_quiet(CLI::App& command) {
+  command.add_flag_callback("-q,--quiet", set_quiet, "Print only warnings, errors and the requested data")
+      ->group("General");
+  command.get_help_ptr()->group("General");
+}
+
+ValueCheck integer_between(int least, int most) {
+  return [=](const std::string& value) {
+    if (CLI::Range(least, most)(value).empty()) return std::string();
+    return fmt::format("expected an integer from {} to {}, not {}", least, most, in_quotes(value));
+  };
+}
+
+ValueCheck one_of(std::span<const std::string_view> words) {
+  return [known = std::vector(words.begin(), words.end())](const std::string& value) {
+    if (std::ranges::count(known, value) != 0) return std::string();
+    return fmt::format("expected one of {}, not {}{}", fmt::join(known, ", "), in_quotes(value),
+                       suggestion(value, known));
+  };
+}
+
+void add_backend_options(CLI::App& command, PlatformRequest& request) {
+  add_value(command, "--backend", "BACKEND", request.backends,
+            "A backend's name, or LABEL=PATH for any worker program or a build of oneDNN or cuDNN; may be "
+            "repeated");
+  add_value(command, "--device", "INDEX", request.device,
+            "The GPU to use: its index, or a framework's name for it");
+}
+
+void add_platform_options(CLI::App& command, PlatformRequest& request) {
+  add_backend_options(command, request);
+  add_value(command, "--threads", "N", request.threads,
+            "Threads of a CPU backend, or a list such as 1,2,4 (default: the physical cores)")
+      ->delimiter(',');
+}
+
+void add_set_option(CLI::App& command, SweepRequest& request) {
+  add_value(command, "--set", "KEY=VALUE", request.overrides,
+            "Override a key of the config; may be repeated");
+}
+
+void add_sweep_options(CLI::App& command, SweepRequest& request) {
+  add_value(command, "config", "CONFIG", request.config,
+            "A YAML file or a preset (default: the preset `default`)");
+  add_set_option(command, request);
+  add_value(command, "--case", "ID", request.case_ids,
+            "Use this case instead of the config's; may be repeated")
+      ->check(check_rate_of_case);
+  add_value(command, "--shard", "I/N", request.shard, "Only part I of N equal parts; I counts from 0");
+  add_platform_options(command, request.platforms);
+}
+
+}  // namespace dnnsweep
