@@ -7,7 +7,7 @@ dnnsweep_precompile(dnnsweep_cudnn_headers
   OPTIONS ${DNNSWEEP_OPTIMISATION}
   LINKS dnnsweep::cuda_headers)
 
-# The host code links none of NVIDIA's libraries and no kernel, so that the tests can give it a stand-in for them.
+# The host code links none of NVIDIA's libraries and no kernel, so that the tests can give it a mock for them.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 dnnsweep_library(cudnn

@@ -1,4 +1,4 @@
-// Attention as batched products and a softmax. cuBLASLt has one batch axis, so heads are packed first.
+// Attention as batched matmuls and a softmax. cuBLASLt has one batch axis, so heads are packed first.
 #include "backends/cudnn/attention.hpp"
 
 #include "backends/cudnn/elementwise.hpp"
@@ -37,11 +37,11 @@ Matrix read_packed(GpuLowering& gpu, const Heads& heads) {
 void multiply_into(GpuLowering& gpu, const Heads& heads, const Matrix& left, const Matrix& right,
                    float factor = 1) {
   const Heads packed = packed_place(gpu, heads);
-  emit_product(gpu, {.left = left,
-                     .right = right,
-                     .out = matrices_of(gpu, packed),
-                     .factor = factor,
-                     .batch = heads.sizes.batch * heads.sizes.heads});
+  emit_matmul(gpu, {.left = left,
+                    .right = right,
+                    .out = matrices_of(gpu, packed),
+                    .factor = factor,
+                    .batch = heads.sizes.batch * heads.sizes.heads});
   copy(gpu, packed, heads);
 }
 
@@ -51,22 +51,22 @@ Matrix new_scores(GpuLowering& gpu, ScoreSizes sizes, Type type) {
           sizes.stride()};
 }
 
-AttentionBackward emit_unfused(GpuLowering& gpu, const Attended& values, bool causal) {
+AttentionBackward emit_unfused(GpuLowering& gpu, const AttentionTensors& values, bool causal) {
   const ScoreSizes sizes{values.q.sizes.batch * values.q.sizes.heads, values.q.sizes.length,
                          values.k.sizes.length};
   const Matrix q = read_packed(gpu, values.q), k = read_packed(gpu, values.k), v = read_packed(gpu, values.v);
   const Matrix scores = new_scores(gpu, sizes, Type::fp32), weights = new_scores(gpu, sizes, gpu.type());
   const float scale = values.scale();
-  emit_product(gpu,
-               {.left = q, .right = k.transposed(), .out = scores, .factor = scale, .batch = sizes.matrices});
+  emit_matmul(gpu,
+              {.left = q, .right = k.transposed(), .out = scores, .factor = scale, .batch = sizes.matrices});
   gpu.launch<SoftmaxForward>(scores.array.buffer, weights.array, sizes, causal);
   multiply_into(gpu, values.out, weights, v);
 
-  return [=, &gpu](const Attended& gradients) {
+  return [=, &gpu](const AttentionTensors& gradients) {
     const Matrix dout = read_packed(gpu, gradients.out);
     const Matrix dweights = new_scores(gpu, sizes, Type::fp32), dscores = new_scores(gpu, sizes, gpu.type());
     multiply_into(gpu, gradients.v, weights.transposed(), dout);
-    emit_product(gpu, {.left = dout, .right = v.transposed(), .out = dweights, .batch = sizes.matrices});
+    emit_matmul(gpu, {.left = dout, .right = v.transposed(), .out = dweights, .batch = sizes.matrices});
     gpu.launch<SoftmaxBackward>(weights.array, dweights.array.buffer, dscores.array, sizes);
     multiply_into(gpu, gradients.q, dscores, k, scale);
     multiply_into(gpu, gradients.k, dscores.transposed(), q, scale);
@@ -74,8 +74,8 @@ AttentionBackward emit_unfused(GpuLowering& gpu, const Attended& values, bool ca
 }
 
 /// The heads in the buffers of the op's tensors, or of their gradients.
-Attended heads_in(const GpuLowering& gpu, const Attention& op, TensorId output, Buffer input, Buffer memory,
-                  Buffer out) {
+AttentionTensors heads_in(const GpuLowering& gpu, const Attention& op, TensorId output, Buffer input,
+                          Buffer memory, Buffer out) {
   const auto slice = [&](Buffer buffer, TensorId id, Index index, Index slices) {
     return Heads::slice(gpu, buffer, gpu.graph()[id].shape, op.heads, index, slices);
   };
@@ -91,12 +91,12 @@ Attended heads_in(const GpuLowering& gpu, const Attention& op, TensorId output, 
 Heads Heads::slice(const GpuLowering& gpu, Buffer whole, const Shape& shape, Index heads, Index index,
                    Index slices) {
   const Index width = shape[2] / slices / heads, skipped = index * heads * width * bytes_of(gpu.type());
-  return {whole.part(skipped, whole.bytes() - skipped),
+  return {whole.slice(skipped, whole.bytes() - skipped),
           {shape[0], heads, shape[1], width},
           {shape[1] * shape[2], width, shape[2]}};
 }
 
-AttentionBackward emit_attention(GpuLowering& gpu, const Attended& values, bool causal) {
+AttentionBackward emit_attention(GpuLowering& gpu, const AttentionTensors& values, bool causal) {
   if (gpu.type() != Type::fp32) {
     if (auto fused = try_fused_attention(gpu, values, causal)) return *fused;
     if (gpu.phase() != Phase::setup) gpu.note("attention is not fused");
@@ -106,7 +106,7 @@ AttentionBackward emit_attention(GpuLowering& gpu, const Attended& values, bool 
 
 template <>
 Backward lower(GpuLowering& gpu, const Attention& op, TensorId output) {
-  const Attended values =
+  const AttentionTensors values =
       heads_in(gpu, op, output, gpu.value(op.input), gpu.operand(op.memory), gpu.value(output));
   const AttentionBackward backward = emit_attention(gpu, values, op.causal);
   return [=, &gpu] {

@@ -15,7 +15,7 @@ struct Heads {
   /// Slice `index` of a tensor [batch, length, slices * heads * width] that is held in `whole`.
   static Heads slice(const GpuLowering& gpu, Buffer whole, const Shape& shape, Index heads, Index index,
                      Index slices);
-  /// Each head a matrix of its own.
+  /// The layout in which each head is a contiguous matrix.
   static Heads packed(Buffer buffer, HeadSizes sizes) {
     return {
         buffer, sizes, {sizes.heads * sizes.length * sizes.width, sizes.length * sizes.width, sizes.width}};
@@ -26,18 +26,19 @@ struct Heads {
 };
 
 /// The operands and the result of attention, or their gradients, which are laid out alike.
-struct Attended {
+struct AttentionTensors {
   Heads q, k, v, out;
 
   float scale() const { return 1 / std::sqrt(static_cast<float>(q.sizes.width)); }
 };
 
 /// Emits the backward steps, which read the gradient of `out` and write the other three.
-using AttentionBackward = std::function<void(const Attended& gradients)>;
+using AttentionBackward = std::function<void(const AttentionTensors& gradients)>;
 
-/// Emits cuDNN's fused attention where it has one, and otherwise products and a softmax.
-AttentionBackward emit_attention(GpuLowering& gpu, const Attended& values, bool causal);
+/// Emits cuDNN's fused attention where it has one, and otherwise matmuls and a softmax.
+AttentionBackward emit_attention(GpuLowering& gpu, const AttentionTensors& values, bool causal);
 /// Emits nothing unless cuDNN has an engine for every direction that the case needs.
-std::optional<AttentionBackward> try_fused_attention(GpuLowering& gpu, const Attended& values, bool causal);
+std::optional<AttentionBackward> try_fused_attention(GpuLowering& gpu, const AttentionTensors& values,
+                                                     bool causal);
 
 }  // namespace dnnsweep::cudnn

@@ -23,7 +23,7 @@ std::string variable(const char* name) {
   return value ? value : "";
 }
 
-/// As nvidia-smi prints it.
+/// The UUID as nvidia-smi prints it.
 std::string uuid_of(const cudaDeviceProp& card) {
   std::string text = "GPU";
   for (int i = 0; i < 16; ++i) {
@@ -35,7 +35,7 @@ std::string uuid_of(const cudaDeviceProp& card) {
 
 [[noreturn]] void refuse(const std::string& reason) { throw CaseError(Status::unsupported, reason); }
 
-/// Of the newest CUDA that the driver runs, or 0 without one.
+/// The newest CUDA version that the driver supports, or 0 without a driver.
 int driver_version() {
   int version = 0;
   return cudaDriverGetVersion(&version) == cudaSuccess ? version : 0;
@@ -57,7 +57,7 @@ int card_count() {
   return count;
 }
 
-/// From "1", or from "cuda:1" as the frameworks have it.
+/// Parses "1", or "cuda:1" as the frameworks write it.
 int card_index(const std::string& name) {
   const int count = card_count();
   if (name.empty() || name == "cuda") return 0;
@@ -98,7 +98,7 @@ class GpuBackend : public Backend {
 
   std::unique_ptr<LoadedModel> load(Graph graph, const LoadOptions& options) override {
     Device& device = device_for(graph.settings.precision);
-    // Known before any kernel is timed.
+    // This lower bound is checked before any kernel is timed.
     const Index least = count_work(graph).least_memory_bytes;
     if (const auto memory = static_cast<Index>(device.properties.totalGlobalMem); least > memory) {
       throw CaseError(

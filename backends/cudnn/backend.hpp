@@ -6,7 +6,7 @@
 namespace dnnsweep::cudnn {
 
 struct BackendOptions {
-  bool simulated = false;  // the program is linked to a stand-in for the device, and may never be timed
+  bool simulated = false;  // the program is linked to a mock for the device, and may never be timed
 };
 
 std::unique_ptr<Backend> make_backend(BackendOptions options = {});

@@ -8,14 +8,12 @@
 namespace dnnsweep::cudnn {
 namespace {
 
-// A kernel this long has outgrown the launch and the caches of any card, and still fits its memory.
+// On any card, a kernel this long hides its launch overhead, exceeds the caches, and still fits in memory.
 constexpr double least_seconds = 1e-3;
 
 using Layer = void (*)(Builder& b, Index size);
 
-void square_product(Builder& b, Index size) {
-  b.dense(b.input({size, size}), b.weights({size, size}, false));
-}
+void square_matmul(Builder& b, Index size) { b.dense(b.input({size, size}), b.weights({size, size}, false)); }
 void read_stream(Builder& b, Index size) { b.dense(b.input({1, size}), b.weights({size, size}, false)); }
 void copy_stream(Builder& b, Index size) { b.add(Relu{{b.input({size, size})}}); }
 
@@ -35,7 +33,7 @@ Ceilings rates_of(Device& device, Precision precision, Layer layer) {
 }  // namespace
 
 Ceilings measure_ceilings(Device& device, Precision precision) {
-  return {rates_of(device, precision, square_product).flops_per_s,
+  return {rates_of(device, precision, square_matmul).flops_per_s,
           std::max(rates_of(device, Precision::fp32, read_stream).bytes_per_s,
                    rates_of(device, Precision::fp32, copy_stream).bytes_per_s)};
 }

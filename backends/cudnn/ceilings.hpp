@@ -1,4 +1,4 @@
-// The best rates that a card reaches, for rooflines.
+// Measures a card's peak FLOP/s and memory bandwidth, for rooflines.
 #pragma once
 
 #include "backends/cudnn/device.hpp"

@@ -1,4 +1,4 @@
-// Puts images side by side along their channels, and takes a gradient apart again, each in one launch.
+// Concatenates images along their channels, and splits the gradient, each in one launch.
 #pragma once
 
 #include "backends/cudnn/lowering.hpp"
@@ -9,7 +9,7 @@ namespace dnnsweep::cudnn {
 void emit_join(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer joined, Buffer factor = {},
                Buffer offset = {}, Activation activation = Activation::none);
 
-/// Gives each image its channels of the gradient.
+/// Splits the gradient among the images by their channels.
 void emit_split(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer gradient);
 
 }  // namespace dnnsweep::cudnn

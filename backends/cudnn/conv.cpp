@@ -8,7 +8,7 @@
 namespace dnnsweep::cudnn {
 namespace {
 
-/// What cuDNN calls the parts of one pass. x, w and y stand for their gradients too.
+/// cuDNN's attribute names for one pass. x, w and y stand for their gradients too.
 struct ConvPass {
   const char* name;
   cudnnBackendDescriptorType_t operation;
@@ -132,7 +132,7 @@ Backward lower(GpuLowering& gpu, const Conv& op, TensorId output) {
   const Buffer x = gpu.value(op.input), w = gpu.parameters().weights(op.weight), y = gpu.value(output);
   const Buffer bias = gpu.parameters().weights(op.bias), residual = gpu.operand(op.residual);
 
-  // A grouped convolution stays alone, as an epilogue would keep it from the engines made for it.
+  // A grouped convolution is not fused, as an epilogue would rule out the engines specialised for it.
   const bool fusable = op.groups == 1 && (bias || residual || op.activation != Activation::none);
   if (const auto fused = fusable ? convolution.fused_plan() : std::nullopt) {
     std::vector<Buffer> operands{x, w, y, residual, bias};

@@ -74,11 +74,11 @@ Descriptor::Descriptor(cudnnBackendDescriptorType_t type) : state_(std::make_sha
   absorb(type);
 }
 
-Descriptor& Descriptor::set_parts(Name name, const std::vector<Descriptor>& parts) {
-  const std::vector<void*> handles = handles_of(parts);
+Descriptor& Descriptor::set_children(Name name, const std::vector<Descriptor>& children) {
+  const std::vector<void*> handles = handles_of(children);
   set_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(handles),
             static_cast<const void*>(handles.data()), 0);
-  for (const Descriptor& part : parts) absorb(state_->parts.emplace_back(part).digest());
+  for (const Descriptor& child : children) absorb(state_->children.emplace_back(child).digest());
   return *this;
 }
 
@@ -88,16 +88,16 @@ Descriptor& Descriptor::finalize(std::source_location place) {
 }
 
 /// cuDNN fills descriptors that the caller has made.
-std::vector<Descriptor> Descriptor::get_parts(Name name, cudnnBackendDescriptorType_t type,
-                                              Index room) const {
-  std::vector<Descriptor> parts;
-  if (room == 0) return parts;
-  while (std::ssize(parts) < room) parts.emplace_back(type).state_->parts.push_back(*this);
-  std::vector<void*> handles = handles_of(parts);
+std::vector<Descriptor> Descriptor::get_children(Name name, cudnnBackendDescriptorType_t type,
+                                                 Index room) const {
+  std::vector<Descriptor> children;
+  if (room == 0) return children;
+  while (std::ssize(children) < room) children.emplace_back(type).state_->children.push_back(*this);
+  std::vector<void*> handles = handles_of(children);
   const Index count =
       get_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, room, static_cast<void*>(handles.data()));
-  parts.erase(parts.begin() + count, parts.end());
-  return parts;
+  children.erase(children.begin() + count, children.end());
+  return children;
 }
 
 /// The first `bytes` go into the digest.

@@ -45,8 +45,8 @@ class Descriptor {
                      values.size() * sizeof(T));
   }
   Descriptor& set(Name name, const Shape& values) { return set_all(name, CUDNN_TYPE_INT64, values); }
-  Descriptor& set(Name name, const Descriptor& part) { return set_parts(name, {part}); }
-  Descriptor& set_parts(Name name, const std::vector<Descriptor>& parts);
+  Descriptor& set(Name name, const Descriptor& child) { return set_children(name, {child}); }
+  Descriptor& set_children(Name name, const std::vector<Descriptor>& children);
   Descriptor& finalize(std::source_location place = std::source_location::current());
 
   /// Up to `room` values.
@@ -57,16 +57,16 @@ class Descriptor {
     return values;
   }
   /// How many descriptors an attribute holds.
-  Index count_parts(Name name) const { return get_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr); }
-  std::vector<Descriptor> get_parts(Name name, cudnnBackendDescriptorType_t type, Index room = 1) const;
+  Index count_children(Name name) const { return get_bytes(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr); }
+  std::vector<Descriptor> get_children(Name name, cudnnBackendDescriptorType_t type, Index room = 1) const;
 
   cudnnBackendDescriptor_t handle() const { return state_->handle; }
-  /// Of all that was set, in its parts too.
+  /// A digest of all attributes that were set, including those of nested descriptors.
   std::uint64_t digest() const { return state_->digest; }
 
  private:
   struct State {
-    std::vector<Descriptor> parts;
+    std::vector<Descriptor> children;
     Owned<cudnnBackendDescriptor_t> handle;
     std::uint64_t digest = 0;
   };

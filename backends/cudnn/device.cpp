@@ -30,12 +30,12 @@ DeviceMemory allocate_on(const Device& device, Index bytes) {
     return {[&](void** address) { return cudaMalloc(address, std::max<Index>(bytes, 1)); }, cudaFree};
   } catch (const CaseError& error) {
     if (error.status != Status::out_of_memory) throw;
-    throw CaseError(error.status, fmt::format("{} MiB could not be had on a card with {} MiB", bytes >> 20,
-                                              device.properties.totalGlobalMem >> 20));
+    throw CaseError(error.status, fmt::format("{} MiB could not be allocated on a card with {} MiB",
+                                              bytes >> 20, device.properties.totalGlobalMem >> 20));
   }
 }
 
-Replay::Replay(Device& device, Task work) : device_(device), work_(std::move(work)) {
+CapturedGraph::CapturedGraph(Device& device, Task work) : device_(device), work_(std::move(work)) {
   try {
     capture();
   } catch (const CaseError& error) {
@@ -44,7 +44,7 @@ Replay::Replay(Device& device, Task work) : device_(device), work_(std::move(wor
   }
 }
 
-void Replay::capture() {
+void CapturedGraph::capture() {
   const auto end_capture = [&](cudaGraph_t* graph) {
     device_.capturing = false;
     return cudaStreamEndCapture(device_.stream, graph);
@@ -64,7 +64,7 @@ void Replay::capture() {
   check(cudaGraphUpload(graph_, device_.stream));
 }
 
-void Replay::start() const {
+void CapturedGraph::start() const {
   if (graph_) {
     check(cudaGraphLaunch(graph_, device_.stream));
   } else {
@@ -73,7 +73,7 @@ void Replay::start() const {
 }
 
 void Event::record(const Device& device) const {
-  // In a graph, only an external event takes the time.
+  // In a graph, only an external event records a timestamp.
   check(cudaEventRecordWithFlags(event_, device.stream,
                                  device.capturing ? cudaEventRecordExternal : cudaEventRecordDefault));
 }
@@ -97,7 +97,7 @@ double best_seconds(Device& device, const Task& work) {
   const double alone = seconds_of(work);
   constexpr double window_seconds = 1e-3;
   const int repeats = static_cast<int>(std::clamp(window_seconds / alone, 1.0, 32.0));
-  const Replay replay(device, [&] {
+  const CapturedGraph replay(device, [&] {
     for (int i = 0; i < repeats; ++i) work();
   });
   const Task start = [&] { replay.start(); };

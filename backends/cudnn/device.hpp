@@ -15,7 +15,7 @@ namespace dnnsweep::cudnn {
 using Task = std::function<void()>;
 
 struct Device {
-  /// Opens the card, and makes it this thread's.
+  /// Opens the card, and makes it this thread's current device.
   explicit Device(int index);
 
   void wait() const { check(cudaStreamSynchronize(stream)); }
@@ -23,7 +23,7 @@ struct Device {
   template <class Kernel>
   void start(const Kernel& kernel) const {
     if constexpr (requires { kernel.width(); }) {
-      launch_teams(stream, kernel.count(), kernel.width(), kernel);
+      launch_groups(stream, kernel.count(), kernel.width(), kernel);
     } else {
       launch(stream, kernel.count(), kernel);
     }
@@ -51,9 +51,9 @@ using DeviceMemory = Owned<void*>;
 DeviceMemory allocate_on(const Device& device, Index bytes);
 
 /// A task captured as a CUDA graph. It must have run once, as libraries load and compile on their first call.
-class Replay {
+class CapturedGraph {
  public:
-  Replay(Device& device, Task work);
+  CapturedGraph(Device& device, Task work);
 
   void start() const;
   /// Why the work could not be captured and runs call by call, or nothing.
@@ -68,11 +68,11 @@ class Replay {
   std::string refusal_;
 };
 
-/// A reading of the device's clock, which may be part of a Replay.
+/// A reading of the device's clock, which may be part of a CapturedGraph.
 class Event {
  public:
   void record(const Device& device) const;
-  /// The device must have passed both.
+  /// Both events must have completed.
   double seconds_since(const Event& earlier) const;
 
  private:

@@ -9,7 +9,7 @@ namespace dnnsweep::cudnn {
 /// output = activation(output + bias + residual). Emits nothing if there is nothing to do.
 void emit_epilogue(GpuLowering& gpu, TensorId output, Buffer bias, Buffer residual, Activation activation);
 
-/// Gives the gradient before the activation, and sums it into that of the bias.
+/// Returns the gradient before the activation, and sums it into that of the bias.
 Buffer emit_epilogue_backward(GpuLowering& gpu, TensorId output, std::optional<TensorId> bias,
                               Activation activation);
 

@@ -30,7 +30,7 @@ Backward lower(GpuLowering& gpu, const Embedding& op, TensorId output) {
     if (!op.positions) return;
     const Grid sequences{grid.rows / length, length * grid.columns};
     const Array used =
-        gradient_to_add_to(gpu, *op.positions).part(op.first_position * grid.columns, sequences.columns);
+        gradient_to_add_to(gpu, *op.positions).slice(op.first_position * grid.columns, sequences.columns);
     emit_row_sum(gpu, dy, sequences, {used, true});
   };
 }

@@ -17,7 +17,7 @@ struct Value {
 
 enum class Search {
   recommended,  // the engines that cuDNN expects to be fast
-  any,          // and its fallbacks, if none of those serves
+  any,          // and its fallbacks, if none of those works
 };
 
 class EngineGraph {
@@ -35,7 +35,7 @@ class EngineGraph {
   /// Adds an operation that is not finalized yet.
   void add(const Descriptor& operation) { operations_.push_back(operation); }
 
-  // These give their result: `out`, or else an fp32 intermediate.
+  // These return their result: `out`, or else an fp32 intermediate.
   using Out = std::optional<Value>;
   Value pointwise(cudnnPointwiseMode_t mode, const std::vector<Value>& inputs, const Out& out = {});
   Value activate(Activation activation, const Value& x, const Value& out);
@@ -44,10 +44,10 @@ class EngineGraph {
   Value matmul(const Value& a, const Value& b, const Out& out = {});
   /// Over the last axis.
   Value reduce(cudnnReduceTensorOp_t kind, const Value& x);
-  /// In the case's type, as it feeds a product.
+  /// In the case's type, as it feeds a matmul.
   Value transpose(const Value& x);
 
-  /// Ends the graph. If no engine serves, the tuner has the reason.
+  /// Finalizes the graph and chooses an engine. If none works, the tuner has the reason.
   std::optional<Plan> plan(Search search);
 
  private:

@@ -10,7 +10,7 @@
 namespace dnnsweep::cudnn {
 namespace {
 
-/// cuDNN takes TF32 unless it is kept from it, and some engines round fp32 to 16 bits.
+/// cuDNN uses TF32 unless those engines are excluded, and some engines round fp32 to 16 bits.
 bool keeps_precision(const Descriptor& engine, const Arithmetic& arithmetic) {
   const auto notes = engine.get<cudnnBackendNumericalNote_t>(
       CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
@@ -59,11 +59,11 @@ std::vector<Candidate> EngineGraph::candidates(const Descriptor& graph, cudnnBac
   ids.insert(ids.end(), scalar_ids_.begin(), scalar_ids_.end());
 
   std::vector<Candidate> offered;
-  const Index count = heuristic.count_parts(CUDNN_ATTR_ENGINEHEUR_RESULTS);
+  const Index count = heuristic.count_children(CUDNN_ATTR_ENGINEHEUR_RESULTS);
   for (const Descriptor& configuration :
-       heuristic.get_parts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count)) {
+       heuristic.get_children(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count)) {
     const Descriptor engine =
-        configuration.get_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR).at(0);
+        configuration.get_children(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR).at(0);
     if (!keeps_precision(engine, gpu_.arithmetic())) continue;
     const std::string kernel =
         fmt::format("{} engine {} {} {}", name_,
@@ -80,7 +80,7 @@ std::optional<Plan> EngineGraph::plan(Search search) {
   for (const Descriptor& operation : operations_) digest = mix(digest ^ operation.digest());
   for (const float scalar : *scalars_) digest = mix(digest ^ std::bit_cast<std::uint32_t>(scalar));
 
-  // Operations are finalized in the search, so that one that cuDNN refuses leaves the caller another way.
+  // Operations are finalized inside the search, so that the caller can fall back if cuDNN rejects one.
   std::optional<Descriptor> graph;
   const auto choose = [&](cudnnBackendHeurMode_t mode) {
     const Problem problem{fmt::format("{}:{:016x}:{}", name_, digest, static_cast<int>(mode)),
@@ -91,7 +91,7 @@ std::optional<Plan> EngineGraph::plan(Search search) {
         graph =
             Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
                 .set<cudnnHandle_t>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, gpu_.device().dnn)
-                .set_parts(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_)
+                .set_children(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_)
                 .finalize();
       }
       return candidates(*graph, mode);

@@ -16,14 +16,14 @@ Layout layout_of(const Heads& heads) {
 }
 
 /// `width` values for each query of each head.
-Layout for_each_query(const Attended& values, Index width) {
+Layout for_each_query(const AttentionTensors& values, Index width) {
   const HeadSizes& sizes = values.q.sizes;
   return Layout::row_major({sizes.batch, sizes.heads, sizes.length, width});
 }
 
-/// Over q, k, v, out and the logarithm of each softmax's denominator. Only training reads that, but cuDNN has
-/// no engine for the graph without it.
-std::optional<Plan> plan_forward(GpuLowering& gpu, const Attended& values, bool causal) {
+/// The operands are q, k, v, out and the logarithm of each softmax's denominator. Only training reads that,
+/// but cuDNN has no engine for the graph without it.
+std::optional<Plan> plan_forward(GpuLowering& gpu, const AttentionTensors& values, bool causal) {
   EngineGraph graph(gpu, "attention");
   const Value q = graph.operand(layout_of(values.q)),
               k_transposed = graph.operand(layout_of(values.k).transposed());
@@ -44,8 +44,8 @@ std::optional<Plan> plan_forward(GpuLowering& gpu, const Attended& values, bool 
   return graph.plan(Search::any);
 }
 
-/// Over the forward operands, their four gradients, and two fp32 tensors for sums.
-std::optional<Plan> plan_backward(GpuLowering& gpu, const Attended& values, bool causal) {
+/// The operands are the forward ones, their four gradients, and two fp32 tensors for sums.
+std::optional<Plan> plan_backward(GpuLowering& gpu, const AttentionTensors& values, bool causal) {
   EngineGraph graph(gpu, "attention_backward");
   const Value q = graph.operand(layout_of(values.q)),
               k_transposed = graph.operand(layout_of(values.k).transposed());
@@ -79,7 +79,8 @@ std::optional<Plan> plan_backward(GpuLowering& gpu, const Attended& values, bool
 
 }  // namespace
 
-std::optional<AttentionBackward> try_fused_attention(GpuLowering& gpu, const Attended& values, bool causal) {
+std::optional<AttentionBackward> try_fused_attention(GpuLowering& gpu, const AttentionTensors& values,
+                                                     bool causal) {
   // Heads must start on 16 bytes, and the engines are not made for a single key.
   if (values.q.sizes.width % pack_size != 0 || values.k.sizes.length == 1 ||
       cudnnGetVersion() < least_version)
@@ -93,7 +94,7 @@ std::optional<AttentionBackward> try_fused_attention(GpuLowering& gpu, const Att
   const std::vector<Buffer> operands{values.q.buffer, values.k.buffer, values.v.buffer, values.out.buffer,
                                      gpu.allocate(values.q.rows(), Type::fp32).buffer};
   gpu.emit_plan(*forward, operands);
-  return [=, &gpu](const Attended& gradients) {
+  return [=, &gpu](const AttentionTensors& gradients) {
     std::vector<Buffer> all = operands;
     all.insert(all.end(), {gradients.q.buffer, gradients.k.buffer, gradients.v.buffer, gradients.out.buffer,
                            gpu.allocate(values.q.rows(), Type::fp32).buffer,

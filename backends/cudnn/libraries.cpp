@@ -19,7 +19,7 @@ std::string library_version(std::size_t number) {
   return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
 }
 
-/// Those of cuDNN 9.0, and any that a later release has in this folder.
+/// The sub-libraries of cuDNN 9.0, and any that a later release has in this folder.
 std::set<std::string> sub_library_names(const fs::path& folder) {
   std::set<std::string> names{"libcudnn_adv",
                               "libcudnn_cnn",

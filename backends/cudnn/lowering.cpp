@@ -64,7 +64,7 @@ void GpuLowering::emit_zeroing(Phase phase, Buffer buffer) {
 void GpuLowering::emit_seeded(TensorId id, Index begin, Array run) {
   const Tensor& tensor = graph()[id];
   const Fill& fill = tensor.fill;
-  const Recipe recipe{.seed = static_cast<std::uint64_t>(settings().seed),
+  const FillSpec spec{.seed = static_cast<std::uint64_t>(settings().seed),
                       .stream = fill.stream,
                       .offset = fill.offset,
                       .scale = fill.scale,
@@ -75,7 +75,7 @@ void GpuLowering::emit_seeded(TensorId id, Index begin, Array run) {
                       .scaled_together = tensor.size() / tensor.shape.front(),
                       .order = storage_order(tensor)};
   const Buffer row_scales = fill.row_scales.empty() ? Buffer() : upload(fill.row_scales);
-  launch_in<Seed>(Phase::setup, run, run.buffer.bytes() / bytes_of(run.type), begin, recipe, row_scales);
+  launch_in<Seed>(Phase::setup, run, run.buffer.bytes() / bytes_of(run.type), begin, spec, row_scales);
 }
 
 Backward GpuLowering::lower_node(const Node& node) {

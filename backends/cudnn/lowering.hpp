@@ -25,14 +25,14 @@ class GpuLowering : public Lowering {
   GpuLowering(Device& device, Graph graph, const LoadOptions& options);
 
   Device& device() const { return device_; }
-  /// Of activations, their gradients, and the weights that products read.
+  /// The type of activations, their gradients, and the weights that matmuls read.
   Type type() const { return type_; }
   Arithmetic arithmetic() const { return arithmetic_of(settings().precision); }
   Parameters& parameters() { return parameters_; }
   Tuner& tuner() { return tuner_; }
   /// After a gradient pass, fp32 values that add up to the squared norm.
   Buffer squared_gradients() const { return squared_gradients_; }
-  /// Of the last gradient pass in training, and of the last loss pass in the other modes.
+  /// The checksum of the last gradient pass in training, and of the last loss pass in the other modes.
   Checksum checksum() const;
 
   /// Tells the user of a fallback, once.
@@ -48,11 +48,12 @@ class GpuLowering : public Lowering {
   }
   /// Never empty, as libraries refuse a null workspace.
   Buffer allocate_workspace(Index bytes) { return program().allocate(std::max<Index>(bytes, 1)); }
-  /// Has `write` emit a term of an activation's gradient: onto an earlier one, if there is one.
+  /// Calls `write` to emit a term of an activation's gradient. It accumulates into an earlier term, if there
+  /// is one.
   void accumulate_gradient(TensorId id, const std::function<void(Destination)>& write);
 
-  /// Emits one of our kernels, given its fields in order. Buffers stand for their memory: for a pointer, for
-  /// Floats, or for Values of the case's type. So a step cannot touch memory that it does not declare.
+  /// Emits one of our kernels, given its fields in order. A Buffer is converted to a pointer, to Floats, or
+  /// to Values of the case's type. So a step cannot touch memory that it does not declare.
   template <class Kernel>
   void launch(const auto&... fields) {
     emit(Kernel::name, uses_of(fields...), starter<Kernel>(fields...));
@@ -72,8 +73,8 @@ class GpuLowering : public Lowering {
   /// Emits the setup step that fills `run` with a tensor's stored elements from `begin` on.
   void emit_seeded(TensorId id, Index begin, Array run);
 
-  /// A buffer that is filled in setup with the vector that `make` gives, by when buffers have their
-  /// addresses.
+  /// A buffer that is filled with the vector that `make` returns. `make` runs in setup, when buffers have
+  /// their addresses.
   template <class T>
   Buffer upload(Index count, std::function<std::vector<T>()> make) {
     const Buffer buffer = program().allocate(count * sizeof(T));
@@ -143,12 +144,12 @@ class GpuLowering : public Lowering {
   std::set<std::string> notes_;
 };
 
-/// Emits an op's forward steps, and gives what emits its backward ones. Each op's file specialises this, and
-/// the program does not link without one.
+/// Emits an op's forward steps, and returns what emits its backward ones. Each op's file specialises this,
+/// and the program does not link without one.
 template <class Operation>
 Backward lower(GpuLowering& gpu, const Operation& op, TensorId output);
 
-/// Emits the update and the probe of the gradients' norm. Gives the buffer that the probe fills.
+/// Emits the update and the probe of the gradients' norm. Returns the buffer that the probe fills.
 Buffer lower_optimizer(GpuLowering& gpu);
 
 }  // namespace dnnsweep::cudnn

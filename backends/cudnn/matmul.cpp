@@ -45,54 +45,54 @@ Owned<cublasLtMatrixLayout_t> layout_of(const Matrix& matrix, Index batch) {
   return layout;
 }
 
-cublasLtEpilogue_t epilogue_of(const Product& product) {
-  if (product.bias) return product.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
-  return product.relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
+cublasLtEpilogue_t epilogue_of(const Matmul& matmul) {
+  if (matmul.bias) return matmul.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
+  return matmul.relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
-std::string key_of(const Product& product) {
+std::string key_of(const Matmul& matmul) {
   std::string key = "matmul";
-  for (const Matrix& matrix : {product.left, product.right, product.out}) {
+  for (const Matrix& matrix : {matmul.left, matmul.right, matmul.out}) {
     key += fmt::format(":{}x{}/{}{}{}", matrix.grid.rows, matrix.grid.columns, matrix.stride,
                        matrix.is_transposed ? 't' : 'n', bytes_of(matrix.array.type));
   }
-  const int added = !product.addend ? 0 : product.addend == product.out.array.buffer ? 1 : 2;
-  return fmt::format("{}:{}:{}:{}:{}", key, product.batch, product.factor, added,
-                     static_cast<int>(epilogue_of(product)));
+  const int added = !matmul.addend ? 0 : matmul.addend == matmul.out.array.buffer ? 1 : 2;
+  return fmt::format("{}:{}:{}:{}:{}", key, matmul.batch, matmul.factor, added,
+                     static_cast<int>(epilogue_of(matmul)));
 }
 
-class Matmul {
+class LtMatmul {
  public:
-  Matmul(const GpuLowering& gpu, const Product& product)
+  LtMatmul(const GpuLowering& gpu, const Matmul& matmul)
       : device_(gpu.device()),
         operation_(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, gpu.arithmetic().blas, CUDA_R_32F),
-        a_(layout_of(product.right, product.batch)),
-        b_(layout_of(product.left, product.batch)),
-        d_(layout_of(product.out, product.batch)),
-        alpha_(product.factor),
-        beta_(product.addend ? 1 : 0) {
+        a_(layout_of(matmul.right, matmul.batch)),
+        b_(layout_of(matmul.left, matmul.batch)),
+        d_(layout_of(matmul.out, matmul.batch)),
+        alpha_(matmul.factor),
+        beta_(matmul.addend ? 1 : 0) {
     const auto setter = cublasLtMatmulDescSetAttribute;
     set<std::int32_t>(setter, operation_, CUBLASLT_MATMUL_DESC_TRANSA,
-                      product.right.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+                      matmul.right.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set<std::int32_t>(setter, operation_, CUBLASLT_MATMUL_DESC_TRANSB,
-                      product.left.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
-    set<std::uint32_t>(setter, operation_, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(product));
+                      matmul.left.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set<std::uint32_t>(setter, operation_, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(matmul));
     // The heuristic looks at the bias's alignment, before the bias has an address.
     alignas(256) static const std::byte aligned{};
-    if (product.bias) set_bias(&aligned);
+    if (matmul.bias) set_bias(&aligned);
   }
 
   std::vector<Candidate> candidates() const {
-    const Owned<cublasLtMatmulPreference_t> wishes(cublasLtMatmulPreferenceCreate,
-                                                   cublasLtMatmulPreferenceDestroy);
+    const Owned<cublasLtMatmulPreference_t> preference(cublasLtMatmulPreferenceCreate,
+                                                       cublasLtMatmulPreferenceDestroy);
     const auto setter = cublasLtMatmulPreferenceSetAttribute;
-    set<std::uint64_t>(setter, wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_limit);
-    set<std::uint32_t>(setter, wishes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+    set<std::uint64_t>(setter, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_limit);
+    set<std::uint32_t>(setter, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                        CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
     std::array<cublasLtMatmulHeuristicResult_t, candidate_count> results{};
     int found = 0;
-    check(cublasLtMatmulAlgoGetHeuristic(device_.blas, operation_, a_, b_, d_, d_, wishes, candidate_count,
-                                         results.data(), &found));
+    check(cublasLtMatmulAlgoGetHeuristic(device_.blas, operation_, a_, b_, d_, d_, preference,
+                                         candidate_count, results.data(), &found));
     std::vector<Candidate> offered;
     for (int rank = 0; rank < found; ++rank) {
       if (results[rank].state != CUBLAS_STATUS_SUCCESS) continue;
@@ -132,22 +132,22 @@ class Matmul {
 
 }  // namespace
 
-bool try_product(GpuLowering& gpu, const Product& product) {
-  const Buffer result = product.out.array.buffer;
-  const std::vector<Buffer> operands{product.left.array.buffer, product.right.array.buffer, result,
-                                     product.addend == result ? Buffer() : product.addend, product.bias};
-  Problem problem{key_of(product), {}};
+bool try_matmul(GpuLowering& gpu, const Matmul& matmul) {
+  const Buffer result = matmul.out.array.buffer;
+  const std::vector<Buffer> operands{matmul.left.array.buffer, matmul.right.array.buffer, result,
+                                     matmul.addend == result ? Buffer() : matmul.addend, matmul.bias};
+  Problem problem{key_of(matmul), {}};
   for (const Buffer& operand : operands) problem.operand_bytes.push_back(operand.bytes());
-  const auto plan = gpu.tuner().choose(problem, [&] { return Matmul(gpu, product).candidates(); });
+  const auto plan = gpu.tuner().choose(problem, [&] { return LtMatmul(gpu, matmul).candidates(); });
   if (plan) gpu.emit_plan(*plan, operands);
   return plan.has_value();
 }
 
-void emit_product(GpuLowering& gpu, const Product& product) {
-  if (try_product(gpu, product)) return;
+void emit_matmul(GpuLowering& gpu, const Matmul& matmul) {
+  if (try_matmul(gpu, matmul)) return;
   throw CaseError(Status::unsupported,
-                  fmt::format("cuBLASLt cannot make a product of {} by {}: {}", product.out.grid.rows,
-                              product.out.grid.columns, gpu.tuner().refusal()));
+                  fmt::format("cuBLASLt has no matmul with an output of {} by {}: {}", matmul.out.grid.rows,
+                              matmul.out.grid.columns, gpu.tuner().refusal()));
 }
 
 }  // namespace dnnsweep::cudnn

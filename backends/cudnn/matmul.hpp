@@ -1,4 +1,4 @@
-// Matrix products on cuBLASLt, in row-major terms.
+// Matmuls on cuBLASLt, in row-major terms.
 #pragma once
 
 #include "backends/cudnn/lowering.hpp"
@@ -10,13 +10,13 @@ struct Matrix {
   Array array;
   Grid grid;
   Index stride = grid.columns;
-  bool is_transposed = false;  // in the product; `grid` is as stored
+  bool is_transposed = false;  // in the matmul; `grid` is as stored
 
   Matrix transposed() const { return {array, grid, stride, !is_transposed}; }
 };
 
 /// out = relu(factor * left * right + addend + bias), summed in fp32. `out` may be fp32 for 16-bit operands.
-struct Product {
+struct Matmul {
   Matrix left, right, out;
   Buffer addend = {};  // laid out as `out`, and perhaps the same
   Buffer bias = {};    // one value a column, in the type of `out`
@@ -25,8 +25,8 @@ struct Product {
   Index batch = 1;
 };
 
-/// Gives false, and emits nothing, where cuBLASLt has no kernel.
-bool try_product(GpuLowering& gpu, const Product& product);
-void emit_product(GpuLowering& gpu, const Product& product);
+/// Returns false, and emits nothing, where cuBLASLt has no kernel.
+bool try_matmul(GpuLowering& gpu, const Matmul& matmul);
+void emit_matmul(GpuLowering& gpu, const Matmul& matmul);
 
 }  // namespace dnnsweep::cudnn

@@ -67,7 +67,7 @@ std::vector<float> GpuModel::read(TensorId id, Part part) {
 std::vector<KernelTime> GpuModel::profile(std::int64_t steps) {
   const std::vector<const Step*>& kernels = gpu_.program().steps(Pass::step);
   const std::vector<Event> events(kernels.size() + 1);
-  const Replay timed(device_, [&] {
+  const CapturedGraph timed(device_, [&] {
     events[0].record(device_);
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       kernels[i]->run();

@@ -20,7 +20,7 @@ class GpuModel : public LoadedModel {
   std::vector<KernelTime> profile(std::int64_t steps) override;
   Sensors sensors(double seconds) override { return nvml_.read(seconds); }
 
-  /// Of one step, by the device's own clock.
+  /// The shortest time of one step, measured with CUDA events.
   double best_step_seconds();
 
  private:
@@ -30,7 +30,7 @@ class GpuModel : public LoadedModel {
   Nvml& nvml_;
   GpuLowering gpu_;
   DeviceMemory arena_;
-  std::optional<Replay> step_;
+  std::optional<CapturedGraph> step_;
   Loaded summary_;
 };
 

@@ -25,7 +25,7 @@ struct TrainedBlock {
 
 Buffer new_state(GpuLowering& gpu, Index size, float initial) {
   const Array state = gpu.allocate(size, Type::fp32);
-  gpu.launch_in<Seed>(Phase::setup, state, size, Index{0}, Recipe{.offset = initial, .scale = 0});
+  gpu.launch_in<Seed>(Phase::setup, state, size, Index{0}, FillSpec{.offset = initial, .scale = 0});
   return state.buffer;
 }
 
@@ -38,7 +38,7 @@ Buffer lower_optimizer(GpuLowering& gpu) {
   Index packs = 0;
   for (Block& block : gpu.parameters().blocks()) {
     if (!block.gradient.buffer)
-      throw ModelError(gpu.graph()[block.members[0].tensor].name + " has no gradient");
+      throw ModelError(gpu.graph()[block.entries[0].tensor].name + " has no gradient");
     const Buffer master = gpu.parameters().master(block);
     const Buffer velocity = state_count(optimizer) > 0 ? new_state(gpu, block.size, 0) : Buffer();
     const Buffer square =

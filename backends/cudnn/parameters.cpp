@@ -5,15 +5,15 @@
 namespace dnnsweep::cudnn {
 
 Block& Parameters::block_of(TensorId id) {
-  if (const auto home = homes_.find(id); home != homes_.end()) return *home->second;
+  if (const auto found = block_of_.find(id); found != block_of_.end()) return *found->second;
   const Index size = gpu_.graph()[id].size();
   return add_block(size, {{.tensor = id, .size = size}});
 }
 
-Block& Parameters::add_block(Index size, std::vector<Block::Member> members) {
-  Block& block = blocks_.emplace_back(Block{size, std::move(members)});
-  for (const Block::Member& member : block.members) {
-    if (homes_.try_emplace(member.tensor, &block).first->second != &block) {
+Block& Parameters::add_block(Index size, std::vector<Block::Entry> entries) {
+  Block& block = blocks_.emplace_back(Block{size, std::move(entries)});
+  for (const Block::Entry& entry : block.entries) {
+    if (block_of_.try_emplace(entry.tensor, &block).first->second != &block) {
       throw CaseError(Status::unsupported, "a recurrent stack cannot share its parameters");
     }
   }
@@ -43,13 +43,13 @@ Destination Parameters::gradient(Block& block, Type type) {
 }
 
 std::vector<Array> Parameters::runs_of(TensorId id, Part part) const {
-  if (!homes_.contains(id)) return {};
-  const Block& block = *homes_.at(id);
+  if (!block_of_.contains(id)) return {};
+  const Block& block = *block_of_.at(id);
   const Array value = block.master ? Array{block.master} : Array{block.rounded, gpu_.type()};
   const Array whole = part == Part::gradient ? block.gradient : value;
   std::vector<Array> runs;
-  for (const Block::Member& member : block.members) {
-    if (whole.buffer && member.tensor == id) runs.push_back(whole.part(member.at, member.size));
+  for (const Block::Entry& entry : block.entries) {
+    if (whole.buffer && entry.tensor == id) runs.push_back(whole.slice(entry.at, entry.size));
   }
   return runs;
 }
@@ -57,10 +57,10 @@ std::vector<Array> Parameters::runs_of(TensorId id, Part part) const {
 Buffer Parameters::seeded(const Block& block, Type type) {
   const Array array = gpu_.allocate(block.size, type);
   if (gpu_.inspecting()) gpu_.program().keep(array.buffer);
-  if (block.members.size() > 1)
+  if (block.entries.size() > 1)
     gpu_.emit_zeroing(Phase::setup, array.buffer);  // gaps between them are updated too
-  for (const Block::Member& member : block.members) {
-    gpu_.emit_seeded(member.tensor, member.begin, array.part(member.at, member.size));
+  for (const Block::Entry& entry : block.entries) {
+    gpu_.emit_seeded(entry.tensor, entry.begin, array.slice(entry.at, entry.size));
   }
   return array.buffer;
 }

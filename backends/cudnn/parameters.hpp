@@ -1,5 +1,5 @@
-// Where parameters and their gradients are kept. Each form of a parameter is made when an op first asks for
-// it.
+// Where parameters and their gradients are kept. The fp32 and 16-bit copies of a parameter are each made when
+// an op first asks for them.
 #pragma once
 
 #include <deque>
@@ -17,8 +17,8 @@ struct Array {
   Buffer buffer = {};
   Type type = Type::fp32;
 
-  Array part(Index first, Index size) const {
-    return {buffer.part(first * bytes_of(type), size * bytes_of(type)), type};
+  Array slice(Index first, Index size) const {
+    return {buffer.slice(first * bytes_of(type), size * bytes_of(type)), type};
   }
   Values values() const { return {buffer.data(), type}; }
 };
@@ -31,8 +31,8 @@ struct Destination {
 
 /// Elements that are stored and updated together: one tensor, or all those of a recurrent stack.
 struct Block {
-  /// A run of a tensor's elements.
-  struct Member {
+  /// A contiguous range of a tensor's elements.
+  struct Entry {
     TensorId tensor{};
     Index begin = 0;  // in the tensor
     Index at = 0;     // in the block
@@ -40,9 +40,9 @@ struct Block {
   };
 
   Index size = 0;
-  std::vector<Member> members = {};  // those of a tensor are in order
-  Buffer master = {};                // in fp32; training always has it
-  Buffer rounded = {};               // in 16 bits
+  std::vector<Entry> entries = {};  // those of a tensor are in order
+  Buffer master = {};               // in fp32; training always has it
+  Buffer rounded = {};              // in 16 bits
   Array gradient = {};
 };
 
@@ -50,9 +50,9 @@ class Parameters {
  public:
   explicit Parameters(GpuLowering& gpu) : gpu_(gpu) {}
 
-  /// A tensor has a block of its own, unless it was made a member of another.
+  /// A tensor has a block of its own, unless add_block() placed it in a shared one.
   Block& block_of(TensorId id);
-  Block& add_block(Index size, std::vector<Block::Member> members);
+  Block& add_block(Index size, std::vector<Block::Entry> entries);
   std::deque<Block>& blocks() { return blocks_; }
 
   /// In the case's type.
@@ -65,7 +65,7 @@ class Parameters {
   Destination gradient(Block& block, Type type);
   Destination gradient(TensorId id, Type type = Type::fp32) { return gradient(block_of(id), type); }
 
-  /// The runs that make up a tensor, for reading it. None if the program does not hold it.
+  /// The contiguous ranges that make up a tensor, for reading it. Empty if the program does not hold it.
   std::vector<Array> runs_of(TensorId id, Part part) const;
 
  private:
@@ -73,7 +73,7 @@ class Parameters {
 
   GpuLowering& gpu_;
   std::deque<Block> blocks_;
-  std::map<TensorId, Block*> homes_;
+  std::map<TensorId, Block*> block_of_;
 };
 
 }  // namespace dnnsweep::cudnn

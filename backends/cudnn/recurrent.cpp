@@ -51,7 +51,7 @@ Block& place_parameters(GpuLowering& gpu, const Recurrent& op, const Network& ne
                                                      cudnnDestroyTensorDescriptor);
   const Owned<cudnnTensorDescriptor_t> bias_layout(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
   const int gates = gate_count(op.cell);
-  std::vector<Block::Member> members;
+  std::vector<Block::Entry> entries;
   for (int layer = 0; layer < std::ssize(op.input_weights); ++layer) {
     for (int id = 0; id < 2 * gates; ++id) {
       void *matrix = nullptr, *bias = nullptr;
@@ -59,13 +59,13 @@ Block& place_parameters(GpuLowering& gpu, const Recurrent& op, const Network& ne
                                     matrix_layout, &matrix, bias_layout, &bias));
       const bool of_input = id < gates;
       const Index first_row = id % gates * width;
-      members.push_back({(of_input ? op.input_weights : op.state_weights)[layer], first_row * width,
+      entries.push_back({(of_input ? op.input_weights : op.state_weights)[layer], first_row * width,
                          place_of(matrix), width * width});
-      members.push_back(
+      entries.push_back(
           {(of_input ? op.input_biases : op.state_biases)[layer], first_row, place_of(bias), width});
     }
   }
-  return gpu.parameters().add_block(bytes / bytes_of(gpu.type()), std::move(members));
+  return gpu.parameters().add_block(bytes / bytes_of(gpu.type()), std::move(entries));
 }
 
 }  // namespace

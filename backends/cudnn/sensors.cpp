@@ -11,7 +11,7 @@ namespace {
 
 constexpr int sm_clock = 1, memory_clock = 2;
 
-// The energy counter moves up to 0.1 s apart.
+// The energy counter may be updated as rarely as every 0.1 s.
 constexpr double least_energy_seconds = 1;
 constexpr double most_idle_share = 0.05;
 

@@ -11,15 +11,15 @@ namespace dnnsweep::cudnn {
 
 class Nvml {
  public:
-  /// Answers nothing.
+  /// Has no readings.
   Nvml() = default;
   explicit Nvml(int cuda_index);
 
   /// Such as "580.65.06", or empty.
   std::string driver_version() const;
 
-  /// Of the run of `seconds` that has just ended. No sensor is read inside a timed run, so energy is counted
-  /// from the end of the run before, and only if this one followed at once.
+  /// The readings for the run of `seconds` that has just ended. No sensor is read inside a timed run, so
+  /// energy is counted from the end of the run before, and only if this one followed at once.
   Sensors read(double seconds);
 
  private:

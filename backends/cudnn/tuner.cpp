@@ -15,7 +15,7 @@ namespace {
 constexpr int trial_budget = 8;
 constexpr int cost_of_compiling = 4;
 
-// A later candidate must win by more than the noise of a short trial.
+// A later candidate must be faster by more than the noise of a short trial.
 constexpr double winning_ratio = 0.98;
 
 /// Some engines ask for tens of gigabytes, which would fail a case that fits the card.
@@ -102,14 +102,14 @@ std::optional<Plan> Tuner::fastest(const Problem& problem, const std::vector<Ran
   return winner;
 }
 
-/// Zeros would draw less power, and run faster than real data.
+/// Fills the operands with random values, because zeros draw less power and run faster than real data.
 std::vector<DeviceMemory> Tuner::random_operands(const Problem& problem) const {
   std::vector<DeviceMemory> operands;
   for (const Index bytes : problem.operand_bytes) {
     const DeviceMemory& memory =
         operands.emplace_back(bytes > 0 ? allocate_on(device_, bytes) : DeviceMemory());
-    const Recipe recipe{.stream = std::ssize(operands)};
-    if (bytes >= bytes_of(type_)) device_.start(Seed{{memory, type_}, bytes / bytes_of(type_), 0, recipe});
+    const FillSpec spec{.stream = std::ssize(operands)};
+    if (bytes >= bytes_of(type_)) device_.start(Seed{{memory, type_}, bytes / bytes_of(type_), 0, spec});
   }
   return operands;
 }
@@ -122,7 +122,7 @@ bool Tuner::attempt(const std::function<void()>& action) {
     refusal_ = error.what();
     out_of_memory_ = error.status == Status::out_of_memory;
   }
-  device_.wait();  // throws if the device itself has faulted, which no other candidate would survive
+  device_.wait();  // throws after a device fault, which would fail every other candidate too
   return false;
 }
 

@@ -1,5 +1,5 @@
-// Chooses among the kernels that a library offers for a problem. The first round of a case times them, and
-// later rounds are told what it chose.
+// The autotuner: chooses among the kernels that a library offers for a problem. The first round of a case
+// times them, and later rounds reuse its choices.
 #pragma once
 
 #include <map>
@@ -33,12 +33,12 @@ class Tuner {
   /// Trials run on random values of `type`. `choices` is empty, or what choices() gave in an earlier round.
   Tuner(Device& device, Type type, const std::string& choices);
 
-  /// `list` gives the candidates in the library's order of preference. Nothing comes back if none serves.
+  /// `list` returns the candidates in the library's order of preference. The result is empty if none works.
   std::optional<Plan> choose(const Problem& problem, const std::function<std::vector<Candidate>()>& list);
-  /// Whether the plans run, one after the other. Some calls refuse nothing until then.
+  /// Whether the plans run, one after the other. Some calls report an unsupported problem only when they run.
   bool accepts(const Problem& problem, const std::vector<Plan>& plans);
 
-  /// What a library said when it last refused the problem that was asked about.
+  /// The library's last error message for the most recent problem.
   const std::string& refusal() const { return refusal_; }
   std::string choices() const;
 
@@ -50,7 +50,7 @@ class Tuner {
   std::vector<Ranked> build_best(const Problem& problem, const std::vector<Candidate>& candidates);
   std::optional<Plan> fastest(const Problem& problem, const std::vector<Ranked>& plans);
   std::vector<DeviceMemory> random_operands(const Problem& problem) const;
-  /// Whether the action went through.
+  /// Whether the action succeeded.
   bool attempt(const std::function<void()>& action);
 
   Device& device_;
@@ -59,7 +59,7 @@ class Tuner {
   std::map<std::string, std::optional<Plan>> plans_;
   std::map<std::string, bool> accepted_;
   std::string refusal_;
-  bool out_of_memory_ = false;  // whether that was the refusal
+  bool out_of_memory_ = false;  // whether that error was a lack of memory
 };
 
 }  // namespace dnnsweep::cudnn

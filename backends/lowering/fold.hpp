@@ -10,7 +10,7 @@ namespace dnnsweep {
 /// stay.
 struct FoldedGraph {
   Graph graph;
-  std::vector<std::int64_t> origins;  // for each node, its place in the graph as it was sent
+  std::vector<std::int64_t> origins;  // for each node, its index in the graph as it was sent
 };
 
 FoldedGraph fold_batch_norms(Graph graph);

@@ -5,7 +5,7 @@
 namespace dnnsweep {
 namespace {
 
-/// A product without an activation is the one kind of op known not to read its output again.
+/// A matmul without an activation is the one kind of op known not to read its output again.
 bool backward_may_read_output(const Op& op) {
   if (const auto* dense = std::get_if<Dense>(&op)) return dense->activation != Activation::none;
   if (const auto* conv = std::get_if<Conv>(&op)) return conv->activation != Activation::none;

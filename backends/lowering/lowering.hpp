@@ -1,4 +1,4 @@
-// The walk that turns a graph into a program: forward through the nodes, then backward in training.
+// Turns a graph into a program: forward through the nodes, then backward in training.
 #pragma once
 
 #include <span>
@@ -35,7 +35,7 @@ class Lowering {
   Buffer value(TensorId id);
   /// Whether a node computes this tensor: the output of a conv that was folded does not exist.
   bool has_value(TensorId id) const { return static_cast<bool>(state(id).value); }
-  /// Has a node's output live in a buffer that exists already.
+  /// Stores a node's output in an existing buffer.
   void set_value(TensorId id, Buffer buffer) { state(id).value = buffer; }
   /// The fp32 outputs of the loss nodes, which the host may read after a pass.
   const std::vector<Buffer>& losses() const { return losses_; }
@@ -44,14 +44,14 @@ class Lowering {
   /// survive.
   float loss_scale() const { return static_cast<float>(graph_.loss_scale); }
 
-  /// A tensor's whole gradient. The op that asks owns it, and may overwrite it or pass it on.
+  /// A tensor's complete gradient. The calling op owns it, and may overwrite it or pass it on.
   Buffer gradient(TensorId id);
   /// The same as one or two terms, for an op that can add them as it reads.
   std::vector<Buffer> gradient_terms(TensorId id) const { return state(id).terms; }
   /// A term of the gradient so far, or null. An op that can accumulate adds to it instead of calling
   /// add_gradient.
   Buffer partial_gradient(TensorId id) const;
-  /// Hands over a term of a tensor's gradient. The giver must emit no more steps that use it.
+  /// Takes ownership of a term of a tensor's gradient. The caller must emit no more steps that use it.
   void add_gradient(TensorId id, Buffer term);
 
   /// Emits a step of the node and direction being lowered.
@@ -77,7 +77,7 @@ class Lowering {
   /// Emits the step that computes one loss's part of the checksum. `first` is the index of its first logit.
   virtual void emit_checksum(Phase phase, TensorId logits, std::int64_t first) = 0;
   /// Called after a node's backward steps with the parameters that no later step reads. Their gradients are
-  /// whole, so they may be updated now.
+  /// complete, so they may be updated now.
   virtual void parameters_done(std::span<const TensorId> /*parameters*/) {}
   /// Called after the last backward step.
   virtual void backward_done() {}
@@ -96,13 +96,13 @@ class Lowering {
   void walk_backward(const std::vector<Backward>& backwards);
 
   Graph graph_;
-  std::vector<std::int64_t> origins_;  // each node's place before folding
+  std::vector<std::int64_t> origins_;  // each node's index before folding
   bool inspect_;
   Program program_;
   std::vector<TensorState> tensors_;
   std::vector<Buffer> losses_;
 
-  // Where the walk is.
+  // The node, direction and phase being lowered.
   std::optional<std::int64_t> node_;
   Direction direction_ = Direction::forward;
   Phase phase_ = Phase::compute;

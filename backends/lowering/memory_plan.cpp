@@ -10,8 +10,8 @@
 namespace dnnsweep {
 namespace {
 
-/// Buffers that lie a whole number of pages apart fight over the same cache sets when they are streamed
-/// together, as a weight and its optimizer state are. So no size is left a multiple of the page.
+/// Buffers that are a multiple of the page size apart map to the same cache sets, and evict each other when
+/// they are streamed together, as a weight and its optimizer state are. So such sizes are padded.
 std::int64_t padded(std::int64_t bytes) {
   constexpr std::int64_t page_bytes = 4096;
   const std::int64_t aligned = sum({bytes, buffer_alignment - 1}) / buffer_alignment * buffer_alignment;

@@ -1,4 +1,4 @@
-// Places buffers in one arena, so that those whose lifetimes do not meet may share memory.
+// Places buffers in one arena, so that those whose lifetimes do not overlap may share memory.
 #pragma once
 
 #include <cstdint>

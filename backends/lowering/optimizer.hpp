@@ -13,7 +13,7 @@
 
 namespace dnnsweep {
 
-/// What is the same for every parameter in one step.
+/// The coefficients that all parameters share in one step.
 struct UpdateRates {
   float rate = 0;
   float square_correction = 1;  // Adam's 1 / (1 - 0.999^t)
@@ -31,7 +31,8 @@ DNNSWEEP_HOST_DEVICE constexpr float initial_square(Optimizer optimizer) {
   return optimizer == Optimizer::rmsprop ? 1 : 0;
 }
 
-/// Gives the new weight i. `sgd` touches no state, and `momentum` only `velocity`; the rest may then be null.
+/// Returns the new weight i. `sgd` touches no state, and `momentum` only `velocity`; the rest may then be
+/// null.
 template <Optimizer optimizer>
 DNNSWEEP_HOST_DEVICE inline float updated(float weight, float g, float* velocity, float* square,
                                           std::int64_t i, UpdateRates rates) {

@@ -18,8 +18,8 @@ class Buffer {
 
   explicit operator bool() const { return slot_ != nullptr; }
   std::int64_t bytes() const { return bytes_; }
-  /// A piece, which keeps the whole alive.
-  Buffer part(std::int64_t offset_bytes, std::int64_t bytes) const {
+  /// A sub-range. A step that uses it extends the lifetime of the entire allocation.
+  Buffer slice(std::int64_t offset_bytes, std::int64_t bytes) const {
     return {slot_, offset_ + offset_bytes, bytes};
   }
 
@@ -59,14 +59,13 @@ enum class Pass { setup, step, gradient, loss };
 
 struct Step {
   Phase phase = Phase::compute;
-  KernelTime label = {};          // what a profile says of it, but for the time
-  std::vector<Buffer> uses = {};  // every buffer that it reads or writes; null ones are passed over
+  KernelTime label = {};          // its profile entry, without the time
+  std::vector<Buffer> uses = {};  // every buffer that it reads or writes; null ones are ignored
   std::function<void()> run = {};
 };
 
 /// A buffer lives from the first step that uses it to the last, and holds garbage before the first. One that
-/// is used both in setup and later lives for good: that is how weights and state carry over from step to
-/// step.
+/// is used both in setup and later is never reused, so weights and state persist from step to step.
 class Program {
  public:
   Program() = default;
@@ -78,7 +77,7 @@ class Program {
   void keep(Buffer buffer) { buffer.slot_->kept = true; }
   void emit(Step step) { steps_.push_back(std::move(step)); }
 
-  /// Places the buffers, once all steps are emitted, and gives the size of the arena that they need.
+  /// Places the buffers, once all steps are emitted, and returns the size of the arena that they need.
   std::int64_t plan();
   void bind(void* arena);
 

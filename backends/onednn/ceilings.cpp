@@ -4,7 +4,7 @@
 
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/primitive.hpp"
-#include "backends/onednn/team.hpp"
+#include "backends/onednn/threads.hpp"
 #include "models/graph/seeded.hpp"
 
 namespace dnnsweep::onednn {
@@ -27,30 +27,30 @@ struct Probe {
   }
 };
 
-/// Values of every sign and size: a processor clocks higher on zeros.
+/// Fills the memory with random values, because a processor clocks higher on zeros.
 Loop filling(Precision precision, const std::shared_ptr<Pages>& memory, std::int64_t bytes_each) {
-  return vectorised(precision, [=]<class T>(Member me) {
+  return vectorised(precision, [=]<class T>(Thread thread) {
     const std::int64_t count = bytes_each / static_cast<std::int64_t>(sizeof(T));
-    T* mine = static_cast<T*>(memory->data()) + me.index * count;
+    T* mine = static_cast<T*>(memory->data()) + thread.index * count;
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i)
       store(mine[i], static_cast<float>(static_cast<int>(mix(i) >> 48)) / 65536 - 0.5F);
   });
 }
 
-/// Each thread repeats a product of its own, with packed weights, that fits its cache.
-Probe products(Precision precision, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
+/// Each thread repeats a matmul of its own, with packed weights, that fits its cache.
+Probe matmul_probe(Precision precision, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
   const Type type = type_of(precision);
-  const Primitive multiply = serial_product(
+  const Primitive multiply = serial_matmul(
       matrix(rows, depth, type), Layout({depth, columns}, type, Tag::any), matrix(rows, columns, type));
   constexpr std::int64_t matrix_bytes = (1 << 20) + 1024;  // room for any of the three, in other cache sets
-  const std::int64_t bytes_each = 3 * matrix_bytes + whole_lines(multiply.scratch_bytes()) * 4;
+  const std::int64_t bytes_each = 3 * matrix_bytes + round_up_to_lines(multiply.scratch_bytes()) * 4;
   const auto memory = std::make_shared<Pages>(bytes_each * thread_count());
   run_loop(every_thread, filling(precision, memory, bytes_each));
   const std::int64_t flops = 2 * rows * depth * columns;
   const std::int64_t repeats = 200'000'000 / flops + 1;
-  return {static_cast<double>(flops * repeats * thread_count()), [=](Member me) {
-            auto* mine = static_cast<std::byte*>(memory->data()) + me.index * bytes_each;
+  return {static_cast<double>(flops * repeats * thread_count()), [=](Thread thread) {
+            auto* mine = static_cast<std::byte*>(memory->data()) + thread.index * bytes_each;
             for (std::int64_t i = 0; i < repeats; ++i) {
               multiply({mine, mine + matrix_bytes, mine + 2 * matrix_bytes}, mine + 3 * matrix_bytes);
             }
@@ -61,12 +61,12 @@ Probe products(Precision precision, std::int64_t rows, std::int64_t depth, std::
 /// for about as long as a sample of steps lasts: on a shared machine, shorter bursts are faster than any step
 /// can be.
 template <int streams>
-Probe reading(const std::shared_ptr<Pages>& memory, std::int64_t bytes_each) {
+Probe bandwidth_probe(const std::shared_ptr<Pages>& memory, std::int64_t bytes_each) {
   constexpr std::int64_t bytes_in_a_sample = 1 << 30;
   const std::int64_t passes = std::max<std::int64_t>(1, bytes_in_a_sample / (bytes_each * thread_count()));
   const std::int64_t length = bytes_each / 4 / streams / line_floats * line_floats - 5 * line_floats;
-  const auto read = [=]<class T>(Member me) {
-    T* mine = static_cast<T*>(memory->data()) + me.index * (bytes_each / 4);
+  const auto read = [=]<class T>(Thread thread) {
+    T* mine = static_cast<T*>(memory->data()) + thread.index * (bytes_each / 4);
     for (std::int64_t pass = 0; pass < passes; ++pass) {
       T total = 0;
 #pragma omp simd reduction(+ : total)
@@ -77,7 +77,7 @@ Probe reading(const std::shared_ptr<Pages>& memory, std::int64_t bytes_each) {
         total += across;
       }
       mine[0] = total / static_cast<T>(length);
-      me.wait();  // a thread that ran ahead alone would have the whole cache
+      thread.barrier();  // a thread that ran ahead alone would have the whole cache
     }
   };
   return {static_cast<double>(4 * length * streams * passes * thread_count()), vectorised<float>(read)};
@@ -87,17 +87,17 @@ Probe reading(const std::shared_ptr<Pages>& memory, std::int64_t bytes_each) {
 
 Ceilings measure_ceilings(Precision precision) {
   require_precision(precision);
-  std::array multiplying{products(precision, 96, 256, 64), products(precision, 192, 256, 256),
-                         products(precision, 256, 1024, 256)};
+  std::array multiplying{matmul_probe(precision, 96, 256, 64), matmul_probe(precision, 192, 256, 256),
+                         matmul_probe(precision, 256, 1024, 256)};
   const std::int64_t bytes = std::clamp<std::int64_t>(4 * cache_bytes(), 1L << 28, 1L << 32);
-  const std::int64_t bytes_each = whole_lines(bytes / thread_count() / 4) * 4;
+  const std::int64_t bytes_each = round_up_to_lines(bytes / thread_count() / 4) * 4;
   const auto memory = std::make_shared<Pages>(bytes_each * thread_count());
   run_loop(every_thread, filling(Precision::fp32, memory, bytes_each));
-  std::array streaming{reading<1>(memory, bytes_each), reading<4>(memory, bytes_each),
-                       reading<8>(memory, bytes_each)};
+  std::array streaming{bandwidth_probe<1>(memory, bytes_each), bandwidth_probe<4>(memory, bytes_each),
+                       bandwidth_probe<8>(memory, bytes_each)};
 
-  // The probes take turns, so that a burst of noise cannot cover all of one.
-  for (int turn = 0; turn < 8; ++turn) {
+  // The probes are interleaved, so that a burst of noise cannot cover all runs of one.
+  for (int round = 0; round < 8; ++round) {
     for (Probe& probe : multiplying) probe.run_for(std::chrono::milliseconds(30));
     for (Probe& probe : streaming) probe.run_for(std::chrono::milliseconds(15));
   }

@@ -1,4 +1,4 @@
-// The best rates that oneDNN's products and a stream through memory reach on this process's threads.
+// Measures oneDNN's peak matmul FLOP/s and the peak memory bandwidth on this process's threads.
 #pragma once
 
 #include "backends/worker/protocol.hpp"

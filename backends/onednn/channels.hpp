@@ -1,14 +1,14 @@
 // Loops over rows of channels, in which each channel has coefficients or sums of its own.
 #pragma once
 
-#include "backends/onednn/compiler.hpp"
+#include "backends/onednn/lowering.hpp"
 
 namespace dnnsweep::onednn {
 
-/// Elements that are adjacent in a part and in the joined tensor, and whose lanes are adjacent too.
+/// Elements that are contiguous in a source and in the joined tensor, and whose lanes are contiguous too.
 struct Run {
-  std::size_t part = 0;
-  std::int64_t in_part = 0;
+  std::size_t source = 0;
+  std::int64_t in_source = 0;
   std::int64_t in_joined = 0;
   std::int64_t lane = 0;
   std::int64_t size = 0;
@@ -20,14 +20,14 @@ struct Run {
 /// tensor are taken several at a time, to fill the vectors; the channels then repeat.
 class Channels {
  public:
-  Channels(const Compiler& c, const std::vector<TensorId>& parts) {
-    for (const TensorId id : parts) {
-      widths_.push_back(c.shape(id).size() == 4 ? c.shape(id)[1] : c.shape(id).back());
+  Channels(const CpuLowering& cpu, const std::vector<TensorId>& sources) {
+    for (const TensorId id : sources) {
+      widths_.push_back(cpu.shape(id).size() == 4 ? cpu.shape(id)[1] : cpu.shape(id).back());
       count_ += widths_.back();
-      rows_ = c.graph()[id].size() / widths_.back();
+      rows_ = cpu.graph()[id].size() / widths_.back();
     }
     constexpr std::int64_t least_lanes = 128;
-    while (parts.size() == 1 && lanes() < least_lanes) fold_ *= 2;
+    while (sources.size() == 1 && lanes() < least_lanes) fold_ *= 2;
   }
 
   std::int64_t rows() const { return rows_; }
@@ -41,27 +41,30 @@ class Channels {
       coefficients[lane] = static_cast<float>(value);
   }
 
-  /// Calls visit(Run) over the rows that this member takes.
+  /// Calls visit(Run) over the rows of this thread's tasks.
   template <class Visit>
-  void walk(Member me, const Visit& visit) const {
-    const int tasks = me.count > 1 ? task_count() : 1;
-    me.take(tasks,
-            [&](std::int64_t task) { walk_rows(Member{static_cast<int>(task), tasks}.share(rows_), visit); });
+  void walk(Thread thread, const Visit& visit) const {
+    const int tasks = thread.count > 1 ? task_count() : 1;
+    thread.for_each_task(tasks, [&](std::int64_t task) {
+      walk_rows(Thread{static_cast<int>(task), tasks}.share(rows_), visit);
+    });
   }
 
-  Pieces allocate_sums(Compiler& c) const { return c.allocate_pieces(2 * whole_lines(lanes()) * (4 + 8)); }
+  Scratchpad allocate_sums(CpuLowering& cpu) const {
+    return cpu.allocate_scratchpad(2 * round_up_to_lines(lanes()) * (4 + 8));
+  }
 
   /// Makes two sums for each channel. add(Run, float* first, float* second) adds a run's terms to its lanes;
   /// finish(channel, first, second) gets the totals. On return every channel is finished.
   template <class Add, class Finish>
-  void sum(Member me, const Pieces& sums, const Add& add, const Finish& finish) const {
-    const std::int64_t second = whole_lines(lanes());
-    auto* totals = sums.of<double>(me.index);
-    auto* tile = sums.of<float>(me.index) + 4 * second;  // floats suffice for a tile's few terms
+  void sum(Thread thread, const Scratchpad& sums, const Add& add, const Finish& finish) const {
+    const std::int64_t second = round_up_to_lines(lanes());
+    auto* totals = sums.of<double>(thread.index);
+    auto* tile = sums.of<float>(thread.index) + 4 * second;  // floats suffice for a tile's few terms
     std::fill_n(totals, 2 * second, 0);
     std::fill_n(tile, 2 * second, 0);
     // The last rows were written last, and the first will be read next: going backward finds both in cache.
-    const Range mine = me.share(rows_);
+    const Range mine = thread.share(rows_);
     for (std::int64_t end = mine.end; end > mine.begin; end -= tile_rows()) {
       walk_rows({std::max(mine.begin, end - tile_rows()), end},
                 [&](Run run) { add(run, tile + run.lane, tile + second + run.lane); });
@@ -71,10 +74,10 @@ class Channels {
         tile[i] = 0;
       }
     }
-    me.wait();
-    const Range channels = me.share(count_, line_floats);
-    for (int other = 0; other < me.count; ++other) {
-      for (std::int64_t at = other == me.index ? count_ : 0; at < lanes(); at += count_) {
+    thread.barrier();
+    const Range channels = thread.share(count_, line_floats);
+    for (int other = 0; other < thread.count; ++other) {
+      for (std::int64_t at = other == thread.index ? count_ : 0; at < lanes(); at += count_) {
         const double* theirs = sums.of<double>(other) + at;
 #pragma omp simd
         for (std::int64_t i = channels.begin; i < channels.end; ++i) {
@@ -84,14 +87,14 @@ class Channels {
       }
     }
     for (std::int64_t i = channels.begin; i < channels.end; ++i) finish(i, totals[i], totals[second + i]);
-    me.wait();
+    thread.barrier();
   }
 
  private:
   std::int64_t tile_rows() const { return 64 * fold_; }
 
-  /// Row by row, every part is a stream for the prefetcher. It follows only so many, so more parts go in
-  /// bands.
+  /// Row by row, every source is a separate stream for the prefetcher. It tracks a limited number, so with
+  /// more sources each is read in bands of several rows.
   template <class Visit>
   void walk_rows(Range rows, const Visit& visit) const {
     constexpr std::size_t most_streams = 12;
@@ -99,10 +102,10 @@ class Channels {
     for (std::int64_t first = rows.begin; first < rows.end; first += band) {
       const std::int64_t end = std::min(rows.end, first + band);
       std::int64_t lane = 0;
-      for (std::size_t part = 0; part < widths_.size(); lane += widths_[part++]) {
-        const std::int64_t width = widths_[part];
+      for (std::size_t source = 0; source < widths_.size(); lane += widths_[source++]) {
+        const std::int64_t width = widths_[source];
         for (std::int64_t row = first; row < end; row += fold_) {
-          visit(Run{part, row * width, row * count_ + lane, lane, std::min(fold_, end - row) * width});
+          visit(Run{source, row * width, row * count_ + lane, lane, std::min(fold_, end - row) * width});
         }
       }
     }
@@ -115,10 +118,10 @@ class Channels {
 };
 
 /// The buffers of several tensors' values.
-inline std::vector<Buffer> values_of(Compiler& c, const std::vector<TensorId>& ids) {
+inline std::vector<Buffer> values_of(CpuLowering& cpu, const std::vector<TensorId>& ids) {
   std::vector<Buffer> buffers;
   buffers.reserve(ids.size());
-  for (const TensorId id : ids) buffers.push_back(c.value(id));
+  for (const TensorId id : ids) buffers.push_back(cpu.value(id));
   return buffers;
 }
 

@@ -1,8 +1,8 @@
-// One pass of a convolution: a single call of oneDNN on all threads, or a single-threaded call for each part.
+// One pass of a convolution: a single call of oneDNN on all threads, or a single-threaded call for each tile.
 #pragma once
 
-#include "backends/onednn/compiler.hpp"
-#include "backends/onednn/conv_parts.hpp"
+#include "backends/onednn/conv_tiles.hpp"
+#include "backends/onednn/lowering.hpp"
 
 namespace dnnsweep::onednn {
 
@@ -10,31 +10,31 @@ class ConvPass {
  public:
   using Describe = std::function<dnnl::primitive_desc(const ConvShapes&)>;
 
-  /// The parts are passed over unless oneDNN has the whole's kernel for each, and one weight layout for all.
-  /// `weights_role` is DNNL_ARG_WEIGHTS or DNNL_ARG_DIFF_WEIGHTS.
-  ConvPass(const Describe& describe, int weights_role, const ConvShapes& whole, std::vector<ConvPart> parts);
+  /// The tiles are ignored unless oneDNN picks the full convolution's kernel for each, and one weight layout
+  /// for all. `weights_role` is DNNL_ARG_WEIGHTS or DNNL_ARG_DIFF_WEIGHTS.
+  ConvPass(const Describe& describe, int weights_role, const ConvShapes& full, std::vector<ConvTile> tiles);
 
   /// The layout of the whole filter.
   const Layout& weights() const { return weights_; }
-  /// How many calls it takes.
-  std::int64_t count() const { return std::ssize(parts_); }
-  /// How the first call takes an argument.
+  /// The number of oneDNN calls.
+  std::int64_t count() const { return std::ssize(tiles_); }
+  /// The layout of an argument in the first call.
   Layout layout(int role) const { return descriptions_[0].query_md(dnnl::query::exec_arg_md, role); }
   std::int64_t weight_bytes() const { return bytes_of(layout(weights_role_)); }
 
-  /// The parts' weight gradients go end to end.
-  void emit(Compiler& c, const std::vector<Argument>& arguments) const;
+  /// The tiles' weight gradients are written consecutively.
+  void emit(CpuLowering& cpu, const std::vector<Argument>& arguments) const;
 
  private:
   Layout weights_of(const dnnl::primitive_desc& description) const {
     return description.query_md(dnnl::query::exec_arg_md, weights_role_);
   }
-  std::int64_t offset_bytes(int role, std::size_t part, std::int64_t element_bytes) const;
+  std::int64_t offset_bytes(int role, std::size_t tile, std::int64_t element_bytes) const;
 
   int weights_role_;
-  std::vector<dnnl::primitive_desc> descriptions_;  // one for each shape of part
-  std::vector<ConvPart> parts_;
-  std::vector<std::size_t> kinds_;  // of each part, its place in descriptions_
+  std::vector<dnnl::primitive_desc> descriptions_;  // one for each tile shape
+  std::vector<ConvTile> tiles_;
+  std::vector<std::size_t> kinds_;  // for each tile, its index in descriptions_
   Layout weights_;
 };
 

@@ -1,12 +1,12 @@
-// Training keeps a weight as [in][out], which all three products read or write where it lies. Inference packs
-// it as oneDNN likes best.
+// Training keeps a weight as [in][out], which all three matmuls read or write without a reorder. Inference
+// packs it in oneDNN's preferred layout.
 #include "backends/onednn/epilogue.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
 
-/// The layout that oneDNN likes best for a weight [out, in]. For a single row it would leave the weight
-/// unpacked, which streams from memory a tenth slower, so it is asked about a few.
+/// oneDNN's preferred layout for a weight [out, in]. For a single row it would leave the weight unpacked,
+/// which streams from memory 10% slower, so the query uses at least 4 rows.
 Layout packed(std::int64_t rows, const Shape& weight, Type type) {
   rows = std::max<std::int64_t>(rows, 4);
   const Layout any({weight[1], weight[0]}, type, Tag::any);
@@ -18,38 +18,39 @@ Layout packed(std::int64_t rows, const Shape& weight, Type type) {
 }  // namespace
 
 template <>
-Backward lower(Compiler& c, const Dense& op, TensorId out) {
-  const Shape weight{c.shape(op.weight)[0], c.shape(op.weight)[1]};  // [out, in]
-  const std::int64_t rows = c.graph()[out].size() / weight[0];
-  const Layout input = matrix(rows, weight[1], c.type());
-  const Layout output = matrix(rows, weight[0], c.type());
+Backward lower(CpuLowering& cpu, const Dense& op, TensorId out) {
+  const Shape weight{cpu.shape(op.weight)[0], cpu.shape(op.weight)[1]};  // [out, in]
+  const std::int64_t rows = cpu.graph()[out].size() / weight[0];
+  const Layout input = matrix(rows, weight[1], cpu.type());
+  const Layout output = matrix(rows, weight[0], cpu.type());
   const Layout master =
-      c.parameters().declare(op.weight, {row_major(weight), {weight, Type::f32, Tag::ba}}).master;
+      cpu.parameters().declare(op.weight, {row_major(weight), {weight, Type::f32, Tag::ba}}).master;
 
-  const Epilogue epilogue(c, op, out);
-  const Layout stored = c.settings().training() ? retyped(master, c.type()) : packed(rows, weight, c.type());
-  const Matrix weights{stored, c.parameters().as(op.weight, stored)};
-  const Product whole({input, c.value(op.input)}, weights.transposed(), {output, c.value(out)}, false);
-  if (c.settings().training() && !whole.tiles().empty()) {
-    epilogue.emit_forward(whole);
+  const Epilogue epilogue(cpu, op, out);
+  const Layout stored =
+      cpu.settings().training() ? retyped(master, cpu.type()) : packed(rows, weight, cpu.type());
+  const Matrix weights{stored, cpu.parameters().as(op.weight, stored)};
+  const Matmul full({input, cpu.value(op.input)}, weights.transposed(), {output, cpu.value(out)}, false);
+  if (cpu.settings().training() && !full.tiles().empty()) {
+    epilogue.emit_forward(full);
   } else {
     const dnnl::matmul::primitive_desc forward(engine(), input, transposed(stored),
                                                op.bias ? matrix(1, weight[0], Type::f32) : Layout(), output,
                                                epilogue.attributes(output));
-    c.emit_primitive(forward, epilogue.arguments(c.value(op.input), weights.buffer));
+    cpu.emit_primitive(forward, epilogue.arguments(cpu.value(op.input), weights.buffer));
   }
 
-  return [=, &c] {
+  return [=, &cpu] {
     const Matrix gradient{output, epilogue.emit_backward()};
-    if (c.graph().takes_gradient(op.input)) {
-      const Buffer partial = c.partial_gradient(op.input);
-      const Buffer term = partial ? partial : c.allocate(input);
-      emit_product(c, gradient, weights, {input, term}, term == partial);
-      if (term != partial) c.add_gradient(op.input, term);
+    if (cpu.graph().takes_gradient(op.input)) {
+      const Buffer partial = cpu.partial_gradient(op.input);
+      const Buffer term = partial ? partial : cpu.allocate(input);
+      emit_matmul(cpu, gradient, weights, {input, term}, term == partial);
+      if (term != partial) cpu.add_gradient(op.input, term);
     }
-    const Buffer weight_gradient = c.allocate(master);
-    emit_product(c, gradient.transposed(), {input, c.saved(op.input)}, {master, weight_gradient}, false);
-    c.parameters().add_gradient(op.weight, weight_gradient);
+    const Buffer weight_gradient = cpu.allocate(master);
+    emit_matmul(cpu, gradient.transposed(), {input, cpu.saved(op.input)}, {master, weight_gradient}, false);
+    cpu.parameters().add_gradient(op.weight, weight_gradient);
     epilogue.finish_backward(gradient.buffer);
   };
 }

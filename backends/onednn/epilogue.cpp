@@ -16,22 +16,22 @@ dnnl::primitive_attr Epilogue::attributes(const Layout& output) const {
 std::vector<Argument> Epilogue::arguments(Buffer input, Buffer weights) const {
   return {{DNNL_ARG_SRC, input},
           {DNNL_ARG_WEIGHTS, weights},
-          {DNNL_ARG_BIAS, bias_ ? c_->parameters().in_fp32(*bias_) : Buffer()},
+          {DNNL_ARG_BIAS, bias_ ? cpu_->parameters().in_fp32(*bias_) : Buffer()},
           {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1,
-           residual_ && !in_place_ ? c_->value(*residual_) : Buffer()},
-          {DNNL_ARG_DST, c_->value(out_)}};
+           residual_ && !in_place_ ? cpu_->value(*residual_) : Buffer()},
+          {DNNL_ARG_DST, cpu_->value(out_)}};
 }
 
-void Epilogue::emit_forward(Product product) const {
-  product.adding = in_place_;
-  const Buffer bias = bias_ ? c_->parameters().in_fp32(*bias_) : Buffer();
-  const Buffer residual = residual_ && !in_place_ ? c_->value(*residual_) : Buffer();
-  emit_tiled(*c_, product, {bias, residual}, [=, activation = activation_](const Tile& tile) {
+void Epilogue::emit_forward(Matmul matmul) const {
+  matmul.adding = in_place_;
+  const Buffer bias = bias_ ? cpu_->parameters().in_fp32(*bias_) : Buffer();
+  const Buffer residual = residual_ && !in_place_ ? cpu_->value(*residual_) : Buffer();
+  emit_tiled(*cpu_, matmul, {bias, residual}, [=, activation = activation_](const Tile& tile) {
     const Clamp clamp(activation);
     const std::int64_t size = tile.columns.size();
     for (std::int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
-      const std::int64_t first = row * product.whole.columns.size() + tile.columns.begin;
-      float* y = product.out.data<float>() + first;
+      const std::int64_t first = row * matmul.full.columns.size() + tile.columns.begin;
+      float* y = matmul.out.data<float>() + first;
       if (bias) accumulate(bias.data<float>() + tile.columns.begin, size, y);
       if (residual) accumulate(residual.data<float>() + first, size, y);
       if (activation == Activation::none) continue;
@@ -42,39 +42,39 @@ void Epilogue::emit_forward(Product product) const {
 }
 
 Buffer Epilogue::emit_backward() const {
-  Compiler& c = *c_;
-  const Buffer gradient = c.gradient(out_);
+  CpuLowering& cpu = *cpu_;
+  const Buffer gradient = cpu.gradient(out_);
   const bool activated = activation_ != Activation::none;
   if (!activated && !bias_) return gradient;
 
-  const Channels channels(c, {out_});
-  const Pieces sums = channels.allocate_sums(c);
-  const Buffer output = activated ? c.value(out_) : Buffer();
-  const Buffer bias_gradient = c.allocate_floats(channels.count());
-  c.emit_loop("dnnsweep:bias_and_activation", channels.elements(),
-              {gradient, output, bias_gradient, sums.buffer},
-              [=, activation = activation_]<class T>(Member me) {
-                const auto add = [&, clamp = Clamp(activation)](Run run, float* total, float* /*unused*/) {
-                  T* g = gradient.data<T>() + run.in_joined;
-                  if (!activated) return accumulate(g, run.size, total);
-                  const T* y = output.data<T>() + run.in_joined;
+  const Channels channels(cpu, {out_});
+  const Scratchpad sums = channels.allocate_sums(cpu);
+  const Buffer output = activated ? cpu.value(out_) : Buffer();
+  const Buffer bias_gradient = cpu.allocate_floats(channels.count());
+  cpu.emit_loop("dnnsweep:bias_and_activation", channels.elements(),
+                {gradient, output, bias_gradient, sums.buffer},
+                [=, activation = activation_]<class T>(Thread thread) {
+                  const auto add = [&, clamp = Clamp(activation)](Run run, float* total, float* /*unused*/) {
+                    T* g = gradient.data<T>() + run.in_joined;
+                    if (!activated) return accumulate(g, run.size, total);
+                    const T* y = output.data<T>() + run.in_joined;
 #pragma omp simd
-                  for (std::int64_t i = 0; i < run.size; ++i) {
-                    const float passed = clamp.backward(load(g[i]), load(y[i]));
-                    store(g[i], passed);
-                    total[i] += passed;
-                  }
-                };
-                channels.sum(me, sums, add, [&](std::int64_t channel, double total, double /*unused*/) {
-                  bias_gradient.data<float>()[channel] = static_cast<float>(total);
+                    for (std::int64_t i = 0; i < run.size; ++i) {
+                      const float passed = clamp.backward(load(g[i]), load(y[i]));
+                      store(g[i], passed);
+                      total[i] += passed;
+                    }
+                  };
+                  channels.sum(thread, sums, add, [&](std::int64_t channel, double total, double /*unused*/) {
+                    bias_gradient.data<float>()[channel] = static_cast<float>(total);
+                  });
                 });
-              });
-  if (bias_) c.parameters().add_gradient(*bias_, bias_gradient);
+  if (bias_) cpu.parameters().add_gradient(*bias_, bias_gradient);
   return gradient;
 }
 
 void Epilogue::finish_backward(Buffer gradient) const {
-  if (residual_ && c_->graph().takes_gradient(*residual_)) c_->add_gradient(*residual_, gradient);
+  if (residual_ && cpu_->graph().takes_gradient(*residual_)) cpu_->add_gradient(*residual_, gradient);
 }
 
 }  // namespace dnnsweep::onednn

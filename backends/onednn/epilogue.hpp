@@ -1,9 +1,9 @@
-// What follows a product or a norm in the same pass: bias, residual and activation.
+// What follows a matmul or a norm in the same pass: bias, residual and activation.
 #pragma once
 
 #include <limits>
 
-#include "backends/onednn/product.hpp"
+#include "backends/onednn/matmul.hpp"
 
 namespace dnnsweep::onednn {
 
@@ -32,30 +32,30 @@ struct Clamp {
 class Epilogue {
  public:
   template <class Operation>
-  Epilogue(Compiler& c, const Operation& op, TensorId out)
-      : c_(&c), bias_(op.bias), residual_(op.residual), activation_(op.activation), out_(out) {
-    in_place_ = residual_ && c.may_overwrite(*residual_);
-    if (in_place_) c.set_value(out, c.value(*residual_));
+  Epilogue(CpuLowering& cpu, const Operation& op, TensorId out)
+      : cpu_(&cpu), bias_(op.bias), residual_(op.residual), activation_(op.activation), out_(out) {
+    in_place_ = residual_ && cpu.may_overwrite(*residual_);
+    if (in_place_) cpu.set_value(out, cpu.value(*residual_));
   }
 
   /// `output` is the primitive's view of it.
   dnnl::primitive_attr attributes(const Layout& output) const;
   std::vector<Argument> arguments(Buffer input, Buffer weights) const;
-  /// In place of a primitive, for a product that has tiles.
-  void emit_forward(Product product) const;
+  /// Emits a tiled matmul with this epilogue, in place of a primitive.
+  void emit_forward(Matmul matmul) const;
 
-  /// Emits the bias's gradient, and gives the product's. Call finish_backward() after the last step that
+  /// Emits the bias's gradient, and returns the matmul's. Call finish_backward() after the last step that
   /// reads it.
   Buffer emit_backward() const;
   void finish_backward(Buffer gradient) const;
 
  private:
-  Compiler* c_;
+  CpuLowering* cpu_;
   std::optional<TensorId> bias_;
   std::optional<TensorId> residual_;
   Activation activation_;
   TensorId out_;
-  bool in_place_;  // the product is added to the residual where that lies
+  bool in_place_;  // the matmul accumulates into the residual's buffer
 };
 
 }  // namespace dnnsweep::onednn

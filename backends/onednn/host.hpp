@@ -16,11 +16,11 @@ Description describe_host(const Placement& placement);
 /// Whether oneDNN may use this instruction set here.
 bool has_isa(dnnl::cpu_isa isa);
 
-/// Throws `unsupported` where oneDNN cannot compute in a precision. Otherwise gives what a row should say of
-/// it.
+/// Throws `unsupported` where oneDNN cannot compute in a precision. Otherwise returns the notes for the row's
+/// message.
 std::vector<std::string> require_precision(Precision precision);
 
-/// Of all the machine's third-level caches together.
+/// The total size of the machine's L3 caches.
 std::int64_t cache_bytes();
 
 /// Untouched memory in huge pages. A page lands on the NUMA node of the thread that first writes to it.

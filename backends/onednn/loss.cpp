@@ -1,5 +1,5 @@
 // In training, the pass that sums a loss also writes its gradient, while the logits are in cache.
-#include "backends/onednn/compiler.hpp"
+#include "backends/onednn/lowering.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -15,42 +15,42 @@ struct Row {
   float* scratch;
 };
 
-/// `of_row(Row<T>)` writes a row's gradient and gives its sum.
+/// `of_row(Row<T>)` writes a row's gradient and returns its sum.
 template <class OfRow>
-Backward lower_loss(Compiler& c, std::string kernel, const Loss& op, TensorId out, std::int64_t width,
+Backward lower_loss(CpuLowering& cpu, std::string kernel, const Loss& op, TensorId out, std::int64_t width,
                     const OfRow& of_row) {
-  const std::int64_t size = c.graph()[op.input].size();
-  const Buffer input = c.value(op.input);
-  const Buffer loss = c.value(out);
+  const std::int64_t size = cpu.graph()[op.input].size();
+  const Buffer input = cpu.value(op.input);
+  const Buffer loss = cpu.value(out);
   Buffer gradient;
-  if (c.settings().training()) gradient = c.may_overwrite(op.input) ? input : c.allocate_like(op.input);
-  const Pieces totals = c.allocate_pieces(sizeof(double));
-  const Pieces scratch = c.allocate_pieces(4 * width);
-  const auto scale = static_cast<float>(op.weight * c.loss_scale());
-  c.emit_loop(std::move(kernel), size,
-              {input, c.value(op.target), loss, gradient, totals.buffer, scratch.buffer},
-              [=, weight = op.weight]<class T>(Member me) {
-                const Range mine = me.share(size / width);
-                double total = 0;
-                for (std::int64_t row = mine.begin; row < mine.end; ++row) {
-                  T* row_gradient = gradient ? gradient.data<T>() + row * width : nullptr;
-                  total += of_row(Row<T>{input.data<T>() + row * width, width, row, row_gradient, scale,
-                                         scratch.of<float>(me.index)});
-                }
-                *totals.of<double>(me.index) = total;
-                me.wait();
-                if (me.index > 0) return;
-                for (int other = 1; other < me.count; ++other) total += *totals.of<double>(other);
-                *loss.data<float>() = static_cast<float>(weight * total);
-              });
-  return [=, &c] { c.add_gradient(op.input, gradient); };
+  if (cpu.settings().training()) gradient = cpu.may_overwrite(op.input) ? input : cpu.allocate_like(op.input);
+  const Scratchpad totals = cpu.allocate_scratchpad(sizeof(double));
+  const Scratchpad scratch = cpu.allocate_scratchpad(4 * width);
+  const auto scale = static_cast<float>(op.weight * cpu.loss_scale());
+  cpu.emit_loop(std::move(kernel), size,
+                {input, cpu.value(op.target), loss, gradient, totals.buffer, scratch.buffer},
+                [=, weight = op.weight]<class T>(Thread thread) {
+                  const Range mine = thread.share(size / width);
+                  double total = 0;
+                  for (std::int64_t row = mine.begin; row < mine.end; ++row) {
+                    T* row_gradient = gradient ? gradient.data<T>() + row * width : nullptr;
+                    total += of_row(Row<T>{input.data<T>() + row * width, width, row, row_gradient, scale,
+                                           scratch.of<float>(thread.index)});
+                  }
+                  *totals.of<double>(thread.index) = total;
+                  thread.barrier();
+                  if (thread.index > 0) return;
+                  for (int other = 1; other < thread.count; ++other) total += *totals.of<double>(other);
+                  *loss.data<float>() = static_cast<float>(weight * total);
+                });
+  return [=, &cpu] { cpu.add_gradient(op.input, gradient); };
 }
 
 }  // namespace
 
 template <>
-Backward lower(Compiler& c, const SoftmaxLoss& op, TensorId out) {
-  const auto of_row = [labels = c.value(op.target)]<class T>(Row<T> row) {
+Backward lower(CpuLowering& cpu, const SoftmaxLoss& op, TensorId out) {
+  const auto of_row = [labels = cpu.value(op.target)]<class T>(Row<T> row) {
     const std::int32_t label = labels.data<std::int32_t>()[row.index];
     const float logit = load(row.input[label]);
     const auto [peak, total] = exponentiate(row.input, row.size, 1, row.scratch);
@@ -60,12 +60,12 @@ Backward lower(Compiler& c, const SoftmaxLoss& op, TensorId out) {
     }
     return std::log(total) + (peak - logit);
   };
-  return lower_loss(c, "dnnsweep:softmax_loss", op, out, c.shape(op.input).back(), of_row);
+  return lower_loss(cpu, "dnnsweep:softmax_loss", op, out, cpu.shape(op.input).back(), of_row);
 }
 
 template <>
-Backward lower(Compiler& c, const FocalLoss& op, TensorId out) {
-  const auto of_anchor = [labels = c.value(op.target)]<class T>(Row<T> row) {
+Backward lower(CpuLowering& cpu, const FocalLoss& op, TensorId out) {
+  const auto of_anchor = [labels = cpu.value(op.target)]<class T>(Row<T> row) {
     const std::int32_t label = labels.data<std::int32_t>()[row.index];
     float total = 0;
 #pragma omp simd reduction(+ : total)
@@ -82,13 +82,13 @@ Backward lower(Compiler& c, const FocalLoss& op, TensorId out) {
     if (row.gradient) convert(row.scratch, row.size, row.gradient, row.gradient_scale);
     return total;
   };
-  return lower_loss(c, "dnnsweep:focal_loss", op, out, c.shape(op.input)[1] / c.shape(op.target).back(),
+  return lower_loss(cpu, "dnnsweep:focal_loss", op, out, cpu.shape(op.input)[1] / cpu.shape(op.target).back(),
                     of_anchor);
 }
 
 template <>
-Backward lower(Compiler& c, const HuberLoss& op, TensorId out) {
-  const auto of_row = [targets = c.value(op.target)]<class T>(Row<T> row) {
+Backward lower(CpuLowering& cpu, const HuberLoss& op, TensorId out) {
+  const auto of_row = [targets = cpu.value(op.target)]<class T>(Row<T> row) {
     const T* target = targets.data<T>() + row.index * row.size;
     float total = 0;
 #pragma omp simd reduction(+ : total)
@@ -101,9 +101,9 @@ Backward lower(Compiler& c, const HuberLoss& op, TensorId out) {
     if (row.gradient) convert(row.scratch, row.size, row.gradient, row.gradient_scale);
     return total;
   };
-  const Shape& shape = c.shape(op.input);  // any run of elements will do for a row
-  return lower_loss(c, "dnnsweep:huber_loss", op, out, shape.size() == 4 ? shape[1] * shape[3] : shape.back(),
-                    of_row);
+  const Shape& shape = cpu.shape(op.input);  // any contiguous range can serve as a row
+  return lower_loss(cpu, "dnnsweep:huber_loss", op, out,
+                    shape.size() == 4 ? shape[1] * shape[3] : shape.back(), of_row);
 }
 
 }  // namespace dnnsweep::onednn

@@ -9,7 +9,7 @@
 namespace dnnsweep::onednn {
 namespace {
 
-class Cpu final : public Backend {
+class CpuBackend final : public Backend {
  public:
   Description describe(const Placement& placement) override { return describe_host(placement); }
   std::unique_ptr<LoadedModel> load(Graph graph, const LoadOptions& options) override {
@@ -27,7 +27,7 @@ int main(int argc, char** /*argv*/) try {
     if (const auto placement = coming_placement()) onednn::restart_placed(*placement, "--placed");
   }
   onednn::prepare_process();
-  onednn::Cpu cpu;
+  onednn::CpuBackend cpu;
   const int status = serve(cpu);
   std::fflush(nullptr);
   std::_Exit(status);  // the suite waits for this in every round, and oneDNN's destructors take milliseconds

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "backends/onednn/compiler.hpp"
 #include "backends/onednn/host.hpp"
+#include "backends/onednn/lowering.hpp"
 #include "models/graph/work.hpp"
 
 namespace dnnsweep::onednn {
@@ -16,11 +16,11 @@ std::int64_t require_memory(std::int64_t bytes, const LoadOptions& options, cons
                               bytes / 1'000'000 + 1, *options.host_memory_bytes / 1'000'000));
 }
 
-class Model final : public LoadedModel {
+class CpuModel final : public LoadedModel {
  public:
-  Model(Graph graph, const LoadOptions& options)
+  CpuModel(Graph graph, const LoadOptions& options)
       : notes_(require_precision(graph.settings.precision)),
-        compiler_(std::move(graph), options.inspect),
+        cpu_(std::move(graph), options.inspect),
         bytes_(require_memory(program().plan(), options, "")),
         arena_(bytes_) {
     program().bind(arena_.data());
@@ -28,7 +28,7 @@ class Model final : public LoadedModel {
   }
 
   Loaded summary() const override {
-    Loaded loaded{bytes_, compiler_.program().kernels(), notes_};
+    Loaded loaded{bytes_, cpu_.program().kernels(), notes_};
     const auto slow = [](const std::string& kernel) { return kernel.find("ref:") != std::string::npos; };
     if (const auto count = std::ranges::count_if(loaded.kernels, slow); count > 0) {
       loaded.notes.push_back(
@@ -47,7 +47,7 @@ class Model final : public LoadedModel {
   double loss() override {
     program().run(Pass::loss);
     double total = 0;
-    for (const Buffer& term : compiler_.losses()) total += *term.data<float>();
+    for (const Buffer& term : cpu_.losses()) total += *term.data<float>();
     return total;
   }
 
@@ -56,20 +56,18 @@ class Model final : public LoadedModel {
     return optimizer().take_gradient_norm();
   }
 
-  Checksum checksum() override { return compiler_.checksum(); }
+  Checksum checksum() override { return cpu_.checksum(); }
 
   std::vector<float> read(TensorId id, Part part) override {
-    const Tensor& tensor = compiler_.graph()[id];
-    if (compiler_.inspecting() && tensor.role == Role::parameter)
-      return compiler_.parameters().read(id, part);
-    if (!compiler_.inspecting() || part != Part::value || tensor.role != Role::activation ||
-        !compiler_.has_value(id)) {
+    const Tensor& tensor = cpu_.graph()[id];
+    if (cpu_.inspecting() && tensor.role == Role::parameter) return cpu_.parameters().read(id, part);
+    if (!cpu_.inspecting() || part != Part::value || tensor.role != Role::activation || !cpu_.has_value(id)) {
       throw CaseError(Status::unsupported,
                       fmt::format("the {} of {} is not kept", name_of(part), tensor.name));
     }
-    const Buffer buffer = compiler_.value(id);
-    if (std::ranges::count(compiler_.losses(), buffer) > 0) return {*buffer.data<float>()};
-    return read_as(buffer, compiler_.layout(id), row_major(tensor.shape));
+    const Buffer buffer = cpu_.value(id);
+    if (std::ranges::count(cpu_.losses(), buffer) > 0) return {*buffer.data<float>()};
+    return read_as(buffer, cpu_.layout(id), row_major(tensor.shape));
   }
 
   std::vector<KernelTime> profile(std::int64_t steps) override {
@@ -91,11 +89,11 @@ class Model final : public LoadedModel {
   }
 
  private:
-  Program& program() { return compiler_.program(); }
-  Updates& optimizer() { return compiler_.parameters().optimizer(); }
+  Program& program() { return cpu_.program(); }
+  Updates& optimizer() { return cpu_.parameters().optimizer(); }
 
   std::vector<std::string> notes_;
-  Compiler compiler_;
+  CpuLowering cpu_;
   std::int64_t bytes_;
   Pages arena_;
 };
@@ -106,7 +104,7 @@ std::unique_ptr<LoadedModel> load_model(Graph graph, const LoadOptions& options)
   require_memory(count_work(graph).least_memory_bytes, options, "at least ");
   const Settings settings = graph.settings;
   try {
-    return std::make_unique<Model>(std::move(graph), options);
+    return std::make_unique<CpuModel>(std::move(graph), options);
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
     if (error.status != dnnl_unimplemented) throw;

@@ -4,15 +4,15 @@
 
 #include <numeric>
 
-#include "backends/onednn/compiler.hpp"
+#include "backends/onednn/lowering.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
 
-/// Calls visit(weights, range) for this member's share of each parameter.
+/// Calls visit(weights, range) for this thread's share of each parameter.
 template <class Visit>
-void for_shares(const std::vector<Weights>& parameters, Member me, const Visit& visit) {
-  for (const Weights& weights : parameters) visit(weights, me.share(weights.count(), line_floats));
+void for_shares(const std::vector<Weights>& parameters, Thread thread, const Visit& visit) {
+  for (const Weights& weights : parameters) visit(weights, thread.share(weights.count(), line_floats));
 }
 
 template <Optimizer optimizer, class T>
@@ -46,7 +46,7 @@ void Updates::add(std::span<const Weights> parameters) {
 void Updates::flush() {
   if (waiting_.empty()) return;
   emit_squares();
-  switch (c_.settings().optimizer) {
+  switch (cpu_.settings().optimizer) {
     case Optimizer::rmsprop:
       emit_update<Optimizer::rmsprop>();
       break;
@@ -64,22 +64,23 @@ void Updates::flush() {
 }
 
 void Updates::begin_step() {
-  rates_ = update_rates(c_.settings().optimizer, c_.settings().learning_rate, static_cast<double>(++steps_));
+  rates_ =
+      update_rates(cpu_.settings().optimizer, cpu_.settings().learning_rate, static_cast<double>(++steps_));
 }
 
 double Updates::take_gradient_norm() {
   const double total = std::accumulate(squares_.begin(), squares_.end(), 0.0);
   std::ranges::fill(squares_, 0);
-  return std::sqrt(total) / c_.loss_scale();
+  return std::sqrt(total) / cpu_.loss_scale();
 }
 
 void Updates::emit_state(Weights& weights) {
   const auto filled = [&](float value) {
-    const Buffer state = c_.allocate_floats(weights.count());
-    c_.emit_in(Phase::setup, "dnnsweep:fill", {state}, Compiler::filling(state, value));
+    const Buffer state = cpu_.allocate_floats(weights.count());
+    cpu_.emit_in(Phase::setup, "dnnsweep:fill", {state}, CpuLowering::filling(state, value));
     return state;
   };
-  const Optimizer optimizer = c_.settings().optimizer;
+  const Optimizer optimizer = cpu_.settings().optimizer;
   if (state_count(optimizer) >= 1) weights.velocity = filled(0);
   if (state_count(optimizer) >= 2) weights.square = filled(initial_square(optimizer));
 }
@@ -89,17 +90,17 @@ void Updates::emit_squares() {
   std::vector<Buffer> uses;
   uses.reserve(waiting_.size());
   for (const Weights& weights : waiting_) uses.push_back(weights.gradient);
-  const auto add_squares = [this, parameters = waiting_](Member me) {
-    for_shares(parameters, me, [&](const Weights& weights, Range range) {
+  const auto add_squares = [this, parameters = waiting_](Thread thread) {
+    for_shares(parameters, thread, [&](const Weights& weights, Range range) {
       const auto* gradient = weights.gradient.data<float>();
       double total = 0;
 #pragma omp simd reduction(+ : total)
       for (std::int64_t i = range.begin; i < range.end; ++i)
         total += static_cast<double>(gradient[i]) * gradient[i];
-      squares_[me.index] += total;
+      squares_[thread.index] += total;
     });
   };
-  c_.emit_in(Phase::probe, "dnnsweep:squares", uses, Compiler::on_team(waiting_count_, add_squares));
+  cpu_.emit_in(Phase::probe, "dnnsweep:squares", uses, CpuLowering::parallel(waiting_count_, add_squares));
 }
 
 template <Optimizer optimizer>
@@ -107,13 +108,13 @@ void Updates::emit_update() {
   std::vector<Buffer> uses;
   for (const Weights& w : waiting_)
     uses.insert(uses.end(), {w.master, w.gradient, w.rounded, w.velocity, w.square});
-  const auto pass = [this, parameters = waiting_, unscale = 1 / c_.loss_scale()]<class T>(Member me) {
-    for_shares(parameters, me, [&](const Weights& weights, Range range) {
+  const auto pass = [this, parameters = waiting_, unscale = 1 / cpu_.loss_scale()]<class T>(Thread thread) {
+    for_shares(parameters, thread, [&](const Weights& weights, Range range) {
       update<optimizer, T>(weights, range, rates_, unscale);
     });
   };
-  c_.emit_in(Phase::update, fmt::format("dnnsweep:{}", name_of(optimizer)), uses,
-             Compiler::on_team(waiting_count_, vectorised(c_.settings().precision, pass)));
+  cpu_.emit_in(Phase::update, fmt::format("dnnsweep:{}", name_of(optimizer)), uses,
+               CpuLowering::parallel(waiting_count_, vectorised(cpu_.settings().precision, pass)));
 }
 
 }  // namespace dnnsweep::onednn

@@ -8,7 +8,7 @@
 
 namespace dnnsweep::onednn {
 
-class Compiler;
+class CpuLowering;
 
 /// A parameter's arrays, which all have one layout.
 struct Weights {
@@ -23,15 +23,15 @@ struct Weights {
 
 class Updates {
  public:
-  explicit Updates(Compiler& compiler) : c_(compiler) {}
+  explicit Updates(CpuLowering& cpu) : cpu_(cpu) {}
 
-  /// Emits their update, or leaves it to share a later pass if they are few.
+  /// Emits their update. Small parameters are deferred, to share one pass with later ones.
   void add(std::span<const Weights> parameters);
   void flush();
 
   /// To be called before each training step.
   void begin_step();
-  /// Of the gradients that the passes since the last call have made.
+  /// The norm of the gradients computed since the last call.
   double take_gradient_norm();
 
  private:
@@ -40,7 +40,7 @@ class Updates {
   template <Optimizer optimizer>
   void emit_update();
 
-  Compiler& c_;
+  CpuLowering& cpu_;
   std::vector<Weights> waiting_;
   std::int64_t waiting_count_ = 0;
 

@@ -1,6 +1,6 @@
 #include "backends/onednn/parameters.hpp"
 
-#include "backends/onednn/compiler.hpp"
+#include "backends/onednn/lowering.hpp"
 #include "models/graph/seeded.hpp"
 
 namespace dnnsweep::onednn {
@@ -19,50 +19,52 @@ bool only_type_differs(const Layout& a, const Layout& b) {
 
 }  // namespace
 
-const Form& Parameters::declare(TensorId id, const Form& form) {
-  const auto [at, is_new] = entries_.try_emplace(id, form);
-  const bool trained = c_.graph()[id].role == Role::parameter && c_.settings().training();
-  if (is_new && trained) at->second.weights.master = seeded(id, form.master);
-  return at->second.form;
+const ParameterLayout& Parameters::declare(TensorId id, const ParameterLayout& parameter_layout) {
+  const auto [at, is_new] = entries_.try_emplace(id, parameter_layout);
+  const bool trained = cpu_.graph()[id].role == Role::parameter && cpu_.settings().training();
+  if (is_new && trained) at->second.weights.master = seeded(id, parameter_layout.master);
+  return at->second.parameter_layout;
 }
 
 Parameters::Entry& Parameters::entry(TensorId id) {
-  if (!entries_.contains(id)) declare(id, {row_major(c_.shape(id)), row_major(c_.shape(id))});
+  if (!entries_.contains(id)) declare(id, {row_major(cpu_.shape(id)), row_major(cpu_.shape(id))});
   return entries_.at(id);
 }
 
 Buffer Parameters::seeded(TensorId id, const Layout& layout) {
-  const Tensor& tensor = c_.graph()[id];
-  const Form& form = entry(id).form;
-  const Buffer values = c_.allocate(form.logical);
-  const auto fill = [&tensor, values, swapped = form.swapped, seed = c_.settings().seed](Member me) {
-    const Range mine = me.share(tensor.size(), line_floats);
+  const Tensor& tensor = cpu_.graph()[id];
+  const ParameterLayout& parameter_layout = entry(id).parameter_layout;
+  const Buffer values = cpu_.allocate(parameter_layout.logical);
+  const auto fill = [&tensor, values, swapped = parameter_layout.swapped,
+                     seed = cpu_.settings().seed](Thread thread) {
+    const Range mine = thread.share(tensor.size(), line_floats);
     fill_values(tensor, seed, mine.begin, std::span(values.data<float>() + mine.begin, mine.size()));
-    me.wait();
-    if (me.index == 0) swap_runs(values.data<float>(), swapped);
+    thread.barrier();
+    if (thread.index == 0) swap_runs(values.data<float>(), swapped);
   };
-  c_.emit_in(Phase::setup, "dnnsweep:seed", {values}, Compiler::on_team(tensor.size(), fill));
-  return c_.reordered(values, form.logical, layout, true);
+  cpu_.emit_in(Phase::setup, "dnnsweep:seed", {values}, CpuLowering::parallel(tensor.size(), fill));
+  return cpu_.reordered(values, parameter_layout.logical, layout, true);
 }
 
 Buffer Parameters::as(TensorId id, const Layout& layout) {
-  auto& [form, weights, packed] = entry(id);
-  if (!c_.settings().training()) {
+  auto& [parameter_layout, weights, packed] = entry(id);
+  if (!cpu_.settings().training()) {
     const auto found = std::ranges::find(packed, layout, &std::pair<Layout, Buffer>::first);
     return found != packed.end() ? found->second : packed.emplace_back(layout, seeded(id, layout)).second;
   }
-  if (layout == form.master || !only_type_differs(form.master, layout)) {
-    return c_.reordered(weights.master, form.master, layout);
+  if (layout == parameter_layout.master || !only_type_differs(parameter_layout.master, layout)) {
+    return cpu_.reordered(weights.master, parameter_layout.master, layout);
   }
-  if (!weights.rounded) weights.rounded = c_.reordered(weights.master, form.master, layout, true);
+  if (!weights.rounded)
+    weights.rounded = cpu_.reordered(weights.master, parameter_layout.master, layout, true);
   return weights.rounded;
 }
 
 void Parameters::add_gradient(TensorId id, Buffer term, const Layout& layout) {
   Entry& parameter = entry(id);
-  term = c_.reordered(term, layout, parameter.form.master);
+  term = cpu_.reordered(term, layout, parameter.parameter_layout.master);
   if (parameter.weights.gradient) {
-    c_.emit_addition(Precision::fp32, parameter.weights.count(), parameter.weights.gradient, term);
+    cpu_.emit_addition(Precision::fp32, parameter.weights.count(), parameter.weights.gradient, term);
   } else {
     parameter.weights.gradient = term;
   }
@@ -72,18 +74,20 @@ void Parameters::update(std::span<const TensorId> ids) {
   std::vector<Weights> done;
   for (const TensorId id : ids) {
     done.push_back(entry(id).weights);
-    if (c_.inspecting()) c_.program().keep(done.back().gradient);
+    if (cpu_.inspecting()) cpu_.program().keep(done.back().gradient);
   }
   optimizer_.add(done);
 }
 
 std::vector<float> Parameters::read(TensorId id, Part part) const {
-  if (!c_.settings().training())
+  if (!cpu_.settings().training())
     throw CaseError(Status::unsupported, "parameters can be read only in training");
-  const auto& [form, weights, packed] = entries_.at(id);
-  auto values = read_as(part == Part::value ? weights.master : weights.gradient, form.master, form.logical);
-  swap_runs(values.data(), form.swapped);
-  if (part == Part::gradient) convert(values.data(), std::ssize(values), values.data(), 1 / c_.loss_scale());
+  const auto& [parameter_layout, weights, packed] = entries_.at(id);
+  auto values = read_as(part == Part::value ? weights.master : weights.gradient, parameter_layout.master,
+                        parameter_layout.logical);
+  swap_runs(values.data(), parameter_layout.swapped);
+  if (part == Part::gradient)
+    convert(values.data(), std::ssize(values), values.data(), 1 / cpu_.loss_scale());
   return values;
 }
 

@@ -1,4 +1,4 @@
-// Putting each OpenMP thread on its own core, and verifying that it is there.
+// Pins each OpenMP thread to its own core, and verifies the pinning.
 #pragma once
 
 #include "backends/worker/protocol.hpp"
@@ -9,8 +9,8 @@ namespace dnnsweep::onednn {
 /// or its placement.
 bool is_overruled(std::string_view variable);
 
-/// OpenMP reads its settings when it is loaded, and only then keeps every thread that it ever starts on its
-/// core. So this sets the environment for `placement`, and starts the program again with `argument`.
+/// OpenMP pins every thread that it starts only if that is set in the environment when it is loaded. So this
+/// sets the environment for `placement`, and starts the program again with `argument`.
 [[noreturn]] void restart_placed(const Placement& placement, const char* argument);
 
 /// Starts the OpenMP threads. Throws with the cause unless they are as many as `placement` says, and each is

@@ -2,7 +2,7 @@
 
 #include <omp.h>
 
-#include "backends/onednn/team.hpp"
+#include "backends/onednn/threads.hpp"
 
 namespace dnnsweep::onednn {
 
@@ -87,7 +87,7 @@ void Primitive::run(std::span<const void* const> addresses, void* scratch) const
                           "oneDNN could not run a primitive");
 }
 
-Primitive serial_product(const Layout& a, const Layout& b, const Layout& c, bool adding) {
+Primitive serial_matmul(const Layout& a, const Layout& b, const Layout& c, bool adding) {
   const OneThread one_thread;
   return {dnnl::matmul::primitive_desc(engine(), a, b, c, attributes_adding(adding)),
           {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST}};

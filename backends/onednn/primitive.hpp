@@ -24,13 +24,14 @@ Layout transposed(const Layout& matrix);
 Layout retyped(const Layout& layout, Type type);
 std::int64_t bytes_of(const Layout& layout);
 
-/// What every primitive is made with: strict arithmetic, and scratch memory from our arena.
+/// The attributes of every primitive: strict floating-point math, and a scratchpad from our arena.
 dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops = {});
 /// The same for a primitive that adds to its output, if `adding`.
 dnnl::primitive_attr attributes_adding(bool adding);
 dnnl::reorder::primitive_desc reorder(const Layout& from, const Layout& to);
 
-/// While one of these lives, primitives are made for one thread, to be run by the members of our own loops.
+/// While this guard exists, primitives are created single-threaded, to be run by the threads of our own
+/// loops.
 class OneThread {
  public:
   OneThread();
@@ -39,11 +40,11 @@ class OneThread {
   ~OneThread();
 };
 
-/// A compiled primitive. Running it makes no object, and several threads may run it at once if it was made
-/// under OneThread.
+/// A compiled primitive. Running it creates no object, and several threads may run it at once if it was
+/// created under OneThread.
 class Primitive {
  public:
-  /// `roles` are the DNNL_ARG_* that it will be given, but for the scratchpad.
+  /// `roles` are the DNNL_ARG_* that it will be given, except for the scratchpad.
   Primitive(const dnnl::primitive_desc_base& description, std::vector<int> roles);
 
   const std::string& kernel() const { return kernel_; }
@@ -64,6 +65,6 @@ class Primitive {
 };
 
 /// c = a b, or c += a b, on one thread. It takes the addresses of a, b and c.
-Primitive serial_product(const Layout& a, const Layout& b, const Layout& c, bool adding = false);
+Primitive serial_matmul(const Layout& a, const Layout& b, const Layout& c, bool adding = false);
 
 }  // namespace dnnsweep::onednn

@@ -1,4 +1,4 @@
-// What a native backend implements. A worker's main() hands one to serve().
+// The interface that a native backend implements. A worker's main() passes one to serve().
 #pragma once
 
 #include <memory>
@@ -17,9 +17,10 @@ class LoadedModel {
   virtual void run(std::int64_t steps) = 0;
   /// The loss of the last step. Outside training it is computed now, from that step's logits.
   virtual double loss() = 0;
-  /// Runs forward and backward without an update, and gives the norm of all parameter gradients.
+  /// Runs forward and backward without an update, and returns the norm of all parameter gradients.
   virtual double gradient_norm() = 0;
-  /// Of the logits of the last gradient_norm() in training, and of the last loss() in the other modes.
+  /// The checksum of the logits of the last gradient_norm() in training, and of the last loss() in the other
+  /// modes.
   virtual Checksum checksum() = 0;
   /// Needs LoadOptions::inspect.
   virtual std::vector<float> read(TensorId tensor, Part part) = 0;
@@ -32,19 +33,19 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Called once, before anything else. A missing driver or device is an answer, not an exception.
+  /// Called once, before anything else. A missing driver or device is reported in `unavailable`, not thrown.
   /// serve() fills in the features: a native backend does not build until it handles all of them.
   virtual Description describe(const Placement& placement) = 0;
-  /// The previous model has been destroyed by then.
+  /// The previous model is destroyed before this is called.
   virtual std::unique_ptr<LoadedModel> load(Graph graph, const LoadOptions& options) = 0;
   virtual Ceilings ceilings(Precision precision) = 0;
 };
 
-/// The placement that the first request will bring, which is left for serve() to read. Absent if the suite
-/// did not start this program.
+/// Peeks at the placement in the first request, which is left for serve() to read. Absent if the suite did
+/// not start this program.
 std::optional<Placement> coming_placement();
 
-/// Answers requests on the protocol's descriptor until it is closed. Gives the exit status.
+/// Answers requests on the protocol's descriptor until it is closed. Returns the exit status.
 int serve(Backend& backend);
 
 }  // namespace dnnsweep

@@ -8,20 +8,20 @@
 
 namespace dnnsweep {
 
-/// Borrows the descriptor.
+/// Does not own the descriptor.
 class Channel {
  public:
-  /// Waits until the socket is ready for POLLIN or POLLOUT. Gives false if the other side has gone, and may
-  /// throw.
+  /// Waits until the socket is ready for POLLIN or POLLOUT. Returns false if the peer has disconnected, and
+  /// may throw.
   using Wait = std::function<bool(short event)>;
 
-  /// Waits for as long as it takes.
+  /// Waits without a timeout.
   explicit Channel(int descriptor);
   Channel(int descriptor, Wait wait) : descriptor_(descriptor), wait_(std::move(wait)) {}
 
-  /// False if the other side has gone.
+  /// Returns false if the peer has disconnected.
   bool send(std::string line);
-  /// Nothing if the other side has gone.
+  /// Returns nothing if the peer has disconnected.
   std::optional<std::string> receive();
 
  private:

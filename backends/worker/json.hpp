@@ -29,10 +29,10 @@ DNNSWEEP_JSON(Ceilings);
 
 #undef DNNSWEEP_JSON
 
-/// One line. Bytes that are not UTF-8 are replaced.
+/// Serialises to one line. Bytes that are not UTF-8 are replaced.
 std::string to_line(const Json& json);
 
-/// JSON has no infinity and no NaN: they travel as null, and come back as NaN.
+/// JSON has no infinity and no NaN: they are written as null, which is read as NaN.
 double number_or_nan(const Json& json);
 
 }  // namespace dnnsweep

@@ -1,4 +1,4 @@
-// Which files the dynamic loader has given this process for a shared library.
+// Finds the files that the dynamic loader has loaded for a shared library.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// What the suite and a worker say to each other. docs/backends.md describes the JSON lines that carry it.
+// The messages between the suite and a worker. docs/backends.md describes the JSON lines that carry them.
 #pragma once
 
 #include <cstdint>
@@ -19,13 +19,13 @@ inline constexpr int protocol_version = 1;
 /// The worker's end of a stream socket. Standard output is left to the libraries, which print to it.
 inline constexpr int protocol_descriptor = 3;
 
-/// How a case ended. A worker reports `out_of_memory`, `unsupported` and `failed`; the suite finds the
+/// How a case ended. A worker reports `out_of_memory`, `unsupported` and `failed`; the suite detects the
 /// others.
 enum class Status { ok, out_of_memory, unsupported, diverged, timeout, crashed, failed };
 constexpr auto names(Status) {
   return name_list("ok", "out_of_memory", "unsupported", "diverged", "timeout", "crashed", "failed");
 }
-/// The others are results or findings.
+/// `ok`, `out_of_memory` and `unsupported` are valid results, not failures.
 constexpr bool is_failure(Status status) { return status >= Status::diverged; }
 
 /// Ends a case, but not the sweep.
@@ -71,7 +71,7 @@ struct Loaded {
   std::string choices = {};               // kernel choices found by timing, to be kept in later rounds
 };
 
-/// What a device's sensors said of the last run.
+/// The device's sensor readings for the last run.
 struct Sensors {
   std::optional<double> clock_mhz = {};
   std::optional<double> memory_clock_mhz = {};
@@ -91,7 +91,7 @@ struct Reading {
   Checksum checksum = {};
 };
 
-/// What `read` gives of a tensor, as fp32 in its logical row-major order.
+/// Which data of a tensor `read` returns, as fp32 in its logical row-major order.
 enum class Part {
   value,     // of a parameter now, or of a node's output in the last pass
   gradient,  // of a parameter, unscaled, in the last `gradient_norm` pass
@@ -103,16 +103,16 @@ constexpr auto names(Direction) { return name_list("forward", "backward", "reord
 
 /// One kernel of a profiled step.
 struct KernelTime {
-  std::optional<std::int64_t> node = {};  // a place in Graph::nodes; absent for work on behalf of several
+  std::optional<std::int64_t> node = {};  // an index into Graph::nodes; absent for work that several share
   Direction direction = Direction::forward;
   std::string kernel = {};
   double seconds = 0;                      // the mean for one step
   std::optional<std::int64_t> bytes = {};  // of a reorder, which the graph cannot count
 };
 
-/// The best rates that the device was seen to reach.
+/// The measured peak FLOP/s and memory bandwidth of the device.
 struct Ceilings {
-  double flops_per_s = 0;  // in large matrix products of one precision
+  double flops_per_s = 0;  // in large matmuls of one precision
   double bytes_per_s = 0;  // streaming through more memory than the caches hold
 };
 

@@ -1,4 +1,4 @@
-// What a worker says of itself when it is started in a given environment.
+// A worker's description when it is started in a given environment.
 #pragma once
 
 #include <fmt/format.h>

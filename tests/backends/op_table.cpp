@@ -306,7 +306,7 @@ std::vector<Entry> op_table() {
   return table;
 }
 
-std::vector<Entry> cut_table() {
+std::vector<Entry> tiling_table() {
   std::vector<Entry> table;
   const auto residuals = [](Builder& b, TensorId x) {  // the first is added apart, and the second in place
     const TensorId y = b.conv(x, {.kernel = 3, .channels = 20, .bias = true}, {.residual = x});

@@ -18,7 +18,7 @@ struct Entry {
 };
 
 std::vector<Entry> op_table();
-/// Products and convolutions so large that the oneDNN backend cuts them up on two threads, and on three.
-std::vector<Entry> cut_table();
+/// Matmuls and convolutions so large that the oneDNN backend tiles them on two threads, and on three.
+std::vector<Entry> tiling_table();
 
 }  // namespace dnnsweep::testing

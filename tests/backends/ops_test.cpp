@@ -1,4 +1,4 @@
-// Holds every backend and precision to oneDNN's fp32, tensor by tensor, and every fp32 to the reference.
+// Checks every backend and precision against oneDNN's fp32, tensor by tensor, and fp32 against the reference.
 //
 //   build/tests/bin/ops_test --gtest_filter='*cudnn_bf16'
 //   DNNSWEEP_TEST_ENTRY=lstm build/tests/bin/ops_test --gtest_filter='*torch_fp32'   # entries named *lstm*
@@ -20,7 +20,7 @@
 namespace dnnsweep::testing {
 namespace {
 
-/// Relative errors. Those of the reduced precisions are some ten roundings of their mantissas.
+/// Relative errors. Those of the reduced precisions are about ten times their rounding error.
 struct Tolerance {
   double value = 0;
   double gradient = 0;
@@ -65,7 +65,8 @@ double peak(const Values& values) {
 
 /// a + factor * b.
 Values plus(Values a, double factor, const Values& b) {
-  if (a.size() != b.size()) throw std::runtime_error(fmt::format("{} values meet {}", a.size(), b.size()));
+  if (a.size() != b.size())
+    throw std::runtime_error(fmt::format("the sizes {} and {} differ", a.size(), b.size()));
   for (std::size_t i = 0; i < a.size(); ++i) a[i] += factor * b[i];
   return a;
 }
@@ -337,20 +338,20 @@ constexpr ::testing::PrintToStringParamName target_name;
 
 using enum Precision;
 INSTANTIATE_TEST_SUITE_P(Cpu, Ops, targets({"onednn", "onednn_avx2"}, {fp32, bf16, fp16}), target_name);
-INSTANTIATE_TEST_SUITE_P(Gpu, Ops, targets({"cudnn", "standin"}, {fp32, tf32, bf16, fp16}), target_name);
+INSTANTIATE_TEST_SUITE_P(Gpu, Ops, targets({"cudnn", "mock"}, {fp32, tf32, bf16, fp16}), target_name);
 INSTANTIATE_TEST_SUITE_P(Torch, Ops, targets({"torch"}, {fp32}), target_name);
 INSTANTIATE_TEST_SUITE_P(SlowTorch, Ops, targets({"torch"}, {tf32, bf16, fp16}), target_name);
 // XLA compiles four programs for each entry, which takes minutes.
 INSTANTIATE_TEST_SUITE_P(SlowJax, Ops, targets({"jax"}, {fp32, tf32, bf16, fp16}), target_name);
 
-/// One thread cuts no convolution, and a product only to stay in cache.
-class Cuts : public ::testing::TestWithParam<Target> {};
+/// With one thread, no convolution is tiled, and a matmul only to stay in cache.
+class Tiling : public ::testing::TestWithParam<Target> {};
 
-TEST_P(Cuts, ChangeNoResult) {
+TEST_P(Tiling, ChangesNoResult) {
   Subject subject(GetParam().backend);
   Subject serial("onednn_serial");
   std::set<std::string> ways;
-  for (const Entry& entry : cut_table()) {
+  for (const Entry& entry : tiling_table()) {
     for (const Mode mode : entry.modes) {
       const std::string name = fmt::format("{} {}", entry.name, name_of(mode));
       SCOPED_TRACE(name);
@@ -365,25 +366,26 @@ TEST_P(Cuts, ChangeNoResult) {
       std::erase_if(kernels, [](const std::string& kernel) {
         return !kernel.ends_with(":parts") && !kernel.ends_with(":tiles") && !kernel.ends_with(":sums");
       });
-      EXPECT_TRUE(!kernels.empty() || GetParam().precision != fp32) << "nothing is cut";
+      EXPECT_TRUE(!kernels.empty() || GetParam().precision != fp32) << "nothing is tiled";
       for (const std::string& kernel : kernels) ways.insert(kernel.substr(kernel.rfind(':') + 1));
 
       const Observation seen = observe(subject, graph);
       expect_consistent(graph, seen);
       expect_as_baseline(graph, seen, observe(serial, entry.graph(mode, fp32)));
-      EXPECT_EQ(observe(subject, graph).gradients, seen.gradients) << "it matters who takes which task";
+      EXPECT_EQ(observe(subject, graph).gradients, seen.gradients)
+          << "the result depends on which thread runs a task";
     }
   }
   EXPECT_EQ(ways.size(), GetParam().precision == fp32 ? 3 : 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, Cuts,
+INSTANTIATE_TEST_SUITE_P(Cpu, Tiling,
                          ::testing::Values(Target{"onednn"}, Target{"onednn", bf16}, Target{"onednn_avx2"}),
                          target_name);
 
-TEST(CutTable, SlowOneThreadAgreesWithTheReference) {
+TEST(TilingTable, SlowOneThreadAgreesWithTheReference) {
   Subject serial("onednn_serial");
-  for (const Entry& entry : cut_table()) {
+  for (const Entry& entry : tiling_table()) {
     SCOPED_TRACE(entry.name);
     const Graph graph = entry.graph(Mode::train, fp32);
     EXPECT_GT(Reference(graph).margin(), 4e-6) << "it needs another seed";
@@ -400,7 +402,7 @@ TEST(KnownRefusals, AreThoseOfTheDeviceAndNoOthers) {
   EXPECT_FALSE(known("avx512_core", bf16, "oneDNN has no bf16 on avx512_core"));
   EXPECT_FALSE(known("avx10_1_512_amx", bf16, "oneDNN cannot train this in bf16 here: no primitive"));
   EXPECT_FALSE(known("avx2", fp32, "oneDNN has no fp32 on avx2"));
-  EXPECT_FALSE(is_known({"standin", {.cpu = false, .isa = "sm_90"}, fp16, "conv train", "no engine"}));
+  EXPECT_FALSE(is_known({"mock", {.cpu = false, .isa = "sm_90"}, fp16, "conv train", "no engine"}));
 }
 
 TEST(KnownRefusals, AnotherOneFailsTheOpTests) {

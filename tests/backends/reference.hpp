@@ -21,8 +21,8 @@ class Reference {
   const Graph& graph() const { return graph_; }
   const Values& operator[](TensorId id) const { return values_.at(id); }
   double loss() const;
-  /// How near any ReLU or maximum came to going the other way. Within rounding of that, gradients are not
-  /// determined.
+  /// The smallest distance of any ReLU's input or maximum from its other branch. If that is within rounding
+  /// error, gradients are not determined.
   double margin() const { return margin_; }
 
   /// The loss's derivative as a parameter moves along `direction`.

@@ -21,7 +21,7 @@ struct Image {
 
 Image image_of(const ReferenceOps& ops, TensorId id) { return {ops.values.at(id), ops.graph[id].shape}; }
 
-/// Gives element(n, c, y, x) for each place of the shape.
+/// Returns element(n, c, y, x) for each place of the shape.
 Values tabulate(const Shape& shape, auto element) {
   Values result;
   result.reserve(element_count(shape));

@@ -53,11 +53,10 @@ void take_inference_loss(Worker& worker, Fingerprint& fingerprint) {
 }  // namespace
 
 std::filesystem::path Subject::program() const {
-  const bool stand_in = name_ == "standin";
+  const bool mock = name_ == "mock";
   const char* chosen = std::getenv("DNNSWEEP_TEST_BIN");
-  const auto folder =
-      chosen ? std::filesystem::absolute(chosen) : build_dir() / (stand_in ? "tests/bin" : "bin");
-  return folder / (stand_in ? "cudnn-stand-in" : "dnnsweep-backend-" + name_.substr(0, name_.find('_')));
+  const auto folder = chosen ? std::filesystem::absolute(chosen) : build_dir() / (mock ? "tests/bin" : "bin");
+  return folder / (mock ? "cudnn-mock" : "dnnsweep-backend-" + name_.substr(0, name_.find('_')));
 }
 
 std::string Subject::unavailable() {

@@ -8,7 +8,7 @@
 
 namespace dnnsweep::testing {
 
-/// One of onednn, onednn_avx2, onednn_serial, cudnn, standin, torch and jax. Its worker is looked for in the
+/// One of onednn, onednn_avx2, onednn_serial, cudnn, mock, torch and jax. Its worker is looked for in the
 /// build, or in the folder that DNNSWEEP_TEST_BIN names.
 class Subject {
  public:
@@ -17,7 +17,7 @@ class Subject {
   bool built() const { return std::filesystem::exists(program()); }
   /// Why it cannot run here, or nothing.
   std::string unavailable();
-  /// One process serves until it is discarded.
+  /// One process is reused until it is discarded.
   Worker& worker();
   void discard_worker() { worker_.reset(); }
   Values read(TensorId id, Part part);

@@ -1,4 +1,4 @@
-// What attention needs between its products, where no engine fuses it.
+// What attention needs between its matmuls, where no engine fuses it.
 #pragma once
 
 #include "backends/cudnn/kernels/softmax.hpp"
@@ -29,11 +29,11 @@ struct CopyHeads {
   constexpr Grid grid() const { return {sizes.batch * sizes.heads * sizes.length, sizes.width}; }
   Index count() const { return grid().packs(); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const Piece piece = grid().piece(i);
+    const Segment segment = grid().segment(i);
     const Index row = grid().row_of(i), matrix = row / sizes.length;
     const auto at = [&](HeadStrides strides) {
-      return piece.from(matrix / sizes.heads * strides.batch + matrix % sizes.heads * strides.head +
-                        row % sizes.length * strides.position);
+      return segment.from(matrix / sizes.heads * strides.batch + matrix % sizes.heads * strides.head +
+                          row % sizes.length * strides.position);
     };
     to.store(at(to_strides), from.load(at(from_strides)));
   }
@@ -58,14 +58,14 @@ struct SoftmaxForward {
 
   Index count() const { return sizes.rows(); }
   Index width() const { return sizes.keys; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index row, const Team& team) const {
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index row, const ThreadGroup& group) const {
     const Index start = row * sizes.stride(), seen = causal ? row % sizes.queries + 1 : sizes.keys;
-    const Softmax softmax = Softmax::of(team, scores, start, seen);
-    walk_row(team, start, sizes.stride(), [&](Piece piece) {
-      const Piece unmasked = Piece::in_row(start, piece.column, seen);
-      weights.store(piece,
-                    piece.column < seen ? softmax.probabilities(scores.load(unmasked, -INFINITY)) : Pack{});
+    const Softmax softmax = Softmax::of(group, scores, start, seen);
+    walk_row(group, start, sizes.stride(), [&](Segment segment) {
+      const Segment unmasked = Segment::in_row(start, segment.column, seen);
+      weights.store(segment,
+                    segment.column < seen ? softmax.probabilities(scores.load(unmasked, -INFINITY)) : Pack{});
     });
   }
 };
@@ -79,18 +79,18 @@ struct SoftmaxBackward {
 
   Index count() const { return sizes.rows(); }
   Index width() const { return sizes.keys; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index row, const Team& team) const {
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index row, const ThreadGroup& group) const {
     const Index start = row * sizes.stride();
     float own = 0;
-    walk_row(team, start, sizes.keys, [&](Piece piece) {
-      const Pack p = weights.load(piece), g = weight_gradient.load(piece);
+    walk_row(group, start, sizes.keys, [&](Segment segment) {
+      const Pack p = weights.load(segment), g = weight_gradient.load(segment);
       own += pack_of([&](int k) { return p[k] * g[k]; }).sum();
     });
-    const float expected = team.sum(own);
-    walk_row(team, start, sizes.keys, [&](Piece piece) {
-      const Pack p = weights.load(piece), g = weight_gradient.load(piece);
-      score_gradient.store(piece, pack_of([&](int k) { return p[k] * (g[k] - expected); }));
+    const float expected = group.sum(own);
+    walk_row(group, start, sizes.keys, [&](Segment segment) {
+      const Pack p = weights.load(segment), g = weight_gradient.load(segment);
+      score_gradient.store(segment, pack_of([&](int k) { return p[k] * (g[k] - expected); }));
     });
   }
 };

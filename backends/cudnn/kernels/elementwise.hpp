@@ -8,7 +8,7 @@ namespace dnnsweep::cudnn {
 
 constexpr float cap_of(Activation activation) { return activation == Activation::relu6 ? 6 : INFINITY; }
 
-/// A NaN stays one, so that a run that diverges shows it.
+/// Propagates NaN, so that a run that diverges shows it.
 DNNSWEEP_DEVICE Pack activated(const Pack& x, Activation activation) {
   if (activation == Activation::none) return x;
   const float cap = cap_of(activation);
@@ -24,16 +24,16 @@ struct EpilogueForward {
 
   Index count() const { return grid.packs(); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const Piece piece = grid.piece(i);
-    Pack sum = x.load(piece);
-    if (bias.data) sum += bias.load(piece.from(0));
-    if (residual.data) sum += residual.load(piece);
-    y.store(piece, activated(sum, activation));
+    const Segment segment = grid.segment(i);
+    Pack sum = x.load(segment);
+    if (bias.data) sum += bias.load(segment.from(0));
+    if (residual.data) sum += residual.load(segment);
+    y.store(segment, activated(sum, activation));
   }
 };
 
 /// A sum over rows takes two launches, so that it uses the whole device however few the columns are. In the
-/// first, each thread adds one piece of every n-th row, which leaves n rows of partial sums.
+/// first, each thread adds one segment of every n-th row, which leaves n rows of partial sums.
 struct RowGroups {
   Grid grid;
   Index groups = 1;
@@ -44,16 +44,16 @@ struct RowGroups {
   }
   constexpr Grid partials() const { return {groups, grid.columns}; }
 
-  /// Calls visit(row, piece) for all that goes into one pack of the partial sums.
+  /// Calls visit(row, segment) for all that goes into one pack of the partial sums.
   template <class Visit>
   DNNSWEEP_DEVICE void walk(Index pack, Visit visit) const {
-    const Piece piece = grid.piece(pack);
+    const Segment segment = grid.segment(pack);
     for (Index row = grid.row_of(pack); row < grid.rows; row += groups)
-      visit(row, piece.from(row * grid.columns));
+      visit(row, segment.from(row * grid.columns));
   }
 };
 
-/// The second launch: a team adds up one pack of columns.
+/// The second launch: a thread group adds up one pack of columns.
 struct SumColumns {
   static constexpr auto name = "sum_columns";
   Floats partials, sums;
@@ -62,16 +62,16 @@ struct SumColumns {
 
   Index count() const { return packs_in(grid.columns); }
   Index width() const { return grid.rows * pack_size; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index i, const Team& team) const {
-    const Piece piece = grid.piece(i);
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index i, const ThreadGroup& group) const {
+    const Segment segment = grid.segment(i);
     Pack own;
-    for (Index row = team.rank; row < grid.rows; row += team.size)
-      own += partials.load(piece.from(row * grid.columns));
-    Pack total = pack_of([&](int k) { return team.sum(own[k]); });
-    if (team.rank != 0) return;
-    if (adds) total += sums.load(piece);
-    sums.store(piece, total);
+    for (Index row = group.rank; row < grid.rows; row += group.size)
+      own += partials.load(segment.from(row * grid.columns));
+    Pack total = pack_of([&](int k) { return group.sum(own[k]); });
+    if (group.rank != 0) return;
+    if (adds) total += sums.load(segment);
+    sums.store(segment, total);
   }
 };
 
@@ -87,16 +87,16 @@ struct EpilogueBackward {
   DNNSWEEP_DEVICE void operator()(Index i) const {
     const float cap = cap_of(activation);
     Pack sum;
-    rows.walk(i, [&](Index /*row*/, Piece piece) {
-      Pack passed = gradient.load(piece);
+    rows.walk(i, [&](Index /*row*/, Segment segment) {
+      Pack passed = gradient.load(segment);
       if (activation != Activation::none) {
-        const Pack out = y.load(piece);
+        const Pack out = y.load(segment);
         passed = pack_of([&](int k) { return out[k] <= 0 || out[k] >= cap ? 0 : passed[k]; });
-        gradient.store(piece, passed);
+        gradient.store(segment, passed);
       }
       sum += passed;
     });
-    if (partials.data) partials.store(rows.grid.piece(i), sum);
+    if (partials.data) partials.store(rows.grid.segment(i), sum);
   }
 };
 
@@ -110,9 +110,9 @@ struct GeluForward {
 
   Index count() const { return packs_in(size); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const Piece piece = Piece::in_row(0, i * pack_size, size);
-    const Pack in = x.load(piece);
-    y.store(piece, pack_of([&](int k) { return in[k] * normal_distribution(in[k]); }));
+    const Segment segment = Segment::in_row(0, i * pack_size, size);
+    const Pack in = x.load(segment);
+    y.store(segment, pack_of([&](int k) { return in[k] * normal_distribution(in[k]); }));
   }
 };
 
@@ -124,9 +124,9 @@ struct GeluBackward {
 
   Index count() const { return packs_in(size); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const Piece piece = Piece::in_row(0, i * pack_size, size);
-    const Pack in = x.load(piece), dy = gradient.load(piece);
-    gradient.store(piece, pack_of([&](int k) {
+    const Segment segment = Segment::in_row(0, i * pack_size, size);
+    const Pack in = x.load(segment), dy = gradient.load(segment);
+    gradient.store(segment, pack_of([&](int k) {
                      return dy[k] * (normal_distribution(in[k]) + in[k] * normal_density(in[k]));
                    }));
   }

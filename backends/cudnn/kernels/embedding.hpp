@@ -15,15 +15,15 @@ struct EmbeddingForward {
 
   Index count() const { return grid.packs(); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const Piece piece = grid.piece(i);
+    const Segment segment = grid.segment(i);
     const Index row = grid.row_of(i);
-    Pack sum = table.load(piece.from(tokens[row] * grid.columns));
-    if (positions.data) sum += positions.load(piece.from((first_position + row % length) * grid.columns));
-    y.store(piece, sum);
+    Pack sum = table.load(segment.from(tokens[row] * grid.columns));
+    if (positions.data) sum += positions.load(segment.from((first_position + row % length) * grid.columns));
+    y.store(segment, sum);
   }
 };
 
-/// A thread takes one element, so that the atomic additions of a warp meet few cache lines.
+/// A thread handles one element, so that the atomic additions of a warp touch few cache lines.
 struct EmbeddingBackward {
   static constexpr auto name = "embedding_backward";
   const std::int32_t* tokens = nullptr;

@@ -5,8 +5,8 @@
 
 namespace dnnsweep::cudnn {
 
-/// One of several images that lie side by side. Its packs are counted within one pixel.
-struct Strip {
+/// One of several images that are concatenated by channel. Its packs are counted within one pixel.
+struct ChannelSlice {
   Index first_pack = 0;
   Index first_channel = 0;
   Index channels = 0;
@@ -14,60 +14,60 @@ struct Strip {
   bool adds = false;  // to what it holds, when it is written
 };
 
-struct StripSizes {
+struct SliceSizes {
   Index pixels = 0;
-  Index channels = 0;  // of all strips together
+  Index channels = 0;  // of all slices together
   Index packs = 0;     // likewise, in one pixel
 };
 
-/// One pack, in its strip and in the joined image.
-struct StripPiece {
-  Strip strip;
-  Piece own, joined;
+/// One pack, in its slice and in the joined image.
+struct SliceSegment {
+  ChannelSlice slice;
+  Segment own, joined;
 
-  DNNSWEEP_DEVICE StripPiece(Table<Strip> strips, StripSizes sizes, Index i)
-      : strip(strips.owner_of(i % sizes.packs)) {
+  DNNSWEEP_DEVICE SliceSegment(Table<ChannelSlice> slices, SliceSizes sizes, Index i)
+      : slice(slices.owner_of(i % sizes.packs)) {
     const Index pixel = i / sizes.packs;
-    own = Piece::in_row(pixel * strip.channels, (i % sizes.packs - strip.first_pack) * pack_size,
-                        strip.channels);
-    const Index channel = strip.first_channel + own.column;
+    own = Segment::in_row(pixel * slice.channels, (i % sizes.packs - slice.first_pack) * pack_size,
+                          slice.channels);
+    const Index channel = slice.first_channel + own.column;
     joined = {pixel * sizes.channels + channel, channel, own.size};
   }
 };
 
-/// joined = activation(strips * factor + offset), which is also batch norm outside training.
+/// joined = activation(slices * factor + offset), which is also batch norm outside training.
 struct Join {
   static constexpr auto name = "join";
-  Table<Strip> strips;
-  StripSizes sizes;
+  Table<ChannelSlice> slices;
+  SliceSizes sizes;
   Values joined;
   Floats factor = {}, offset = {};  // both null for a plain copy
   Activation activation = Activation::none;
 
   Index count() const { return sizes.pixels * sizes.packs; }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const StripPiece piece(strips, sizes, i);
-    Pack x = piece.strip.values.load(piece.own);
+    const SliceSegment segment(slices, sizes, i);
+    Pack x = segment.slice.values.load(segment.own);
     if (factor.data) {
-      const Pack a = factor.load(piece.joined.from(0)), b = offset.load(piece.joined.from(0));
+      const Pack a = factor.load(segment.joined.from(0)), b = offset.load(segment.joined.from(0));
       x = pack_of([&](int k) { return x[k] * a[k] + b[k]; });
     }
-    joined.store(piece.joined, activated(x, activation));
+    joined.store(segment.joined, activated(x, activation));
   }
 };
 
 struct Split {
   static constexpr auto name = "split";
-  Table<Strip> strips;
-  StripSizes sizes;
+  Table<ChannelSlice> slices;
+  SliceSizes sizes;
   Values joined;
 
   Index count() const { return sizes.pixels * sizes.packs; }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const StripPiece piece(strips, sizes, i);
-    Pack x = joined.load(piece.joined);
-    if (piece.strip.adds) x += piece.strip.values.load(piece.own);
-    piece.strip.values.store(piece.own, x);
+    const SliceSegment segment(slices, sizes, i);
+    Pack x = joined.load(segment.joined);
+    if (segment.slice.adds) x += segment.slice.values.load(segment.own);
+    segment.slice.values.store(segment.own, x);
   }
 };
 
@@ -96,9 +96,9 @@ struct UpsampleForward {
 
   Index count() const { return fine.grid().packs(); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const Piece piece = fine.grid().piece(i);
+    const Segment segment = fine.grid().segment(i);
     const auto to = fine.pixel_of(i);
-    y.store(piece, x.load(piece.from(coarse.start_of({to.image, to.y / 2, to.x / 2}))));
+    y.store(segment, x.load(segment.from(coarse.start_of({to.image, to.y / 2, to.x / 2}))));
   }
 };
 
@@ -109,15 +109,15 @@ struct UpsampleBackward {
 
   Index count() const { return coarse.grid().packs(); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const Piece piece = coarse.grid().piece(i);
+    const Segment segment = coarse.grid().segment(i);
     const auto to = coarse.pixel_of(i);
     Pack sum;
     for (Index y = 2 * to.y; y < lesser(2 * to.y + 2, fine.size); ++y) {
       for (Index x = 2 * to.x; x < lesser(2 * to.x + 2, fine.size); ++x) {
-        sum += dy.load(piece.from(fine.start_of({to.image, y, x})));
+        sum += dy.load(segment.from(fine.start_of({to.image, y, x})));
       }
     }
-    dx.store(piece, sum);
+    dx.store(segment, sum);
   }
 };
 

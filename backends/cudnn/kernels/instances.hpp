@@ -31,15 +31,15 @@ template void launch(cudaStream_t, Index, const Update&);
 template void launch(cudaStream_t, Index, const UpsampleBackward&);
 template void launch(cudaStream_t, Index, const UpsampleForward&);
 
-template void launch_teams(cudaStream_t, Index, Index, const CrossEntropy&);
-template void launch_teams(cudaStream_t, Index, Index, const FocalTerms&);
-template void launch_teams(cudaStream_t, Index, Index, const HuberTerms&);
-template void launch_teams(cudaStream_t, Index, Index, const LayerNormBackward&);
-template void launch_teams(cudaStream_t, Index, Index, const LayerNormForward&);
-template void launch_teams(cudaStream_t, Index, Index, const SoftmaxBackward&);
-template void launch_teams(cudaStream_t, Index, Index, const SoftmaxForward&);
-template void launch_teams(cudaStream_t, Index, Index, const SumColumns&);
-template void launch_teams(cudaStream_t, Index, Index, const SumSquares&);
-template void launch_teams(cudaStream_t, Index, Index, const SumTerms&);
+template void launch_groups(cudaStream_t, Index, Index, const CrossEntropy&);
+template void launch_groups(cudaStream_t, Index, Index, const FocalTerms&);
+template void launch_groups(cudaStream_t, Index, Index, const HuberTerms&);
+template void launch_groups(cudaStream_t, Index, Index, const LayerNormBackward&);
+template void launch_groups(cudaStream_t, Index, Index, const LayerNormForward&);
+template void launch_groups(cudaStream_t, Index, Index, const SoftmaxBackward&);
+template void launch_groups(cudaStream_t, Index, Index, const SoftmaxForward&);
+template void launch_groups(cudaStream_t, Index, Index, const SumColumns&);
+template void launch_groups(cudaStream_t, Index, Index, const SumSquares&);
+template void launch_groups(cudaStream_t, Index, Index, const SumTerms&);
 
 }  // namespace dnnsweep::cudnn

@@ -1,4 +1,4 @@
-// The only code that cannot run on a host: two loops over a grid, and a team's reductions.
+// The only code that cannot run on a host: two loops over a grid, and a thread group's reductions.
 #include "backends/cudnn/kernels/launch.hpp"
 #include "backends/cudnn/kernels/values.hpp"
 
@@ -7,10 +7,10 @@ namespace {
 
 constexpr int warp_size = 32;
 constexpr int block_size = 256;
-constexpr int largest_team = 512;
+constexpr int largest_group = 512;
 
 /// A warp, or a whole block.
-struct Team {
+struct ThreadGroup {
   int rank;
   int size;
 
@@ -25,7 +25,7 @@ struct Team {
   __device__ float reduce(float x, Combine combine) const {
     for (int gap = warp_size / 2; gap > 0; gap /= 2) x = combine(x, __shfl_xor_sync(0xFFFFFFFF, x, gap));
     if (size == warp_size) return x;
-    __shared__ float of_warps[largest_team / warp_size];
+    __shared__ float of_warps[largest_group / warp_size];
     if (rank % warp_size == 0) of_warps[rank / warp_size] = x;
     __syncthreads();
     x = of_warps[0];
@@ -42,9 +42,9 @@ __global__ void __launch_bounds__(block_size) run_each(Index count, const Kernel
 }
 
 template <class Kernel>
-__global__ void __launch_bounds__(largest_team) run_teams(Index count, const Kernel kernel) {
+__global__ void __launch_bounds__(largest_group) run_groups(Index count, const Kernel kernel) {
   const Index i = Index{blockIdx.x} * blockDim.y + threadIdx.y;
-  if (i < count) kernel(i, Team{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)});
+  if (i < count) kernel(i, ThreadGroup{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)});
 }
 
 }  // namespace
@@ -55,13 +55,13 @@ void launch(cudaStream_t stream, Index count, const Kernel& kernel) {
 }
 
 template <class Kernel>
-void launch_teams(cudaStream_t stream, Index count, Index width, const Kernel& kernel) {
-  // Many teams fill the device by themselves, and then small ones wait less for each other.
-  const Index packs_a_member = count >= 4096 ? 4 : 1;
+void launch_groups(cudaStream_t stream, Index count, Index width, const Kernel& kernel) {
+  // Many groups fill the device by themselves, and then smaller groups spend less time in synchronisation.
+  const Index packs_per_thread = count >= 4096 ? 4 : 1;
   int size = warp_size;
-  while (size < largest_team && size * packs_a_member < packs_in(width)) size *= 2;
+  while (size < largest_group && size * packs_per_thread < packs_in(width)) size *= 2;
   const dim3 block(size, size == warp_size ? block_size / warp_size : 1);
-  run_teams<<<static_cast<unsigned>(divide_up(count, block.y)), block, 0, stream>>>(count, kernel);
+  run_groups<<<static_cast<unsigned>(divide_up(count, block.y)), block, 0, stream>>>(count, kernel);
 }
 
 }  // namespace dnnsweep::cudnn

@@ -12,9 +12,10 @@ namespace dnnsweep::cudnn {
 template <class Kernel>
 void launch(cudaStream_t stream, std::int64_t count, const Kernel& kernel);
 
-/// Calls kernel(i, team) in every member of a team that walks `width` elements together. A team has a `size`
-/// and each member a `rank`. All members must call sum(x) and max(x), and all get the result.
+/// Calls kernel(i, group) in every thread of a group (a warp or a block) that processes `width` elements
+/// together. A group has a `size` and each thread a `rank`. All threads must call sum(x) and max(x), and all
+/// get the result.
 template <class Kernel>
-void launch_teams(cudaStream_t stream, std::int64_t count, std::int64_t width, const Kernel& kernel);
+void launch_groups(cudaStream_t stream, std::int64_t count, std::int64_t width, const Kernel& kernel);
 
 }  // namespace dnnsweep::cudnn

@@ -1,4 +1,4 @@
-// Layer norm. A team takes one row, which stays in the cache between its passes.
+// Layer norm. A thread group takes one row, which stays in the cache between its passes.
 #pragma once
 
 #include "backends/cudnn/kernels/elementwise.hpp"
@@ -24,23 +24,23 @@ struct LayerNormForward {
 
   Index count() const { return grid.rows; }
   Index width() const { return grid.columns; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index row, const Team& team) const {
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index row, const ThreadGroup& group) const {
     const Index start = row * grid.columns;
     const auto size = static_cast<float>(grid.columns);
     float sum = 0, squares = 0;
-    walk_row(team, start, grid.columns, [&](Piece piece) { sum += x.load(piece).sum(); });
-    const float mean = team.sum(sum) / size;
-    walk_row(team, start, grid.columns, [&](Piece piece) {
-      const Pack in = x.load(piece, mean);
+    walk_row(group, start, grid.columns, [&](Segment segment) { sum += x.load(segment).sum(); });
+    const float mean = group.sum(sum) / size;
+    walk_row(group, start, grid.columns, [&](Segment segment) {
+      const Pack in = x.load(segment, mean);
       squares += pack_of([&](int k) { return (in[k] - mean) * (in[k] - mean); }).sum();
     });
-    const Moments found{mean, 1 / sqrtf(team.sum(squares) / size + epsilon)};
-    if (team.rank == 0) moments[row] = found;
-    walk_row(team, start, grid.columns, [&](Piece piece) {
-      const Pack normal = found.normalised(x.load(piece));
-      const Pack a = scale.load(piece.from(0)), b = shift.load(piece.from(0));
-      y.store(piece, pack_of([&](int k) { return normal[k] * a[k] + b[k]; }));
+    const Moments found{mean, 1 / sqrtf(group.sum(squares) / size + epsilon)};
+    if (group.rank == 0) moments[row] = found;
+    walk_row(group, start, grid.columns, [&](Segment segment) {
+      const Pack normal = found.normalised(x.load(segment));
+      const Pack a = scale.load(segment.from(0)), b = shift.load(segment.from(0));
+      y.store(segment, pack_of([&](int k) { return normal[k] * a[k] + b[k]; }));
     });
   }
 };
@@ -55,27 +55,27 @@ struct LayerNormBackward {
 
   Index count() const { return grid.rows; }
   Index width() const { return grid.columns; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index row, const Team& team) const {
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index row, const ThreadGroup& group) const {
     const Index start = row * grid.columns;
     const Moments found = moments[row];
-    const auto scaled_gradient = [&](Piece piece) {
-      const Pack g = dy.load(piece), a = scale.load(piece.from(0));
+    const auto scaled_gradient = [&](Segment segment) {
+      const Pack g = dy.load(segment), a = scale.load(segment.from(0));
       return pack_of([&](int k) { return g[k] * a[k]; });
     };
     float sum = 0, along = 0;
-    walk_row(team, start, grid.columns, [&](Piece piece) {
-      const Pack g = scaled_gradient(piece), normal = found.normalised(x.load(piece));
+    walk_row(group, start, grid.columns, [&](Segment segment) {
+      const Pack g = scaled_gradient(segment), normal = found.normalised(x.load(segment));
       sum += g.sum();
       along += pack_of([&](int k) { return g[k] * normal[k]; }).sum();
     });
     const auto size = static_cast<float>(grid.columns);
-    const float mean = team.sum(sum) / size, slope = team.sum(along) / size;
-    walk_row(team, start, grid.columns, [&](Piece piece) {
-      const Pack g = scaled_gradient(piece), normal = found.normalised(x.load(piece));
+    const float mean = group.sum(sum) / size, slope = group.sum(along) / size;
+    walk_row(group, start, grid.columns, [&](Segment segment) {
+      const Pack g = scaled_gradient(segment), normal = found.normalised(x.load(segment));
       Pack out = pack_of([&](int k) { return (g[k] - mean - normal[k] * slope) * found.inverse_deviation; });
-      if (adds) out += dx.load(piece);
-      dx.store(piece, out);
+      if (adds) out += dx.load(segment);
+      dx.store(segment, out);
     });
   }
 };
@@ -91,13 +91,13 @@ struct LayerNormSums {
   Index count() const { return rows.partials().packs(); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
     Pack scale, shift;
-    rows.walk(i, [&](Index row, Piece piece) {
-      const Pack g = dy.load(piece), normal = moments[row].normalised(x.load(piece));
+    rows.walk(i, [&](Index row, Segment segment) {
+      const Pack g = dy.load(segment), normal = moments[row].normalised(x.load(segment));
       scale += pack_of([&](int k) { return g[k] * normal[k]; });
       shift += g;
     });
-    scale_partials.store(rows.grid.piece(i), scale);
-    shift_partials.store(rows.grid.piece(i), shift);
+    scale_partials.store(rows.grid.segment(i), scale);
+    shift_partials.store(rows.grid.segment(i), shift);
   }
 };
 

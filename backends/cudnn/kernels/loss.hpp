@@ -1,4 +1,4 @@
-// The losses. Each team leaves one term of the sum and, in training, writes its part of the gradient.
+// The losses. Each thread group leaves one term of the sum and, in training, writes its part of the gradient.
 #pragma once
 
 #include "backends/cudnn/kernels/softmax.hpp"
@@ -17,22 +17,22 @@ struct CrossEntropy {
 
   Index count() const { return grid.rows; }
   Index width() const { return grid.columns; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index row, const Team& team) const {
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index row, const ThreadGroup& group) const {
     const Index start = row * grid.columns, label = labels[row];
-    const Softmax softmax = Softmax::of(team, logits, start, grid.columns);
-    if (team.rank == 0) terms[row] = softmax.largest - logits[start + label] + logf(softmax.sum);
+    const Softmax softmax = Softmax::of(group, logits, start, grid.columns);
+    if (group.rank == 0) terms[row] = softmax.largest - logits[start + label] + logf(softmax.sum);
     if (!gradient.data) return;
-    walk_row(team, start, grid.columns, [&](Piece piece) {
-      const Pack p = softmax.probabilities(logits.load(piece));
-      gradient.store(piece, pack_of([&](int k) {
-                       return (piece.column + k == label ? p[k] - 1 : p[k]) * gradient_scale;
+    walk_row(group, start, grid.columns, [&](Segment segment) {
+      const Pack p = softmax.probabilities(logits.load(segment));
+      gradient.store(segment, pack_of([&](int k) {
+                       return (segment.column + k == label ? p[k] - 1 : p[k]) * gradient_scale;
                      }));
     });
   }
 };
 
-/// A loss with a term for every element gives each team this many of them.
+/// A loss with a term for every element gives each thread group this many of them.
 inline constexpr Index loss_chunk = 8192;
 
 struct Term {
@@ -41,21 +41,21 @@ struct Term {
 };
 
 /// Applies `loss.term(x, its index)` to one chunk of `loss.x`.
-template <class Loss, class Team>
-DNNSWEEP_DEVICE void sum_chunk(const Loss& loss, Index chunk, const Team& team) {
+template <class Loss, class ThreadGroup>
+DNNSWEEP_DEVICE void sum_chunk(const Loss& loss, Index chunk, const ThreadGroup& group) {
   const Index start = chunk * loss_chunk;
   float own = 0;
-  walk_row(team, start, lesser(loss_chunk, loss.size - start), [&](Piece piece) {
-    const Pack x = loss.x.load(piece);
+  walk_row(group, start, lesser(loss_chunk, loss.size - start), [&](Segment segment) {
+    const Pack x = loss.x.load(segment);
     const Pack slopes = pack_of([&](int k) {
-      const Term term = k < piece.size ? loss.term(x[k], piece.at + k) : Term{};
+      const Term term = k < segment.size ? loss.term(x[k], segment.at + k) : Term{};
       own += term.value;
       return term.slope * loss.gradient_scale;
     });
-    if (loss.gradient.data) loss.gradient.store(piece, slopes);
+    if (loss.gradient.data) loss.gradient.store(segment, slopes);
   });
-  const float sum = team.sum(own);
-  if (team.rank == 0) loss.terms[chunk] = sum;
+  const float sum = group.sum(own);
+  if (group.rank == 0) loss.terms[chunk] = sum;
 }
 
 /// With channels last, the classes of one anchor lie together, and the anchors are in the order of the
@@ -72,9 +72,9 @@ struct FocalTerms {
 
   Index count() const { return divide_up(size, loss_chunk); }
   Index width() const { return loss_chunk; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index chunk, const Team& team) const {
-    sum_chunk(*this, chunk, team);
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index chunk, const ThreadGroup& group) const {
+    sum_chunk(*this, chunk, group);
   }
   DNNSWEEP_DEVICE Term term(float logit, Index at) const {
     const bool positive = labels[at / classes] == at % classes;
@@ -97,9 +97,9 @@ struct HuberTerms {
 
   Index count() const { return divide_up(size, loss_chunk); }
   Index width() const { return loss_chunk; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index chunk, const Team& team) const {
-    sum_chunk(*this, chunk, team);
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index chunk, const ThreadGroup& group) const {
+    sum_chunk(*this, chunk, group);
   }
   DNNSWEEP_DEVICE Term term(float value, Index at) const {
     constexpr float delta = HuberLoss::delta;
@@ -117,12 +117,12 @@ struct SumTerms {
 
   Index count() const { return 1; }
   Index width() const { return size; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index /*i*/, const Team& team) const {
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index /*i*/, const ThreadGroup& group) const {
     float own = 0;
-    walk_row(team, 0, size, [&](Piece piece) { own += terms.load(piece).sum(); });
-    const float sum = team.sum(own);
-    if (team.rank == 0) *loss = sum * weight;
+    walk_row(group, 0, size, [&](Segment segment) { own += terms.load(segment).sum(); });
+    const float sum = group.sum(own);
+    if (group.rank == 0) *loss = sum * weight;
   }
 };
 

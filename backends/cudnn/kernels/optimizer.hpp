@@ -6,7 +6,7 @@
 
 namespace dnnsweep::cudnn {
 
-/// A run of parameters, with all that training keeps for them.
+/// A contiguous range of parameters, with their gradients and optimizer state.
 struct Trained {
   Index first_pack = 0;
   Index size = 0;
@@ -14,7 +14,9 @@ struct Trained {
   Values gradient = {};
   Values rounded = {};  // the 16-bit copy, if there is one
 
-  constexpr Piece piece(Index pack) const { return Piece::in_row(0, (pack - first_pack) * pack_size, size); }
+  constexpr Segment segment(Index pack) const {
+    return Segment::in_row(0, (pack - first_pack) * pack_size, size);
+  }
 };
 
 /// It lives on the device, as a CUDA graph replays the arguments that it captured.
@@ -46,11 +48,11 @@ struct Update {
   Index count() const { return packs; }
   DNNSWEEP_DEVICE void operator()(Index i) const {
     const Trained run = table.owner_of(i);
-    const Piece piece = run.piece(i);
+    const Segment segment = run.segment(i);
     const UpdateRates rates = schedule->rates;
-    const Pack before = run.master.load(piece), gradient = run.gradient.load(piece);
-    Pack velocity = run.velocity.data ? run.velocity.load(piece) : Pack{};
-    Pack square = run.square.data ? run.square.load(piece) : Pack{};
+    const Pack before = run.master.load(segment), gradient = run.gradient.load(segment);
+    Pack velocity = run.velocity.data ? run.velocity.load(segment) : Pack{};
+    Pack square = run.square.data ? run.square.load(segment) : Pack{};
     const Pack after = pack_of([&](int k) {
       const float w = before[k], g = gradient[k] * unscale;
       float *v = velocity.values, *s = square.values;
@@ -59,10 +61,10 @@ struct Update {
       if (optimizer == Optimizer::adam) return updated<Optimizer::adam>(w, g, v, s, k, rates);
       return updated<Optimizer::sgd>(w, g, v, s, k, rates);
     });
-    run.master.store(piece, after);
-    if (run.velocity.data) run.velocity.store(piece, velocity);
-    if (run.square.data) run.square.store(piece, square);
-    if (run.rounded.data) run.rounded.store(piece, after);
+    run.master.store(segment, after);
+    if (run.velocity.data) run.velocity.store(segment, velocity);
+    if (run.square.data) run.square.store(segment, square);
+    if (run.rounded.data) run.rounded.store(segment, after);
   }
 };
 
@@ -77,16 +79,16 @@ struct SumSquares {
 
   Index count() const { return divide_up(packs, chunk); }
   Index width() const { return chunk * pack_size; }
-  template <class Team>
-  DNNSWEEP_DEVICE void operator()(Index i, const Team& team) const {
+  template <class ThreadGroup>
+  DNNSWEEP_DEVICE void operator()(Index i, const ThreadGroup& group) const {
     float own = 0;
-    for (Index pack = i * chunk + team.rank; pack < lesser((i + 1) * chunk, packs); pack += team.size) {
+    for (Index pack = i * chunk + group.rank; pack < lesser((i + 1) * chunk, packs); pack += group.size) {
       const Trained run = table.owner_of(pack);
-      const Pack g = run.gradient.load(run.piece(pack));
+      const Pack g = run.gradient.load(run.segment(pack));
       own += pack_of([&](int k) { return (g[k] * unscale) * (g[k] * unscale); }).sum();
     }
-    const float sum = team.sum(own);
-    if (team.rank == 0) sums[i] = sum;
+    const float sum = group.sum(own);
+    if (group.rank == 0) sums[i] = sum;
   }
 };
 

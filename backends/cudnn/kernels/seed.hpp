@@ -1,4 +1,5 @@
-// Fills a tensor from its stream on the device, where billions of values take no time.
+// Fills a tensor from its random stream on the device, which is much faster than the host for billions of
+// values.
 #pragma once
 
 #include "backends/cudnn/kernels/values.hpp"
@@ -21,7 +22,7 @@ struct StorageOrder {
 };
 
 /// A tensor's Fill, and what it needs of the shape.
-struct Recipe {
+struct FillSpec {
   std::uint64_t seed = 0;
   Index stream = 0;
   double offset = 0;
@@ -40,20 +41,20 @@ struct Seed {
   Values out;
   Index size = 0;
   Index begin = 0;
-  Recipe recipe = {};
+  FillSpec spec = {};
   const float* row_scales = nullptr;
 
   Index count() const { return size; }
   DNNSWEEP_DEVICE void operator()(Index at) const {
-    const Index i = recipe.order.logical(begin + at);
-    const Index gaps = recipe.row_gap == 0 ? 0 : i / recipe.last_axis * recipe.row_gap;
-    const auto bits = static_cast<Index>(seeded_bits(recipe.seed, recipe.stream, recipe.first + i + gaps));
-    if (recipe.classes > 0) {
-      static_cast<std::int32_t*>(out.data)[at] = static_cast<std::int32_t>((bits * recipe.classes) >> 24);
+    const Index i = spec.order.logical(begin + at);
+    const Index gaps = spec.row_gap == 0 ? 0 : i / spec.last_axis * spec.row_gap;
+    const auto bits = static_cast<Index>(seeded_bits(spec.seed, spec.stream, spec.first + i + gaps));
+    if (spec.classes > 0) {
+      static_cast<std::int32_t*>(out.data)[at] = static_cast<std::int32_t>((bits * spec.classes) >> 24);
       return;
     }
-    auto value = static_cast<float>(recipe.offset + recipe.scale * (static_cast<double>(bits) * 0x1p-23 - 1));
-    if (row_scales) value *= row_scales[i / recipe.scaled_together];
+    auto value = static_cast<float>(spec.offset + spec.scale * (static_cast<double>(bits) * 0x1p-23 - 1));
+    if (row_scales) value *= row_scales[i / spec.scaled_together];
     out.store({at}, {{value}});
   }
 };

@@ -12,17 +12,17 @@ struct Softmax {
   float sum = 0;  // of exp(x - largest)
 
   /// Reads the row once.
-  template <class Team, class Row>
-  DNNSWEEP_DEVICE static Softmax of(const Team& team, const Row& values, Index start, Index columns) {
+  template <class ThreadGroup, class Row>
+  DNNSWEEP_DEVICE static Softmax of(const ThreadGroup& group, const Row& values, Index start, Index columns) {
     Softmax own;
-    walk_row(team, start, columns, [&](Piece piece) {
-      const Pack x = values.load(piece, -INFINITY);
+    walk_row(group, start, columns, [&](Segment segment) {
+      const Pack x = values.load(segment, -INFINITY);
       float top = own.largest;
       for (const float value : x.values) top = fmaxf(top, value);
       own = {top, own.sum * expf(own.largest - top) + pack_of([&](int k) { return expf(x[k] - top); }).sum()};
     });
-    const float top = team.max(own.largest);
-    return {top, team.sum(own.sum * expf(own.largest - top))};
+    const float top = group.max(own.largest);
+    return {top, group.sum(own.sum * expf(own.largest - top))};
   }
 
   DNNSWEEP_DEVICE Pack probabilities(const Pack& x) const {

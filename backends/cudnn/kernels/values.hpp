@@ -1,6 +1,5 @@
-// How kernels see memory. The element type is chosen at run time, by a branch that all threads take alike, so
-// each kernel is compiled once. A thread moves a pack of 8 elements, in 16-byte accesses where they are
-// aligned.
+// Loads and stores for kernels. The element type is chosen at run time, by a uniform branch, so each kernel
+// is compiled once. A thread moves a pack of 8 elements, in 16-byte accesses where they are aligned.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -24,7 +23,7 @@ using Index = std::int64_t;
 enum class Type { fp32, bf16, fp16 };
 constexpr auto names(Type) { return name_list("fp32", "bf16", "fp16"); }
 
-/// A new type does not compile until it is here, and Values must then learn to load and store it.
+/// A new type does not compile until it is handled here. Values::load and Values::store must handle it too.
 constexpr Index bytes_of(Type type) {
   switch (type) {
     case Type::fp32:
@@ -62,18 +61,18 @@ DNNSWEEP_DEVICE Pack pack_of(Function value_at) {
   return pack;
 }
 
-/// Where a pack lies. The last one of a row may be short.
-struct Piece {
+/// The position and length of a pack in a row. The last one of a row may be short.
+struct Segment {
   Index at = 0;
   Index column = 0;
   int size = 1;
 
   /// The one at `column` in a row of `columns` elements that starts at `start`.
-  static constexpr Piece in_row(Index start, Index column, Index columns) {
+  static constexpr Segment in_row(Index start, Index column, Index columns) {
     return {start + column, column, static_cast<int>(lesser(pack_size, columns - column))};
   }
   /// The same columns of another row, or with 0 of a vector that has one value a column.
-  constexpr Piece from(Index start) const { return {start + column, column, size}; }
+  constexpr Segment from(Index start) const { return {start + column, column, size}; }
 };
 
 /// A row-major matrix, cut into packs row by row.
@@ -83,16 +82,16 @@ struct Grid {
 
   constexpr Index packs() const { return rows * packs_in(columns); }
   constexpr Index row_of(Index pack) const { return pack / packs_in(columns); }
-  constexpr Piece piece(Index pack) const {
-    return Piece::in_row(row_of(pack) * columns, pack % packs_in(columns) * pack_size, columns);
+  constexpr Segment segment(Index pack) const {
+    return Segment::in_row(row_of(pack) * columns, pack % packs_in(columns) * pack_size, columns);
   }
 };
 
-/// Shares the pieces of a row among the members of a team.
-template <class Team, class Visit>
-DNNSWEEP_DEVICE void walk_row(const Team& team, Index start, Index columns, Visit visit) {
-  for (Index column = team.rank * pack_size; column < columns; column += team.size * pack_size) {
-    visit(Piece::in_row(start, column, columns));
+/// Distributes the segments of a row over the threads of a group.
+template <class ThreadGroup, class Visit>
+DNNSWEEP_DEVICE void walk_row(const ThreadGroup& group, Index start, Index columns, Visit visit) {
+  for (Index column = group.rank * pack_size; column < columns; column += group.size * pack_size) {
+    visit(Segment::in_row(start, column, columns));
   }
 }
 
@@ -101,32 +100,33 @@ template <class T>
 struct Elements {
   T* data = nullptr;
 
-  /// A short piece is filled up with `beyond`.
-  DNNSWEEP_DEVICE Pack load(Piece piece, float beyond = 0) const {
-    if (const Whole* place = whole(piece)) {
-      const Whole read = *place;
+  /// A short segment is padded with `beyond`.
+  DNNSWEEP_DEVICE Pack load(Segment segment, float beyond = 0) const {
+    if (const Aligned* place = aligned(segment)) {
+      const Aligned read = *place;
       return pack_of([&](int k) { return static_cast<float>(read.elements[k]); });
     }
-    return pack_of([&](int k) { return k < piece.size ? static_cast<float>(data[piece.at + k]) : beyond; });
+    return pack_of(
+        [&](int k) { return k < segment.size ? static_cast<float>(data[segment.at + k]) : beyond; });
   }
 
-  DNNSWEEP_DEVICE void store(Piece piece, const Pack& pack) const {
-    Whole rounded;
+  DNNSWEEP_DEVICE void store(Segment segment, const Pack& pack) const {
+    Aligned rounded;
     for (int k = 0; k < pack_size; ++k) rounded.elements[k] = static_cast<T>(pack[k]);
-    if (Whole* place = whole(piece)) return store_whole(place, rounded);
+    if (Aligned* place = aligned(segment)) return store_aligned(place, rounded);
     for (int k = 0; k < pack_size; ++k) {
-      if (k < piece.size) data[piece.at + k] = rounded.elements[k];
+      if (k < segment.size) data[segment.at + k] = rounded.elements[k];
     }
   }
 
  private:
-  struct alignas(16) Whole {
+  struct alignas(16) Aligned {
     T elements[pack_size];
   };
-  DNNSWEEP_DEVICE static void store_whole(Whole* place, const Whole& elements) {
+  DNNSWEEP_DEVICE static void store_aligned(Aligned* place, const Aligned& elements) {
 #ifdef __CUDACC__
     // nvcc may merge a plain assignment with the short path, and then stores element by element.
-    uint4 words[sizeof(Whole) / sizeof(uint4)];
+    uint4 words[sizeof(Aligned) / sizeof(uint4)];
     memcpy(words, &elements, sizeof words);
     for (int i = 0; i < sizeof words / sizeof(uint4); ++i)
       __stwb(reinterpret_cast<uint4*>(place) + i, words[i]);
@@ -134,11 +134,11 @@ struct Elements {
     *place = elements;
 #endif
   }
-  DNNSWEEP_DEVICE Whole* whole(Piece piece) const {
-    T* first = data + piece.at;
+  DNNSWEEP_DEVICE Aligned* aligned(Segment segment) const {
+    T* first = data + segment.at;
     const bool fits =
-        piece.size == pack_size && reinterpret_cast<std::uintptr_t>(first) % alignof(Whole) == 0;
-    return fits ? reinterpret_cast<Whole*>(first) : nullptr;
+        segment.size == pack_size && reinterpret_cast<std::uintptr_t>(first) % alignof(Aligned) == 0;
+    return fits ? reinterpret_cast<Aligned*>(first) : nullptr;
   }
 };
 using Floats = Elements<float>;
@@ -148,13 +148,14 @@ struct Values {
   void* data = nullptr;
   Type type = Type::fp32;
 
-  DNNSWEEP_DEVICE Pack load(Piece piece, float beyond = 0) const {
-    if (type == Type::fp32) return as<float>().load(piece, beyond);
-    return type == Type::bf16 ? as<__nv_bfloat16>().load(piece, beyond) : as<__half>().load(piece, beyond);
+  DNNSWEEP_DEVICE Pack load(Segment segment, float beyond = 0) const {
+    if (type == Type::fp32) return as<float>().load(segment, beyond);
+    return type == Type::bf16 ? as<__nv_bfloat16>().load(segment, beyond)
+                              : as<__half>().load(segment, beyond);
   }
-  DNNSWEEP_DEVICE void store(Piece piece, const Pack& pack) const {
-    if (type == Type::fp32) return as<float>().store(piece, pack);
-    return type == Type::bf16 ? as<__nv_bfloat16>().store(piece, pack) : as<__half>().store(piece, pack);
+  DNNSWEEP_DEVICE void store(Segment segment, const Pack& pack) const {
+    if (type == Type::fp32) return as<float>().store(segment, pack);
+    return type == Type::bf16 ? as<__nv_bfloat16>().store(segment, pack) : as<__half>().store(segment, pack);
   }
   DNNSWEEP_DEVICE float operator[](Index at) const { return load({at})[0]; }
 

@@ -1,4 +1,4 @@
-"""The best rates that a framework reaches on its device."""
+"""A framework's peak FLOP/s and memory bandwidth on its device."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -28,15 +28,15 @@ def _rate(probe: Probe) -> float:
 
 def measure_ceilings(
     cpu: bool,
-    product: Callable[[int], Probe],
+    matmul: Callable[[int], Probe],
     streams: Callable[[int], Iterable[Probe]],
-    other_products: Iterable[Probe] = (),
+    other_probes: Iterable[Probe] = (),
 ) -> dict[str, float]:
-    """`product` multiplies square matrices of a side; `streams` pass over a number of fp32 values."""
-    flops_per_s = max(map(_rate, other_products), default=0.0)
+    """`matmul` multiplies square matrices of a side; `streams` pass over a number of fp32 values."""
+    flops_per_s = max(map(_rate, other_probes), default=0.0)
     for side in (256, 512, 1024, 2048, 4096) if cpu else (2048, 4096, 8192):
         if flops_per_s and 2 * side**3 / flops_per_s > _PROBE_SECONDS:
-            break  # a slow device is at its best long before
-        flops_per_s = max(flops_per_s, _rate(product(side)))
+            break  # a slow device reaches its peak at smaller sizes
+        flops_per_s = max(flops_per_s, _rate(matmul(side)))
     stream_bytes = min(max(4 * host.largest_cache_bytes(), 1 << 28), 1 << 31) if cpu else 1 << 30
     return {"flops_per_s": flops_per_s, "bytes_per_s": max(map(_rate, streams(stream_bytes // 4)))}

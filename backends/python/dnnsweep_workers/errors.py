@@ -17,7 +17,7 @@ def assert_never(value: NoReturn) -> NoReturn:
     raise UnsupportedError(f"this backend has no {value}")
 
 
-# The frameworks raise their general error for both findings, so only the text tells them apart.
+# The frameworks raise the same exception type for both statuses, so only the text tells them apart.
 _OUT_OF_MEMORY = (
     "out of memory",
     "can't allocate memory",

@@ -28,7 +28,7 @@ _FIRST_LIMIT = resource.getrlimit(resource.RLIMIT_DATA)
 
 
 def clean_environment() -> dict[str, str]:
-    """Removes the variables that change results, and gives those left that change speed."""
+    """Removes the variables that change results, and returns those left that change speed."""
     for name in list(filter(_REMOVED.fullmatch, os.environ)):
         del os.environ[name]
     if flags := os.environ.get("XLA_FLAGS"):
@@ -78,13 +78,13 @@ def limit_memory(more_bytes: int | None) -> None:
 
 
 def return_free_memory() -> None:
-    """An idle worker must not keep from the next one what its last model took."""
+    """Releases the last model's memory to the system, so that the next worker can use it."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
 
 def _runnable_threads() -> int:
-    """With the caller, or 0 without /proc. One that waits for its core shows in no processor time."""
+    """Includes the caller; 0 without /proc. A thread that waits for its core uses no processor time."""
     count = 0
     for status in Path("/proc/self/task").glob("*/status"):
         with suppress(OSError):  # the thread has ended

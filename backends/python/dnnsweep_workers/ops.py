@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import ClassVar, NewType
 
 TensorId = NewType("TensorId", int)
-"""A place in Graph.tensors."""
+"""An index into Graph.tensors."""
 
 OPS: dict[str, type[Op]] = {}
 

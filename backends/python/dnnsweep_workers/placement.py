@@ -59,12 +59,12 @@ def _affinities() -> dict[int, set[int]]:
 
 def _misplaced(problem: str) -> UnavailableError:
     ours = "OMP_NUM_THREADS", "OMP_PLACES", "OMP_PROC_BIND"
-    suspects = [
+    variables = [
         f"{name}={value}"
         for name, value in sorted(os.environ.items())
         if name.startswith(("LD_PRELOAD", "OMP_", "GOMP_", "KMP_")) and name not in ours
     ]
-    return UnavailableError(f"{problem}; check {', '.join([*suspects, 'the CPUs that this job may use'])}")
+    return UnavailableError(f"{problem}; check {', '.join([*variables, 'the CPUs that this job may use'])}")
 
 
 def unpin() -> None:

@@ -147,7 +147,7 @@ class Server:
         gc.collect()
         self.backend.reset()
         gc.collect()
-        gc.freeze()  # what outlives a model is more of those imports
+        gc.freeze()  # objects that outlive a model come from further imports
         host.return_free_memory()
 
     def _run(self, steps: int) -> Json:
@@ -158,18 +158,18 @@ class Server:
 
 
 def serve(start: Callable[[Placement], Backend]) -> int:
-    """Answers requests until the suite hangs up. `start` imports the framework and makes the backend."""
+    """Answers requests until the suite disconnects. `start` imports the framework and makes the backend."""
     try:
         connection = socket.socket(fileno=DESCRIPTOR)
     except OSError:
         print("This program is a worker that dnnsweep starts. Try: dnnsweep info", file=sys.stderr)
         return 2
     connection.setblocking(True)
-    os.set_inheritable(DESCRIPTOR, False)  # a compiler that outlives the worker must not hide its death
+    os.set_inheritable(DESCRIPTOR, False)  # a compiler that outlives the worker must not keep it open
     server = Server(start)
     try:
         for line in connection.makefile("rb"):
             connection.sendall(json.dumps(server.reply(line)).encode() + b"\n")
     except ConnectionError:
-        pass  # the suite has gone
+        pass  # the suite has disconnected
     return 0

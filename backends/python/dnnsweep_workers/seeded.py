@@ -23,14 +23,14 @@ def seeded_bits(seed: int, stream: int, indices: np.ndarray) -> np.ndarray:
 def seeded(tensor: Tensor, seed: int) -> np.ndarray:
     """The tensor in its logical shape: int32 for indices, and float32 otherwise."""
     fill = tensor.fill
-    whole = tensor.role == "indices"
-    values = np.empty(tensor.size, np.int32 if whole else np.float32)
+    integer = tensor.role == "indices"
+    values = np.empty(tensor.size, np.int32 if integer else np.float32)
     for begin in range(0, tensor.size, CHUNK):
         indices = np.arange(begin, min(begin + CHUNK, tensor.size), dtype=np.uint64)
         if fill.row_gap:
             indices += indices // np.uint64(tensor.shape[-1]) * np.uint64(fill.row_gap)
         bits = seeded_bits(seed, fill.stream, indices + np.uint64(fill.first)).view(np.int64)
         values[begin : begin + CHUNK] = (
-            (bits * fill.classes) >> 24 if whole else fill.offset + fill.scale * (bits * 2.0**-23 - 1)
+            (bits * fill.classes) >> 24 if integer else fill.offset + fill.scale * (bits * 2.0**-23 - 1)
         )
     return values.reshape(tensor.shape)

@@ -1,10 +1,10 @@
-// The cuDNN backend's host code and kernels, end to end on the stand-in.
+// The cuDNN backend's host code and kernels, end to end on the mock.
 #include <gmock/gmock.h>
 
 #include <numeric>
 
 #include "suite/measure/golden.hpp"
-#include "tests/backends/cudnn/simulated.hpp"
+#include "tests/backends/cudnn/start_mock.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -27,14 +27,14 @@ Verdict judge_on(Worker& worker, const Golden& golden, Precision precision) {
           judge(golden, precision, count_work(graph), take_fingerprint(worker, graph.settings)).faults};
 }
 
-/// The first golden case whose id starts so.
+/// The first golden case whose id has this prefix.
 const Golden& golden_like(std::string_view start) {
   for (const Golden& golden : golden_cases())
     if (golden.spec.id().starts_with(start)) return golden;
   throw std::invalid_argument(fmt::format("no golden case starts with {}", start));
 }
 
-/// Takes oneDNN's fp32 as the right answer.
+/// Uses oneDNN's fp32 result as the reference.
 Golden from_onednn(const std::string& id) {
   Worker onednn({"onednn", build_dir() / "bin/dnnsweep-backend-onednn"}, {.threads = 2}, Seconds(900));
   const Graph graph = build_graph(case_of(id));
@@ -44,7 +44,7 @@ Golden from_onednn(const std::string& id) {
 }
 
 void expect_golden_cases(Precision precision, bool real_world) {
-  Worker worker = start_stand_in();
+  Worker worker = start_mock();
   int judged = 0;
   for (const Golden& golden : golden_cases()) {
     if (family_of(golden.spec).real_world != real_world) continue;
@@ -58,11 +58,11 @@ void expect_golden_cases(Precision precision, bool real_world) {
 class GoldenCases : public ::testing::TestWithParam<Precision> {};
 TEST_P(GoldenCases, OfTheFamiliesAgree) { expect_golden_cases(GetParam(), false); }
 TEST_P(GoldenCases, SlowOfTheRealModelsAgree) { expect_golden_cases(GetParam(), true); }
-INSTANTIATE_TEST_SUITE_P(StandIn, GoldenCases, ::testing::ValuesIn(every_precision),
+INSTANTIATE_TEST_SUITE_P(Mock, GoldenCases, ::testing::ValuesIn(every_precision),
                          [](const auto& test) { return std::string(name_of(test.param)); });
 
 void expect_as_onednn(const std::string& model, std::initializer_list<Precision> precisions) {
-  Worker worker = start_stand_in();
+  Worker worker = start_mock();
   for (const char* mode : {"/train/sgd/learning_rate=1e-05", "/infer"}) {
     const Golden right = from_onednn(model + mode);
     for (const Precision precision : precisions)
@@ -76,7 +76,7 @@ constexpr const char* small_transformer_base = "transformer_base/length=12/vocab
 
 class SmallRealModel : public ::testing::TestWithParam<const char*> {};
 TEST_P(SmallRealModel, AgreesWithOnednn) { expect_as_onednn(GetParam(), {fp32}); }
-INSTANTIATE_TEST_SUITE_P(StandIn, SmallRealModel,
+INSTANTIATE_TEST_SUITE_P(Mock, SmallRealModel,
                          ::testing::Values("resnet50/image=64/batch=3", "densenet121/image=64/batch=3",
                                            "squeezenet/image=64/batch=3", "mobilenet/image=64/batch=3",
                                            small_retinanet, small_transformer_base),
@@ -100,16 +100,16 @@ constexpr const char* decoding_case =
 constexpr const char* lstm_case = "rnn/layers=2/lstm/embedding=8";
 constexpr const char* gru_case = "rnn/layers=2/gru/embedding=8";
 
-/// The answer stays right, and the row says what happened, which it does not without the switch.
+/// With the switch, the result is still correct and the row has a note. Without it, there is no note.
 void expect_fallback(const char* switches, const char* start, Precision precision, const char* note) {
   SCOPED_TRACE(fmt::format("{} with {}", start, switches));
-  Worker refusing = start_stand_in(switches);
+  Worker refusing = start_mock(switches);
   const Verdict verdict = judge_on(refusing, golden_like(start), precision);
   EXPECT_THAT(verdict.faults, IsEmpty());
   EXPECT_THAT(verdict.loaded.notes, Contains(HasSubstr(note)));
   EXPECT_THAT(judge_on(refusing, golden_like(start), precision).faults, IsEmpty()) << "in the next case";
-  Worker willing = start_stand_in();
-  EXPECT_THAT(judge_on(willing, golden_like(start), precision).loaded.notes, IsEmpty());
+  Worker normal = start_mock();
+  EXPECT_THAT(judge_on(normal, golden_like(start), precision).loaded.notes, IsEmpty());
 }
 
 TEST(Fallback, RunsEagerlyWhereCaptureIsRefused) {
@@ -129,13 +129,13 @@ TEST(Fallback, DoesWithoutPreferredEnginesOrTheirPlans) {
     expect_fallback(switches, conv_inference_case, fp32, "not fused");
     for (const char* start : {attention_case, decoding_case})
       expect_fallback(switches, start, bf16, "not fused");
-    Worker worker = start_stand_in(switches);
+    Worker worker = start_mock(switches);
     EXPECT_THAT(judge_on(worker, golden_like(conv_case), tf32).faults, IsEmpty());
   }
 }
 
 TEST(Fallback, ReportsALackOfMemoryAndGoesOn) {
-  Worker worker = start_stand_in("mebibytes=96");
+  Worker worker = start_mock("mebibytes=96");
   try {
     worker.load(build_graph(case_of("fc/layers=4/nodes=4096/input=2000/output=1000/batch=64")));
     ADD_FAILURE() << "the model fitted";
@@ -147,7 +147,7 @@ TEST(Fallback, ReportsALackOfMemoryAndGoesOn) {
     ASSERT_THAT(judge_on(worker, golden_like("fc/layers=4/nodes=256"), fp32).faults, IsEmpty());
 }
 
-/// On the stand-in's clock, which counts calls and their costs.
+/// On the mock's clock, which counts calls and their costs.
 double seconds_of_step(Worker& worker) {
   const std::vector<KernelTime> kernels = worker.profile(1);
   return std::transform_reduce(kernels.begin(), kernels.end(), 0.0, std::plus(),
@@ -158,21 +158,21 @@ TEST(Candidates, TheFasterIsChosenAndKeptInLaterRounds) {
   for (const char* start : {dense_case, conv_case}) {
     SCOPED_TRACE(start);
     const Golden& golden = golden_like(start);
-    Worker slow_rival = start_stand_in("rival-cost=2");
-    const Verdict first = judge_on(slow_rival, golden, tf32);
-    Worker fast_rival = start_stand_in("rival-cost=0.5");
-    const Verdict second = judge_on(fast_rival, golden, tf32);
+    Worker slow_second = start_mock("second-cost=2");
+    const Verdict first = judge_on(slow_second, golden, tf32);
+    Worker fast_second = start_mock("second-cost=0.5");
+    const Verdict second = judge_on(fast_second, golden, tf32);
     EXPECT_THAT(first.faults, IsEmpty());
     EXPECT_THAT(second.faults, IsEmpty());
     EXPECT_NE(first.loaded.kernels, second.loaded.kernels);
-    EXPECT_LT(seconds_of_step(fast_rival), seconds_of_step(slow_rival));
+    EXPECT_LT(seconds_of_step(fast_second), seconds_of_step(slow_second));
     const Graph graph = build_graph(in_precision(golden.spec, tf32));
-    EXPECT_EQ(fast_rival.load(graph, {.choices = first.loaded.choices}).kernels, first.loaded.kernels);
+    EXPECT_EQ(fast_second.load(graph, {.choices = first.loaded.choices}).kernels, first.loaded.kernels);
   }
 }
 
 TEST(Precisions, Tf32RoundsWhereFp32DoesNot) {
-  Worker worker = start_stand_in();
+  Worker worker = start_mock();
   const auto differs = [&](auto add_op) {
     const auto output_in = [&](Precision precision) {
       Builder builder({Mode::infer, precision});
@@ -192,7 +192,7 @@ TEST(Precisions, Tf32RoundsWhereFp32DoesNot) {
 
 TEST(Precisions, Fp16TakesItsLossScaleFromTheGraph) {
   Graph graph = build_graph(in_precision(golden_like(dense_case).spec, fp16));
-  Worker worker = start_stand_in();
+  Worker worker = start_mock();
   worker.load(graph);
   EXPECT_TRUE(std::isfinite(worker.gradient_norm().value));
   graph.loss_scale = 0x1p30;
@@ -201,30 +201,32 @@ TEST(Precisions, Fp16TakesItsLossScaleFromTheGraph) {
 }
 
 TEST(Rates, FollowTheDeviceClock) {
-  // One call takes 2 ms there, so the first product that is tried, of side 256, is long enough.
-  const Ceilings ceilings = start_stand_in().ceilings(bf16);
+  // One call takes 2 ms there, so the first matmul that is tried, of side 256, is long enough.
+  const Ceilings ceilings = start_mock().ceilings(bf16);
   EXPECT_NEAR(ceilings.flops_per_s * 2e-3, 2 * 256 * 256 * 256, 100);
   EXPECT_GT(ceilings.bytes_per_s, 0);
 }
 
-void expect_caught(const char* mistake, const char* start, const char* fault) {
-  Worker worker = start_stand_in(mistake);
+void expect_caught(const char* bug, const char* start, const char* fault) {
+  Worker worker = start_mock(bug);
   EXPECT_THAT(judge_on(worker, golden_like(start), fp32).faults, Contains(::testing::StartsWith(fault)))
       << start;
 }
 
-TEST(Mistake, ASwappedTransposeIsCaught) { expect_caught("swap-transpose", dense_case, "loss"); }
+TEST(InjectedBug, ASwappedTransposeIsCaught) { expect_caught("swap-transpose", dense_case, "loss"); }
 
-TEST(Mistake, AWrongGateOrderIsCaught) {
+TEST(InjectedBug, AWrongGateOrderIsCaught) {
   for (const char* start : {lstm_case, gru_case}) expect_caught("swap-gates", start, "loss");
 }
 
-TEST(Mistake, AWeightGradientLeftUnzeroedIsCaught) { expect_caught("stale-gradient", lstm_case, "the drop"); }
+TEST(InjectedBug, AWeightGradientLeftUnzeroedIsCaught) {
+  expect_caught("stale-gradient", lstm_case, "the drop");
+}
 
-TEST(StandIn, CanBeCheckedButNeverTimed) {
-  EXPECT_TRUE(start_stand_in().description().simulated);
+TEST(Mock, CanBeCheckedButNeverTimed) {
+  EXPECT_TRUE(start_mock().description().simulated);
   const Scratch scratch;
-  const std::string options = " --backend cudnn=cudnn-stand-in --case " + golden_like(dense_case).spec.id();
+  const std::string options = " --backend cudnn=cudnn-mock --case " + golden_like(dense_case).spec.id();
   EXPECT_THAT(scratch.run("dnnsweep check" + options).out, HasSubstr("1 passed, 0 failed"));
   for (const char* command : {"dnnsweep run -o rows.csv", "dnnsweep profile -o rows.csv"}) {
     const Outcome outcome = scratch.run(command + options);

@@ -12,9 +12,7 @@ namespace fs = std::filesystem;
 using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
 
-Description mock(const std::string& variables = "") {
-  return described("tests/bin/cudnn-stand-in", variables);
-}
+Description mock(const std::string& variables = "") { return described("tests/bin/cudnn-mock", variables); }
 
 class Libraries : public ::testing::Test {
  protected:

@@ -37,7 +37,7 @@ class Kernels : public testing::OnDevice {
   template <class Kernel>
   void run(const Kernel& kernel) {
     if constexpr (requires { kernel.width(); }) {
-      launch_teams(stream, kernel.count(), kernel.width(), kernel);
+      launch_groups(stream, kernel.count(), kernel.width(), kernel);
     } else {
       launch(stream, kernel.count(), kernel);
     }
@@ -113,7 +113,7 @@ TEST_F(Kernels, ComputeTheExactGelu) {
 }
 
 TEST_F(Kernels, TakeTheCrossEntropyOfLogitsFarFromZero) {
-  // With 3 classes most members of a team have no element.
+  // With 3 classes most threads of a group have no element.
   for (const Index classes : {3, 1001}) {
     for (const double offset : {-3000, 3000}) {
       const Numbers x = waves(classes, 9, offset);
@@ -177,7 +177,7 @@ TEST_F(Kernels, MaskASoftmaxAndZeroItsPadding) {
   expect_near(gradient, size, [&](Index i) { return weight(i) * (given[i] - expected[i / stride]); });
 }
 
-TEST_F(Kernels, NormaliseARowWhoseMeanDwarfsItsSpread) {
+TEST_F(Kernels, NormaliseARowWithALargeMeanAndSmallVariance) {
   constexpr Index size = 77;
   const Numbers x = waves(size, 1, 2000);
   const double mean = std::accumulate(x.begin(), x.end(), 0.0) / size;

@@ -1,7 +1,7 @@
-// The real cuDNN judges the backend's descriptors, and plans its graphs for a description of an H100.
+// The real cuDNN validates the backend's descriptors, and plans its graphs for a description of an H100.
 #include <gmock/gmock.h>
 
-#include "tests/backends/cudnn/simulated.hpp"
+#include "tests/backends/cudnn/start_mock.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -25,7 +25,7 @@ class Planning : public ::testing::TestWithParam<Precision> {
   }
 
   // The largest corners need more memory than an H100 has.
-  Worker worker = start_stand_in("h100,dry,mebibytes=1000000");
+  Worker worker = start_mock("h100,dry,mebibytes=1000000");
 };
 
 TEST_P(Planning, FindsEnginesAtTheCornersOfTheCnnGrid) {
@@ -44,7 +44,7 @@ TEST_P(Planning, FindsEnginesForTheRealModels) {
 TEST_P(Planning, FusesConvolutionsInInference) {
   for (const char* model : {"resnet50", "squeezenet", "retinanet"})
     EXPECT_THAT(plan(fmt::format("{}/batch=1/infer", model)).notes, ::testing::IsEmpty()) << model;
-  plan("mobilenet/batch=1/infer");  // cuDNN 9.19 fuses no ReLU6 in 16 bits, so this takes the plainer way
+  plan("mobilenet/batch=1/infer");  // cuDNN 9.19 fuses no ReLU6 in 16 bits, so this runs unfused
 }
 
 TEST_P(Planning, FusesAttentionInSixteenBits) {

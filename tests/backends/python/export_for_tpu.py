@@ -13,10 +13,10 @@ if __name__ == "__main__":
     for line in Path(sys.argv[1]).read_text().splitlines():
         program = Program(parse_graph(json.loads(line)))
         step = jax.jit(program.step, donate_argnums=0)
-        exported = jax.export.export(step, platforms=["tpu"])(*program.outlines())
+        exported = jax.export.export(step, platforms=["tpu"])(*program.shape_specs())
         lines = exported.mlir_module().splitlines()
-        products = [
+        matmuls = [
             each for each in lines if "stablehlo.dot_general" in each or "stablehlo.convolution" in each
         ]
-        strict = sum("HIGHEST" in each for each in products)
-        print(json.dumps({"platforms": exported.platforms, "products": len(products), "strict": strict}))
+        strict = sum("HIGHEST" in each for each in matmuls)
+        print(json.dumps({"platforms": exported.platforms, "matmuls": len(matmuls), "strict": strict}))

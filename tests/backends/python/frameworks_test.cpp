@@ -136,12 +136,12 @@ TEST_P(Framework, KeepsToOneThreadEvenUnpinned) {
 TEST_P(Framework, FlushesDenormalsOnEveryThread) {
   Builder b({.mode = Mode::infer});
   const TensorId tiny = b.seeded("input", Role::input, {512, 256}, {.scale = 1e-21});
-  const TensorId products = b.dense(tiny, Weights{b.parameter("weight", {256, 256}, 1e-21), {}});
-  b.softmax_loss(products);
+  const TensorId outputs = b.dense(tiny, Weights{b.parameter("weight", {256, 256}, 1e-21), {}});
+  b.softmax_loss(outputs);
   Worker worker = start(GetParam());
   worker.load(b.finish(), {.inspect = true});
   worker.run(1);
-  EXPECT_EQ(std::ranges::count(worker.read(products, Part::value), 0.0F), 512 * 256);
+  EXPECT_EQ(std::ranges::count(worker.read(outputs, Part::value), 0.0F), 512 * 256);
 }
 
 TEST_P(Framework, MeasuresCeilingsAndRefusesWhatTheDeviceLacks) {
@@ -276,9 +276,9 @@ TEST(Jax, LowersEveryModelForTheTpu) {
     Json lowered;
     replies >> lowered;
     EXPECT_EQ(lowered["platforms"], Json::array({"tpu"})) << id;
-    EXPECT_GT(lowered["products"], 0) << id;
-    // Unless a product asks for more, a TPU multiplies fp32 in bf16.
-    EXPECT_EQ(lowered["strict"], id.find("bf16") == std::string::npos ? lowered["products"] : Json(0)) << id;
+    EXPECT_GT(lowered["matmuls"], 0) << id;
+    // Unless a matmul asks for more, a TPU multiplies fp32 in bf16.
+    EXPECT_EQ(lowered["strict"], id.find("bf16") == std::string::npos ? lowered["matmuls"] : Json(0)) << id;
   }
 }
 
@@ -297,7 +297,7 @@ class PlainPython : public ::testing::Test {
     }
   }
 
-  /// Checks and runs an example worker, and gives the checksum of its row.
+  /// Checks and runs an example worker, and returns the checksum of its row.
   Checksum check_and_run(const std::string& program) {
     scratch.write("mine.py", program);
     const Outcome check =

@@ -17,7 +17,7 @@ from ..graph import Graph, Precision
 from ..library import describe_library, release
 from ..placement import Placement
 from ..protocol import Json, Model
-from .kernels import DTYPES, PRODUCTS
+from .kernels import DTYPES, MATMUL_PRECISIONS
 from .model import JaxModel
 
 _MAIN_LIBRARY = "libjax_common|xla_extension"  # the second in older releases
@@ -52,7 +52,7 @@ class JaxBackend:
     """XLA itself flushes denormals on every thread that computes."""
 
     def __init__(self, placement: Placement) -> None:
-        # Other workers take turns on the card.
+        # Other workers share the card, interleaved with this one.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         self._device = _find_device(placement.device)
         self._cpu = self._device.platform == "cpu"
@@ -75,7 +75,7 @@ class JaxBackend:
         }
 
     def _require(self, precision: Precision) -> None:
-        """XLA would compute these in another precision without a word."""
+        """XLA would compute these in another precision without a warning."""
         capability = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
         nvidia = int(capability) if capability.isdecimal() else None
         missing = {
@@ -97,12 +97,14 @@ class JaxBackend:
     def ceilings(self, precision: Precision) -> Json:
         self._require(precision)
 
-        def product(side: int) -> Probe:
-            # A reflection: repeated products with it neither overflow nor fade to zero.
+        def matmul(side: int) -> Probe:
+            # A Householder reflection: repeated matmuls with it neither overflow nor underflow.
             normal = np.random.default_rng(0).normal(size=(side, 1)).astype(np.float32)
             mirror = np.eye(side, dtype=np.float32) - 2 * normal * normal.T / np.square(normal).sum()
             first, second = (jnp.array(mirror, DTYPES[precision]) for _ in range(2))
-            return _chain(2 * side**3, partial(jnp.matmul, precision=PRODUCTS[precision]), first, second)
+            return _chain(
+                2 * side**3, partial(jnp.matmul, precision=MATMUL_PRECISIONS[precision]), first, second
+            )
 
         def streams(count: int) -> Iterator[Probe]:
             yield _chain(
@@ -110,4 +112,4 @@ class JaxBackend:
             )
             yield _chain(8 * count, lambda values: -values, jnp.ones(count))
 
-        return measure_ceilings(self._cpu, product, streams)
+        return measure_ceilings(self._cpu, matmul, streams)

@@ -18,8 +18,8 @@ Caches = dict[TensorId, tuple[Array, Array]]
 """Keys and values, each [batch, heads, length, E / heads], by the input of their node."""
 
 DTYPES = {"fp32": jnp.float32, "tf32": jnp.float32, "bf16": jnp.bfloat16, "fp16": jnp.float16}
-# Left alone, JAX multiplies fp32 in tf32 on a GPU and in bf16 on a TPU.
-PRODUCTS = {"fp32": "float32", "tf32": "tensorfloat32", "bf16": "bfloat16", "fp16": "bfloat16"}
+# By default, JAX multiplies fp32 in tf32 on a GPU and in bf16 on a TPU.
+MATMUL_PRECISIONS = {"fp32": "float32", "tf32": "tensorfloat32", "bf16": "bfloat16", "fp16": "bfloat16"}
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Trace:
 
     def run(self, nodes: list[Node]) -> Values:
         """Applies the function of each op's name."""
-        with jax.default_matmul_precision(PRODUCTS[self.graph.precision]):
+        with jax.default_matmul_precision(MATMUL_PRECISIONS[self.graph.precision]):
             for node in nodes:
                 op = node.op
                 if isinstance(op, ops.Dense | ops.LayerNorm | ops.SoftmaxLoss) and self[op.input].ndim == 4:
@@ -168,7 +168,7 @@ def _scan_layer(kind: str, from_inputs: Array, weight: Array, bias: Array) -> Ar
 def recurrent(op: ops.Recurrent, t: Trace) -> Array:
     x = t[op.input]
     for input_weight, state_weight, input_bias, state_bias in op.layers():
-        from_inputs = _biased(x @ t.matrix(input_weight), t[input_bias])  # one product for all positions
+        from_inputs = _biased(x @ t.matrix(input_weight), t[input_bias])  # one matmul for all positions
         x = _scan_layer(op.cell, from_inputs, t.matrix(state_weight), t[state_bias])
     return x
 

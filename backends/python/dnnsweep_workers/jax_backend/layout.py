@@ -1,4 +1,4 @@
-"""How tensors are stored: as XLA's kernels and Flax like them, and not in their logical order."""
+"""How tensors are stored: as XLA's kernels and Flax prefer them, and not in their logical order."""
 
 from ..graph import Graph
 from ..ops import Conv, Dense, Embedding, Recurrent, TensorId

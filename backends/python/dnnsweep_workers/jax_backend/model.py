@@ -30,7 +30,7 @@ class JaxModel:
         self._differentiate = jax.jit(partial(program.gradients, kept=graph.logits))
 
         host.require_memory(graph.least_bytes, host_memory_bytes)
-        state, fixed = program.outlines()
+        state, fixed = program.shape_specs()
         self._step = jax.jit(program.step, donate_argnums=0).lower(state, fixed).compile()
         self._memory_bytes = _peak_bytes(self._step)
         host.require_memory(self._memory_bytes or 0, host_memory_bytes)

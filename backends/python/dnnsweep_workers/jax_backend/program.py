@@ -49,14 +49,14 @@ class Program:
         value = seeded(self.graph.tensors[tensor], self.graph.seed)
         return np.ascontiguousarray(value.transpose(self.axes[tensor]), self.stored_type(tensor))
 
-    def outline(self, tensor: TensorId) -> jax.ShapeDtypeStruct:
+    def shape_spec(self, tensor: TensorId) -> jax.ShapeDtypeStruct:
         shape = self.graph.tensors[tensor].shape
         return jax.ShapeDtypeStruct([shape[axis] for axis in self.axes[tensor]], self.stored_type(tensor))
 
-    def outlines(self) -> tuple[State, Values]:
+    def shape_specs(self) -> tuple[State, Values]:
         """The arguments of a step as shapes and types, which is all that compiling it takes."""
-        fixed = {each: self.outline(each) for each in self.fixed}
-        weights = {each: self.outline(each) for each in self.trained}
+        fixed = {each: self.shape_spec(each) for each in self.fixed}
+        weights = {each: self.shape_spec(each) for each in self.trained}
         slots = {each: (weights[each],) * len(FIRST_SLOTS[self.graph.optimizer]) for each in weights}
         caches, _ = jax.eval_shape(self.prefill, fixed)
         return State(jax.ShapeDtypeStruct((), np.int32), weights, slots, caches), fixed

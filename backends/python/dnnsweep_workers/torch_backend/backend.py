@@ -104,7 +104,7 @@ class TorchBackend:
     def ceilings(self, precision: Precision) -> Json:
         self.use_precision(precision)
 
-        def product(side: int) -> Probe:
+        def matmul(side: int) -> Probe:
             a, b, c = (torch.rand(3, side, side, device=self.device) - 0.5).to(DTYPES[precision])
             return self._probe(2 * side**3, lambda: torch.mm(a, b, out=c))
 
@@ -120,6 +120,6 @@ class TorchBackend:
             )
             return self._probe(2 * len(x) * 28 * 28 * weight.numel(), lambda: torch.conv2d(x, weight))
 
-        # On a CPU, fp32 convolutions go to oneDNN and products to a BLAS, which may be far slower.
+        # On a CPU, fp32 convolutions go to oneDNN and matmuls to a BLAS, which may be far slower.
         others = [convolution()] if self._cpu and precision == "fp32" else []
-        return measure_ceilings(self._cpu, product, streams, others)
+        return measure_ceilings(self._cpu, matmul, streams, others)

@@ -34,7 +34,7 @@ def dense(op: ops.Dense, v: Values) -> Tensor:
 def conv(op: ops.Conv, v: Values) -> Tensor:
     bias = None if op.bias is None else v[op.bias]
     x, weight = v[op.input], v[op.weight]
-    # A filter with one place to stand needs no stride, and with one the bf16 weight gradient is wrong.
+    # A filter with only one position needs no stride, and with a stride the bf16 weight gradient is wrong.
     strides = [1 if x.shape[axis] + 2 * op.padding == weight.shape[axis] else op.stride for axis in (2, 3)]
     # oneDNN's strided 1 x 1 weight gradient overruns its memory on less than a vector of channels.
     narrow = weight.shape[2] == 1 and op.padding == 0 and weight.shape[1] < 16
@@ -128,7 +128,7 @@ def cached_attention(
 
 
 def _make_cache(op: ops.CachedAttention, graph: Graph, device: torch.device, v: Values) -> list[Tensor]:
-    """The keys and the values, each [batch, heads, length, E / heads], and the index of their last place."""
+    """The keys and the values, each [batch, heads, length, E / heads], and their last position."""
     qkv = torch.zeros(graph.tensors[op.input].shape, dtype=DTYPES[graph.precision], device=device)
     if op.past is not None:
         qkv = torch.cat([v[op.past], qkv], 1)

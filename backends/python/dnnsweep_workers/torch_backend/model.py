@@ -64,7 +64,7 @@ class TorchModel:
             self._given = prefilled
         if graph.training:
             self._prepare_training()
-        self._rehearse()
+        self._warm_up()
 
     def _program(self, calls: list[Call]) -> Forward:
         return compile_calls(self._graph.step, calls) if self._compiled else partial(execute, calls)
@@ -90,7 +90,7 @@ class TorchModel:
         mixed = dtype != torch.float32
         self._autocast = partial(torch.autocast, self._device.type, dtype) if mixed else nullcontext
 
-    def _rehearse(self) -> None:
+    def _warm_up(self) -> None:
         """One step that changes nothing, so that compiling and tuning belong to loading."""
         if not self._graph.training:
             self.run(1)
@@ -103,7 +103,8 @@ class TorchModel:
         self._synchronize()
 
     def _differentiate(self, forward: Forward) -> None:
-        # Gradients go where zero_grad() usually stands. Freed after the update, malloc returns their pages.
+        # Gradients are freed here, as by zero_grad(). If freed after the update, malloc would return their
+        # pages.
         for weight in self._weights:
             weight.grad = None
         self._last = {}

@@ -54,15 +54,15 @@ def _compile_stage(calls: list[Call], live: list[TensorId]) -> Callable[[Values]
 
 
 def compile_calls(nodes: list[Node], calls: list[Call]) -> Callable[[Values], Values]:
-    """torch.compile leaves nn.LSTM and its kin to run eagerly, so the stretches around them compile apart."""
+    """torch.compile leaves recurrent modules to run eagerly, so the segments around them compile apart."""
     stages: list[Callable[[Values], Values]] = []
     for eager, group in groupby(
         zip(nodes, calls, strict=True), lambda pair: isinstance(pair[0].op, Recurrent)
     ):
-        stretch = [call for _, call in group]
-        dropped = {each for call in stretch for each in call.last_read}
-        live = [call.output for call in stretch if call.output not in dropped]
-        stages.append(partial(execute, stretch) if eager else _compile_stage(stretch, live))
+        segment = [call for _, call in group]
+        dropped = {each for call in segment for each in call.last_read}
+        live = [call.output for call in segment if call.output not in dropped]
+        stages.append(partial(execute, segment) if eager else _compile_stage(segment, live))
 
     def program(values: Values) -> Values:
         for stage in stages:

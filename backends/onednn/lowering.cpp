@@ -1,0 +1,110 @@
+#include "backends/onednn/lowering.hpp"
+
+#include "models/graph/seeded.hpp"
+
+namespace dnnsweep::onednn {
+
+CpuLowering::CpuLowering(Graph graph, bool inspect)
+    : Lowering(std::move(graph), inspect), parameters_(*this) {
+  lower_graph();
+}
+
+Layout CpuLowering::layout(TensorId id) const {
+  return shape(id).size() == 4 ? Layout(shape(id), type(), Tag::nhwc) : row_major(shape(id), type());
+}
+
+dnnl::prop_kind CpuLowering::forward() const {
+  return settings().training() ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
+}
+
+Scratchpad CpuLowering::allocate_scratchpad(std::int64_t bytes_each) {
+  constexpr std::int64_t alignment = 128;  // processors fetch cache lines in pairs
+  bytes_each = (bytes_each + alignment - 1) / alignment * alignment;
+  return {program().allocate(product({bytes_each, thread_count()})), bytes_each};
+}
+
+Buffer CpuLowering::saved(TensorId id) {
+  if (!dropped_.contains(id)) return value(id);
+  const Buffer again = allocate_like(id);
+  dropped_[id](again);
+  return again;
+}
+
+Step CpuLowering::step_of(const dnnl::primitive_desc_base& description,
+                          const std::vector<Argument>& arguments) {
+  std::vector<int> roles;
+  std::vector<Buffer> uses;
+  for (const auto& [role, buffer] : arguments) {
+    if (!buffer) continue;
+    roles.push_back(role);
+    uses.push_back(buffer);
+  }
+  const Primitive primitive(description, roles);
+  uses.push_back(program().allocate(primitive.scratch_bytes()));
+  const auto run = [primitive, uses, addresses = std::vector<const void*>(roles.size())]() mutable {
+    for (std::size_t i = 0; i < addresses.size(); ++i) addresses[i] = uses[i].data();
+    primitive.run(addresses, uses.back().data());
+  };
+  return {.label = {.kernel = primitive.kernel()}, .uses = uses, .run = run};
+}
+
+void CpuLowering::emit_primitive(const dnnl::primitive_desc_base& description,
+                                 const std::vector<Argument>& arguments) {
+  const Step step = step_of(description, arguments);
+  emit(step.label.kernel, step.uses, step.run);
+}
+
+Buffer CpuLowering::reordered(Buffer buffer, const Layout& from, const Layout& to, bool once) {
+  if (from == to) return buffer;
+  const Buffer copy = allocate(to);
+  const Step step = step_of(reorder(from, to), {{DNNL_ARG_FROM, buffer}, {DNNL_ARG_TO, copy}});
+  if (once) {
+    emit_in(Phase::setup, step.label.kernel, step.uses, step.run);
+  } else {
+    emit_reorder(step.label.kernel, buffer.bytes() + copy.bytes(), step.uses, step.run);
+  }
+  return copy;
+}
+
+void CpuLowering::emit_addition(Precision precision, std::int64_t count, Buffer total, Buffer term,
+                                std::int64_t terms) {
+  const auto add = [=]<class T>(Thread thread) {
+    const Range mine = thread.share(count, line_floats);
+    for (std::int64_t i = 0; i < terms; ++i) {
+      accumulate(term.data<T>() + i * count + mine.begin, mine.size(), total.data<T>() + mine.begin);
+    }
+  };
+  emit("dnnsweep:add", {total, term}, parallel(count * terms, vectorised(precision, add)));
+}
+
+std::function<void()> CpuLowering::parallel(std::int64_t elements, Loop loop) {
+  return [elements, loop = std::move(loop)] { run_loop(elements, loop); };
+}
+
+std::function<void()> CpuLowering::filling(Buffer buffer, float value) {
+  const std::int64_t count = buffer.bytes() / 4;
+  return parallel(count, vectorised<float>([=]<class T>(Thread thread) {
+                    const Range mine = thread.share(count, line_floats);
+                    T* values = buffer.data<T>();
+#pragma omp simd
+                    for (std::int64_t i = mine.begin; i < mine.end; ++i) values[i] = value;
+                  }));
+}
+
+Backward CpuLowering::lower_node(const Node& node) {
+  return std::visit([&](const auto& op) { return lower(*this, op, node.output); }, node.op);
+}
+
+void CpuLowering::emit_seeding(TensorId id, Buffer buffer) {
+  const Tensor& tensor = graph()[id];
+  if (tensor.role != Role::indices) return set_value(id, parameters_.seeded(id, layout(id)));
+  emit_in(Phase::setup, "dnnsweep:seed", {buffer}, [&tensor, buffer, seed = settings().seed] {
+    fill_indices(tensor, seed, 0, std::span(buffer.data<std::int32_t>(), tensor.size()));
+  });
+}
+
+void CpuLowering::emit_sum(TensorId id, Buffer total, Buffer term) {
+  emit_addition(settings().precision, graph()[id].size(), total, term);
+}
+
+}  // namespace dnnsweep::onednn

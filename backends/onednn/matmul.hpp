@@ -1,0 +1,59 @@
+// The matmuls of training. A large one in fp32 is split into tiles, each a single-threaded call of oneDNN. A
+// heuristic on the shapes chooses the axis to split, and between sgemm and the matmul primitive.
+#pragma once
+
+#include "backends/onednn/lowering.hpp"
+
+namespace dnnsweep::onednn {
+
+/// A dense row-major or column-major matrix.
+struct Matrix {
+  Layout layout;
+  Buffer buffer;
+
+  Matrix transposed() const { return {onednn::transposed(layout), buffer}; }
+  std::int64_t rows() const { return layout.get_dims()[0]; }
+  std::int64_t columns() const { return layout.get_dims()[1]; }
+  bool is_row_major() const { return layout == matrix(rows(), columns(), layout.get_data_type()); }
+};
+
+/// Ranges of a matmul's M, N and K axes.
+struct Tile {
+  Range rows, columns, depth;
+};
+
+/// out = a b, or out += a b, where out is row-major.
+struct Matmul {
+  Matmul(const Matrix& left, const Matrix& right, const Matrix& result, bool add);
+
+  /// Empty if it is faster without tiling.
+  std::vector<Tile> tiles() const;
+  /// Computes a tile in `to`, which has out's shape. Inside a parallel loop it runs on the calling thread
+  /// alone.
+  void sgemm(const Tile& tile, float* to, bool add) const;
+
+  Buffer a, b, out;
+  Tile full;
+  bool a_row_major, b_row_major;
+  bool fp32;
+  bool adding;
+};
+
+/// Emits a tiled matmul with a row-major left operand. finish(Tile) is called on each tile while it is in
+/// cache, and may access `uses`.
+template <class Finish>
+void emit_tiled(CpuLowering& cpu, const Matmul& p, std::vector<Buffer> uses, const Finish& finish) {
+  uses.insert(uses.end(), {p.a, p.b, p.out});
+  cpu.emit("sgemm:tiles", uses,
+           CpuLowering::parallel(vectorised<float>([=, tiles = p.tiles()]<class T>(Thread thread) {
+             thread.for_each_task(std::ssize(tiles), [&](std::int64_t tile) {
+               p.sgemm(tiles[tile], p.out.data<float>(), p.adding);
+               finish(tiles[tile]);
+             });
+           })));
+}
+
+/// Emits out = a b, or out += a b.
+void emit_matmul(CpuLowering& cpu, const Matrix& a, const Matrix& b, const Matrix& out, bool adding);
+
+}  // namespace dnnsweep::onednn

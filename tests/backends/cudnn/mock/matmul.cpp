@@ -1,0 +1,211 @@
+// cuBLASLt's matmul and its heuristic. The descriptors are the real library's.
+#include <cublasLt.h>
+
+#include <cmath>
+
+#include "tests/backends/cudnn/mock/handle.hpp"
+#include "tests/backends/cudnn/mock/switches.hpp"
+
+using namespace dnnsweep::mock;
+
+struct cublasLtContext {};
+
+namespace {
+
+constexpr std::size_t workspace_bytes = 16384;
+
+/// What the heuristic stores in an algorithm, for the matmul to check its arguments against.
+enum Word { is_second_word, epilogue_word, workspace_word, first_alignment_word };
+
+cublasStatus_t cublas_call(const Body& body, const Place& place = Place::current()) {
+  const auto reason = attempt(body, place);
+  if (!reason) return CUBLAS_STATUS_SUCCESS;
+  if (reason == Reason::unsupported) return CUBLAS_STATUS_NOT_SUPPORTED;
+  return reason == Reason::misuse ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+template <class T, class Descriptor, class Name>
+T attribute(cublasStatus_t (*get)(Descriptor, Name, void*, size_t, size_t*), Descriptor descriptor,
+            Name name) {
+  T value{};
+  std::size_t written = 0;
+  require(descriptor && get(descriptor, name, static_cast<void*>(&value), sizeof value, &written) ==
+                            CUBLAS_STATUS_SUCCESS,
+          "a descriptor cannot be read");
+  return value;
+}
+
+/// [batch, rows, columns].
+View matrix(const char* name, cublasLtMatrixLayout_t layout) {
+  const auto get = cublasLtMatrixLayoutGetAttribute;
+  const auto type = attribute<cudaDataType_t>(get, layout, CUBLASLT_MATRIX_LAYOUT_TYPE);
+  const auto rows = attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_ROWS);
+  const auto columns = attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_COLS);
+  const auto leading = attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_LD);
+  require(type == CUDA_R_32F || type == CUDA_R_16F || type == CUDA_R_16BF, "the mock lacks the type of {}",
+          name);
+  require(attribute<std::int32_t>(get, layout, CUBLASLT_MATRIX_LAYOUT_ORDER) == CUBLASLT_ORDER_COL,
+          "the mock has column-major matrices only");
+  require(rows > 0 && columns > 0 && leading >= rows, "{} is {} by {} with a leading dimension of {}", name,
+          rows, columns, leading);
+  return {name,
+          type == CUDA_R_32F   ? Type::fp32
+          : type == CUDA_R_16F ? Type::fp16
+                               : Type::bf16,
+          {attribute<std::int32_t>(get, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT), rows, columns},
+          {attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET), 1, leading}};
+}
+
+View transposed(View view) {
+  std::swap(view.sizes[1], view.sizes[2]);
+  std::swap(view.strides[1], view.strides[2]);
+  return view;
+}
+
+/// D = epilogue(alpha * a * b + beta * c), where a and b are A and B after their transpositions.
+struct Matmul {
+  Matmul(cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a_layout, cublasLtMatrixLayout_t b_layout,
+         cublasLtMatrixLayout_t c_layout, cublasLtMatrixLayout_t d_layout)
+      : a(matrix("A", a_layout)),
+        b(matrix("B", b_layout)),
+        c(matrix("C", c_layout)),
+        d(matrix("D", d_layout)) {
+    const auto setting = [&](cublasLtMatmulDescAttributes_t name) {
+      return attribute<std::int32_t>(cublasLtMatmulDescGetAttribute, operation, name);
+    };
+    if (setting(CUBLASLT_MATMUL_DESC_TRANSA) != CUBLAS_OP_N) a = transposed(a);
+    if (setting(CUBLASLT_MATMUL_DESC_TRANSB) != CUBLAS_OP_N) b = transposed(b);
+    if (switches().swap_transpose && a.sizes[1] == a.sizes[2]) a = transposed(a);
+    require(a.sizes == Sizes{d.sizes[0], d.sizes[1], b.sizes[1]} &&
+                b.sizes == Sizes{d.sizes[0], a.sizes[2], d.sizes[2]} && c.sizes == d.sizes,
+            "the sizes of the matrices do not fit together");
+
+    const auto compute = setting(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
+    require((compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_FAST_TF32) &&
+                setting(CUBLASLT_MATMUL_DESC_SCALE_TYPE) == CUDA_R_32F,
+            "the mock has fp32 sums and factors only");
+    require(a.type == b.type && c.type == d.type && (d.type == a.type || d.type == Type::fp32) &&
+                (compute == CUBLAS_COMPUTE_32F || a.type == Type::fp32),
+            "the types of the matrices do not go together");
+    multiplied = compute == CUBLAS_COMPUTE_32F ? Type::fp32 : Type::tf32;
+
+    epilogue = setting(CUBLASLT_MATMUL_DESC_EPILOGUE);
+    require(epilogue == CUBLASLT_EPILOGUE_DEFAULT || (epilogue & ~CUBLASLT_EPILOGUE_RELU_BIAS) == 0,
+            "the mock has the bias and ReLU epilogues only");
+    bias = {
+        "the bias",
+        d.type,
+        d.sizes,
+        {0, 1, 0},
+        attribute<const void*>(cublasLtMatmulDescGetAttribute, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER)};
+    require(has(CUBLASLT_EPILOGUE_BIAS) == (bias.address != nullptr),
+            "a bias goes with a bias epilogue, and only so");
+  }
+
+  bool has(cublasLtEpilogue_t part) const { return (epilogue & part) != 0; }
+
+  /// Computes the transpose, whose rows are contiguous.
+  void run(const Blend& blend) const {
+    Array sums = gemm(transposed(b).read().rounded(multiplied), transposed(a).read().rounded(multiplied));
+    for (float& sum : sums.values) sum *= blend.alpha;
+    const auto add = [&](const View& view, float factor) {
+      const Array term = transposed(view).read();
+      for (Index i = 0; i < sums.count(); ++i) sums[i] += factor * term[i];
+    };
+    if (blend.beta != 0) add(c, blend.beta);
+    if (has(CUBLASLT_EPILOGUE_BIAS)) add(bias, 1);
+    if (has(CUBLASLT_EPILOGUE_RELU))
+      for (float& sum : sums.values) sum = std::max(sum, 0.0F);
+    transposed(d).write(std::move(sums));
+  }
+
+  View a, b, c, d, bias;
+  Type multiplied = Type::fp32;
+  std::uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+};
+
+}  // namespace
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  return cublas_call([&] { *handle = new cublasLtContext; });
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  delete handle;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return last_refusal().c_str(); }
+
+cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* algorithm,
+                                                    cublasLtMatmulAlgoConfigAttributes_t /*name*/,
+                                                    void* value, size_t bytes, size_t* written) {
+  return cublas_call([&] {
+    require(algorithm && bytes == sizeof(std::int32_t), "the mock has only an algorithm's 32-bit attributes");
+    *static_cast<std::int32_t*>(value) = static_cast<std::int32_t>(algorithm->data[is_second_word]);
+    if (written) *written = bytes;
+  });
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t preference, int wanted,
+                                              cublasLtMatmulHeuristicResult_t results[], int* found) {
+  return cublas_call([&] {
+    require(handle && wanted > 0, "no handle, or no room for a result");
+    const Matmul matmul(operation, a, b, c, d);
+    *found = switches().no_epilogues && matmul.epilogue != CUBLASLT_EPILOGUE_DEFAULT ? 0 : 1;
+    if (*found == 0) return;
+    const auto get = cublasLtMatmulPreferenceGetAttribute;
+    const auto allowed = attribute<std::uint64_t>(get, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
+    results[0] = {};
+    results[0].algo.data[epilogue_word] = matmul.epilogue;
+    results[0].algo.data[workspace_word] = results[0].workspaceSize =
+        std::min<std::size_t>(allowed, workspace_bytes);
+    int word = first_alignment_word;
+    for (const auto name :
+         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+          CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
+      results[0].algo.data[word++] = attribute<std::uint32_t>(get, preference, name);
+    if (!switches().second_cost || wanted < 2) return;
+    results[(*found)++] = results[0];
+    results[1].algo.data[is_second_word] = 1;
+  });
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, const void* alpha,
+                              const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* c,
+                              cublasLtMatrixLayout_t c_layout, void* d, cublasLtMatrixLayout_t d_layout,
+                              const cublasLtMatmulAlgo_t* algorithm, void* workspace_data,
+                              size_t workspace_size, cudaStream_t stream) {
+  return cublas_call([&] {
+    require(handle && algorithm, "the mock needs a handle and an algorithm");
+    const Blend blend(alpha, beta);
+    Matmul matmul(operation, a_layout, b_layout, c_layout, d_layout);
+    require(algorithm->data[epilogue_word] == matmul.epilogue,
+            "the algorithm was found for another epilogue");
+    int word = first_alignment_word;
+    for (const auto& [view, address] :
+         {std::pair{&matmul.a, a}, {&matmul.b, b}, {&matmul.c, c}, {&matmul.d, d}}) {
+      view->address = address;
+      if (view != &matmul.c || blend.beta != 0) view->check();
+      view->region().check(algorithm->data[word++]);
+    }
+    matmul.d.check_writable();
+    matmul.bias.region().check(16);
+    const Region workspace =
+        scratch("the workspace", workspace_data, workspace_size, algorithm->data[workspace_word]);
+    workspace.check(256);
+    matmul.d.region().check_apart_from(
+        {matmul.a.region(), matmul.b.region(), matmul.bias.region(), workspace});
+    if (c != d || matmul.c.strides != matmul.d.strides)
+      matmul.d.region().check_apart_from({matmul.c.region()});
+    const auto work = [=] {
+      workspace.poison();
+      matmul.run(blend);
+    };
+    enqueue(stream, work, algorithm->data[is_second_word] == 0 ? 1 : switches().second_cost.value());
+  });
+}

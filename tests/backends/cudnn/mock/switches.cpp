@@ -1,0 +1,48 @@
+#include "tests/backends/cudnn/mock/switches.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <map>
+#include <sstream>
+#include <string>
+
+namespace dnnsweep::mock {
+namespace {
+
+Switches parse(const char* text) {
+  const std::map<std::string, bool Switches::*> flags = {{"no-capture", &Switches::no_capture},
+                                                         {"no-engines", &Switches::no_engines},
+                                                         {"no-plans", &Switches::no_plans},
+                                                         {"no-epilogues", &Switches::no_epilogues},
+                                                         {"no-fused-norm", &Switches::no_fused_norm},
+                                                         {"h100", &Switches::h100},
+                                                         {"dry", &Switches::dry},
+                                                         {"swap-transpose", &Switches::swap_transpose},
+                                                         {"swap-gates", &Switches::swap_gates},
+                                                         {"stale-gradient", &Switches::stale_gradient}};
+  Switches result;
+  std::istringstream words(text ? text : "");
+  for (std::string word; std::getline(words, word, ',');) {
+    if (flags.contains(word)) {
+      result.*flags.at(word) = true;
+    } else if (word.starts_with("mebibytes=")) {
+      result.memory_bytes = std::stoull(word.substr(word.find('=') + 1)) << 20;
+    } else if (word.starts_with("second-cost=")) {
+      result.second_cost = std::stod(word.substr(word.find('=') + 1));
+    } else {
+      fmt::print(stderr, "DNNSWEEP_MOCK: unknown switch '{}'\n", word);
+      std::_Exit(2);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+const Switches& switches() {
+  static const Switches parsed = parse(std::getenv("DNNSWEEP_MOCK"));
+  return parsed;
+}
+
+}  // namespace dnnsweep::mock

@@ -1,0 +1,33 @@
+// Fault injection for tests: the comma-separated words of DNNSWEEP_MOCK.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+namespace dnnsweep::mock {
+
+struct Switches {
+  // What a real device may refuse.
+  bool no_capture = false;
+  bool no_engines = false;    // only the fallback list has engines, and only for single operations
+  bool no_plans = false;      // all engines are listed, but only those can be planned
+  bool no_epilogues = false;  // cuBLASLt finds algorithms for plain matmuls alone
+  bool no_fused_norm = false;
+  std::size_t memory_bytes = std::size_t{4} << 30;
+
+  // If set, a second engine or algorithm follows the first, and takes this many times as long.
+  std::optional<double> second_cost = {};
+
+  bool h100 = false;  // engines and plans come from the real cuDNN, for a description of an H100
+  bool dry = false;   // calls are checked but their work is dropped, so that a model of any size loads
+
+  // Bugs that a backend could have, injected at the API boundary to show that the tests detect them.
+  bool swap_transpose = false;  // of a square first operand
+  bool swap_gates = false;      // the first two of a cell
+  bool stale_gradient = false;  // a cell's weight gradient is zeroed before the first pass only
+};
+
+/// Ends the process on a word that it does not know.
+const Switches& switches();
+
+}  // namespace dnnsweep::mock
