@@ -27,7 +27,11 @@ function(dnnsweep_test name)
     set(slow LABELS slow-ci COST 1000)
   endif()
   set(discovery ${DNNSWEEP_DISCOVERY} TEST_PREFIX "${name}:")
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "-*Slow*" PROPERTIES TIMEOUT 600)
+  # These tests check only numerical results. Beside another test, spinning OpenMP threads make them three times slower.
+  set(numerical "*Agree*:*Tiling*:Torch.CompilesA*:Torch.RunsTheSameModels*")
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "${numerical}-*Slow*"
+    PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 600)
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "-*Slow*:${numerical}" PROPERTIES TIMEOUT 600)
   gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "*Slow*" PROPERTIES ${slow} TIMEOUT 3600)
 endfunction()
 
