@@ -83,9 +83,14 @@ Finding judge_change(const Pair& pair, const WorkCheck& work, const Change& chan
   } else if (pair.remeasured() && !pair.baseline_build.empty()) {
     add_note(finding, "BASE's build was left out: " + why_baseline_build_is_unusable(pair));
   }
-  if (change.possible_regression && change.reference_slowdown > busy_slowdown) {
+  if (change.possible_regression && !change.paired && change.reference_slowdown > busy_slowdown) {
     add_note(finding,
              fmt::format("the reference cases stayed {:.0f}% slow", 100 * *change.reference_slowdown));
+  }
+  for (const auto& [side, row] :
+       {std::pair("BASE", last_timed(pair.baseline)), std::pair("NEW", &pair.row())}) {
+    if (row->message.find("less time than passed on the suite's clock") == std::string::npos) continue;
+    add_note(finding, fmt::format("{}'s worker reported less time than passed on the suite's clock", side));
   }
   if (contradicts_rounds(*last_timed(pair.baseline)) || contradicts_rounds(pair.row())) {
     add_note(finding, "step_ms contradicts round_ms, so the rounds were scaled to it");

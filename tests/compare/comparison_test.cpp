@@ -133,6 +133,14 @@ TEST(Verdict, BelievesAnEditedStepTime) {
   EXPECT_THAT(judged[1].note, HasSubstr("step_ms contradicts round_ms"));
 }
 
+TEST(Verdict, NotesAWorkerThatReportedTooLittleTime) {
+  Rows candidate = steady_run({1});
+  candidate[0].message = "the worker reports far less time than passed on the suite's clock";
+  const Judged judged(steady_run(), candidate);
+  EXPECT_THAT(judged[1].note, HasSubstr("NEW's worker reported less time"));
+  EXPECT_EQ(judged[2].note, "");
+}
+
 TEST(Verdict, OfCasesWithoutTwoTimes) {
   const Rows baseline{steady(1, 10),
                       steady(2, 10),
