@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* examples = R"(Examples:
   dnnsweep import tpu_fc.json --platform tpu-v2 -o tpu.csv
-  dnnsweep import mine.json --platform t4 --precision fp16 --peak-tflops 65 --bandwidth-gb 320 -o t4.csv)";
+  dnnsweep import mine.json --platform t4 --precision fp16 --peak-tflops 65 --bandwidth-gb 320)";
 
 struct Arguments {
   std::string file;

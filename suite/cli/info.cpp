@@ -88,7 +88,8 @@ void print_model(const Family& family) {
   print_entry(family.name, family.summary);
   for (const auto& [key, meaning, fallback] : family.hyperparameters) {
     std::string text = fmt::format("  {:<10} {}", name_of(key), meaning);
-    if (!choices(key).empty()) text += fmt::format(": {}", fmt::join(choices(key), ", "));
+    const bool lists_choices = choices(key).empty() || text.find(choices(key).back()) != std::string::npos;
+    if (!lists_choices) text += fmt::format(": {}", fmt::join(choices(key), ", "));
     if (fallback != 0) text += fmt::format(" (default {})", fallback);
     print_entry("", text, 33);
   }

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
 
 #include "suite/cli/case_table.hpp"
 #include "suite/io/quantity.hpp"
@@ -23,23 +23,32 @@ Colour colour_of(std::string_view status) {
   return named && is_failure(*named) ? Colour::red : Colour::yellow;
 }
 
-}  // namespace
-
-std::string format_results_table(std::span<const Row> rows, const Screen& screen) {
-  if (rows.empty()) return "";
-  std::vector<const Row*> shown;
-  std::map<std::string_view, std::size_t> case_order;
+/// By case in the file's order, and then by platform. Of a long file, the failures and then the first rows.
+std::vector<const Row*> rows_to_show(std::span<const Row> rows) {
+  std::unordered_map<std::string_view, std::size_t> indices;
+  std::vector<std::vector<const Row*>> by_case;
   for (const Row& row : rows) {
-    shown.push_back(&row);
-    case_order.try_emplace(row.id, case_order.size());
+    const auto [entry, is_new] = indices.try_emplace(row.id, by_case.size());
+    if (is_new) by_case.emplace_back();
+    by_case[entry->second].push_back(&row);
   }
-  std::ranges::sort(shown, {}, [&](const Row* row) {
-    return std::tie(case_order.at(row->id), row->backend, row->threads);
-  });
+  std::vector<const Row*> shown;
+  for (std::vector<const Row*>& group : by_case) {
+    std::ranges::sort(group, {}, [](const Row* row) { return std::tie(row->backend, row->threads); });
+    shown.insert(shown.end(), group.begin(), group.end());
+  }
   if (shown.size() > most_rows) {
     std::ranges::stable_partition(shown, is_failure, &Row::status);
     shown.resize(most_rows);
   }
+  return shown;
+}
+
+}  // namespace
+
+std::string format_results_table(std::span<const Row> rows, const Screen& screen) {
+  if (rows.empty()) return "";
+  const std::vector<const Row*> shown = rows_to_show(rows);
   const bool backends_vary =
       std::ranges::count(rows, rows.front().backend, &Row::backend) != std::ssize(rows);
   const bool threads_vary = std::ranges::count(rows, rows.front().threads, &Row::threads) != std::ssize(rows);

@@ -33,7 +33,7 @@ TEST_F(RunCommand, PrintsATableAndSaysWhereTheResultsAre) {
   const Outcome outcome = scratch.run("FAKE_STEP_MS=2.5 dnnsweep run --threads 1 sweep.yaml");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, ContainsRegex("fc/layers=1/nodes=4/input=3/output=2/batch=3/train +2.50 "));
-  EXPECT_THAT(outcome.err, ContainsRegex("\n0/3 done, about [^\n]* left"));
+  EXPECT_THAT(outcome.err, ContainsRegex("\n0/9 rounds done, about [^\n]* left"));
   EXPECT_EQ(outcome.err.find_first_of("\r\033"), std::string::npos);
   const auto file = std::filesystem::directory_iterator(scratch.path() / "results")->path();
   EXPECT_THAT(outcome.err, HasSubstr("3 rows (3 ok) in results/" + file.filename().string()));
@@ -48,7 +48,7 @@ TEST_F(RunCommand, RedrawsOneLineOnATerminal) {
   ASSERT_EQ(run("--set rounds=1 2>" + name, "TERM=xterm").status, 0);
   std::array<char, 4096> shown{};
   ASSERT_GT(read(terminal.get(), shown.data(), shown.size() - 1), 0);
-  EXPECT_THAT(shown.data(), ContainsRegex("\r\033\\[K\\[[# ]+\\] 2/3 done"));
+  EXPECT_THAT(shown.data(), ContainsRegex("\r\033\\[K\\[[# ]+\\] 2/3 rounds"));
 }
 
 TEST_F(RunCommand, WritesOnlyCsvToStandardOutput) {
@@ -57,7 +57,7 @@ TEST_F(RunCommand, WritesOnlyCsvToStandardOutput) {
   EXPECT_EQ(std::ranges::count(scratch.read("piped.csv"), '\n'), 4);
 }
 
-TEST_F(RunCommand, NeverOverwritesUnasked) {
+TEST_F(RunCommand, OverwritesOnlyOnRequest) {
   scratch.write("out.csv", "precious\n");
   EXPECT_EQ(run().status, 2);
   EXPECT_EQ(run("--resume").status, 2);
@@ -105,7 +105,7 @@ TEST_F(RunCommand, RefusesABackendWithoutADevice) {
   }
 }
 
-TEST_F(RunCommand, TakesFindingsAsSuccessBesideAnOkRow) {
+TEST_F(RunCommand, SucceedsWithUnsupportedAndOutOfMemoryRowsIfOneIsOk) {
   EXPECT_EQ(run("", "FAKE_FAULT_1=unsupported FAKE_FAULT_2=out_of_memory").status, 0);
   EXPECT_THAT(statuses(), ElementsAre("unsupported", "out_of_memory", "ok"));
   EXPECT_EQ(run("--overwrite", "FAKE_FAULT=unsupported").status, 1);
@@ -161,7 +161,7 @@ TEST_F(PlanCommand, NeedsNoBackend) {
   EXPECT_THAT(outcome.out, HasSubstr("3 cases"));
 }
 
-TEST_F(InfoCommand, GivesEachBackendsDeviceOrObstacle) {
+TEST_F(InfoCommand, GivesEachBackendsDeviceOrWhyItCannotRun) {
   // A copy of the program has no backend beside it.
   const Outcome all = scratch.run(
       "cp $(command -v dnnsweep) . && ln -s $(command -v fake-worker) dnnsweep-backend-mine && PATH=$PWD "

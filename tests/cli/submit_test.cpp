@@ -21,14 +21,14 @@ measure: {rounds: 1, repeats: 2, warmup: 1ms, sample_time: 1ms}
 sweeps: [{model: fc, layers: 1, nodes: 8, input: 8, output: 4, batch: [1, 2, 3, 4, 5, 6]}]
 )";
 
-/// Means something to a shell, to a #SBATCH line and to the pattern of a log's name.
+/// Has characters that are special in a shell, in a #SBATCH line and in the pattern of a log's name.
 const std::string awkward = R"x(it's "$(touch oops)" `touch oops` #1 %j *)x";
 
 class Submit : public ::testing::Test {
  protected:
   Submit() { scratch.write("six.yaml", six_cases); }
 
-  /// With an sbatch that notes its arguments in calls.txt, and refuses a job whose name holds $REFUSE.
+  /// With an sbatch that records its arguments in calls.txt, and refuses a job whose name holds $REFUSE.
   Outcome run(const std::string& command) const {
     const fs::path sbatch = scratch.write("bin/sbatch", R"(#!/bin/sh
 echo "$*" >>calls.txt
@@ -182,7 +182,7 @@ class Slurm : public Submit {
   static constexpr int no_slurm = 77;
 };
 
-TEST_F(Slurm, MeasuresAndMergesAndTextStaysText) {
+TEST_F(Slurm, MeasuresAndMergesWithSpecialCharactersInNames) {
   const std::string folder = awkward + " folder";
   const Outcome done = on_cluster(fmt::format(R"sh(
     mkdir {0} && cp six.yaml {0} && cd {0}

@@ -1,4 +1,4 @@
-// Nothing is lost: failing workers, signals, full disks, and going on afterwards.
+// No row is lost to failing workers, signals or full disks, and a sweep resumes afterwards.
 #include <sys/wait.h>
 
 #include <csignal>
@@ -22,7 +22,7 @@ bool ends_soon(int pid) {
   return false;
 }
 
-class Survival : public FakeSweep {
+class Recovery : public FakeSweep {
  protected:
   /// Starts a sweep that hangs in its third case, and then runs `script`, in which $! is the sweep.
   Outcome while_hanging(const std::string& script, const std::string& options = "") const {
@@ -40,21 +40,21 @@ class Survival : public FakeSweep {
     for (const int pid : pids) EXPECT_TRUE(ends_soon(pid)) << pid;
   }
 
-  /// A sweep is killed again and again until it is complete, and so on until there have been enough kills.
+  /// Kills and resumes a sweep until it is complete, and repeats that until there have been `kills` kills.
   void kill_at_random_moments(int kills) const {
     const std::string options = "--set 'batch={from: 1, to: 16, step: 1}' --resume --set rounds=";
     std::mt19937 random(7);
     for (int sweep = 0; kills > 0; ++sweep) {
       std::filesystem::remove(scratch.path() / "out.csv");
       const std::string line = command(options + (sweep % 2 == 0 ? "1" : "2"), "FAKE_LOAD_MS=4");
-      std::string whole_lines;
+      std::string complete_lines;
       for (double longest_s = 0.08;; longest_s *= 1.25, --kills) {
         const double moment = std::uniform_real_distribution<>(0, longest_s)(random);
         const int status =
             scratch.run(fmt::format("{} & sleep {:.4f}; kill -KILL $!; wait $!", line, moment)).status;
         const std::string now = exists("out.csv") ? scratch.read("out.csv") : "";
-        ASSERT_THAT(now, ::testing::StartsWith(whole_lines));
-        whole_lines = now.substr(0, now.rfind('\n') + 1);
+        ASSERT_THAT(now, ::testing::StartsWith(complete_lines));
+        complete_lines = now.substr(0, now.rfind('\n') + 1);
         if (status == 0) break;
         ASSERT_EQ(status, 128 + SIGKILL);
       }
@@ -66,7 +66,7 @@ class Survival : public FakeSweep {
   }
 };
 
-TEST_F(Survival, AFailingWorkerIsARowAndTheSweepGoesOn) {
+TEST_F(Recovery, AFailingWorkerIsARowAndTheSweepContinues) {
   struct Fault {
     const char *name, *at, *status, *message;
   };
@@ -90,7 +90,7 @@ TEST_F(Survival, AFailingWorkerIsARowAndTheSweepGoesOn) {
   expect_no_process_left();
 }
 
-TEST_F(Survival, AWorkerThatCannotStartFailsEveryCase) {
+TEST_F(Recovery, AWorkerThatCannotStartFailsEveryCase) {
   EXPECT_EQ(run("", "FAKE_FAULT=exit FAKE_FAULT_AT=describe").status, 1);
   EXPECT_THAT(statuses(), ElementsAre("crashed", "crashed", "crashed"));
   EXPECT_EQ(run("--overwrite", "FAKE_PROTOCOL=99").status, 1);
@@ -99,20 +99,20 @@ TEST_F(Survival, AWorkerThatCannotStartFailsEveryCase) {
   EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
 }
 
-TEST_F(Survival, AWorkersOutputDisturbsNothing) {
+TEST_F(Recovery, AWorkersOutputDisturbsNothing) {
   const Outcome outcome = run("--set batch=1 --set rounds=1", "FAKE_FAULT=chatter");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("xxxx")));
 }
 
-TEST(WorkersEnd, IsOutOfMemoryOnlyIfTheKernelKilledIt) {
+TEST(WorkerExit, IsOutOfMemoryOnlyIfTheKernelKilledIt) {
   EXPECT_EQ(explain_end(W_EXITCODE(0, SIGKILL), true, "").status, Status::out_of_memory);
   EXPECT_EQ(explain_end(W_EXITCODE(128 + SIGKILL, 0), true, "").status, Status::out_of_memory);
   EXPECT_EQ(explain_end(W_EXITCODE(0, SIGKILL), false, "").status, Status::crashed);
   EXPECT_EQ(explain_end(W_EXITCODE(0, SIGSEGV), true, "").status, Status::crashed);
 }
 
-TEST_F(Survival, ASignalKeepsTheRowsAndEndsTheWorkers) {
+TEST_F(Recovery, ASignalKeepsTheRowsAndEndsTheWorkers) {
   for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
     SCOPED_TRACE(signal);
     scratch.run("rm -f log out.csv");
@@ -124,10 +124,10 @@ TEST_F(Survival, ASignalKeepsTheRowsAndEndsTheWorkers) {
   }
 }
 
-TEST_F(Survival, KillsAtRandomMomentsLoseNothing) { kill_at_random_moments(20); }
-TEST_F(Survival, SlowManyKillsLoseNothing) { kill_at_random_moments(300); }
+TEST_F(Recovery, KillsAtRandomMomentsLoseNothing) { kill_at_random_moments(20); }
+TEST_F(Recovery, SlowManyKillsLoseNothing) { kill_at_random_moments(300); }
 
-TEST_F(Survival, TwoRunsCannotWriteOneFile) {
+TEST_F(Recovery, TwoRunsCannotWriteOneFile) {
   const Outcome outcome = while_hanging(fmt::format(
       "{}; echo $?; {}; echo $?; kill $!; wait", command("--set rounds=1 --resume"), command("--overwrite")));
   EXPECT_EQ(outcome.out, "2\n2\n");
@@ -135,7 +135,7 @@ TEST_F(Survival, TwoRunsCannotWriteOneFile) {
   EXPECT_THAT(statuses(), ElementsAre("ok", "ok"));
 }
 
-TEST_F(Survival, AFileThatIsChangedDuringARunLosesNothing) {
+TEST_F(Recovery, AFileThatIsChangedDuringARunLosesNothing) {
   // The wrapper runs $EDIT once, when a worker starts after the first row.
   const auto worker = scratch.write("editor.sh", R"(#!/bin/sh
 if grep -qs ,ok, out.csv && mkdir edited 2>/dev/null; then eval "$EDIT"; fi
@@ -162,7 +162,7 @@ exec fake-worker
   EXPECT_EQ(scratch.read("out.csv"), "notes\n");
 }
 
-TEST_F(Survival, AFileThatIsRemovedAfterTheLastRowComesBack) {
+TEST_F(Recovery, AFileThatIsRemovedAfterTheLastRowComesBack) {
   // The table is the last output, and cannot be written while this pipe is full.
   const Outcome outcome = scratch.run(
       "mkfifo table; exec 3<>table; dd if=/dev/zero of=table bs=4096 oflag=nonblock 2>/dev/null; " +
@@ -174,7 +174,7 @@ TEST_F(Survival, AFileThatIsRemovedAfterTheLastRowComesBack) {
   EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
 }
 
-TEST_F(Survival, AnInterruptedRetryKeepsTheFailuresThatItHasNotReplaced) {
+TEST_F(Recovery, AnInterruptedRetryKeepsTheFailuresThatItHasNotReplaced) {
   ASSERT_EQ(run("--set rounds=1", "FAKE_FAULT_1=failed FAKE_FAULT_3=crash").status, 1);
   clear_log();
   while_hanging("kill -KILL $!; wait $!", "--retry-failed");
@@ -183,7 +183,7 @@ TEST_F(Survival, AnInterruptedRetryKeepsTheFailuresThatItHasNotReplaced) {
   EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "failed"));
 }
 
-TEST_F(Survival, AFullDiskIsAnErrorAndKeepsCompleteRows) {
+TEST_F(Recovery, AFullDiskIsAnErrorAndKeepsCompleteRows) {
   const std::string sweep = "dnnsweep run sweep.yaml --set batch=[1,2,3,4,5,6,7,8] --set rounds=1 ";
   const Outcome outcome = scratch.run("set -o pipefail; (ulimit -f 2; " + sweep + "-o out.csv) 2>&1 | cat");
   EXPECT_EQ(outcome.status, 1);
@@ -195,7 +195,7 @@ TEST_F(Survival, AFullDiskIsAnErrorAndKeepsCompleteRows) {
   EXPECT_EQ(scratch.run(sweep + "-o - >/dev/full").status, 1);
 }
 
-TEST_F(Survival, TheLogMayBeClosed) {
+TEST_F(Recovery, TheLogMayBeClosed) {
   EXPECT_EQ(run("2>&-").status, 0);
   EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
   EXPECT_EQ(scratch.run("set -o pipefail; " + command("--overwrite 2>&1 >table | true")).status, 0);
@@ -215,12 +215,12 @@ TEST_F(Resume, MeasuresExactlyTheMissingCases) {
   EXPECT_THAT(requests("load"), IsEmpty());
 }
 
-TEST_F(Resume, MendsALastLineTornAnywhere) {
+TEST_F(Resume, RemeasuresALastRowTruncatedAnywhere) {
   ASSERT_EQ(run("--set rounds=1").status, 0);
-  const std::string whole = scratch.read("out.csv");
+  const std::string complete = scratch.read("out.csv");
   for (const int cut : {3, 4, 20, 150, 300}) {
     SCOPED_TRACE(cut);
-    scratch.write("out.csv", whole.substr(0, whole.size() - cut));
+    scratch.write("out.csv", complete.substr(0, complete.size() - cut));
     clear_log();
     EXPECT_EQ(run("--set rounds=1 --resume").status, 0);
     EXPECT_THAT(logged("load", "batch"), ElementsAre(3));
@@ -228,7 +228,7 @@ TEST_F(Resume, MendsALastLineTornAnywhere) {
   }
 }
 
-TEST_F(Resume, RetriesFailuresOnlyOnRequestAndFindingsNever) {
+TEST_F(Resume, RetriesFailuresOnlyOnRequestAndNeverUnsupportedRows) {
   EXPECT_EQ(run("", "FAKE_FAULT_1=crash FAKE_FAULT_2=unsupported").status, 1);
   clear_log();
   EXPECT_EQ(run("--resume").status, 1);
@@ -238,8 +238,8 @@ TEST_F(Resume, RetriesFailuresOnlyOnRequestAndFindingsNever) {
 }
 
 TEST_F(Resume, RetryingOnlyRemovesAFailureThatHasItsReplacementAlready) {
-  ASSERT_EQ(run("--set rounds=1; mv out.csv sound.csv").status, 0);
-  ASSERT_EQ(run("--set rounds=1 --set batch=1; cat sound.csv >>out.csv", "FAKE_FAULT=failed").status, 0);
+  ASSERT_EQ(run("--set rounds=1; mv out.csv good.csv").status, 0);
+  ASSERT_EQ(run("--set rounds=1 --set batch=1; cat good.csv >>out.csv", "FAKE_FAULT=failed").status, 0);
   clear_log();
   EXPECT_EQ(run("--set rounds=1 --retry-failed").status, 0);
   EXPECT_THAT(requests("load"), IsEmpty());
@@ -274,7 +274,8 @@ TEST_F(Resume, CompletesWhatABudgetLeft) {
 TEST_F(Resume, ABudgetDoesNotChargeAFrameworksStartToItsCases) {
   const auto worker = scratch.write("slow.sh", "#!/bin/sh\nsleep 2\nFAKE_REUSABLE=1 exec fake-worker\n");
   permissions(worker, std::filesystem::perms::owner_all);
-  // The second case is put at over ten seconds: ten times as much, if the first were thought to take two.
+  // The second case is estimated at over ten seconds. If the start-up of two seconds counted towards the
+  // first case, that estimate would be scaled by ten.
   const Outcome outcome =
       run("--backend fake=./slow.sh --set rounds=1 --set nodes=1024 --set layers=4 --set 'batch=[1, 8192]' "
           "--budget 60s");
