@@ -15,7 +15,7 @@ void build(Builder& b, const Case& spec) {
 Family cnn_family() {
   return {"cnn",
           "a residual network of four groups",
-          {{Key::block, "residual or bottleneck"},
+          {{Key::block, "the type of block"},
            {Key::blocks, "blocks in each group"},
            {Key::filters, "filters in the first group"},
            {Key::image, "the side of an image"},

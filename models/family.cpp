@@ -60,7 +60,7 @@ Case with_defaults(Case spec) {
   for (const Hyperparameter& each : family.hyperparameters) {
     if (!spec.has(each.key)) spec.set(each.key, each.default_value());
     if (!spec.has(each.key))
-      throw ModelError(fmt::format("{} needs {} ({})", family.name, name_of(each.key), each.meaning));
+      throw ModelError(fmt::format("{} needs {} ({})", family.name, name_of(each.key), each.description()));
   }
   if (!spec.has(Key::batch))
     throw ModelError(fmt::format("{} needs batch (examples in a step)", family.name));

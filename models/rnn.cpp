@@ -16,7 +16,7 @@ void build(Builder& b, const Case& spec) {
 Family rnn_family() {
   return {"rnn",
           "stacked recurrent cells",
-          {{Key::cell, "rnn, lstm or gru"},
+          {{Key::cell, "the type of cell"},
            {Key::layers, "stacked cells"},
            {Key::embedding, "the width of the embedding and the cells"},
            {Key::length, "tokens in a sequence"},

@@ -217,11 +217,11 @@ TEST_F(Files, ResumingOpensTheFileOnce) {
   file("out.csv", {a});
   const Descriptor watcher(inotify_init1(IN_NONBLOCK));
   // Closes are watched too, as the kernel coalesces consecutive equal events.
-  ASSERT_GE(inotify_add_watch(watcher.number, out.c_str(), IN_OPEN | IN_CLOSE), 0);
+  ASSERT_GE(inotify_add_watch(watcher.get(), out.c_str(), IN_OPEN | IN_CLOSE), 0);
   const ResultsFile resumed(out, OpenMode::resume);
   EXPECT_EQ(resumed.rows(), Rows{a});
   std::array<char, 10 * sizeof(inotify_event)> events{};
-  EXPECT_EQ(read(watcher.number, events.data(), events.size()), sizeof(inotify_event));
+  EXPECT_EQ(read(watcher.get(), events.data(), events.size()), sizeof(inotify_event));
 }
 
 TEST_F(Files, NoOutputMayBeAnInputUnderAnyName) {
