@@ -243,14 +243,14 @@ TEST_F(Torch, RunsTheSameModelsAsTheHandWrittenModules) {
   const CsvTable rows("out.csv", scratch.read("out.csv"), {"resident_bytes"});
   ASSERT_EQ(rows.size(), 8);
   for (std::size_t row = 0; row < rows.size(); ++row) {
-    EXPECT_GT(rows.whole(row, rows.find("resident_bytes")),
-              rows.whole(row, rows.find("idle_resident_bytes")));
+    EXPECT_GT(rows.integer(row, rows.find("resident_bytes")),
+              rows.integer(row, rows.find("idle_resident_bytes")));
     const double paired = rows.real(row ^ 1U, rows.find("loss_after")).value_or(NAN);
     EXPECT_NEAR(rows.real(row, rows.find("loss_after")).value_or(NAN), paired, 1e-4 * paired);
     const auto checksum = rows.find("checksum");
     EXPECT_LT(checksum_distance(rows.reals(row, checksum), rows.reals(row ^ 1U, checksum)), 1e-4);
   }
-  EXPECT_THAT(run.out, HasSubstr("times as long (12 turns)"));
+  EXPECT_THAT(run.out, HasSubstr("times as long (12 pairs)"));
   EXPECT_EQ(scratch.run(script + " out.csv").out, run.out);
 }
 
