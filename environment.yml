@@ -13,6 +13,7 @@ dependencies:
   - fmt>=11
   - libhwloc>=2.9
   - eigen
-  - libboost-headers
+  - libboost-headers>=1.88
+  - icu
   - inja
   - gtest

@@ -1,5 +1,5 @@
 # Runs at install time, given `programs` and the `environment` they were built in. It copies their libraries to
-# lib/dnnsweep, where they shadow nothing of the system's, points the installed programs there, and adds the licences.
+# lib/dnnsweep, where they hide no system library, points the installed programs there, and adds the licences.
 cmake_policy(VERSION 3.28)
 
 set(glibc "^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv)\\.so.*)")
@@ -9,15 +9,15 @@ set(compiled_in cli11 eigen fast-cpp-csv-parser inja libboost-headers nlohmann_j
 set(CMAKE_GET_RUNTIME_DEPENDENCIES_PLATFORM linux+elf)
 set(CMAKE_GET_RUNTIME_DEPENDENCIES_TOOL objdump)
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} PRE_EXCLUDE_REGEXES "${glibc}" "${nvidia}"
-  RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX doubled)
-foreach(name IN LISTS doubled_FILENAMES)  # the CUDA toolkit's environment has a C++ library too
+  RESOLVED_DEPENDENCIES_VAR libraries CONFLICTING_DEPENDENCIES_PREFIX duplicate)
+foreach(name IN LISTS duplicate_FILENAMES)  # the CUDA toolkit's environment has a C++ library too
   find_file(own "${name}" PATHS "${environment}/lib" NO_DEFAULT_PATH NO_CACHE REQUIRED)
   list(APPEND libraries "${own}")
   unset(own)
 endforeach()
 file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/dnnsweep" TYPE SHARED_LIBRARY FOLLOW_SYMLINK_CHAIN)
 
-# The compiler writes its environment into every program's search path, so the path is replaced whole. On this machine
+# The compiler writes its environment into every program's search path, so the path is replaced entirely. On this machine
 # the folders with NVIDIA's libraries stay in it; elsewhere the system's search finds those.
 foreach(program IN LISTS programs)
   file(READ_ELF "${program}" RPATH rpath RUNPATH runpath)

@@ -11,7 +11,7 @@
 namespace dnnsweep {
 namespace {
 
-/// Semicolons too, as a spreadsheet may split at them and so lay a formula bare.
+/// Semicolons are quoted too: a spreadsheet may split a field at them, and run a part of it as a formula.
 bool needs_quotes(std::string_view text) {
   return text.starts_with(' ') || text.ends_with(' ') ||
          std::ranges::any_of(text, [](char each) { return each == ',' || each == '"' || each == ';'; });
@@ -37,7 +37,7 @@ std::size_t count_numbers(std::string_view text) {
 }
 
 bool needs_apostrophe(std::string_view text) {
-  // Looking past the text's own apostrophes lets a reader tell them from ours.
+  // Text that already starts with apostrophes is escaped too, so that a reader can undo the escape.
   const std::size_t first = text.find_first_not_of(" '");
   if (first == std::string_view::npos) return false;
   const char lead = text[first];

@@ -1,4 +1,4 @@
-// Writing CSV that every reader, a spreadsheet included, takes as it was meant.
+// Writing CSV, with quoting and with escapes against formula injection in spreadsheets.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +10,11 @@
 namespace dnnsweep {
 
 /// One RFC 4180 line, with its line break. Each field is made one_line(). Text that a spreadsheet would run
-/// as a formula gets an apostrophe in front, which CsvTable takes off again; negative numbers and lists of
+/// as a formula gets an apostrophe in front, which CsvTable removes again; negative numbers and lists of
 /// numbers do not.
 std::string csv_line(const std::vector<std::string>& fields);
 
-/// Nine significant digits; empty for nothing and for a number that is not finite.
+/// Nine significant digits; empty for an absent number and for a number that is not finite.
 std::string csv_real(std::optional<double> number);
 std::string csv_integer(std::optional<std::int64_t> number);
 

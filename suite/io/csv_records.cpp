@@ -14,7 +14,7 @@ namespace dnnsweep {
 namespace {
 
 /// Bounds the work that a quote which never closes can cause.
-constexpr int most_lines_in_a_record = 100;
+constexpr int max_lines_per_record = 100;
 
 // The parser's CSVReader needs the columns at compile time. Its policies do not.
 template <char separator>
@@ -68,7 +68,7 @@ bool CsvRecords::next(char separator, Record& record) {
   record.line = line();
   std::string text = part;
   split_line(text, separator, record);
-  for (int lines = 1; !record.closed && lines < most_lines_in_a_record; ++lines) {
+  for (int lines = 1; !record.closed && lines < max_lines_per_record; ++lines) {
     part = next_line();
     if (part == nullptr) break;
     split_line(text.append(" ").append(part), separator, record);

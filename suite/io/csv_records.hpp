@@ -1,4 +1,4 @@
-// CSV text cut into records and fields, by Fast C++ CSV Parser.
+// CSV text split into records and fields, by Fast C++ CSV Parser.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ struct Record {
   bool closed = true;               // false where a quote is still open at its end
 };
 
-/// Cuts one line into `record`. The separator is a comma, a semicolon or a tab.
+/// Splits one line into `record`. The separator is a comma, a semicolon or a tab.
 void split_line(std::string line, char separator, Record& record);
 
 class CsvRecords {

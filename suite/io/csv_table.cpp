@@ -16,8 +16,8 @@
 namespace dnnsweep {
 namespace {
 
-constexpr unsigned most_lines_to_the_header = 100;
-constexpr std::size_t most_columns = 1000;
+constexpr unsigned max_header_line = 100;
+constexpr std::size_t max_columns = 1000;
 
 struct Header {
   Record record;
@@ -37,7 +37,7 @@ Header find_header(CsvRecords& records, const std::string& name,
                    const std::vector<std::string_view>& required) {
   std::vector<std::string_view> fewest_missing = required;
   unsigned nearest_line = 1;
-  while (records.line() < most_lines_to_the_header) {
+  while (records.line() < max_header_line) {
     const char* line = records.next_line();
     if (line == nullptr) break;
     for (const char separator : {',', ';', '\t'}) {
@@ -57,9 +57,9 @@ Header find_header(CsvRecords& records, const std::string& name,
 }
 
 void check_names(const Record& header, const std::string& file) {
-  if (header.fields.size() > most_columns) {
+  if (header.fields.size() > max_columns) {
     throw InputError(
-        fmt::format("{}:{}: over the limit of {}", file, header.line, counted(most_columns, "column")));
+        fmt::format("{}:{}: over the limit of {}", file, header.line, counted(max_columns, "column")));
   }
   std::set<std::string> seen;
   for (const std::string& name : header.fields) {
@@ -96,7 +96,7 @@ CsvTable::CsvTable(std::string name, std::string bytes, const std::vector<std::s
     if (text.find_first_not_of('\0', zero) == std::string::npos) {
       throw TruncatedRow(fmt::format("{}:{}: the file ends in zero bytes", name_, last_line));
     }
-    throw InputError(name_ + ": this is no text file; save it as CSV");
+    throw InputError(name_ + ": this is not a text file; save it as CSV");
   }
   if (!text.ends_with('\n')) text += '\n';
 
@@ -111,14 +111,14 @@ CsvTable::CsvTable(std::string name, std::string bytes, const std::vector<std::s
   ends_.reserve(std::min(last_line * columns_.size(), text.size()));
   for (Record record; records.next(separator, record);) {
     const std::span<const std::string> fields = record.fields;
-    // Files that were joined end to end repeat the header.
+    // Files that were concatenated repeat the header.
     if (record.closed && (is_blank(fields) || record.fields == header.fields)) continue;
-    const bool cut_short = !record.closed || fields.size() < named;
-    if (cut_short && record.line == last_line) {
+    const bool truncated = !record.closed || fields.size() < named;
+    if (truncated && record.line == last_line) {
       throw TruncatedRow(fmt::format("{}:{}: the file ends in the middle of a row", name_, record.line));
     }
     if (!record.closed) throw InputError(fmt::format("{}:{}: a quote is not closed", name_, record.line));
-    if (cut_short || !is_blank(fields.subspan(std::min(fields.size(), columns_.size())))) {
+    if (truncated || !is_blank(fields.subspan(std::min(fields.size(), columns_.size())))) {
       throw InputError(fmt::format("{}:{}: the row has {}, but the header has {}", name_, record.line,
                                    counted(fields.size(), "field"), columns_.size()));
     }
@@ -135,18 +135,19 @@ void CsvTable::add_row(const std::vector<std::string>& fields, unsigned line) {
   }
 }
 
-/// By a vote, as a version such as 13.0 keeps its point in a file with decimal commas.
+/// The majority of the cells decides, as a version such as 13.0 keeps its point in a file with decimal
+/// commas.
 DecimalMark CsvTable::find_decimal_mark() const {
-  constexpr int enough = 1000;
-  int lead_of_point = 0;
-  for (std::size_t row = 0; row < size() && std::abs(lead_of_point) < enough; ++row) {
+  constexpr int decisive_margin = 1000;
+  int points_minus_commas = 0;
+  for (std::size_t row = 0; row < size() && std::abs(points_minus_commas) < decisive_margin; ++row) {
     for (std::size_t column = 0; column < columns_.size(); ++column) {
       const DecimalMark mark = decimal_mark_of(text(row, column));
-      if (mark != DecimalMark::unknown) lead_of_point += mark == DecimalMark::point ? 1 : -1;
+      if (mark != DecimalMark::unknown) points_minus_commas += mark == DecimalMark::point ? 1 : -1;
     }
   }
-  if (lead_of_point == 0) return DecimalMark::unknown;
-  return lead_of_point > 0 ? DecimalMark::point : DecimalMark::comma;
+  if (points_minus_commas == 0) return DecimalMark::unknown;
+  return points_minus_commas > 0 ? DecimalMark::point : DecimalMark::comma;
 }
 
 std::optional<std::size_t> CsvTable::find(std::string_view name) const {
@@ -196,7 +197,7 @@ std::vector<double> CsvTable::reals(std::size_t row, std::optional<std::size_t> 
   const std::string_view cell = trimmed(text(row, column));
   std::vector<double> numbers;
   if (is_absent(cell)) return numbers;
-  // A spreadsheet takes a list of several for text, and so leaves its points as they are.
+  // A spreadsheet treats a list of several numbers as text, and so keeps its decimal points.
   const bool as_written = cell.find(' ') != std::string_view::npos;
   for (const std::string_view piece : split(cell, ' ')) {
     const auto parsed = as_written ? parse_real(piece) : std::nullopt;

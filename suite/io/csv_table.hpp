@@ -18,8 +18,8 @@ struct TruncatedRow : InputError {
   using InputError::InputError;
 };
 
-/// Takes commas, semicolons or tabs; decimal points or commas; titles above the header; blank rows; and any
-/// encoding that decode_text() does. Whatever it cannot take is an InputError that names file and line.
+/// Accepts commas, semicolons or tabs; decimal points or commas; titles above the header; blank rows; and any
+/// encoding that decode_text() does. Anything else is an InputError that names file and line.
 class CsvTable {
  public:
   /// The header is the first line that has all the `required` columns.
@@ -35,7 +35,7 @@ class CsvTable {
 
   /// `column` is what find() gave: every cell of a column that is not there is empty.
   std::string_view text(std::size_t row, std::optional<std::size_t> column) const;
-  /// Nothing for an empty cell, or for NaN, NA and their kin.
+  /// Nothing for an empty cell, or for NaN, NA, null and similar markers.
   std::optional<double> real(std::size_t row, std::optional<std::size_t> column) const;
   std::optional<std::int64_t> integer(std::size_t row, std::optional<std::size_t> column) const;
   /// Numbers with spaces between them.

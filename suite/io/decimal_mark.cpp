@@ -5,7 +5,7 @@
 namespace dnnsweep {
 namespace {
 
-/// Whether this is a whole number with `mark` between its thousands.
+/// Whether this is an integer with `mark` between its thousands.
 bool is_grouped(std::string_view text, char mark) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   if (text.size() < 5 || text.size() % 4 == 0 || text.starts_with('0')) return false;

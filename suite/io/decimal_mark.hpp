@@ -9,11 +9,11 @@ namespace dnnsweep {
 
 enum class DecimalMark { unknown, point, comma };
 
-/// What a cell proves of its file: 0,5 has a decimal comma, but 1,234 and any text prove nothing.
+/// The decimal mark that a cell shows: a comma for 0,5, and unknown for 1,234 and for text.
 DecimalMark decimal_mark_of(std::string_view cell);
 
 /// The cell with a decimal point and no grouping. The file's mark decides what 1,234 and 1.234 are; where it
-/// is unknown, the first is ambiguous and gives nothing. What is no number stays no number.
+/// is unknown, the first is ambiguous and gives nothing. Text never becomes a number.
 std::optional<std::string> with_decimal_point(std::string_view cell, DecimalMark of_file);
 
 }  // namespace dnnsweep

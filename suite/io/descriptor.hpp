@@ -6,7 +6,7 @@
 
 namespace dnnsweep {
 
-/// Owns a file descriptor. A negative number stands for none.
+/// Owns a file descriptor. A negative number means that there is none.
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}

@@ -4,13 +4,16 @@
 #include <filesystem>
 #include <string_view>
 
+#include "suite/io/warn.hpp"
+
 namespace dnnsweep {
 
 /// Empty, "-" or /dev/stdout.
 bool is_standard_output(const std::filesystem::path& path);
 
-/// Replaces the file in one step, so that a failure leaves the old one whole. Throws InputError where the
-/// path cannot be opened or a run is writing to it, and std::runtime_error where a write fails.
-void write_output(const std::filesystem::path& path, std::string_view text);
+/// Replaces the file atomically, so that a failure leaves the old one intact. Throws InputError where the
+/// path cannot be opened or a run is writing to it, and std::runtime_error where a write fails. `warn` is
+/// called if the file system has no locks.
+void write_output(const std::filesystem::path& path, std::string_view text, const Warn& warn = {});
 
 }  // namespace dnnsweep

@@ -29,13 +29,14 @@ struct stat status_of(int descriptor) {
   return status;
 }
 
-bool has_name(int descriptor, const std::filesystem::path& path) {
-  const struct stat held = status_of(descriptor);
+bool is_open_at(int descriptor, const std::filesystem::path& path) {
+  const struct stat opened = status_of(descriptor);
   struct stat named{};
-  return ::stat(path.c_str(), &named) == 0 && named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+  return ::stat(path.c_str(), &named) == 0 && named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-/// False, with errno set, where it fails. What cannot be synchronised, such as a pipe, need not be.
+/// Returns false, with errno set, on failure. A descriptor that cannot be synchronised, such as a pipe, is no
+/// failure.
 bool write_durably(int descriptor, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = ::write(descriptor, text.data(), text.size());
@@ -45,17 +46,16 @@ bool write_durably(int descriptor, std::string_view text) {
   return ::fdatasync(descriptor) == 0 || errno == EINVAL;
 }
 
-/// Makes a new name durable, where the file system lets us.
+/// Makes a new name durable, if the file system supports that.
 void sync_folder_of(const std::filesystem::path& file) {
-  const int folder = ::open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  ::fsync(folder);
-  ::close(folder);
+  const Descriptor folder(::open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.get() >= 0) ::fsync(folder.get());
 }
 
 }  // namespace
 
-OutputFile::OutputFile(const std::filesystem::path& path) : name_(path.string()) {
+OutputFile::OutputFile(const std::filesystem::path& path, Warn warn)
+    : name_(path.string()), warn_(std::move(warn)) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a failed write like any other
   if (is_standard_output(path)) {
     name_ = "standard output";
@@ -68,7 +68,7 @@ OutputFile::OutputFile(const std::filesystem::path& path) : name_(path.string())
   known_ = status_of(descriptor_.get());
 }
 
-/// False where the lock's last holder replaced the file after we had opened it.
+/// Returns false if the lock's last holder replaced the file after we had opened it.
 bool OutputFile::open_and_lock() {
   std::error_code ignored;
   const bool stream = is_other(path_, ignored) || name_ == "/dev/stderr" || name_.starts_with("/dev/fd/");
@@ -79,10 +79,12 @@ bool OutputFile::open_and_lock() {
   if (!stream) {
     if (::flock(opened.get(), LOCK_EX | LOCK_NB) != 0) {
       if (errno == EWOULDBLOCK) throw InputError(name_ + ": another dnnsweep is writing to this file");
-      fmt::print(stderr, "warning: {} cannot be locked ({}); let no other run write to it\n", name_,
-                 std::strerror(errno));
+      if (warn_) {
+        warn_(fmt::format("{} cannot be locked ({}); make sure that no other run writes to it", name_,
+                          std::strerror(errno)));
+      }
     }
-    if (!has_name(opened.get(), path_)) return false;
+    if (!is_open_at(opened.get(), path_)) return false;
     real_path_ = canonical(path_);
     sync_folder_of(real_path_);
   }
@@ -90,8 +92,8 @@ bool OutputFile::open_and_lock() {
   return true;
 }
 
-/// A file that was removed is made again, with its folder and its content.
-void OutputFile::follow_name() {
+/// A file that was removed is recreated, with its folder and its content.
+void OutputFile::reopen_if_replaced() {
   if (!was_replaced()) return;
   known_.reset();
   const Descriptor old(::fcntl(descriptor_.get(), F_DUPFD_CLOEXEC, 0));
@@ -106,7 +108,7 @@ void OutputFile::follow_name() {
 
 bool OutputFile::is_empty() const { return is_stream() || status_of(descriptor_.get()).st_size == 0; }
 
-bool OutputFile::was_replaced() const { return !is_stream() && !has_name(descriptor_.get(), path_); }
+bool OutputFile::was_replaced() const { return !is_stream() && !is_open_at(descriptor_.get(), path_); }
 
 bool OutputFile::was_changed() const {
   if (is_stream()) return false;
@@ -116,7 +118,7 @@ bool OutputFile::was_changed() const {
 }
 
 std::string OutputFile::read() {
-  follow_name();
+  reopen_if_replaced();
   known_ = status_of(descriptor_.get());
   ::lseek(descriptor_.get(), 0, SEEK_SET);
   return read_bytes(descriptor_.get(), name_);
@@ -125,12 +127,12 @@ std::string OutputFile::read() {
 void OutputFile::append(std::string_view text) {
   std::cout.flush();  // what was printed earlier comes first
   std::fflush(stdout);
-  follow_name();
+  reopen_if_replaced();
   const bool changed = was_changed();
   const off_t size = status_of(descriptor_.get()).st_size;
   if (!write_durably(descriptor_.get(), text)) {
     const int error = errno;
-    // Should this fail too, resuming mends the torn line.
+    // Should this fail too, resuming removes the truncated row.
     if (!is_stream()) std::ignore = ::ftruncate(descriptor_.get(), size);
     fail(error);
   }
@@ -140,14 +142,14 @@ void OutputFile::append(std::string_view text) {
 
 void OutputFile::replace(std::string_view text) {
   if (is_stream()) return append(text);
-  follow_name();
+  reopen_if_replaced();
   std::string temporary = real_path_.parent_path() / ".dnnsweep-XXXXXX";
   Descriptor next(::mkostemp(temporary.data(), O_APPEND | O_CLOEXEC));
   if (next.get() < 0) {
-    if (is_empty()) return append(text);  // the folder is closed to us, but there is nothing to lose
+    if (is_empty()) return append(text);  // the folder is read-only, and the file has no content to lose
     fail(errno);
   }
-  ::flock(next.get(), LOCK_EX | LOCK_NB);  // before it takes the name, which is thus never free
+  ::flock(next.get(), LOCK_EX | LOCK_NB);  // before the rename, so that the path is never unlocked
   ::fchmod(next.get(), status_of(descriptor_.get()).st_mode & permissions);
   if (!write_durably(next.get(), text) || ::rename(temporary.c_str(), real_path_.c_str()) != 0) {
     const int error = errno;

@@ -1,4 +1,4 @@
-// The system calls behind every output: locking, durable writes, and replacing a file in one step.
+// The system calls behind every output: locking, durable writes, and atomic replacement.
 #pragma once
 
 #include <sys/stat.h>
@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "suite/io/descriptor.hpp"
+#include "suite/io/warn.hpp"
 
 namespace dnnsweep {
 
@@ -17,16 +18,17 @@ namespace dnnsweep {
 /// opened.
 class OutputFile {
  public:
-  /// Opens or creates the file, changes nothing in it, and locks it. Throws InputError.
-  explicit OutputFile(const std::filesystem::path& path);
+  /// Opens or creates the file, changes nothing in it, and locks it. `warn` is called if the file system has
+  /// no locks. Throws InputError.
+  explicit OutputFile(const std::filesystem::path& path, Warn warn = {});
 
-  /// Standard output, a pipe or a device: it has no content and no lock, and to replace is to append.
+  /// Standard output, a pipe or a device: it has no content and no lock, and replace() appends to it.
   bool is_stream() const { return real_path_.empty(); }
   bool is_empty() const;
   const std::string& name() const { return name_; }
   const std::filesystem::path& absolute_path() const { return path_; }
 
-  /// Whether the name now belongs to another file than the one that is held, or to none.
+  /// Whether the name now belongs to another file than the open one, or to none.
   bool was_replaced() const;
   /// Whether another program may have changed, replaced or removed the file since it was last read or
   /// replaced.
@@ -38,15 +40,16 @@ class OutputFile {
 
  private:
   bool open_and_lock();
-  void follow_name();
+  void reopen_if_replaced();
   [[noreturn]] void fail(int error) const;
 
   std::string name_;
+  Warn warn_;
   std::filesystem::path path_;
   std::filesystem::path real_path_;  // with links followed
   Descriptor descriptor_;
-  std::optional<struct stat>
-      known_;  // the file's status, if nobody else had changed it by our last operation
+  /// The file's status after our last operation, unless another program had changed the file by then.
+  std::optional<struct stat> known_;
 };
 
 }  // namespace dnnsweep

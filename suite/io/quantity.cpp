@@ -61,8 +61,8 @@ double rounded(double value) { return parse_all<double>(fmt::format("{:.2e}", va
 std::string with_prefix(double value, std::span<const std::string_view> units) {
   std::size_t unit = 0;
   for (; std::abs(rounded(value)) >= 1000 && unit + 1 < units.size(); ++unit) value /= 1000;
-  const bool whole = unit == 0 && value == std::round(value);
-  return (whole ? fmt::format("{:.0f}", value) : format_number(value)).append(units[unit]);
+  const bool integer = unit == 0 && value == std::round(value);
+  return (integer ? fmt::format("{:.0f}", value) : format_number(value)).append(units[unit]);
 }
 
 std::string in_two_units(double small_ones, std::string_view small, std::int64_t ratio,

@@ -13,7 +13,7 @@ using Seconds = std::chrono::duration<double>;
 
 /// A finite decimal number: 0.5, +3, 1e3, 1_024; 010 is ten.
 std::optional<double> parse_real(std::string_view text);
-/// The same, if it is whole and fits: 64.0 and 1e3 are, 32.5 is not. Exact to the last of 63 bits.
+/// The same, if it is an integer that fits: 64.0 and 1e3 are, 32.5 is not. All 63 bits are exact.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 /// Numbers with units, which are required but for 0: 100ms, 2.5 s, 10m, 1h30m, 2d.
 std::optional<Seconds> parse_duration(std::string_view text);

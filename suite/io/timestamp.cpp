@@ -63,7 +63,7 @@ std::optional<Instant> read_date(const char* text, Formats formats, bool short_y
   return chrono::sys_days(date) + *time;
 }
 
-/// The size of the number tells its unit, as all these times lie between 2001 and 2100.
+/// The number's magnitude determines its unit, as all these times lie between 2001 and 2100.
 std::optional<Instant> read_number(std::string text) {
   std::ranges::replace(text, ',', '.');
   const auto number = parse_real(text);
@@ -91,6 +91,12 @@ std::optional<std::array<Instant, 2>> readings_of(std::string_view written) {
   return std::array{by_day ? *by_day : *by_month, by_month ? *by_month : *by_day};
 }
 
+std::string format_utc(std::time_t time, const char* format) {
+  std::tm fields{};
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, gmtime_r(&time, &fields))};
+}
+
 }  // namespace
 
 std::optional<Instant> parse_timestamp(std::string_view text) {
@@ -110,10 +116,9 @@ std::partial_ordering compare_timestamps(std::string_view a, std::string_view b)
 std::string canonical_timestamp(std::string_view text) {
   const auto instant = parse_timestamp(text);
   if (!instant || instant->time_since_epoch() % 1s != 0s) return std::string(text);
-  const std::time_t seconds = instant->time_since_epoch() / 1s;
-  std::tm fields{};
-  std::array<char, 32> iso{};
-  return {iso.data(), std::strftime(iso.data(), iso.size(), "%FT%TZ", gmtime_r(&seconds, &fields))};
+  return format_utc(instant->time_since_epoch() / 1s, "%FT%TZ");
 }
+
+std::string utc_now(const char* format) { return format_utc(std::time(nullptr), format); }
 
 }  // namespace dnnsweep

@@ -19,7 +19,10 @@ std::optional<Instant> parse_timestamp(std::string_view text);
 /// Unordered if either text is not a time, or if the order depends on which number is the month.
 std::partial_ordering compare_timestamps(std::string_view a, std::string_view b);
 
-/// The same instant as 2026-12-27T15:00:00Z, or the text unchanged where that form cannot state it.
+/// The same instant as 2026-12-27T15:00:00Z, or the text unchanged if that form cannot represent it.
 std::string canonical_timestamp(std::string_view text);
+
+/// The current time in UTC. `format` is as for strftime.
+std::string utc_now(const char* format);
 
 }  // namespace dnnsweep

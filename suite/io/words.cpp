@@ -1,16 +1,16 @@
 #include "suite/io/words.hpp"
 
 #include <fmt/format.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <cstdint>
 
-#include "suite/io/utf8.hpp"
-
 namespace dnnsweep {
 namespace {
 
-/// The fewest insertions, deletions, changes and swaps of neighbours that turn one word into the other.
+/// The restricted Damerau-Levenshtein distance: insertions, deletions, substitutions and transpositions.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector distance(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {
@@ -28,10 +28,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return distance.back().back();
 }
 
-/// ASCII's and Latin-1's controls, and Unicode's line and paragraph separators.
-bool is_control(std::string_view character) {
-  if (character.size() == 1) return character[0] < ' ' || character[0] == '\x7F';
-  return (character >= "\u0080" && character < "\u00A0") || character == "\u2028" || character == "\u2029";
+/// Control characters, and Unicode's line and paragraph separators.
+bool is_control(UChar32 character) {
+  return (U_GET_GC_MASK(character) & (U_GC_CC_MASK | U_GC_ZL_MASK | U_GC_ZP_MASK)) != 0;
 }
 
 }  // namespace
@@ -72,21 +71,18 @@ std::string one_line(std::string_view text) {
     return std::string(text);
   }
   std::string line;
-  while (!text.empty()) {
-    const std::string_view character = text.substr(0, utf8_length(text));
-    if (character.empty()) {
-      line += '?';
-    } else {
-      line += is_control(character) ? " " : character;
-    }
-    text.remove_prefix(std::max<std::size_t>(character.size(), 1));
+  for (std::size_t end = 0; end < text.size();) {
+    const std::size_t begin = end;
+    UChar32 character = 0;
+    U8_NEXT(text, end, text.size(), character);
+    line += character < 0 ? "?" : is_control(character) ? " " : text.substr(begin, end - begin);
   }
   return line;
 }
 
 std::string in_quotes(std::string_view text) {
-  constexpr std::size_t most_bytes = 60;
-  return fmt::format("'{}{}'", one_line(text.substr(0, most_bytes)), text.size() > most_bytes ? "..." : "");
+  constexpr std::size_t max_bytes = 60;
+  return fmt::format("'{}{}'", one_line(text.substr(0, max_bytes)), text.size() > max_bytes ? "..." : "");
 }
 
 std::string counted(std::size_t count, std::string_view noun) {
@@ -94,19 +90,20 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::optional<std::string_view> nearest(std::string_view word, std::span<const std::string_view> candidates) {
-  constexpr std::size_t longest = 100;
-  constexpr std::size_t shortest_part = 3;
-  const std::string typed = lower_case(word.substr(0, longest));
+  constexpr std::size_t max_length = 100;
+  constexpr std::size_t min_substring = 3;
+  const std::string typed = lower_case(word.substr(0, max_length));
   std::optional<std::string_view> best;
-  std::size_t least = std::string::npos;
+  std::size_t best_distance = std::string::npos;
   for (const std::string_view candidate : candidates) {
-    const std::string right = lower_case(candidate);
-    const std::size_t distance = edit_distance(typed, right);
-    const bool part = std::min(typed.size(), right.size()) >= shortest_part &&
-                      (typed.find(right) != std::string::npos || right.starts_with(typed));
-    if (distance < least && (part || distance <= (std::max(typed.size(), right.size()) + 1) / 3)) {
+    const std::string spelling = lower_case(candidate);
+    const std::size_t distance = edit_distance(typed, spelling);
+    const bool substring = std::min(typed.size(), spelling.size()) >= min_substring &&
+                           (typed.find(spelling) != std::string::npos || spelling.starts_with(typed));
+    if (distance < best_distance &&
+        (substring || distance <= (std::max(typed.size(), spelling.size()) + 1) / 3)) {
       best = candidate;
-      least = distance;
+      best_distance = distance;
     }
   }
   return best;

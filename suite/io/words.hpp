@@ -1,4 +1,4 @@
-// Small operations on words.
+// String helpers for parsing and for messages.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ std::string snake_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// Control characters, line breaks among them, become spaces, and bytes that are not UTF-8 become '?'.
 std::string one_line(std::string_view text);
-/// A user's text for a message: on one line, between apostrophes, and cut short if it is long.
+/// A user's text for a message: on one line, between apostrophes, and truncated if it is long.
 std::string in_quotes(std::string_view text);
 /// "1 case", "9,720 cases".
 std::string counted(std::size_t count, std::string_view noun);

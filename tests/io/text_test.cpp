@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <array>
@@ -17,7 +18,7 @@ using namespace std::string_literals;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-TEST(Quantity, WholeNumbersInEverySpelling) {
+TEST(Quantity, IntegersInEverySpelling) {
   for (const char* text :
        {"1000", "1e3", "1E+3", "1_000", "+1000", "01000", "1000.0", " 1000 ", "10000e-1"}) {
     EXPECT_EQ(parse_integer(text), 1000) << text;
@@ -26,7 +27,7 @@ TEST(Quantity, WholeNumbersInEverySpelling) {
   EXPECT_EQ(parse_integer("9223372036854775807.0"), 9'223'372'036'854'775'807);
 }
 
-TEST(Quantity, WhatIsNoWholeNumber) {
+TEST(Quantity, RejectsNonIntegers) {
   for (const char* text :
        {"", "32.5", "1e-1", "0x10", "1,000", "1__0", "_1", "1 0", "+-1", "nan", "inf", "1e19",
         "9223372036854775808", "1.00000000000000000001", "1e999", "1e-999", "4k"}) {
@@ -57,7 +58,7 @@ TEST(Quantity, RoundingCarriesIntoTheNextUnit) {
   EXPECT_EQ(format_duration(Seconds(7500)), "2 h 5 min");
 }
 
-TEST(Words, NearestFindsSlipsAndNothingElse) {
+TEST(Words, NearestFindsTyposAndNothingElse) {
   constexpr std::array<std::string_view, 4> keys{"layers", "nodes", "batch", "learning_rate"};
   EXPECT_EQ(nearest("LAYRES", keys), "layers");
   EXPECT_EQ(nearest("num_nodes", keys), "nodes");
@@ -83,6 +84,44 @@ TEST(TextFile, EveryEncodingGivesUtf8) {
   EXPECT_EQ(decode_text("\xE9\x80"), "é€");
   EXPECT_EQ(decode_text("\xFF\xFE\xE9\0\x3D\xD8\x00\xDE"s), "é\U0001F600");
   EXPECT_EQ(decode_text("\xFE\xFF\0\xE9\0\r\0\n"s), "é\n");
+}
+
+TEST(TextFile, OneNonAsciiCharacterDecidesTheEncodingWhereverItIs) {
+  std::string prose;  // ICU scores this higher as Latin-1 than as UTF-8
+  while (prose.size() < 200'000) prose += "# the name of the thing and the state of the nation\n";
+  for (const auto& [utf8, windows] :
+       {std::pair("é", "\xE9"), std::pair("µ", "\xB5"), std::pair("€", "\x80"), std::pair("’", "\x92"),
+        std::pair("“a”",
+                  "\x93"
+                  "a\x94")}) {
+    for (const std::string& before : {""s, "name: "s, "1,2.5,"s, prose}) {
+      for (const std::string& after : {""s, "\n"s, "s,3\n"s, prose}) {
+        const std::string text = fmt::format("{}{}{}", before, utf8, after);
+        SCOPED_TRACE(fmt::format("{} after {} bytes and before {}", utf8, before.size(), after.size()));
+        EXPECT_TRUE(decode_text(text) == text);
+        EXPECT_TRUE(decode_text(fmt::format("{}{}{}", before, windows, after)) == text);
+      }
+    }
+  }
+}
+
+TEST(TextFile, LongTextIsDecodedAcrossBlocks) {
+  std::string text, utf16 = "\xFF\xFE", euros;
+  for (int i = 0; i < 30'000; ++i) {
+    text += "é\U0001F600a";
+    utf16 += "\xE9\0\x3D\xD8\x00\xDE\x61\0"s;
+    euros += "€";
+  }
+  EXPECT_TRUE(decode_text(text) == text);
+  EXPECT_TRUE(decode_text(utf16) == text);
+  EXPECT_TRUE(decode_text(std::string(30'000, '\x80')) == euros);
+}
+
+TEST(TextFile, ATruncatedLastCharacterDoesNotChangeTheEncoding) {
+  EXPECT_EQ(decode_text("café\ncaf\xC3"), "café\ncaf");
+  EXPECT_EQ(decode_text("\xFF\xFE\xE9\0\n"s), "é");
+  EXPECT_EQ(decode_text("é\n\0\0\0\0"s), "é\n\0\0\0\0"s);
+  EXPECT_EQ(decode_text(""), "");
 }
 
 TEST(Timestamp, EverySpellingIsTheSameInstant) {
@@ -115,7 +154,7 @@ TEST(Timestamp, EverySpellingIsTheSameInstant) {
   EXPECT_EQ(canonical_timestamp("2026-12-27"), "2026-12-27T00:00:00Z");
 }
 
-TEST(Timestamp, WhatIsUncertainIsNotGuessed) {
+TEST(Timestamp, AmbiguousTextIsNotGuessed) {
   for (const char* text :
        {"", "noon", "12", "1/2/2026 9:00", "2026-02-30", "2026-12-27 25:00", "2026-12-27 15:00 CET"}) {
     EXPECT_FALSE(parse_timestamp(text)) << text;
