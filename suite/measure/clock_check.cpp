@@ -6,17 +6,18 @@ namespace dnnsweep {
 namespace {
 
 constexpr double factor = 3;
-constexpr std::int64_t most_steps = 1'000'000'000'000;
+constexpr std::int64_t max_steps = 1'000'000'000'000;
 
 bool is_too_short(const Timing& run) { return run.time * factor < run.round_trip.time; }
 bool is_too_long(const Timing& run) { return run.time > run.round_trip.time * factor; }
 
-/// A slow connection or a busy machine also makes a request outlast its steps, but not by more as the steps
-/// are doubled. So the time that is missing must pass 50 ms, and then 100 ms, beyond the fastest sample's.
+/// A slow connection or a busy machine also makes a request take longer than its steps, but that
+/// overhead does not grow when the steps are doubled. So the steps are doubled until the request takes 50 ms,
+/// and then 100 ms, longer than the fastest sample, and the reported time must still be too short.
 bool stays_too_short(Worker& worker, const Timing& fastest) {
   if (fastest.round_trip.time > Seconds(1)) return is_too_short(run_unsuspended(worker, fastest.steps));
   Seconds wanted{0.05};
-  for (std::int64_t steps = fastest.steps * 2; steps < most_steps; steps *= 2) {
+  for (std::int64_t steps = fastest.steps * 2; steps < max_steps; steps *= 2) {
     const Timing run = run_unsuspended(worker, steps);
     if (!is_too_short(run)) return false;
     const Seconds added = run.round_trip.time - fastest.round_trip.time;

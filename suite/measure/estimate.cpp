@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "suite/measure/round.hpp"
+#include "suite/measure/warm_up.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -1,4 +1,4 @@
-// How long a case might take, before it has run. Good to a factor of a few.
+// Estimating a case's time before it runs. The error may be a factor of a few.
 #pragma once
 
 #include "models/graph/work.hpp"

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "models/family.hpp"
 #include "suite/io/csv_table.hpp"
+#include "suite/results/case_columns.hpp"
 #include "suite/results/tolerances.hpp"
 
 namespace dnnsweep {
@@ -15,34 +15,25 @@ constexpr std::string_view golden_csv =
 #include "golden_csv.inc"
     ;
 
-Case read_case(const CsvTable& table, std::size_t row) {
-  Case spec;
-  for (const Key key : all_keys) {
-    const auto column = table.find(name_of(key));
-    if (table.text(row, column).empty()) continue;
-    spec.set(key, !choices(key).empty()       ? Value(table.text(row, column))
-                  : key == Key::learning_rate ? Value(*table.real(row, column))
-                                              : Value(*table.integer(row, column)));
-  }
-  return complete(spec);
-}
-
 std::vector<Golden> read_golden() {
   const CsvTable table("golden.csv", std::string(golden_csv), {"model", "params", "step_flops", "loss"});
+  const CaseColumns cases(table);
   std::vector<Golden> all;
   for (std::size_t row = 0; row < table.size(); ++row) {
     const auto real = [&](std::string_view column) { return table.real(row, table.find(column)); };
-    const auto whole = [&](std::string_view column) {
+    const auto integer = [&](std::string_view column) {
       return table.integer(row, table.find(column)).value();
     };
-    all.push_back({read_case(table, row), whole("params"), whole("step_flops"),
+    all.push_back({cases.read(row), integer("params"), integer("step_flops"),
                    Fingerprint{real("loss").value(), real("grad_norm"), real("loss_after"),
                                table.reals(row, table.find("checksum"))}});
   }
   return all;
 }
 
-double relative_error(double found, double right) { return std::abs(found - right) / std::abs(right); }
+double relative_error(double found, double expected) {
+  return std::abs(found - expected) / std::abs(expected);
+}
 
 }  // namespace
 
@@ -52,18 +43,18 @@ const std::vector<Golden>& golden_cases() {
 }
 
 Agreement judge(const Golden& golden, Precision precision, const Work& work, const Fingerprint& found) {
-  const Fingerprint& right = golden.fingerprint;
+  const Fingerprint& expected = golden.fingerprint;
   const GoldenTolerances limits = tolerances(precision).golden;
-  Agreement result{.loss_error = relative_error(found.loss, right.loss)};
+  Agreement result{.loss_error = relative_error(found.loss, expected.loss)};
   // Each test says what must hold, so that a NaN fails it.
   const auto expect = [&](bool holds, std::string_view name, double value, double wanted) {
     if (!holds) result.faults.push_back(fmt::format("{} is {:.12g}, not {:.12g}", name, value, wanted));
   };
   expect(work.params == golden.params, "params", work.params, golden.params);
   expect(work.step_flops == golden.step_flops, "step_flops", work.step_flops, golden.step_flops);
-  expect(result.loss_error <= limits.loss, "loss", found.loss, right.loss);
+  expect(result.loss_error <= limits.loss, "loss", found.loss, expected.loss);
   if (!found.checksum.empty()) {
-    result.checksum_distance = checksum_distance(found.checksum, right.checksum);
+    result.checksum_distance = checksum_distance(found.checksum, expected.checksum);
     if (!(*result.checksum_distance <= limits.checksum)) {
       result.faults.push_back(fmt::format("the checksum is {:.2g} from the golden one, where {:g} is allowed",
                                           *result.checksum_distance, limits.checksum));
@@ -72,19 +63,19 @@ Agreement judge(const Golden& golden, Precision precision, const Work& work, con
   if (!golden.spec.settings().training()) return result;
 
   const double norm = found.grad_norm.value_or(NAN);
-  result.grad_norm_error = relative_error(norm, *right.grad_norm);
-  expect(result.grad_norm_error <= limits.grad_norm, "grad_norm", norm, *right.grad_norm);
+  result.grad_norm_error = relative_error(norm, *expected.grad_norm);
+  expect(result.grad_norm_error <= limits.grad_norm, "grad_norm", norm, *expected.grad_norm);
 
   const double drop = found.loss - found.loss_after.value_or(NAN);
-  const double right_drop = right.loss - *right.loss_after;
-  result.drop_error = relative_error(drop, right_drop);
-  const double slack = limits.drop_slack / std::abs(right_drop);
+  const double expected_drop = expected.loss - *expected.loss_after;
+  result.drop_error = relative_error(drop, expected_drop);
+  const double slack = limits.drop_slack / std::abs(expected_drop);
   const bool close =
-      drop / right_drop >= limits.least_drop - slack && drop / right_drop <= limits.most_drop + slack;
-  // MobileNet's drop is judged in fp32 alone.
-  const bool excused =
+      drop / expected_drop >= limits.least_drop - slack && drop / expected_drop <= limits.most_drop + slack;
+  // MobileNet's drop is checked only in fp32.
+  const bool exempt =
       golden.spec.model() == "mobilenet" && precision != Precision::fp32 && std::isfinite(drop);
-  expect(close || excused, "the drop in loss", drop, right_drop);
+  expect(close || exempt, "the drop in loss", drop, expected_drop);
   return result;
 }
 

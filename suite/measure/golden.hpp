@@ -1,4 +1,4 @@
-// The known right answers, and how closely a backend must meet them.
+// The golden values, and checking a backend's fingerprint against them.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 namespace dnnsweep {
 
 struct Golden {
-  Case spec;  // in fp32; the answers hold for every precision
+  Case spec;  // in fp32; the values apply to every precision
   std::int64_t params = 0;
   std::int64_t step_flops = 0;
   Fingerprint fingerprint = {};
@@ -25,7 +25,7 @@ struct Agreement {
   std::optional<double> grad_norm_error = {};
   std::optional<double> drop_error = {};
   std::optional<double> checksum_distance = {};  // absent if the worker gave no checksum
-  std::vector<std::string> faults = {};          // none: it agrees
+  std::vector<std::string> faults = {};          // empty if it agrees
 };
 
 Agreement judge(const Golden& golden, Precision precision, const Work& work, const Fingerprint& found);

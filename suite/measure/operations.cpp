@@ -14,7 +14,7 @@
 namespace dnnsweep {
 namespace {
 
-constexpr std::size_t most_names = 100;  // for one operation
+constexpr std::size_t max_names = 100;  // for one operation
 
 /// A kernel's operation before any time is added. The graph cannot count a reorder's bytes.
 Operation blank_operation(const Graph& graph, const KernelTime& kernel) {
@@ -38,8 +38,8 @@ Operation blank_operation(const Graph& graph, const KernelTime& kernel) {
   return operation;
 }
 
-/// Kernels with the same one are summed. Those that belong to no node go by their names.
-std::tuple<Direction, std::optional<std::int64_t>, std::string> identity(const KernelTime& kernel) {
+/// Kernels with the same key are summed. Those that belong to no node are keyed by name.
+std::tuple<Direction, std::optional<std::int64_t>, std::string> grouping_key(const KernelTime& kernel) {
   if (kernel.direction == Direction::update) return {kernel.direction, std::nullopt, ""};
   return {kernel.direction, kernel.node, kernel.node ? "" : kernel.kernel};
 }
@@ -49,9 +49,9 @@ std::tuple<Direction, std::optional<std::int64_t>, std::string> identity(const K
 std::vector<Operation> sum_by_operation(const Graph& graph, std::span<const KernelTime> kernels) {
   std::vector<Operation> operations;
   std::vector<std::vector<std::string_view>> kernel_names;
-  std::map<decltype(identity({})), std::size_t> places;
+  std::map<decltype(grouping_key({})), std::size_t> places;
   for (const KernelTime& kernel : kernels) {
-    const auto [place, is_new] = places.try_emplace(identity(kernel), operations.size());
+    const auto [place, is_new] = places.try_emplace(grouping_key(kernel), operations.size());
     if (is_new) {
       operations.push_back(blank_operation(graph, kernel));
       kernel_names.emplace_back();
@@ -62,7 +62,7 @@ std::vector<Operation> sum_by_operation(const Graph& graph, std::span<const Kern
       operation.bytes = operation.bytes.value_or(0) + *kernel.bytes;
     }
     auto& known = kernel_names[place->second];
-    if (known.size() < most_names && std::ranges::find(known, kernel.kernel) == known.end())
+    if (known.size() < max_names && std::ranges::find(known, kernel.kernel) == known.end())
       known.emplace_back(kernel.kernel);
   }
   for (std::size_t i = 0; i < operations.size(); ++i) {

@@ -1,31 +1,30 @@
-// Profiles cases on a platform, in a pass of its own that no headline timing shares.
+// Profiles cases on a platform, separately from the runs that give a row's times.
 #pragma once
 
-#include <map>
-
+#include "suite/measure/ceilings.hpp"
 #include "suite/results/profile.hpp"
-#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 
 class Profiler {
  public:
-  /// The platform must outlive it.
-  Profiler(const Platform& platform, const Method& method)
-      : platform_(platform), method_(method), workers_(platform, method.timeout) {}
+  /// The platform must outlive it. `warn` is told of a wrong worker clock and of ceilings that failed.
+  Profiler(const Platform& platform, const Method& method, Warn warn = {})
+      : method_(method), warn_(std::move(warn)), workers_(platform, method.timeout) {}
 
-  /// After a warm-up, plain and profiled samples alternate in one worker, so that both meet the same
-  /// disturbances. Those only ever add time, so the fastest sample of each kind counts. Throws CaseError.
+  /// After the same fingerprint and warm-up as in a round, plain and profiled samples alternate in one
+  /// worker, so that both get the same interference. That only ever adds time, so the fastest sample of each
+  /// kind counts. Throws CaseError.
   Profile profile(const Case& spec);
 
-  /// They take seconds, and are measured once for each precision. Where the backend cannot, this warns.
+  /// Measures the ceilings of the profile's precision, unless they are known already.
   void add_ceilings(Profile& profile);
 
  private:
-  const Platform& platform_;
   Method method_;
+  Warn warn_;
   WorkerPool workers_;
-  std::map<Precision, Ceilings> ceilings_;
+  CeilingsCache ceilings_;
 };
 
 }  // namespace dnnsweep

@@ -4,12 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <ctime>
 #include <random>
 
+#include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/ceilings.hpp"
 #include "suite/results/statistics.hpp"
 #include "suite/results/tolerances.hpp"
 #include "suite/workers/machine.hpp"
@@ -38,12 +38,12 @@ void add_once(Notes& notes, std::string_view note) {
 void record_times(Row& row, std::span<const Round> rounds) {
   Numbers all;
   for (const Round& round : rounds) {
-    Numbers own;
-    own.reserve(round.samples.size());
-    for (const Timing& sample : round.samples) own.push_back(to_ms(sample.step_time()));
-    row.round_ms.push_back(median(own));
-    row.round_ms_min.push_back(std::ranges::min(own));
-    all.insert(all.end(), own.begin(), own.end());
+    Numbers times;
+    times.reserve(round.samples.size());
+    for (const Timing& sample : round.samples) times.push_back(to_ms(sample.step_time()));
+    row.round_ms.push_back(median(times));
+    row.round_ms_min.push_back(std::ranges::min(times));
+    all.insert(all.end(), times.begin(), times.end());
   }
   row.step_ms = median(all);
   row.step_ms_min = std::ranges::min(all);
@@ -51,7 +51,7 @@ void record_times(Row& row, std::span<const Round> rounds) {
   if (rounds.size() > 1) {
     row.spread = (std::ranges::max(row.round_ms) - std::ranges::min(row.round_ms)) / *row.step_ms;
   }
-  row.steps_per_sample = rounds.front().pace.steps_per_sample;
+  row.steps_per_sample = rounds.front().plan.steps_per_sample;
 }
 
 void record_sensors(Row& row, std::span<const Round> rounds) {
@@ -91,10 +91,10 @@ Notes notes_on_rounds(std::span<const Round> rounds, Precision precision) {
   Notes notes;
   add_once(notes, workers_notes(rounds));
   for (const Round& round : rounds) {
-    add_once(notes, round.pace.clock_note);
+    add_once(notes, round.clock_note);
     if (std::ranges::any_of(round.samples,
                             [](const Timing& sample) { return sample.round_trip.suspended; })) {
-      add_once(notes, "the run was suspended again and again during a sample");
+      add_once(notes, "the run was suspended repeatedly during a sample");
     }
     if (round.overflowed_later) add_once(notes, "the loss overflowed after the fingerprint's steps");
     if (round.loaded.kernels != first.loaded.kernels) add_once(notes, "the rounds used different kernels");
@@ -115,7 +115,7 @@ std::string explain_divergence(const Fingerprint& found) {
   return "the loss is not finite after two updates; try a lower learning_rate";
 }
 
-void explain_excess(const Row& row, Notes& notes) {
+void note_exceeded_ceilings(const Row& row, Notes& notes) {
   if (row.utilisation > 1) {
     notes.emplace_back(
         "above the measured peak: a kernel multiplies less than is counted (padding, Winograd), "
@@ -128,13 +128,6 @@ void explain_excess(const Row& row, Notes& notes) {
 }
 
 }  // namespace
-
-std::string utc_now(const char* format) {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, gmtime_r(&now, &parts))};
-}
 
 std::string environment_column(const Description& description) {
   std::string text;
@@ -185,28 +178,25 @@ Row describe_case(Row run, const Case& spec, const Work& work, const Platform& p
 
 void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<Ceilings>& ceilings) {
   const bool diverged = rounds.back().samples.empty();
-  const Round& witness = diverged ? rounds.back() : rounds.front();
-  row.loss = if_finite(witness.fingerprint.loss);
-  row.grad_norm = if_finite(witness.fingerprint.grad_norm);
-  row.loss_after = if_finite(witness.fingerprint.loss_after);
-  if (!diverged) row.checksum = witness.fingerprint.checksum;
+  const Round& reported = diverged ? rounds.back() : rounds.front();
+  row.loss = if_finite(reported.fingerprint.loss);
+  row.grad_norm = if_finite(reported.fingerprint.grad_norm);
+  row.loss_after = if_finite(reported.fingerprint.loss_after);
+  if (!diverged) row.checksum = reported.fingerprint.checksum;
   for (const Round& round : rounds) row.memory_bytes = std::max(row.memory_bytes, round.loaded.memory_bytes);
-  const Notes& kernels = witness.loaded.kernels;
+  const Notes& kernels = reported.loaded.kernels;
   if (!kernels.empty()) row.kernels = digest(fmt::to_string(fmt::join(kernels, "\n")));
   if (diverged) {
     row.status = Status::diverged;
-    row.message = explain_divergence(witness.fingerprint);
+    row.message = explain_divergence(reported.fingerprint);
     return;
   }
   record_times(row, rounds);
   record_sensors(row, rounds);
-  if (ceilings) {
-    row.peak_gflops_per_s = ceilings->flops_per_s / 1e9;
-    row.bandwidth_gb_per_s = ceilings->bytes_per_s / 1e9;
-  }
+  record_ceilings(row, ceilings);
   derive(row);
   Notes notes = notes_on_rounds(rounds, row.spec.settings().precision);
-  explain_excess(row, notes);
+  note_exceeded_ceilings(row, notes);
   row.message = fmt::to_string(fmt::join(notes, "; "));
 }
 

@@ -1,16 +1,14 @@
-// What was measured, as a row.
+// Filling a row from the rounds that were measured.
 #pragma once
 
 #include <span>
 
 #include "models/graph/work.hpp"
+#include "suite/io/timestamp.hpp"
 #include "suite/measure/round.hpp"
 #include "suite/measure/schedule.hpp"
 
 namespace dnnsweep {
-
-/// `format` is as for strftime.
-std::string utc_now(const char* format);
 
 std::string environment_column(const Description& description);
 
@@ -20,7 +18,7 @@ Row describe_run(const RunLabels& labels, const Method& method);
 /// Adds the case, its work, the platform and the time.
 Row describe_case(Row run, const Case& spec, const Work& work, const Platform& platform);
 
-/// Adds what the rounds found; there is at least one. A last round without samples makes the row `diverged`.
+/// Adds the results of one or more rounds. A last round without samples makes the row `diverged`.
 void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<Ceilings>& ceilings);
 
 }  // namespace dnnsweep

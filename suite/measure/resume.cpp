@@ -13,16 +13,16 @@
 namespace dnnsweep {
 namespace {
 
-[[noreturn]] void refuse(const ResultsFile& file, std::string_view what, std::string_view then,
+[[noreturn]] void refuse(const ResultsFile& file, std::string_view what, std::string_view before,
                          std::string_view now) {
   throw InputError(fmt::format("{} cannot be resumed: it was measured with {} '{}', and this run has '{}'",
-                               file.path().string(), what, then, now));
+                               file.path().string(), what, before, now));
 }
 
 void check_method(const ResultsFile& file, const Row& row, const Method& method) {
-  const auto check = [&](std::string_view column, std::optional<double> then, double now) {
-    if (then && std::abs(*then - now) <= 1e-6 * now) return;
-    refuse(file, fmt::format("another method, {}", column), then ? fmt::format("{:g}", *then) : "",
+  const auto check = [&](std::string_view column, std::optional<double> before, double now) {
+    if (before && std::abs(*before - now) <= 1e-6 * now) return;
+    refuse(file, fmt::format("another method, {}", column), before ? fmt::format("{:g}", *before) : "",
            fmt::format("{:g}", now));
   };
   check("rounds", row.rounds, method.rounds);
@@ -34,8 +34,19 @@ void check_method(const ResultsFile& file, const Row& row, const Method& method)
 /// The worker of such a row never described itself, so the row's `threads` is only a guess.
 bool has_no_device(const Row& row) { return row.device.empty(); }
 
+/// Resuming compares keys without the device. check_resumable() has refused any other device, and a worker
+/// that failed to start names none.
+PlatformKey without_device(PlatformKey key) {
+  key.device.clear();
+  return key;
+}
+
+bool same_key(const Row& row, const PlatformKey& key) {
+  return without_device(platform_of(row)) == without_device(key);
+}
+
 bool is_on(const Row& row, const Platform& platform) {
-  return row.backend == platform.program.label && (row.threads == platform.threads() || has_no_device(row));
+  return same_key(row, platform.key()) || (has_no_device(row) && row.backend == platform.program.label);
 }
 
 }  // namespace
@@ -69,12 +80,12 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
 
 Finished::Finished(std::span<const Row> rows, const ResultsFile::RowTest& ignored) {
   for (const Row& row : rows) {
-    if (!ignored || !ignored(row)) keys_.emplace(row.id, row.backend, row.threads);
+    if (!ignored || !ignored(row)) keys_.emplace(row.id, without_device(platform_of(row)));
   }
 }
 
 bool Finished::contains(const Case& spec, const Platform& platform) const {
-  return keys_.contains({spec.id(), platform.program.label, platform.threads()});
+  return keys_.contains({spec.id(), without_device(platform.key())});
 }
 
 Retries::Retries(std::span<const Case> cases, std::span<const Platform> platforms) : platforms_(platforms) {
@@ -90,7 +101,7 @@ bool Retries::replaces(const Row& row, const Row& old) const {
   if (old.id != row.id || old.backend != row.backend || !contains(old)) return false;
   // A row whose guessed `threads` fits no platform is replaced by the case's first new row.
   return old.threads == row.threads || std::ranges::none_of(platforms_, [&](const Platform& platform) {
-           return platform.program.label == old.backend && platform.threads() == old.threads;
+           return same_key(old, platform.key());
          });
 }
 

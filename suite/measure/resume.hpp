@@ -1,9 +1,9 @@
-// Going on with a results file that an earlier run left.
+// Resuming an earlier run's results file.
 #pragma once
 
 #include <set>
 #include <span>
-#include <tuple>
+#include <utility>
 
 #include "suite/results/results_file.hpp"
 #include "suite/workers/platform.hpp"
@@ -11,7 +11,7 @@
 namespace dnnsweep {
 
 /// Throws InputError if the file was measured with another method, or a backend's rows on another device. The
-/// timeout may differ. Gives warnings of lesser differences.
+/// timeout may differ. Returns warnings for smaller differences.
 std::vector<std::string> check_resumable(const ResultsFile& file, std::span<const Platform> platforms,
                                          const Method& method);
 
@@ -24,7 +24,7 @@ class Finished {
   bool contains(const Case& spec, const Platform& platform) const;
 
  private:
-  std::set<std::tuple<std::string, std::string, std::optional<std::int64_t>>> keys_;
+  std::set<std::pair<std::string, PlatformKey>> keys_;  // with the case id
 };
 
 /// The failure rows that --retry-failed measures again: those of these cases on these platforms.

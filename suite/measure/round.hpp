@@ -2,17 +2,15 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
-#include "suite/measure/samples.hpp"
-#include "suite/workers/platform.hpp"
+#include "suite/measure/warm_up.hpp"
+#include "suite/workers/worker_pool.hpp"
 
 namespace dnnsweep {
 
-/// A step that takes longer needs no other warm-up than the fingerprint, and is sampled once a round.
-inline constexpr Seconds long_step{1};
-
-/// Evidence of what was computed.
+/// The values by which a backend's computation is verified.
 struct Fingerprint {
   double loss = 0;                        // of step 1
   std::optional<double> grad_norm = {};   // of step 1, in training
@@ -26,31 +24,21 @@ struct Fingerprint {
 /// For a model that has just been loaded.
 Fingerprint take_fingerprint(Worker& worker, const Settings& settings);
 
-/// Throws CaseError with `out_of_memory` if that much cannot fit. Otherwise gives the options that tell the
-/// worker what it may take.
+/// Throws CaseError with `out_of_memory` if that much cannot fit. Otherwise returns the options that tell the
+/// worker how much memory it may use.
 LoadOptions claim_memory(const Platform& platform, std::int64_t least_bytes);
-
-/// What a case's first round finds, and the later ones keep to.
-struct Pace {
-  std::int64_t steps_per_sample = 1;
-  bool long_steps = false;
-  Seconds step_time{};
-  std::string clock_note = {};  // once there is one, the worker's clock is not checked again
-};
-
-/// Warms up, and finds how many steps fill a sample. Neither outlasts its time on the suite's clock by much,
-/// whatever the worker reports.
-Pace warm_up_and_find_pace(Worker& worker, const Method& method);
 
 struct Round {
   Loaded loaded = {};
   Fingerprint fingerprint = {};
-  Pace pace = {};
+  SamplePlan plan = {};
   std::vector<Timing> samples = {};  // none if the fingerprint is not finite
+  std::string clock_note = {};       // once there is one, later rounds do not check the worker's clock
   bool overflowed_later = false;
 };
 
-Round measure_round(Worker& worker, const Graph& graph, const LoadOptions& options, const Method& method,
-                    std::optional<Pace> pace);
+/// The kernel choices and the sample plan are those of the case's `earlier` rounds, if there are any.
+Round measure_round(Worker& worker, const Graph& graph, LoadOptions options, const Method& method,
+                    std::span<const Round> earlier);
 
 }  // namespace dnnsweep

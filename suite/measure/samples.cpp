@@ -9,13 +9,14 @@
 namespace dnnsweep {
 namespace {
 
-/// The library's own report would lose the sensors and the runs of a search, so runs are kept as they happen.
+/// Google Benchmark's report would lose the sensors and the runs of a search, so runs are kept as they
+/// happen.
 struct SilentReporter : benchmark::BenchmarkReporter {
   bool ReportContext(const Context& /*context*/) override { return true; }
   void ReportRuns(const std::vector<Run>& /*runs*/) override {}
 };
 
-/// The library reads BENCHMARK_* and V when it is loaded, and complains of values that it does not
+/// Google Benchmark reads BENCHMARK_* and V when it is loaded, and complains of values that it does not
 /// understand. This changes the first letter of those names, and a second call changes it back.
 void toggle_library_variables(int /*argc*/, char** /*argv*/, char** environment) {
   constexpr char bit = 0x40;
@@ -85,20 +86,24 @@ std::vector<Timing> drive(Worker& worker, Configure configure) {
 
 }  // namespace
 
+Seconds fastest_step(std::span<const Timing> runs) {
+  return std::ranges::min(runs, {}, &Timing::time).step_time();
+}
+
 Timing run_once(Worker& worker, std::int64_t steps) {
   Sample sample = worker.run(steps);
   return {steps, Seconds(sample.seconds), std::move(sample.sensors), worker.last_round_trip()};
 }
 
 Timing run_unsuspended(Worker& worker, std::int64_t steps) {
-  constexpr int most_tries = 4;
+  constexpr int max_tries = 4;
   Timing run = run_once(worker, steps);
-  for (int tries = 1; run.round_trip.suspended && tries < most_tries; ++tries) run = run_once(worker, steps);
+  for (int tries = 1; run.round_trip.suspended && tries < max_tries; ++tries) run = run_once(worker, steps);
   return run;
 }
 
 std::vector<Timing> search_steps(Worker& worker, Seconds long_enough) {
-  const double seconds = std::max(long_enough.count(), 1e-9);  // 0 would stand for the library's default
+  const double seconds = std::max(long_enough.count(), 1e-9);  // 0 would select the library's default
   return drive(worker, [&](auto& runs) { runs.MinTime(seconds)->Repetitions(1); });
 }
 

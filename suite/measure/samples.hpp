@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "suite/workers/worker.hpp"
@@ -20,12 +21,15 @@ struct Timing {
   Seconds safe_step_time() const { return std::max(time, round_trip.time) / steps; }
 };
 
+/// The time per step of the fastest of these runs, which all have the same number of steps.
+Seconds fastest_step(std::span<const Timing> runs);
+
 Timing run_once(Worker& worker, std::int64_t steps);
 
 /// A run that spans a suspension is repeated, a few times at most.
 Timing run_unsuspended(Worker& worker, std::int64_t steps);
 
-/// Runs ever more steps at a time, until one run lasts `long_enough`. Gives every run.
+/// Increases the steps per run until one run lasts `long_enough`. Returns every run.
 std::vector<Timing> search_steps(Worker& worker, Seconds long_enough);
 
 std::vector<Timing> take_samples(Worker& worker, std::int64_t steps, int repeats);

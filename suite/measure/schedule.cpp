@@ -10,37 +10,26 @@
 #include "suite/io/input_error.hpp"
 #include "suite/measure/estimate.hpp"
 #include "suite/measure/record.hpp"
+#include "suite/measure/runner.hpp"
 
 namespace dnnsweep {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-struct KnownCeilings {
-  std::optional<Ceilings> best;
-  int tries = 0;
-};
-
-/// A platform, and what the run knows of it.
-struct Station {
-  const Platform* platform;
-  WorkerPool workers;
-  Seconds start_up{};  // of a worker that serves several cases, and so is no part of any one's time
-  std::map<Precision, KnownCeilings> ceilings = {};
-};
-
-/// A case on one platform: a row in the making.
+/// A case on one platform, which becomes one row.
 struct Job {
-  Station* station;
+  Runner* runner;
   std::vector<Round> rounds = {};
   bool finished = false;
 };
 
+/// A case on all the platforms that need it.
 struct Task {
   const Case* spec;
   Work work;
   std::vector<Job> jobs = {};  // those that are unfinished
-  Seconds round_time{};        // estimated at first, then as in the last round, without jobs that gave up
+  Seconds round_time{};        // estimated at first, then as in the last round, without jobs that ended early
   int rounds_done = 0;
 };
 
@@ -53,79 +42,86 @@ class Schedule {
         on_row_(on_row),
         run_(describe_run(options.labels, method_)) {
     if (options.budget) {
-      // Estimates decide what is started. This stops what they got wrong.
+      // Estimates decide which cases start. The deadline stops a case that was underestimated.
       const Seconds limit = *options.budget + std::max(*options.budget / 10, Seconds(5));
-      cutoff_ = start_ + std::chrono::ceil<Clock::duration>(std::min<Seconds>(limit, std::chrono::years(10)));
+      deadline_ =
+          start_ + std::chrono::ceil<Clock::duration>(std::min<Seconds>(limit, std::chrono::years(10)));
     }
     for (const Platform& platform : platforms) {
-      stations_.push_back({&platform, WorkerPool(platform, method_.timeout, cutoff_)});
+      runners_.push_back({WorkerPool(platform, method_.timeout, deadline_)});
     }
   }
 
   void run(std::span<const Case> cases) {
     queue(cases);
-    while (next_ < tasks_.size() && !cut_off()) {
+    while (next_ < tasks_.size() && !past_deadline()) {
       open_window();
-      // A long case, which can only have come last, must not hold back the rows of the others.
-      const bool overfull = committed() > share() * (method_.rounds - 1) * 1.5;
-      if (overfull) take_later_rounds(std::span(window_).first(window_.size() - 1));
-      take_later_rounds(window_);
-      retire_workers();
+      // A long case, which can only have come last, must not delay the rows of the others.
+      const bool overfull = time_left_in_window() > round_window() * (method_.rounds - 1) * 1.5;
+      if (overfull) run_later_rounds(std::span(window_).first(window_.size() - 1));
+      run_later_rounds(window_);
+      stop_idle_workers();
       window_.clear();
     }
   }
 
  private:
   void queue(std::span<const Case> cases) {
-    std::map<const Station*, std::optional<std::int64_t>> rooms;
-    for (const Station& station : stations_) rooms[&station] = station.platform->memory_bytes();
+    std::map<const Runner*, std::optional<std::int64_t>> available_bytes;
+    for (const Runner& runner : runners_) available_bytes[&runner] = runner.platform().memory_bytes();
     for (const Case& spec : cases) {
       Task task{&spec, count_work(build_graph(spec))};
-      for (Station& station : stations_) {
-        if (options_.wanted && !options_.wanted(spec, *station.platform)) continue;
-        task.jobs.push_back({&station});
-        if (const auto room = rooms[&station]; room && task.work.least_memory_bytes > *room) continue;
-        task.round_time += estimate_round(spec, task.work, method_, typical_rates(*station.platform));
+      for (Runner& runner : runners_) {
+        if (options_.wanted && !options_.wanted(spec, runner.platform())) continue;
+        task.jobs.push_back({&runner});
+        if (const auto bytes = available_bytes[&runner]; bytes && task.work.least_memory_bytes > *bytes)
+          continue;
+        task.round_time += estimate_round(spec, task.work, method_, typical_rates(runner.platform()));
       }
       progress_.rows += task.jobs.size();
       queued_ += task.round_time;
       if (!task.jobs.empty()) tasks_.push_back(std::move(task));
     }
+    progress_.rounds = progress_.rows * method_.rounds;
   }
 
-  /// Takes the first round of as many cases as fill their share of a window. A short tail is taken in as
-  /// well, for on its own its rounds would follow each other too closely.
+  /// Runs the first round of as many cases as fit in a window. A short remainder of the sweep is included,
+  /// because in a window of its own its rounds would be too close together in time.
   void open_window() {
     Seconds filled{};
     do {
       Task& task = tasks_[next_++];
       const Seconds estimate = task.round_time;
       queued_ -= estimate;
-      if (!fits_budget(estimate)) continue;
+      if (!fits_budget(estimate)) {
+        progress_.rounds_done += task.jobs.size() * method_.rounds;
+        continue;
+      }
       window_.push_back(&task);
       const Seconds spent = advance(task);
       estimated_ += estimate;
-      observed_ += std::min(spent, estimate * 20);  // a hang says nothing of the other cases
+      observed_ += std::min(spent, estimate * 20);  // a hang must not inflate the other estimates
       filled += task.round_time;
       if (task.jobs.empty()) window_.pop_back();
-    } while (next_ < tasks_.size() && (filled < share() || filled + corrected(queued_) < share() * 1.33));
+    } while (next_ < tasks_.size() &&
+             (filled < round_window() || filled + corrected(queued_) < round_window() * 1.33));
   }
 
-  void take_later_rounds(std::span<Task* const> tasks) {
+  void run_later_rounds(std::span<Task* const> tasks) {
     for (int round = 1; round < method_.rounds; ++round) {
-      retire_workers();
+      stop_idle_workers();
       for (Task* task : tasks) advance(*task);
     }
   }
 
-  /// The platforms take turns at going first. Gives the time that they took.
+  /// Runs the next round on each platform, rotating which goes first. Returns the time that they took.
   Seconds advance(Task& task) {
-    if (task.jobs.empty() || cut_off()) return {};
+    if (task.jobs.empty() || past_deadline()) return {};
     const Graph graph = build_graph(*task.spec);
     const std::size_t first = static_cast<std::size_t>(&task - tasks_.data()) + task.rounds_done;
     Seconds spent{};
     task.round_time = {};
-    for (std::size_t i = 0; i < task.jobs.size() && !cut_off(); ++i) {
+    for (std::size_t i = 0; i < task.jobs.size() && !past_deadline(); ++i) {
       Job& job = task.jobs[(first + i) % task.jobs.size()];
       const Seconds time = advance(task, job, graph);
       spent += time;
@@ -136,90 +132,56 @@ class Schedule {
     return spent;
   }
 
-  /// Gives the time that the round took.
+  /// Runs the job's next round, and returns the time that it took.
   Seconds advance(const Task& task, Job& job, const Graph& graph) {
-    const Platform& platform = *job.station->platform;
-    report(fmt::format("round {} of {}, {}, {}", task.rounds_done + 1, method_.rounds, platform.name(),
-                       short_id(*task.spec)));
-    auto begin = Clock::now();
-    std::optional<CaseError> error;
-    try {
-      LoadOptions load = claim_memory(platform, task.work.least_memory_bytes);
-      std::optional<Pace> pace;
-      if (!job.rounds.empty()) {
-        load.choices = job.rounds.front().loaded.choices;
-        pace = job.rounds.back().pace;
-      }
-      job.station->workers.with_worker([&](Worker& worker) {
-        if (worker.description().reusable) {
-          const auto asked = std::exchange(begin, Clock::now());
-          job.station->start_up = std::max<Seconds>(job.station->start_up, begin - asked);
-        }
-        job.rounds.push_back(measure_round(worker, graph, load, method_, pace));
-      });
-    } catch (const CaseError& caught) {
-      error = caught;
-    }
-    const Seconds spent = Clock::now() - begin;
-    if (error && cut_off()) return spent;  // no fault of the case: it is left for a resumed run
+    report(fmt::format("round {} of {}, {}", task.rounds_done + 1, method_.rounds,
+                       job.runner->platform().name()),
+           task.spec);
+    const auto [spent, error] = job.runner->add_round(graph, task.work, method_, job.rounds);
+    if (error && past_deadline()) return spent;  // the budget ended the case, so it is left for a resumed run
     const bool sampled = !error && !job.rounds.back().samples.empty();
-    if (sampled) measure_ceilings(task, job);
-    if (!sampled || std::ssize(job.rounds) == method_.rounds) finish(task, job, error);
+    const bool last = !sampled || std::ssize(job.rounds) == method_.rounds;
+    progress_.rounds_done += last ? method_.rounds - task.rounds_done : 1;
+    if (sampled && options_.ceilings) measure_ceilings(task, job);
+    if (last) finish(task, job, error);
     return spent;
   }
 
-  /// After the first round that needs them, so that they do not delay the start. A step that beats the peak
-  /// suggests that it was measured at a bad moment, and earns it one more try.
+  /// The ceilings are measured after the first round that needs them, so that they do not delay the start.
   void measure_ceilings(const Task& task, const Job& job) {
-    Station& station = *job.station;
+    Runner& runner = *job.runner;
     const Precision precision = task.spec->settings().precision;
-    KnownCeilings& known = station.ceilings[precision];
-    const Seconds step_time = std::ranges::min(job.rounds.back().samples, {}, &Timing::time).step_time();
-    const bool beaten = known.best && task.work.step_flops / step_time.count() > known.best->flops_per_s;
-    if (!options_.ceilings || known.tries >= (beaten ? 2 : 1)) return;
-    ++known.tries;
-    const std::string subject =
-        fmt::format("{} ceilings of {}", name_of(precision), station.platform->name());
-    report(subject);
-    try {
-      station.workers.with_worker([&](Worker& worker) {
-        const Ceilings now = worker.ceilings(precision);
-        const Ceilings before = known.best.value_or(now);
-        known.best = {std::max(now.flops_per_s, before.flops_per_s),
-                      std::max(now.bytes_per_s, before.bytes_per_s)};
-      });
-    } catch (const CaseError& error) {
-      if (!known.best && error.status != Status::unsupported && options_.on_warning) {
-        options_.on_warning(fmt::format("the {} are left empty: {}", subject, error.what()));
-      }
-    }
+    const Seconds step_time = fastest_step(job.rounds.back().samples);
+    if (!runner.ceilings.needs_measuring(precision, task.work.step_flops / step_time.count())) return;
+    report(ceilings_name(precision, runner.platform()), nullptr);
+    runner.ceilings.measure(runner.workers, precision, options_.on_warning);
   }
 
   void finish(const Task& task, Job& job, const std::optional<CaseError>& error) {
-    Row row = describe_case(run_, *task.spec, task.work, *job.station->platform);
+    Row row = describe_case(run_, *task.spec, task.work, job.runner->platform());
     if (error) {
       row.status = error->status;
       row.message = error->what();
     } else {
-      record_rounds(row, job.rounds, job.station->ceilings[task.spec->settings().precision].best);
+      record_rounds(row, job.rounds, job.runner->ceilings.get(task.spec->settings().precision));
     }
     job.finished = true;
     ++progress_.rows_done;
     on_row_(std::move(row));
   }
 
-  void retire_workers() {
-    for (Station& station : stations_) station.workers.retire();
+  void stop_idle_workers() {
+    for (Runner& runner : runners_) runner.workers.stop_idle_worker();
   }
 
-  /// Of a window, for one round.
-  Seconds share() const { return options_.window / method_.rounds; }
+  /// The part of a window that one round of its cases may take.
+  Seconds round_window() const { return options_.window / method_.rounds; }
   Seconds elapsed() const { return Clock::now() - start_; }
-  bool cut_off() const { return Clock::now() >= cutoff_; }
+  bool past_deadline() const { return Clock::now() >= deadline_; }
   Seconds corrected(Seconds estimate) const { return estimate * (observed_ / estimated_); }
 
-  /// The rounds that the open window still needs.
-  Seconds committed() const {
+  /// The time of the rounds that remain in the open window.
+  Seconds time_left_in_window() const {
     Seconds total{};
     for (const Task* task : window_) {
       if (!task->jobs.empty()) total += task->round_time * (method_.rounds - task->rounds_done);
@@ -227,25 +189,27 @@ class Schedule {
     return total;
   }
 
-  /// Of the new workers that each later round of the open window begins with.
-  Seconds restarts() const {
+  /// The start-up time of the new workers that the later rounds of the open window need.
+  Seconds restart_time() const {
     Seconds total{};
-    for (const Station& station : stations_) total += station.start_up;
+    for (const Runner& runner : runners_) total += runner.start_up;
     return total * (method_.rounds - 1);
   }
 
   bool fits_budget(Seconds round_estimate) const {
-    const Seconds needed = committed() + restarts() + corrected(round_estimate) * method_.rounds;
+    const Seconds needed =
+        time_left_in_window() + restart_time() + corrected(round_estimate) * method_.rounds;
     return !options_.budget || elapsed() + needed <= *options_.budget;
   }
 
-  void report(std::string activity) {
+  void report(std::string activity, const Case* spec) {
     if (!options_.on_progress) return;
     progress_.elapsed = elapsed();
-    progress_.left = committed() + corrected(queued_) * method_.rounds;
+    progress_.left = time_left_in_window() + corrected(queued_) * method_.rounds;
     if (options_.budget) progress_.left = std::min(progress_.left, *options_.budget - progress_.elapsed);
     progress_.left = std::max(progress_.left, Seconds{});
     progress_.activity = std::move(activity);
+    progress_.spec = spec;
     options_.on_progress(progress_);
   }
 
@@ -254,16 +218,16 @@ class Schedule {
   const std::function<void(Row)>& on_row_;
   Row run_;
   Clock::time_point start_ = Clock::now();
-  Clock::time_point cutoff_ = Clock::time_point::max();
+  Clock::time_point deadline_ = Clock::time_point::max();
 
-  std::vector<Station> stations_;
+  std::vector<Runner> runners_;
   std::vector<Task> tasks_;
   std::size_t next_ = 0;  // the first task that has not been started
   std::vector<Task*> window_;
 
   Progress progress_;
   Seconds queued_{};  // the estimate for one round of all tasks from next_
-  // Of all first rounds so far. Their start keeps one odd case from swaying the correction.
+  // Totals of all first rounds so far. The initial values limit the effect of one outlier on their ratio.
   Seconds estimated_{2};
   Seconds observed_{2};
 };

@@ -15,7 +15,7 @@
 namespace dnnsweep {
 namespace {
 
-constexpr int most_shards = 1'000'000;
+constexpr int max_shards = 1'000'000;
 
 /// Changing these would move cases between the shards of sweeps that are under way.
 constexpr Ceilings shard_rates{1e12, 1e11};
@@ -26,23 +26,35 @@ double weight_of(const Case& spec) {
   return std::ceil(time.count() * 1000);
 }
 
+/// These keys always count. A later key counts only if some case's id includes it: even a constant term would
+/// change how the sums below round, and so the order of existing sweeps.
+constexpr std::array first_release_keys{
+    Key::model,   Key::layers, Key::nodes,     Key::input,     Key::output,        Key::block, Key::blocks,
+    Key::filters, Key::image,  Key::cell,      Key::embedding, Key::length,        Key::vocab, Key::heads,
+    Key::batch,   Key::mode,   Key::precision, Key::optimizer, Key::learning_rate, Key::seed};
+
 /// How much of each value of each key has been taken so far.
 class Coverage {
  public:
   explicit Coverage(std::span<const Case> cases) {
+    for (const Key key : all_keys) {
+      const auto in_id = [&](const Case& spec) { return spec.id_includes(key); };
+      if (std::ranges::count(first_release_keys, key) != 0 || std::ranges::any_of(cases, in_id))
+        keys_.push_back(key);
+    }
     for (const Case& spec : cases) {
-      for (const Key key : all_keys) ++of(spec, key).total;
+      for (const Key key : keys_) ++of(spec, key).total;
     }
   }
 
   void take(const Case& spec) {
-    for (const Key key : all_keys) ++of(spec, key).taken;
+    for (const Key key : keys_) ++of(spec, key).taken;
   }
 
-  /// Lowest for the case whose values are furthest behind their share.
-  double crowding(const Case& spec) {
+  /// Lowest for the case whose values are least covered so far.
+  double coverage_of(const Case& spec) {
     double sum = 0;
-    for (const Key key : all_keys) {
+    for (const Key key : keys_) {
       const Count& count = of(spec, key);
       sum += count.taken / count.total;
     }
@@ -57,6 +69,7 @@ class Coverage {
 
   Count& of(const Case& spec, Key key) { return counts_[static_cast<std::size_t>(key)][spec.get(key)]; }
 
+  std::vector<Key> keys_;
   std::array<std::map<Value, Count>, all_keys.size()> counts_;
 };
 
@@ -66,8 +79,8 @@ Shard Shard::parse(const std::string& text) {
   const std::size_t slash = std::min(text.find('/'), text.size());
   const auto index = parse_integer(text.substr(0, slash));
   const auto count = parse_integer(text.substr(std::min(slash + 1, text.size())));
-  if (!index || !count || *count < 1 || *count > most_shards) {
-    throw InputError(fmt::format("--shard takes I/N with N from 1 to {}, such as 0/4, not {}", most_shards,
+  if (!index || !count || *count < 1 || *count > max_shards) {
+    throw InputError(fmt::format("--shard takes I/N with N from 1 to {}, such as 0/4, not {}", max_shards,
                                  in_quotes(text)));
   }
   if (*index < 0 || *index >= *count) {
@@ -80,18 +93,18 @@ Shard Shard::parse(const std::string& text) {
 std::string Shard::text() const { return fmt::format("{}/{}", index, count); }
 
 std::vector<Case> take_shard(std::span<const Case> cases, Shard shard) {
-  // The heaviest case goes first, each to the shard that has the least so far.
-  std::vector<std::tuple<double, std::string, std::size_t>> heaviest_first;
-  heaviest_first.reserve(cases.size());
+  // Longest-processing-time-first scheduling: each case goes to the shard with the least time so far.
+  std::vector<std::tuple<double, std::string, std::size_t>> longest_first;
+  longest_first.reserve(cases.size());
   for (std::size_t i = 0; i < cases.size(); ++i)
-    heaviest_first.emplace_back(weight_of(cases[i]), cases[i].id(), i);
-  std::ranges::sort(heaviest_first, std::greater());
+    longest_first.emplace_back(weight_of(cases[i]), cases[i].id(), i);
+  std::ranges::sort(longest_first, std::greater());
 
   using Load = std::pair<double, int>;
   std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
   for (int index = 0; index < shard.count; ++index) loads.emplace(0, index);
   std::vector<bool> ours(cases.size());
-  for (const auto& [weight, id, place] : heaviest_first) {
+  for (const auto& [weight, id, place] : longest_first) {
     const auto [load, index] = loads.top();
     loads.pop();
     loads.emplace(load + weight, index);
@@ -105,8 +118,8 @@ std::vector<Case> take_shard(std::span<const Case> cases, Shard shard) {
 }
 
 std::vector<Case> spread_over_grid(std::span<const Case> cases) {
-  // A shuffle by id is even in the long run. The front is balanced too, by taking the best of a few each
-  // time.
+  // A shuffle by id covers the grid evenly only over many cases. The first ones are also balanced greedily,
+  // by taking the best of a few candidates each time.
   constexpr std::size_t balanced = 2000;
   constexpr std::size_t candidates = 32;
   std::vector<std::pair<std::string, Case>> shuffled;
@@ -119,11 +132,11 @@ std::vector<Case> spread_over_grid(std::span<const Case> cases) {
 
   Coverage coverage(cases);
   for (std::size_t i = 0; i < std::min(balanced, order.size()); ++i) {
-    std::pair<double, std::size_t> best{coverage.crowding(order[i]), i};
-    // Those that lose are not met again at once: the candidates move through all that are left.
+    std::pair<double, std::size_t> best{coverage.coverage_of(order[i]), i};
+    // The candidates rotate through the remaining cases, so that rejected ones are not retried at once.
     for (std::size_t tried = 0; tried < candidates; ++tried) {
       const std::size_t other = i + (i * candidates + tried) % (order.size() - i);
-      best = std::min(best, {coverage.crowding(order[other]), other});
+      best = std::min(best, {coverage.coverage_of(order[other]), other});
     }
     std::swap(order[i], order[best.second]);
     coverage.take(order[i]);

@@ -1,4 +1,5 @@
-// Finding a backend's program.
+#include "suite/workers/backend_program.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -8,8 +9,7 @@
 #include <sstream>
 
 #include "suite/io/input_error.hpp"
-#include "suite/workers/own_library.hpp"
-#include "suite/workers/worker.hpp"
+#include "suite/workers/custom_library.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -42,7 +42,7 @@ std::optional<fs::path> search(const std::string& file_name) {
   return std::nullopt;
 }
 
-BackendProgram on_library(const std::string& label, const OwnLibrary& library) {
+BackendProgram with_library(const std::string& label, const CustomLibrary& library) {
   if (const auto worker = search(prefix + library.backend)) return {label, *worker, library.file};
   throw InputError(fmt::format("backend {}: {} needs {}{}, which is not installed", label,
                                library.file.string(), prefix, library.backend));
@@ -62,7 +62,7 @@ BackendProgram labelled(const std::string& label, const std::string& path) {
       if (const auto found = search(file_name)) return {label, *found};
     }
   }
-  if (const auto library = find_own_library(path)) return on_library(label, *library);
+  if (const auto library = find_custom_library(path)) return with_library(label, *library);
   if (is_program(path)) return {label, fs::absolute(path)};
   throw InputError(
       fmt::format("backend {}: '{}' is not a program that can be run, a libdnnl.so or libcudnn.so, or a "

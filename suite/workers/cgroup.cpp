@@ -19,11 +19,11 @@ std::vector<std::string> lines_of(const fs::path& path) {
   return lines;
 }
 
-/// The file's word at `place`. Nothing for "max" and -1, which mean no limit.
-std::optional<std::int64_t> number_in(const fs::path& path, int place = 0) {
+/// The file's word at `index`. Nothing for "max" and -1, which mean no limit.
+std::optional<std::int64_t> number_in(const fs::path& path, int index = 0) {
   std::ifstream file(path);
   std::string word;
-  for (int i = 0; i <= place; ++i) {
+  for (int i = 0; i <= index; ++i) {
     if (!(file >> word)) return std::nullopt;
   }
   const auto number = parse_integer(word);
@@ -38,7 +38,7 @@ std::optional<std::int64_t> number_after(const fs::path& path, std::string_view 
   return std::nullopt;
 }
 
-bool lists(std::string_view commas, std::string_view name) {
+bool list_contains(std::string_view commas, std::string_view name) {
   return std::ranges::count(split(commas, ','), name) != 0;
 }
 
@@ -46,7 +46,7 @@ bool lists(std::string_view commas, std::string_view name) {
 std::optional<fs::path> own_group(const fs::path& root, std::string_view controller) {
   for (const std::string& line : lines_of(root / "proc/self/cgroup")) {
     const auto fields = split(line, ':');
-    if (fields.size() < 3 || !(controller.empty() ? fields[1].empty() : lists(fields[1], controller)))
+    if (fields.size() < 3 || !(controller.empty() ? fields[1].empty() : list_contains(fields[1], controller)))
       continue;
     return line.substr(fields[0].size() + fields[1].size() + 2);
   }
@@ -61,7 +61,7 @@ std::vector<fs::path> group_folders(const fs::path& root, std::string_view contr
     const auto fields = split(line, ' ');
     if (fields.size() < 10) continue;
     const std::string_view type = fields[fields.size() - 3];
-    if (type != "cgroup2" && !(type == "cgroup" && lists(fields.back(), controller))) continue;
+    if (type != "cgroup2" && !(type == "cgroup" && list_contains(fields.back(), controller))) continue;
     const auto group = own_group(root, type == "cgroup" ? controller : "");
     if (!group) continue;
     folders.push_back(root / fs::path(fields[4]).relative_path());
@@ -74,7 +74,7 @@ std::vector<fs::path> group_folders(const fs::path& root, std::string_view contr
 }
 
 template <class Number>
-void tighten(std::optional<Number>& limit, Number value) {
+void lower_limit(std::optional<Number>& limit, Number value) {
   limit = std::min(limit.value_or(value), value);
 }
 
@@ -89,7 +89,8 @@ struct MemoryFiles {
 std::optional<double> cgroup_cpu_quota(const fs::path& root) {
   std::optional<double> tightest;
   const auto consider = [&](std::optional<std::int64_t> quota, std::optional<std::int64_t> period) {
-    if (quota && period > 0) tighten(tightest, static_cast<double>(*quota) / static_cast<double>(*period));
+    if (quota && period > 0)
+      lower_limit(tightest, static_cast<double>(*quota) / static_cast<double>(*period));
   };
   for (const fs::path& folder : group_folders(root, "cpu")) {
     consider(number_in(folder / "cpu.max"), number_in(folder / "cpu.max", 1));
@@ -106,11 +107,11 @@ std::optional<std::int64_t> cgroup_memory_left_bytes(const fs::path& root) {
           MemoryFiles{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_"}}) {
       const auto limit = number_in(folder / files.limit);
       if (!limit) continue;
-      std::int64_t held = number_in(folder / files.usage).value_or(0);
+      std::int64_t used = number_in(folder / files.usage).value_or(0);
       for (const char* cache : {"active_file", "inactive_file"}) {
-        held -= number_after(folder / "memory.stat", files.statistic_prefix + cache).value_or(0);
+        used -= number_after(folder / "memory.stat", files.statistic_prefix + cache).value_or(0);
       }
-      tighten(tightest, *limit - std::clamp<std::int64_t>(held, 0, *limit));
+      lower_limit(tightest, *limit - std::clamp<std::int64_t>(used, 0, *limit));
     }
   }
   return tightest;
@@ -118,7 +119,7 @@ std::optional<std::int64_t> cgroup_memory_left_bytes(const fs::path& root) {
 
 std::optional<std::int64_t> memory_left_bytes(const fs::path& root) {
   auto left = cgroup_memory_left_bytes(root);
-  if (const auto kib = number_after(root / "proc/meminfo", "MemAvailable:")) tighten(left, *kib * 1024);
+  if (const auto kib = number_after(root / "proc/meminfo", "MemAvailable:")) lower_limit(left, *kib * 1024);
   return left;
 }
 

@@ -7,10 +7,10 @@
 
 namespace dnnsweep {
 
-// Each gives the tightest limit of this process's group and its ancestors, if there is any. `root` stands in
-// for "/".
+// Each gives the tightest limit of this process's group and its ancestors, if there is any. Tests pass
+// another `root` in place of "/".
 
-/// CPU time a second, such as 2.5 for two and a half CPUs.
+/// CPU seconds per second, such as 2.5 for two and a half CPUs.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root = "/");
 /// The limit, less what is in use and cannot be reclaimed. memory.high is a limit too, as the kernel
 /// throttles a group above it.

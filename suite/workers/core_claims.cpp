@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A claim is an advisory lock on one byte, numbered after the core, of the files that stand for this
+/// A claim is an advisory lock on one byte, numbered after the core, of the files that represent this
 /// process's namespaces. Every user can open those, most containers share one of them with the host, and the
 /// kernel drops the locks when the process ends.
 class Claims {
@@ -79,7 +79,7 @@ std::map<int, std::int64_t> idle_ticks() {
   return ticks;
 }
 
-/// Those that are idle for less than half of 40 ms. That wait is saved when nothing else is running.
+/// The CPUs that are idle for less than half of 40 ms. The wait is skipped when nothing else is running.
 std::set<int> busy_cpus() {
   double load = 0;
   int running = 0;
@@ -97,7 +97,7 @@ std::set<int> busy_cpus() {
 /// In the order of preference.
 enum class Use { ours, free, busy, taken };
 
-std::string warning_of(const std::vector<int>& cpus, const std::map<int, Use>& uses) {
+std::string contention_warning(const std::vector<int>& cpus, const std::map<int, Use>& uses) {
   std::vector<std::string> parts;
   for (const auto& [use, words] : {std::pair(Use::taken, "another dnnsweep is using"),
                                    std::pair(Use::busy, "other work is running on")}) {
@@ -143,7 +143,7 @@ ClaimedCores claim_cores(int count, const std::vector<int>& named, const Machine
     if (uses[cpu] != Use::ours) ours.push_back(cpu);
   }
   claims.end_choice();
-  return {cpus, warning_of(cpus, uses)};
+  return {cpus, contention_warning(cpus, uses)};
 }
 
 }  // namespace dnnsweep

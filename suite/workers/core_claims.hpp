@@ -1,4 +1,4 @@
-// Keeping the runs on one host off each other's cores.
+// Reserving cores, so that concurrent runs on one host use different ones.
 #pragma once
 
 #include <string>

@@ -13,15 +13,15 @@ namespace dnnsweep {
 
 struct Machine {
   std::string host = {};
-  std::vector<int> cores = {};     // one allowed logical CPU for each physical core, neighbours first
+  std::vector<int> cores = {};     // one allowed logical CPU for each physical core, in topology order
   std::vector<int> siblings = {};  // the other allowed logical CPUs
   int default_threads = 1;         // one for each of `cores`, or fewer under a cgroup's quota
   int numa_nodes = 1;
-  std::map<int, int> first_cpu =
-      {};  // for each logical CPU, allowed or not, the first one of its physical core
+  /// For each logical CPU, allowed or not, the first one of its physical core.
+  std::map<int, int> first_cpu = {};
 };
 
-/// Found once.
+/// Detected on the first call.
 const Machine& this_machine();
 
 /// What could be allocated now without swapping, within any cgroup's limit.

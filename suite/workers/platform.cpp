@@ -1,15 +1,13 @@
 #include "suite/workers/platform.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "suite/io/input_error.hpp"
-#include "suite/io/words.hpp"
 #include "suite/workers/core_claims.hpp"
+#include "suite/workers/custom_library.hpp"
 #include "suite/workers/machine.hpp"
-#include "suite/workers/own_library.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -19,13 +17,13 @@ std::vector<Platform> probe_defaults(const Placement& placement, Seconds timeout
   std::vector<Platform> found;
   std::string reasons;
   for (const char* name : native_backends) {
-    std::string obstacle = "not installed";
+    std::string reason = "not installed";
     if (std::ranges::count(installed, name) != 0) {
       Platform platform = probe(find_backend(name), placement, timeout);
-      obstacle = platform.obstacle();
-      if (obstacle.empty()) found.push_back(std::move(platform));
+      reason = platform.why_unavailable();
+      if (reason.empty()) found.push_back(std::move(platform));
     }
-    reasons += fmt::format("\n  {}: {}", name, obstacle);
+    reasons += fmt::format("\n  {}: {}", name, reason);
   }
   if (found.empty())
     throw InputError("no native backend can run here; name another with --backend" + reasons);
@@ -53,32 +51,11 @@ std::vector<Platform> probe_named(const std::vector<std::string>& names, const P
   return found;
 }
 
-void require_unchanged(const Description& then, const Description& now) {
-  std::vector<std::string> changes;
-  const auto compare = [&](std::string_view name, const auto& before, const auto& after) {
-    if (before != after) changes.push_back(fmt::format("{} from '{}' to '{}'", name, before, after));
-  };
-  compare("device", then.device, now.device);
-  compare("cpu", then.cpu, now.cpu);
-  if (!then.cpu) compare("device_id", then.device_id, now.device_id);
-  compare("isa", then.isa, now.isa);
-  compare("library", then.library, now.library);
-  compare("simulated", then.simulated, now.simulated);
-  if (changes.empty()) return;
-  throw CaseError(Status::failed,
-                  fmt::format("the worker changed during the run: {}", fmt::join(changes, ", ")));
-}
-
 }  // namespace
 
 std::string Platform::device_id() const {
   if (fault || !description.cpu || placement.cores.empty()) return description.device_id;
   return "cpu " + cpu_list(placement.cores);
-}
-
-std::string Platform::name() const {
-  return threads() ? fmt::format("{} ({})", program.label, counted(placement.threads, "thread"))
-                   : program.label;
 }
 
 std::optional<std::int64_t> Platform::memory_bytes() const {
@@ -96,7 +73,7 @@ Platform probe(const BackendProgram& program, const Placement& placement, Second
       platform.description.unavailable = fmt::format("with {}, {}", program.library.string(), error.what());
     }
   }
-  if (std::string warning = warning_of_ignored_library(program.label, platform.description);
+  if (std::string warning = ignored_library_warning(program.label, platform.description);
       program.library.empty() && !warning.empty()) {
     platform.warnings.push_back(std::move(warning));
   }
@@ -104,21 +81,22 @@ Platform probe(const BackendProgram& program, const Placement& placement, Second
 }
 
 std::vector<Platform> list_platforms(const Config& config) {
-  const Placement whole = place({}, config.cores, config.device);
+  const Placement all_cores = place({}, config.cores, config.device);
   std::vector<int> thread_counts;
   for (const int count : config.threads) {
     if (std::ranges::count(thread_counts, count) == 0) thread_counts.push_back(count);
   }
   // A worker verifies its placement, so it is not asked for more threads than will be used.
-  const int most_threads =
-      thread_counts.empty() ? static_cast<int>(whole.threads) : std::ranges::max(thread_counts);
-  const Placement first = place(std::clamp<int>(most_threads, 1, whole.threads), config.cores, config.device);
+  const int max_threads =
+      thread_counts.empty() ? static_cast<int>(all_cores.threads) : std::ranges::max(thread_counts);
+  const Placement first =
+      place(std::clamp<int>(max_threads, 1, all_cores.threads), config.cores, config.device);
   std::vector<Platform> platforms;
   const Seconds timeout = config.method.timeout;
   for (Platform& platform : config.backends.empty() ? probe_defaults(first, timeout)
                                                     : probe_named(config.backends, first, timeout)) {
     if (!platform.description.cpu || thread_counts.empty()) {
-      platform.placement = whole;
+      platform.placement = all_cores;
       platforms.push_back(platform);
       continue;
     }
@@ -132,7 +110,7 @@ std::vector<Platform> list_platforms(const Config& config) {
 }
 
 void move_to_free_cores(std::span<Platform> platforms, const std::vector<int>& named) {
-  // A GPU's worker that may use every core keeps none of them for itself.
+  // A GPU's worker that may use every core claims none of them.
   std::vector<Platform*> pinned;
   for (Platform& platform : platforms) {
     const bool everywhere = platform.placement.cores.size() >= this_machine().cores.size();
@@ -153,25 +131,6 @@ std::vector<Platform> find_platforms(const Config& config) {
   std::vector<Platform> platforms = list_platforms(config);
   move_to_free_cores(platforms, config.cores);
   return platforms;
-}
-
-void WorkerPool::with_worker(const std::function<void(Worker&)>& task) {
-  if (platform_->fault) throw CaseError(*platform_->fault);
-  std::unique_ptr<Worker> worker = std::move(idle_);
-  if (!worker) worker = std::make_unique<Worker>(platform_->program, platform_->placement, timeout_);
-  const Description& now = worker->description();
-  if (!now.unavailable.empty())
-    throw CaseError(Status::failed, "the backend cannot run any more: " + now.unavailable);
-  require_unchanged(platform_->description, now);
-  worker->give_up_at(give_up_at_);
-  task(*worker);
-  if (!now.reusable) return;
-  try {
-    worker->unload();
-    idle_ = std::move(worker);
-  } catch (const CaseError&) {
-    retire();  // the task's results stand
-  }
 }
 
 }  // namespace dnnsweep

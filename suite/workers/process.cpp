@@ -26,11 +26,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int lifeline_descriptor = protocol_descriptor + 1;
+constexpr int parent_pipe_descriptor = protocol_descriptor + 1;
 /// A descendant may hold the socket open after the worker has died, so no wait is left unbounded.
-constexpr Seconds longest_wait{0.25};
+constexpr Seconds poll_interval{0.25};
 /// A wait that ends this much too late means that this program was suspended.
-constexpr Seconds suspension{0.5};
+constexpr Seconds suspension_threshold{0.5};
 
 int checked(int result) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
@@ -43,22 +43,22 @@ struct Ends {
 };
 
 /// The child's end is moved above the numbers that it will be copied to.
-Ends own(int parent, int child) {
+Ends make_ends(int parent, int child) {
   Descriptor kept(parent);
   const Descriptor low(child);
-  return {std::move(kept), Descriptor(checked(fcntl(child, F_DUPFD_CLOEXEC, lifeline_descriptor + 1)))};
+  return {std::move(kept), Descriptor(checked(fcntl(child, F_DUPFD_CLOEXEC, parent_pipe_descriptor + 1)))};
 }
 
 Ends socket_ends() {
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()));
-  return own(ends[0], ends[1]);
+  return make_ends(ends[0], ends[1]);
 }
 
 Ends pipe_ends(bool parent_reads) {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC));
-  return parent_reads ? own(ends[0], ends[1]) : own(ends[1], ends[0]);
+  return parent_reads ? make_ends(ends[0], ends[1]) : make_ends(ends[1], ends[0]);
 }
 
 std::int64_t oom_kills() {
@@ -70,19 +70,19 @@ std::int64_t oom_kills() {
   return 0;
 }
 
-/// Only the parent holds the lifeline's writing end. When that closes, the kernel signals the reading end's
-/// owner, here with SIGKILL to the whole group. PDEATHSIG covers a worker that closes its end.
-void tie_to_parent(pid_t parent) {
+/// Only the parent holds the parent pipe's write end. When that closes, the kernel signals the owner of the
+/// read end, here with SIGKILL to the process group. PDEATHSIG covers a worker that closes its end.
+void die_with_parent(pid_t parent) {
   setpgid(0, 0);
-  fcntl(lifeline_descriptor, F_SETOWN, -getpid());
-  fcntl(lifeline_descriptor, F_SETSIG, SIGKILL);
-  fcntl(lifeline_descriptor, F_SETFL, O_ASYNC);
+  fcntl(parent_pipe_descriptor, F_SETOWN, -getpid());
+  fcntl(parent_pipe_descriptor, F_SETSIG, SIGKILL);
+  fcntl(parent_pipe_descriptor, F_SETFL, O_ASYNC);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
 }
 
-/// If memory runs out, the kernel is to kill the worker and not the sweep.
-void volunteer_for_oom_kill() {
+/// If memory runs out, the kernel should kill the worker and not this program.
+void raise_oom_score() {
   const Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
   [[maybe_unused]] const auto written = write(score.get(), "1000", 4);
 }
@@ -96,9 +96,9 @@ std::vector<std::string> environment_with(const Variables& variables) {
   return entries;
 }
 
-[[noreturn]] void become(const char* program, std::span<const int> cores, char** environment) {
+[[noreturn]] void exec_worker(const char* program, std::span<const int> cores, char** environment) {
   for (const int ignored_by_parent : {SIGPIPE, SIGXFSZ}) std::signal(ignored_by_parent, SIG_DFL);
-  volunteer_for_oom_kill();
+  raise_oom_score();
   std::array<cpu_set_t, 8> allowed{};
   for (const int core : cores) CPU_SET_S(core, sizeof allowed, allowed.data());
   const bool pinned = cores.empty() || sched_setaffinity(0, sizeof allowed, allowed.data()) == 0;
@@ -113,14 +113,14 @@ void watch(const Descriptor& epoll, int operation, const Descriptor& watched, st
 }
 
 /// 0 if it exited by itself. A wrapper script passes a signal on as 128 + its number.
-int ending_signal(int wait_status) {
+int exit_signal(int wait_status) {
   return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : std::max(WEXITSTATUS(wait_status) - 128, 0);
 }
 
 /// When a job is cancelled, the signal may reach the worker first. This is how long to wait for it to end
 /// this program too, so that the case gets no row. A worker may also catch the signal and exit.
 Seconds cancellation_delay(int wait_status) {
-  const int signal = ending_signal(wait_status);
+  const int signal = exit_signal(wait_status);
   if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) return Seconds(2);
   return Seconds(signal == SIGKILL || signal == 0 ? 0.2 : 0);
 }
@@ -135,11 +135,11 @@ Process::Process(const std::filesystem::path& program, std::span<const int> core
 
   Ends socket = socket_ends();
   Ends output = pipe_ends(true);
-  Ends lifeline = pipe_ends(false);
+  Ends parent_pipe = pipe_ends(false);
   checked(fcntl(output.parent.get(), F_SETFL, O_NONBLOCK));
   watch(epoll_, EPOLL_CTL_ADD, socket.parent, EPOLLIN);
   watch(epoll_, EPOLL_CTL_ADD, output.parent, EPOLLIN);
-  std::signal(SIGCHLD, SIG_DFL);  // if it came to us ignored, the wait status would be thrown away
+  std::signal(SIGCHLD, SIG_DFL);  // an inherited SIG_IGN would discard the wait status
 
   const pid_t parent = getpid();
   pid_ = checked(fork());
@@ -148,14 +148,14 @@ Process::Process(const std::filesystem::path& program, std::span<const int> core
     dup2(output.child.get(), STDOUT_FILENO);
     dup2(output.child.get(), STDERR_FILENO);
     dup2(socket.child.get(), protocol_descriptor);
-    dup2(lifeline.child.get(), lifeline_descriptor);
-    tie_to_parent(parent);
-    become(program.c_str(), cores, environment.data());
+    dup2(parent_pipe.child.get(), parent_pipe_descriptor);
+    die_with_parent(parent);
+    exec_worker(program.c_str(), cores, environment.data());
   }
   setpgid(pid_, pid_);  // as the child does, so that the group exists whichever runs first
   socket_ = std::move(socket.parent);
   output_ = std::move(output.parent);
-  lifeline_ = std::move(lifeline.parent);
+  parent_pipe_ = std::move(parent_pipe.parent);
 }
 
 Process::~Process() { kill_and_reap(); }
@@ -179,7 +179,7 @@ void Process::collect_output() {
 bool Process::wait(short event, RequestTimer& timer) {
   watch(epoll_, EPOLL_CTL_MOD, socket_, event == POLLIN ? EPOLLIN : EPOLLOUT);
   for (;;) {
-    const Seconds interval = std::min<Seconds>({longest_wait, timer.left, timer.give_up_at - Clock::now()});
+    const Seconds interval = std::min<Seconds>({poll_interval, timer.left, timer.deadline - Clock::now()});
     if (interval <= Seconds{}) throw CaseError(Status::timeout, "no answer within the timeout");
     const bool ended = has_ended();
     const auto wait_ms = ended ? 0 : std::chrono::ceil<std::chrono::milliseconds>(interval).count();
@@ -189,7 +189,7 @@ bool Process::wait(short event, RequestTimer& timer) {
     // Unlike poll(), epoll_wait() fails with EINTR after a stop signal or a frozen cgroup.
     const auto now = Clock::now();
     const Seconds waited = now - std::exchange(timer.counted_until, now);
-    const bool suspended = count < 0 || waited > interval + suspension;
+    const bool suspended = count < 0 || waited > interval + suspension_threshold;
     timer.suspended |= suspended;
     timer.left -= suspended ? Seconds(1e-3) : waited;
 
@@ -210,7 +210,7 @@ bool Process::was_continued() const {
   return waitid(P_PID, pid_, &info, WCONTINUED | WNOHANG) == 0 && info.si_pid != 0;
 }
 
-void Process::dismiss(Time deadline) {
+void Process::close_and_wait(Time deadline) {
   socket_ = Descriptor();
   while (!has_ended() && Clock::now() < deadline) {
     pollfd watched{output_.get(), POLLIN, 0};
@@ -230,8 +230,8 @@ int Process::kill_and_reap() {
   return status;
 }
 
-CaseError Process::post_mortem() {
-  dismiss(Clock::now() + std::chrono::seconds(5));  // freeing a large model takes a while
+CaseError Process::diagnose_exit() {
+  close_and_wait(Clock::now() + std::chrono::seconds(5));  // freeing a large model takes a while
   if (!has_ended()) {
     kill_and_reap();
     return {Status::crashed, "the worker closed its connection" + stderr_tail()};
@@ -244,17 +244,17 @@ CaseError Process::post_mortem() {
 
 std::string Process::stderr_tail() {
   collect_output();
-  std::string words;
+  std::string line;
   for (const char c : cleaned(tail_)) {
-    if (c != ' ' || !words.ends_with(' ')) words += c;
+    if (c != ' ' || !line.ends_with(' ')) line += c;
   }
-  return words.empty() ? words : "; it printed: " + words;
+  return line.empty() ? line : "; it printed: " + line;
 }
 
 CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail) {
   const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
   const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
-  if (ending_signal(wait_status) == SIGKILL && memory_ran_out) {
+  if (exit_signal(wait_status) == SIGKILL && memory_ran_out) {
     return {Status::out_of_memory, "the kernel killed the worker for lack of memory"};
   }
   const std::string how = signal != 0 ? fmt::format("died of signal {} ({})", signal, strsignal(signal))

@@ -24,13 +24,14 @@ struct RequestTimer {
   using Time = std::chrono::steady_clock::time_point;
 
   Seconds left;
-  Time give_up_at;  // however much is left
+  Time deadline;  // applies whatever time is left
   Time counted_until = std::chrono::steady_clock::now();
   bool suspended = false;
 };
 
-/// It leads a process group, all of which is killed when this object goes or this program ends, by whatever
-/// signal. Its standard output and error are kept here, or passed on if DNNSWEEP_WORKER_OUTPUT is set.
+/// It leads a process group, all of which is killed when this object is destroyed or this program ends, by
+/// whatever signal. Its standard output and error are kept here, or passed on if DNNSWEEP_WORKER_OUTPUT is
+/// set.
 class Process {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -50,12 +51,12 @@ class Process {
   bool was_continued() const;
 
   /// Closes the socket, and gives the process until the deadline to end by itself.
-  void dismiss(Time deadline);
+  void close_and_wait(Time deadline);
 
-  /// For a process that has stopped answering: ends it, and says what became of it.
-  CaseError post_mortem();
+  /// For a process that has stopped answering: ends it, and returns the status and the cause for its row.
+  CaseError diagnose_exit();
 
-  /// The last lines that it printed, ready to append to a message; empty if there were none.
+  /// The tail of its stdout and stderr, ready to append to a message; empty if it printed nothing.
   std::string stderr_tail();
 
  private:
@@ -66,7 +67,7 @@ class Process {
   pid_t pid_ = -1;
   Descriptor socket_;
   Descriptor output_;
-  Descriptor lifeline_;
+  Descriptor parent_pipe_;
   Descriptor epoll_;
   std::string tail_;
   std::int64_t earlier_oom_kills_;

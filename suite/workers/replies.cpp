@@ -13,28 +13,28 @@ namespace dnnsweep {
 namespace {
 
 // No real device comes near these limits, and within them every figure that a row derives is finite.
-constexpr double least_seconds = 1e-12;
-constexpr double most_seconds = 1e9;
-constexpr double most_memory_bytes = 1e15;
-constexpr double most_reorder_bytes = 1e12;
-constexpr double most_mhz = 1e6;
-constexpr double most_joules = 1e12;
-constexpr double most_rate = 1e21;
-constexpr double most_magnitude = 1e100;
+constexpr double min_seconds = 1e-12;
+constexpr double max_seconds = 1e9;
+constexpr double max_memory_bytes = 1e15;
+constexpr double max_reorder_bytes = 1e12;
+constexpr double max_mhz = 1e6;
+constexpr double max_joules = 1e12;
+constexpr double max_rate = 1e21;
+constexpr double max_magnitude = 1e100;
 
-constexpr int most_depth = 32;
-constexpr std::size_t most_notes = 100;
-constexpr std::size_t most_variables = 200;
-constexpr std::size_t most_kernel_times = 1'000'000;
-constexpr std::size_t longest_variable_bytes = 4000;
+constexpr int max_depth = 32;
+constexpr std::size_t max_notes = 100;
+constexpr std::size_t max_variables = 200;
+constexpr std::size_t max_kernel_times = 1'000'000;
+constexpr std::size_t max_variable_bytes = 4000;
 
 void require(bool holds, const char* otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
 }
 
-void require_within(std::string_view name, std::optional<double> value, double least, double most) {
-  if (!value || (*value >= least && *value <= most)) return;
-  throw std::runtime_error(fmt::format("{} must be from {:g} to {:g}, not {:g}", name, least, most, *value));
+void require_within(std::string_view name, std::optional<double> value, double min, double max) {
+  if (!value || (*value >= min && *value <= max)) return;
+  throw std::runtime_error(fmt::format("{} must be from {:g} to {:g}, not {:g}", name, min, max, *value));
 }
 
 /// Deep nesting would exhaust the memory when it is parsed, and the stack when it is copied or printed.
@@ -47,7 +47,7 @@ void require_shallow(std::string_view line) {
     } else if (line[i] == '"') {
       quoted = !quoted;
     } else if (!quoted && (line[i] == '[' || line[i] == '{')) {
-      require(++depth <= most_depth, "it is nested too deeply");
+      require(++depth <= max_depth, "it is nested too deeply");
     } else if (!quoted && (line[i] == ']' || line[i] == '}')) {
       --depth;
     }
@@ -61,14 +61,14 @@ std::string message_of(const Json& reply) {
 }
 
 /// A null is a number that is not finite.
-double fingerprint_number(std::string_view name, const Json& json, double least = -most_magnitude) {
+double fingerprint_number(std::string_view name, const Json& json, double min = -max_magnitude) {
   const double number = number_or_nan(json);
-  if (!std::isnan(number)) require_within(name, number, least, most_magnitude);
+  if (!std::isnan(number)) require_within(name, number, min, max_magnitude);
   return number;
 }
 
-Reading read_reading(const Json& reply, const char* name, double least) {
-  Reading reading{fingerprint_number(name, reply.at(name), least)};
+Reading read_reading(const Json& reply, const char* name, double min) {
+  Reading reading{fingerprint_number(name, reply.at(name), min)};
   const Json checksum = reply.value("checksum", Json());
   if (checksum.is_null()) return reading;
   require(checksum.is_array() && checksum.size() == checksum_size, "checksum must be a list of 16 numbers");
@@ -94,26 +94,26 @@ Description read_description(const Json& reply) {
     throw CaseError(Status::failed, fmt::format("the worker speaks protocol {}, and this dnnsweep speaks {}",
                                                 cleaned(to_line(version)), protocol_version));
   }
-  auto said = reply.get<Description>();
-  for (std::string* text :
-       {&said.unavailable, &said.device, &said.device_id, &said.isa, &said.library, &said.driver}) {
+  auto described = reply.get<Description>();
+  for (std::string* text : {&described.unavailable, &described.device, &described.device_id, &described.isa,
+                            &described.library, &described.driver}) {
     *text = cleaned(*text);
   }
-  require_within("memory_bytes", said.memory_bytes, 0, most_memory_bytes);
-  require(said.environment.size() <= most_variables, "environment has too many variables");
-  for (const auto& [name, value] : std::exchange(said.environment, {})) {
-    said.environment[cleaned(name)] = cleaned(value, longest_variable_bytes);
+  require_within("memory_bytes", described.memory_bytes, 0, max_memory_bytes);
+  require(described.environment.size() <= max_variables, "environment has too many variables");
+  for (const auto& [name, value] : std::exchange(described.environment, {})) {
+    described.environment[cleaned(name)] = cleaned(value, max_variable_bytes);
   }
-  return said;
+  return described;
 }
 
 Loaded read_loaded(const Json& reply) {
   auto loaded = reply.get<Loaded>();
-  require_within("memory_bytes", loaded.memory_bytes, 0, most_memory_bytes);
+  require_within("memory_bytes", loaded.memory_bytes, 0, max_memory_bytes);
   std::vector<std::string> notes;
   for (const std::string& note : loaded.notes) {
     std::string text = cleaned(note);
-    if (notes.size() < most_notes && std::ranges::count(notes, text) == 0) notes.push_back(std::move(text));
+    if (notes.size() < max_notes && std::ranges::count(notes, text) == 0) notes.push_back(std::move(text));
   }
   loaded.notes = std::move(notes);
   return loaded;
@@ -121,15 +121,15 @@ Loaded read_loaded(const Json& reply) {
 
 Sample read_sample(const Json& reply) {
   auto sample = reply.get<Sample>();
-  require_within("seconds", sample.seconds, least_seconds, most_seconds);
-  require_within("clock_mhz", sample.sensors.clock_mhz, 0, most_mhz);
-  require_within("memory_clock_mhz", sample.sensors.memory_clock_mhz, 0, most_mhz);
-  require_within("joules", sample.sensors.joules, 0, most_joules);
+  require_within("seconds", sample.seconds, min_seconds, max_seconds);
+  require_within("clock_mhz", sample.sensors.clock_mhz, 0, max_mhz);
+  require_within("memory_clock_mhz", sample.sensors.memory_clock_mhz, 0, max_mhz);
+  require_within("joules", sample.sensors.joules, 0, max_joules);
   sample.sensors.throttling = cleaned(sample.sensors.throttling);
   return sample;
 }
 
-Reading read_loss(const Json& reply) { return read_reading(reply, "loss", -most_magnitude); }
+Reading read_loss(const Json& reply) { return read_reading(reply, "loss", -max_magnitude); }
 
 Reading read_gradient_norm(const Json& reply) { return read_reading(reply, "gradient_norm", 0); }
 
@@ -140,12 +140,11 @@ std::vector<float> read_values(const Json& reply) {
 }
 
 std::vector<KernelTime> read_kernel_times(const Json& reply) {
-  require(reply.at("kernels").size() <= most_kernel_times, "there are too many kernels");
+  require(reply.at("kernels").size() <= max_kernel_times, "there are too many kernels");
   auto kernels = reply.at("kernels").get<std::vector<KernelTime>>();
   for (KernelTime& kernel : kernels) {
-    if (kernel.seconds != 0)
-      require_within("a kernel's seconds", kernel.seconds, least_seconds, most_seconds);
-    require_within("a kernel's bytes", kernel.bytes, 0, most_reorder_bytes);
+    if (kernel.seconds != 0) require_within("a kernel's seconds", kernel.seconds, min_seconds, max_seconds);
+    require_within("a kernel's bytes", kernel.bytes, 0, max_reorder_bytes);
     kernel.kernel = cleaned(kernel.kernel);
   }
   return kernels;
@@ -153,8 +152,8 @@ std::vector<KernelTime> read_kernel_times(const Json& reply) {
 
 Ceilings read_ceilings(const Json& reply) {
   const auto best = reply.get<Ceilings>();
-  require_within("flops_per_s", best.flops_per_s, 1, most_rate);
-  require_within("bytes_per_s", best.bytes_per_s, 1, most_rate);
+  require_within("flops_per_s", best.flops_per_s, 1, max_rate);
+  require_within("bytes_per_s", best.bytes_per_s, 1, max_rate);
   return best;
 }
 

@@ -7,7 +7,7 @@ namespace dnnsweep {
 
 // Each throws a std::exception that says what is wrong with a reply.
 
-/// Gives a reply whose status is `ok`. A refusal throws CaseError with the worker's status and message.
+/// Returns a reply whose status is `ok`. Any other throws CaseError with the worker's status and message.
 Json parse_reply(std::string_view line);
 
 Description read_description(const Json& reply);

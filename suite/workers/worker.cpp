@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "backends/worker/channel.hpp"
-#include "suite/workers/own_library.hpp"
+#include "suite/workers/custom_library.hpp"
 #include "suite/workers/process.hpp"
 #include "suite/workers/replies.hpp"
 #include "suite/workers/worker_text.hpp"
@@ -23,26 +23,26 @@ constexpr std::size_t quoted_bytes = 120;
 class Worker::Connection {
  public:
   Connection(const BackendProgram& program, const Placement& placement, Seconds timeout)
-      : process_(program.path, placement.cores, variables_to_load(program.library)),
+      : process_(program.path, placement.cores, preload_variables(program.library)),
         channel_(process_.socket(), [this](short event) { return process_.wait(event, timer_); }),
         timeout_(timeout) {}
 
   ~Connection() {
-    if (in_step_) process_.dismiss(Clock::now() + std::chrono::seconds(2));
+    if (healthy_) process_.close_and_wait(Clock::now() + std::chrono::seconds(2));
   }
 
-  /// Sends one request, and gives what `read` makes of the reply. `read` throws if that is not sound.
+  /// Sends one request, and returns the reply as parsed by `read`, which throws if the reply is invalid.
   template <class Read>
   auto ask(const char* name, Json request, Read read) {
     request["request"] = name;
     const std::string line = exchange(name, to_line(request));
     try {
-      in_step_ = true;
+      healthy_ = true;
       return read(parse_reply(line));
     } catch (const CaseError&) {
       throw;
     } catch (const std::exception& error) {
-      in_step_ = false;
+      healthy_ = false;
       throw CaseError(Status::failed, fmt::format("the worker's reply to '{}' makes no sense ({}): {}", name,
                                                   cleaned(error.what()), cleaned(line, quoted_bytes)));
     }
@@ -52,13 +52,13 @@ class Worker::Connection {
 
   Description description;
   RoundTrip round_trip;
-  Clock::time_point latest = Clock::time_point::max();
+  Clock::time_point deadline = Clock::time_point::max();
 
  private:
   std::string exchange(const char* name, std::string request) {
-    if (!std::exchange(in_step_, false)) throw CaseError(Status::failed, "the worker has already failed");
+    if (!std::exchange(healthy_, false)) throw CaseError(Status::failed, "the worker has already failed");
     const auto start = Clock::now();
-    timer_ = {timeout_, latest};
+    timer_ = {timeout_, deadline};
     std::optional<std::string> line;
     try {
       if (channel_.send(std::move(request))) line = channel_.receive();
@@ -69,7 +69,7 @@ class Worker::Connection {
     }
     round_trip = {Clock::now() - start, process_.was_continued() || timer_.suspended};
     if (line) return std::move(*line);
-    const CaseError end = process_.post_mortem();
+    const CaseError end = process_.diagnose_exit();
     throw CaseError(end.status, fmt::format("during '{}' {}", name, end.what()));
   }
 
@@ -77,14 +77,15 @@ class Worker::Connection {
   Channel channel_;
   Seconds timeout_;
   RequestTimer timer_{};
-  bool in_step_ = true;  // every request so far has had a sound reply
+  bool healthy_ = true;  // every request so far has had a valid reply
 };
 
 Worker::Worker(const BackendProgram& program, const Placement& placement, Seconds timeout)
     : connection_(std::make_unique<Connection>(program, placement, timeout)) {
-  Description& said = connection_->description = connection_->ask("describe", placement, read_description);
-  if (const std::string why = objection_to_library(program.library, said); !why.empty()) {
-    said.unavailable = why + connection_->stderr_tail();
+  Description& described = connection_->description =
+      connection_->ask("describe", placement, read_description);
+  if (const std::string why = library_mismatch(program.library, described); !why.empty()) {
+    described.unavailable = why + connection_->stderr_tail();
   }
 }
 
@@ -92,7 +93,7 @@ Worker::~Worker() = default;
 
 const Description& Worker::description() const { return connection_->description; }
 
-void Worker::give_up_at(Clock::time_point time) { connection_->latest = time; }
+void Worker::set_deadline(Clock::time_point time) { connection_->deadline = time; }
 
 RoundTrip Worker::last_round_trip() const { return connection_->round_trip; }
 

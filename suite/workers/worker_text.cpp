@@ -6,16 +6,16 @@
 
 namespace dnnsweep {
 
-std::string shortened(std::string_view text, std::size_t most_bytes) {
+std::string shortened(std::string_view text, std::size_t max_bytes) {
   constexpr std::string_view gap = " ... ";
-  if (text.size() <= most_bytes) return std::string(text);
-  const std::size_t start_bytes = most_bytes / 4;
-  const std::size_t end_bytes = most_bytes - start_bytes - gap.size();
+  if (text.size() <= max_bytes) return std::string(text);
+  const std::size_t start_bytes = max_bytes / 4;
+  const std::size_t end_bytes = max_bytes - start_bytes - gap.size();
   return fmt::format("{}{}{}", text.substr(0, start_bytes), gap, text.substr(text.size() - end_bytes));
 }
 
-std::string cleaned(std::string_view text, std::size_t most_bytes) {
-  return std::string(trimmed(one_line(shortened(trimmed(text), most_bytes))));
+std::string cleaned(std::string_view text, std::size_t max_bytes) {
+  return std::string(trimmed(one_line(shortened(trimmed(text), max_bytes))));
 }
 
 }  // namespace dnnsweep

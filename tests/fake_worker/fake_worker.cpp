@@ -1,5 +1,5 @@
 // A worker that computes nothing and reports made-up times without waiting for them. README.md lists the
-// variables that steer it.
+// variables that configure it.
 #include <fmt/format.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -26,7 +26,7 @@ class FakeWorker {
     const auto name = request.at("request").get<std::string>();
     if (name == "load") begin(request.at("graph").get<Graph>());
     log(name, request);
-    if (name == text("FAULT_AT", "run")) misbehave(text("FAULT"));
+    if (name == text("FAULT_AT", "run")) inject_fault(text("FAULT"));
     if (name == "describe") return describe();
     if (name == "load") return load(request.get<LoadOptions>());
     if (name == "run") return run(request.at("steps"));
@@ -84,7 +84,7 @@ class FakeWorker {
     std::ofstream(text("LOG"), std::ios::app) << to_line(request) + '\n';
   }
 
-  static void misbehave(const std::string& fault) {
+  static void inject_fault(const std::string& fault) {
     if (const auto status = from_name<Status>(fault)) throw CaseError(*status, "as the test asked");
     if (fault == "crash" || fault == "exit") fmt::print(stderr, "the fake worker's\nlast words\n");
     if (fault == "crash") std::abort();

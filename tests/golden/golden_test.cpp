@@ -14,29 +14,31 @@ TEST(Generator, SlowReproducesTheCommittedRows) {
   if (scratch.run(python + "-c ''").status != 0) GTEST_SKIP() << "no Python has torch";
   const Outcome run = scratch.run(python + shell_word(source_dir() / "tests/golden/generate.py"));
   ASSERT_EQ(run.status, 0) << run.err;
-  const CsvTable made("the output", run.out, {"model"});
+  const CsvTable generated("the output", run.out, {"model"});
   const CsvTable committed("golden.csv", read_file(source_dir() / "configs/golden.csv"), {"model"});
 
   std::size_t next = 0;
   for (std::size_t row = 0; row < committed.size(); ++row) {
     const std::string model(committed.text(row, committed.find("model")));
     if (model != "retinanet" && model != "transformer_base") continue;
-    ASSERT_LT(next, made.size());
+    ASSERT_LT(next, generated.size());
     for (const char* name : {"model", "output", "image", "length", "vocab", "batch", "mode", "optimizer",
                              "learning_rate", "seed", "params", "step_flops"}) {
-      EXPECT_EQ(made.text(next, made.find(name)), committed.text(row, committed.find(name))) << name;
+      EXPECT_EQ(generated.text(next, generated.find(name)), committed.text(row, committed.find(name)))
+          << name;
     }
     // The last printed digit may differ between processors.
     for (const char* name : {"loss", "grad_norm", "loss_after"}) {
-      const double right = committed.real(row, committed.find(name)).value_or(0);
-      EXPECT_NEAR(made.real(next, made.find(name)).value_or(0), right, 2e-8 * right) << model << ' ' << name;
+      const double expected = committed.real(row, committed.find(name)).value_or(0);
+      EXPECT_NEAR(generated.real(next, generated.find(name)).value_or(0), expected, 2e-8 * expected)
+          << model << ' ' << name;
     }
-    EXPECT_LT(checksum_distance(made.reals(next, made.find("checksum")),
+    EXPECT_LT(checksum_distance(generated.reals(next, generated.find("checksum")),
                                 committed.reals(row, committed.find("checksum"))),
               1e-5);
     ++next;
   }
-  EXPECT_EQ(next, made.size());
+  EXPECT_EQ(next, generated.size());
   EXPECT_EQ(next, 4);
 }
 

@@ -1,4 +1,4 @@
-"""The seeded data and the checksum of docs/models.md, written apart from the workers' own."""
+"""The seeded data and the checksum of docs/models.md, implemented independently of the workers'."""
 
 import math
 

@@ -6,7 +6,7 @@
 namespace dnnsweep::testing {
 namespace {
 
-class SuitesClock : public FakeSweep {
+class ClockCheck : public FakeSweep {
  protected:
   /// The worker sleeps through its steps. A run that does not end is killed.
   Row measure(const std::string& options, const std::string& variables) const {
@@ -17,7 +17,7 @@ class SuitesClock : public FakeSweep {
   }
 };
 
-TEST_F(SuitesClock, NamesFarTooLittleTimeAndEndsTheWarmUp) {
+TEST_F(ClockCheck, ReportsFarTooLittleTimeAndEndsTheWarmUp) {
   for (const char* fault : {"FAKE_CLOCK_RATE=0.01", "FAKE_SECONDS=1e-9"}) {
     SCOPED_TRACE(fault);
     const Row row = measure("--set rounds=2", fault);
@@ -26,23 +26,23 @@ TEST_F(SuitesClock, NamesFarTooLittleTimeAndEndsTheWarmUp) {
   }
 }
 
-TEST_F(SuitesClock, NamesFarTooLittleTimeInTinySamples) {
+TEST_F(ClockCheck, ReportsFarTooLittleTimeInTinySamples) {
   EXPECT_THAT(measure("--set rounds=1 --set sample_time=1ms", "FAKE_CLOCK_RATE=0.1").message,
               HasSubstr("the suite's clock"));
 }
 
-TEST_F(SuitesClock, NamesFarTooMuchTime) {
+TEST_F(ClockCheck, ReportsFarTooMuchTime) {
   EXPECT_THAT(measure("--set rounds=1", "FAKE_CLOCK_RATE=1000").message,
               HasSubstr("far more time than passed on the suite's clock"));
 }
 
-TEST_F(SuitesClock, AcceptsAnHonestWorkerAlsoWithTinySamplesOrASlowReply) {
+TEST_F(ClockCheck, AcceptsAnAccurateWorkerAlsoWithTinySamplesOrASlowReply) {
   EXPECT_THAT(measure("--set rounds=1", "").message, IsEmpty());
   EXPECT_THAT(measure("--set rounds=1 --set sample_time=0.01ms", "FAKE_STEP_MS=0.001").message, IsEmpty());
   EXPECT_THAT(measure("--set rounds=1", "FAKE_STEP_MS=5 FAKE_DELAY_MS=60").message, IsEmpty());
 }
 
-TEST_F(SuitesClock, EndsAProfileToo) {
+TEST_F(ClockCheck, EndsAProfileToo) {
   scratch.write("reply", R"({"status": "ok", "kernels": [{"node": 0, "kernel": "a", "seconds": 0.001}]})");
   const Outcome outcome = scratch.run(
       "FAKE_WAIT=1 FAKE_SECONDS=1e-9 FAKE_REPLY=reply FAKE_FAULT_AT=profile timeout -s KILL 20 "
@@ -68,7 +68,7 @@ worker=$(tail -1 log | grep -o '"pid":[0-9]*' | cut -d: -f2)
   }
 };
 
-TEST_F(Signals, ASuspensionIsNoTimeoutAndNoSample) {
+TEST_F(Signals, ASuspensionCountsAsNeitherATimeoutNorASample) {
   const Outcome outcome = during_a_sample(
       "kill -STOP $suite $worker; sleep 1.2; kill -CONT $suite; sleep 0.1; kill -CONT $worker");
   ASSERT_THAT(statuses(), ElementsAre("ok")) << outcome.err;

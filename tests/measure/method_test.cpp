@@ -1,4 +1,5 @@
-// What workers are asked, and what the rows make of their answers.
+// The requests that workers get, and the rows that result from their replies.
+#include "suite/measure/profiler.hpp"
 #include "suite/measure/schedule.hpp"
 #include "suite/workers/machine.hpp"
 #include "tests/support/fake_sweep.hpp"
@@ -83,20 +84,60 @@ TEST_F(Rounds, ArePinnedToTheCoresThatAreNamed) {
 
 class Windows : public FakeSweep {
  protected:
-  /// Gives, for each row, how many rounds had been started when it was handed over.
+  /// Gives, for each row, how many rounds had been started when it was finished.
   std::vector<std::size_t> measure_in(Seconds window, const std::string& variables) const {
-    const auto worker = scratch.write(
-        "worker", fmt::format("#!/bin/sh\nFAKE_LOG={} {} exec {}\n", shell_word(scratch.path() / "log"),
-                              variables, shell_word(build_dir() / "tests/bin/fake-worker")));
-    scratch.run("chmod +x worker");
-    const std::array platforms{probe({"fake", worker}, place(1), Seconds(60))};
     std::vector<std::size_t> started;
-    measure(load_config(scratch.path() / "sweep.yaml").cases, platforms,
+    measure(cases(), std::array{platform(variables)},
             {.method = {.rounds = 2}, .ceilings = false, .window = window},
             [&](const Row&) { started.push_back(requests("load").size()); });
     return started;
   }
+
+  std::vector<Case> cases() const { return load_config(scratch.path() / "sweep.yaml").cases; }
+
+  Platform platform(const std::string& variables) const {
+    const auto worker = scratch.write(
+        "worker", fmt::format("#!/bin/sh\nFAKE_LOG={} {} exec {}\n", shell_word(scratch.path() / "log"),
+                              variables, shell_word(build_dir() / "tests/bin/fake-worker")));
+    scratch.run("chmod +x worker");
+    return probe({"fake", worker}, place(1), Seconds(60));
+  }
 };
+
+using ProgressReports = Windows;
+using Profiles = Windows;
+
+TEST_F(ProgressReports, CountRoundsAndNameTheCaseSeparately) {
+  std::vector<std::string> reports;
+  const auto on_progress = [&](const Progress& progress) {
+    reports.push_back(fmt::format("{}/{} batch {}: {}", progress.rounds_done, progress.rounds,
+                                  progress.spec ? (*progress.spec)[Key::batch] : 0, progress.activity));
+  };
+  measure(cases(), std::array{platform("FAKE_FAULT_2=failed")},
+          {.method = {.rounds = 2}, .on_progress = on_progress}, [](const Row&) {});
+  EXPECT_THAT(reports, ElementsAre("0/6 batch 1: round 1 of 2, fake (1 thread)",
+                                   "1/6 batch 0: fp32 ceilings of fake (1 thread)",
+                                   "1/6 batch 2: round 1 of 2, fake (1 thread)",
+                                   "3/6 batch 3: round 1 of 2, fake (1 thread)",
+                                   "4/6 batch 1: round 2 of 2, fake (1 thread)",
+                                   "5/6 batch 3: round 2 of 2, fake (1 thread)"));
+}
+
+TEST_F(Profiles, ShareTheWarmUpAndTheCeilingsOfARunAndWarnThroughTheCallback) {
+  const auto reply =
+      scratch.write("reply", R"({"status": "ok", "kernels": [{"node": 0, "kernel": "a", "seconds": 1}]})");
+  const Platform fake = platform("FAKE_STEP_MS=1500 FAKE_PEAK_GFLOPS=1e-8 FAKE_FAULT_AT=profile FAKE_REPLY=" +
+                                 shell_word(reply));
+  std::vector<std::string> warnings;
+  Profiler profiler(fake, {.rounds = 2}, [&](const std::string& warning) { warnings.push_back(warning); });
+  Profile profile = profiler.profile(cases().front());
+  // The fingerprint, the step that confirms a long step, and one plain sample for each round.
+  EXPECT_THAT(logged("run", "steps"), ElementsAre(1, 2, 1, 1, 1));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("far more time")));
+  for (int i = 0; i < 3; ++i) profiler.add_ceilings(profile);
+  EXPECT_THAT(requests("ceilings"), SizeIs(2)) << "a peak that is exceeded is measured once more";
+  EXPECT_EQ(profile.bandwidth_gb_per_s, 20);
+}
 
 TEST_F(Windows, EndBeforeTheNextOneOpens) {
   EXPECT_THAT(measure_in(Seconds(1e-6), ""), ElementsAre(2, 4, 6));
@@ -128,7 +169,7 @@ TEST_F(Rows, HoldTheTimesTheWorkAndTheFingerprint) {
   EXPECT_FALSE(row.joules_per_step);
 }
 
-TEST_F(Rows, SumUpUnequalRounds) {
+TEST_F(Rows, SummariseUnequalRounds) {
   ASSERT_EQ(run("--set batch=1", "FAKE_NOISE=1").status, 0);
   Row row = rows().at(0);
   std::ranges::sort(row.round_ms);
@@ -160,15 +201,15 @@ TEST_F(Rows, CarryCeilingsThatAreMeasuredOnceForEachPrecision) {
   EXPECT_LT(log.find(R"("run")"), log.find(R"("ceilings")")) << "the ceilings must not delay the start";
 }
 
-TEST_F(Rows, SayWhyTheyPassACeiling) {
+TEST_F(Rows, SayWhyTheyExceedACeiling) {
   ASSERT_EQ(run("--set batch=1", "FAKE_PEAK_GFLOPS=1e-6 FAKE_BANDWIDTH_GB=1e-6").status, 0);
-  EXPECT_THAT(requests("ceilings"), SizeIs(2)) << "a peak that is beaten gets one more try";
+  EXPECT_THAT(requests("ceilings"), SizeIs(2)) << "a peak that is exceeded is measured once more";
   EXPECT_GT(rows().at(0).utilisation, 1);
   EXPECT_THAT(rows().at(0).message, HasSubstr("above the measured peak"));
   EXPECT_THAT(rows().at(0).message, HasSubstr("above the memory bandwidth"));
 }
 
-TEST_F(Rows, StandWhenTheCeilingsFail) {
+TEST_F(Rows, AreKeptWhenTheCeilingsFail) {
   const Outcome outcome = run("--set batch=1", "FAKE_FAULT=crash FAKE_FAULT_AT=ceilings");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err, HasSubstr("ceilings of fake (1 thread) are left empty"));

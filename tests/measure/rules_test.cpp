@@ -56,7 +56,7 @@ TEST(Cgroup, Version1IsFoundInAContainerThatMountsItsOwnGroup) {
   EXPECT_EQ(memory_left_bytes(root.path()), 400);
 }
 
-TEST(Placing, UsesPhysicalCoresBeforeTheirSiblings) {
+TEST(CorePlacement, UsesPhysicalCoresBeforeTheirSiblings) {
   const Machine machine{.cores = {4, 5, 6}, .siblings = {12, 13, 14}, .default_threads = 2};
   EXPECT_THAT(place({}, {}, "", machine).cores, ElementsAre(4, 5));
   EXPECT_THAT(place(4, {}, "", machine).cores, ElementsAre(4, 5, 6, 12));
@@ -68,7 +68,7 @@ TEST(Placing, UsesPhysicalCoresBeforeTheirSiblings) {
   EXPECT_THROW(place({}, {4, 4}, "", machine), InputError);
 }
 
-TEST(Placing, FollowsAffinityAndCountsACoreOnce) {
+TEST(CorePlacement, FollowsAffinityAndCountsACoreOnce) {
   const Scratch scratch;
   const std::string run =
       " dnnsweep run --backend fake=fake-worker --case squeezenet/batch=1 --set rounds=1 -o -";
@@ -130,9 +130,9 @@ TEST(ShortIds, ReadBackAsTheirCases) {
 
 /// Whether a run agrees whose loss, norm and drop are the golden ones times these factors.
 bool agrees(const Golden& golden, Precision precision, double loss, double norm, double drop) {
-  const Fingerprint& right = golden.fingerprint;
-  const Fingerprint found{right.loss * loss, *right.grad_norm * norm,
-                          right.loss * loss - (right.loss - *right.loss_after) * drop};
+  const Fingerprint& expected = golden.fingerprint;
+  const Fingerprint found{expected.loss * loss, *expected.grad_norm * norm,
+                          expected.loss * loss - (expected.loss - *expected.loss_after) * drop};
   return judge(golden, precision, {golden.params, golden.step_flops}, found).faults.empty();
 }
 

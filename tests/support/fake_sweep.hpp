@@ -30,7 +30,7 @@ class FakeSweep : public ::testing::Test {
                   "sweeps: [{model: fc, layers: 1, nodes: 4, input: 3, output: 2, batch: [1, 2, 3]}]\n");
   }
 
-  /// `variables` steer the worker.
+  /// `variables` configure the fake worker.
   static std::string command(const std::string& options, const std::string& variables = "") {
     return fmt::format("FAKE_LOG=log {} dnnsweep run sweep.yaml -o out.csv {}", variables, options);
   }
@@ -50,7 +50,7 @@ class FakeSweep : public ::testing::Test {
     return found;
   }
 
-  /// The requests of this name that workers have got, in their order.
+  /// The requests of this name that workers have received, in their order.
   std::vector<nlohmann::json> requests(const std::string& name) const {
     std::vector<nlohmann::json> found;
     std::ifstream log(scratch.path() / "log");

@@ -21,7 +21,9 @@ class Cores : public FakeSweep {
   const int last = this_machine().cores.back();
 };
 
-TEST(CpuLists, JoinNeighboursIntoRanges) { EXPECT_EQ(cpu_list({8, 0, 1, 2, 3, 11, 10}), "0-3,8,10-11"); }
+TEST(CpuLists, JoinConsecutiveNumbersIntoRanges) {
+  EXPECT_EQ(cpu_list({8, 0, 1, 2, 3, 11, 10}), "0-3,8,10-11");
+}
 
 TEST_F(Cores, AreRecordedAndTheSameForAllBackendsAndThreadCounts) {
   if (first == last) GTEST_SKIP() << "one core";

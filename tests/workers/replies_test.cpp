@@ -25,7 +25,7 @@ class Replies : public FakeSweep {
   }
 };
 
-TEST_F(Replies, WithAbsurdNumbersFailTheCase) {
+TEST_F(Replies, WithOutOfRangeNumbersFailTheCase) {
   const std::string fifteen = "1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1";
   for (const auto& [request, fields, cause] : std::vector<std::array<std::string, 3>>{
            {"run", R"("seconds": 1e308)", "seconds must be"},
@@ -48,13 +48,13 @@ TEST_F(Replies, WithAbsurdNumbersFailTheCase) {
   }
 }
 
-TEST_F(Replies, WithAbsurdCeilingsLeaveThemEmpty) {
+TEST_F(Replies, WithOutOfRangeCeilingsLeaveThemEmpty) {
   const Row row = answer("ceilings", R"("flops_per_s": 1e308, "bytes_per_s": 1e9)");
   EXPECT_EQ(row.status, Status::ok);
   EXPECT_FALSE(row.peak_gflops_per_s);
 }
 
-TEST_F(Replies, WithAbsurdKernelTimesFailAProfile) {
+TEST_F(Replies, WithOutOfRangeKernelTimesFailAProfile) {
   scratch.write("reply", R"({"status": "ok", "kernels": [{"node": 0, "seconds": -1}]})");
   const Outcome outcome = scratch.run(scripted("profile") + " dnnsweep profile sweep.yaml --set batch=1");
   EXPECT_EQ(outcome.status, 1);
@@ -86,7 +86,7 @@ TEST_F(Replies, KeepTheStartAndTheEndOfALongMessage) {
   EXPECT_THAT(row.message, SizeIs(1000));
 }
 
-TEST_F(Replies, WithHugeOrManyNotesAreCut) {
+TEST_F(Replies, WithHugeOrManyNotesAreTruncated) {
   std::string notes = '"' + std::string(1'000'000, 'x') + '"';
   for (int i = 0; i < 20'000; ++i) notes += fmt::format(R"(, "note {}")", i);
   const Row row = answer("load", R"("notes": [)" + notes + "]");

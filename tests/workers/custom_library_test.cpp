@@ -9,9 +9,9 @@ namespace {
 const std::string any_link_order = "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0";
 
 /// mine/lib holds a copy of the library that the worker loads by default.
-class OwnLibrary : public FakeSweep {
+class CustomLibrary : public FakeSweep {
  protected:
-  OwnLibrary() {
+  CustomLibrary() {
     const Platform usual = probe({"onednn", build_dir() / "bin/dnnsweep-backend-onednn"}, {}, Seconds(60));
     library = usual.description.library_path;
   }
@@ -28,7 +28,7 @@ class OwnLibrary : public FakeSweep {
   std::string library;
 };
 
-TEST_F(OwnLibrary, SlowAlternatesWithTheUsualOne) {
+TEST_F(CustomLibrary, SlowAlternatesWithTheUsualOne) {
   copy_library();
   scratch.run("echo another build >>mine/lib/libdnnl.so.3");
   const Outcome outcome =
@@ -40,7 +40,7 @@ TEST_F(OwnLibrary, SlowAlternatesWithTheUsualOne) {
   EXPECT_EQ(std::tie(both[0].environment, both[0].loss), std::tie(both[1].environment, both[1].loss));
 }
 
-TEST_F(OwnLibrary, IsFoundAsAFileOrInAFolder) {
+TEST_F(CustomLibrary, IsFoundAsAFileOrInAFolder) {
   copy_library();
   for (const char* path : {"mine", "mine/lib", "mine/lib/libdnnl.so.3"}) {
     const Outcome outcome =
@@ -49,7 +49,7 @@ TEST_F(OwnLibrary, IsFoundAsAFileOrInAFolder) {
   }
 }
 
-TEST_F(OwnLibrary, IsRefusedIfTheWorkerCannotRunOnIt) {
+TEST_F(CustomLibrary, IsRefusedIfTheWorkerCannotRunOnIt) {
   for (const char* file :
        {"text/libdnnl.so.3", "a b/libdnnl.so.3", "both/libdnnl.so.3", "both/lib/libcudnn.so.9"}) {
     scratch.write(file, "not a library");
@@ -64,7 +64,7 @@ TEST_F(OwnLibrary, IsRefusedIfTheWorkerCannotRunOnIt) {
   }
 }
 
-TEST_F(OwnLibrary, IsPreloadedFirstAndVerifiedByTheSuite) {
+TEST_F(CustomLibrary, IsPreloadedFirstAndVerifiedByTheSuite) {
   scratch.write("libdnnl.so.2", "");
   scratch.write("reply", R"({"status": "ok", "protocol": 1, "library_path": "/usr/lib/libdnnl.so.3"})");
   wrap_worker("echo $LD_PRELOAD $DNNSWEEP_LIBRARY >seen");
@@ -79,7 +79,7 @@ TEST_F(OwnLibrary, IsPreloadedFirstAndVerifiedByTheSuite) {
             fmt::format("{0}:libm.so.6 {0}\n", canonical(scratch.path() / "libdnnl.so.2").string()));
 }
 
-TEST_F(OwnLibrary, OnTheLibraryPathIsNotIgnoredInSilence) {
+TEST_F(CustomLibrary, OnTheLibraryPathGetsAWarningIfIgnored) {
   scratch.write("used/libdnnl.so.3", "");
   scratch.write("mine/libdnnl.so.3", "");
   scratch.write("reply", R"({"status": "ok", "protocol": 1, "library_path": "used/libdnnl.so.3"})");

@@ -1,4 +1,4 @@
-#include "suite/workers/own_library.hpp"
+#include "suite/workers/custom_library.hpp"
 
 #include <fmt/format.h>
 
@@ -50,7 +50,7 @@ std::optional<fs::path> only_library_under(const fs::path& folder) {
     for (const fs::path& file : libraries_in(folder / part)) {
       if (!found) found = file;
       if (is_same_file(*found, file)) continue;
-      throw InputError(fmt::format("{} holds both {} and {}; name one of the files", folder.string(),
+      throw InputError(fmt::format("{} contains both {} and {}; name one of the files", folder.string(),
                                    found->string(), file.string()));
     }
   }
@@ -64,7 +64,7 @@ std::string variable(const char* name) {
 
 }  // namespace
 
-std::optional<OwnLibrary> find_own_library(const fs::path& path) {
+std::optional<CustomLibrary> find_custom_library(const fs::path& path) {
   if (path.empty()) return std::nullopt;
   const std::optional<fs::path> found = is_library(path) ? path : only_library_under(path);
   if (!found) return std::nullopt;
@@ -75,17 +75,17 @@ std::optional<OwnLibrary> find_own_library(const fs::path& path) {
                     "that has neither",
                     file.string()));
   }
-  return OwnLibrary{std::string(backend_of(file)), file};
+  return CustomLibrary{std::string(backend_of(file)), file};
 }
 
-Variables variables_to_load(const fs::path& library) {
+Variables preload_variables(const fs::path& library) {
   if (library.empty()) return {};
   const std::string others = variable("LD_PRELOAD");
   return {{"LD_PRELOAD", library.string() + (others.empty() ? "" : ":") + others},
           {"DNNSWEEP_LIBRARY", library.string()}};
 }
 
-std::string objection_to_library(const fs::path& library, const Description& description) {
+std::string library_mismatch(const fs::path& library, const Description& description) {
   if (library.empty() || !description.unavailable.empty()) return {};
   if (is_same_file(library, description.library_path)) return {};
   const std::string loaded = cleaned(description.library_path);
@@ -93,7 +93,7 @@ std::string objection_to_library(const fs::path& library, const Description& des
                      loaded.empty() ? "a library that it does not name" : loaded, library.string());
 }
 
-std::string warning_of_ignored_library(const std::string& label, const Description& description) {
+std::string ignored_library_warning(const std::string& label, const Description& description) {
   const fs::path loaded = description.library_path;
   if (backend_of(loaded).empty()) return {};
   const std::string folders = variable("LD_LIBRARY_PATH");
@@ -103,7 +103,7 @@ std::string warning_of_ignored_library(const std::string& label, const Descripti
     if (files.empty()) continue;
     if (std::ranges::any_of(files, [&](const fs::path& file) { return is_same_file(file, loaded); })) break;
     return one_line(fmt::format(
-        "LD_LIBRARY_PATH holds {0}, but {1} loaded {2}; to measure the former, use --backend {1}={0}",
+        "LD_LIBRARY_PATH contains {0}, but {1} loaded {2}; to measure the former, use --backend {1}={0}",
         files.begin()->string(), label, cleaned(loaded.string())));
   }
   return {};

@@ -1,0 +1,45 @@
+// A platform's roofline ceilings: peak FLOP/s and memory bandwidth.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "suite/io/warn.hpp"
+#include "suite/workers/worker_pool.hpp"
+
+namespace dnnsweep {
+
+/// Measuring takes seconds, so the ceilings are kept for each precision.
+class CeilingsCache {
+ public:
+  /// True until the first attempt. A step that ran at more than the peak suggests that the peak was measured
+  /// under interference, so it causes one more attempt.
+  bool needs_measuring(Precision precision, double step_flops_per_s) const;
+
+  /// Keeps the highest values of all attempts. Warns if the ceilings stay unknown, unless the backend answers
+  /// `unsupported`.
+  void measure(WorkerPool& workers, Precision precision, const Warn& warn);
+
+  std::optional<Ceilings> get(Precision precision) const;
+
+ private:
+  struct Entry {
+    std::optional<Ceilings> best;
+    int attempts = 0;
+  };
+
+  std::map<Precision, Entry> entries_;
+};
+
+/// "fp32 ceilings of onednn (2 threads)".
+std::string ceilings_name(Precision precision, const Platform& platform);
+
+/// Fills the ceilings' columns of a Row or a Profile.
+template <class Record>
+void record_ceilings(Record& record, const std::optional<Ceilings>& ceilings) {
+  if (!ceilings) return;
+  record.peak_gflops_per_s = ceilings->flops_per_s / 1e9;
+  record.bandwidth_gb_per_s = ceilings->bytes_per_s / 1e9;
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,23 @@
+// Finding a backend's worker program.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace dnnsweep {
+
+struct BackendProgram {
+  std::string label;  // the `backend` column
+  std::filesystem::path path;
+  std::filesystem::path library = {};  // a custom build of oneDNN or cuDNN that the program must load
+};
+
+/// NAME is dnnsweep-backend-NAME, beside this program or on PATH; LABEL=PATH is any program, or a build of
+/// oneDNN or cuDNN for our worker to load. Throws InputError.
+BackendProgram find_backend(const std::string& name_or_path);
+
+/// The NAME of every dnnsweep-backend-NAME beside this program or on PATH, sorted.
+std::vector<std::string> installed_backends();
+
+}  // namespace dnnsweep

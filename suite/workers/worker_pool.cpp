@@ -1,0 +1,46 @@
+#include "suite/workers/worker_pool.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace dnnsweep {
+namespace {
+
+void require_unchanged(const Description& then, const Description& now) {
+  std::vector<std::string> changes;
+  const auto compare = [&](std::string_view name, const auto& before, const auto& after) {
+    if (before != after) changes.push_back(fmt::format("{} from '{}' to '{}'", name, before, after));
+  };
+  compare("device", then.device, now.device);
+  compare("cpu", then.cpu, now.cpu);
+  if (!then.cpu) compare("device_id", then.device_id, now.device_id);
+  compare("isa", then.isa, now.isa);
+  compare("library", then.library, now.library);
+  compare("simulated", then.simulated, now.simulated);
+  if (changes.empty()) return;
+  throw CaseError(Status::failed,
+                  fmt::format("the worker changed during the run: {}", fmt::join(changes, ", ")));
+}
+
+}  // namespace
+
+void WorkerPool::with_worker(const std::function<void(Worker&)>& task) {
+  if (platform_->fault) throw CaseError(*platform_->fault);
+  std::unique_ptr<Worker> worker = std::move(idle_);
+  if (!worker) worker = std::make_unique<Worker>(platform_->program, platform_->placement, timeout_);
+  const Description& now = worker->description();
+  if (!now.unavailable.empty())
+    throw CaseError(Status::failed, "the backend cannot run any more: " + now.unavailable);
+  require_unchanged(platform_->description, now);
+  worker->set_deadline(deadline_);
+  task(*worker);
+  if (!now.reusable) return;
+  try {
+    worker->unload();
+    idle_ = std::move(worker);
+  } catch (const CaseError&) {
+    stop_idle_worker();  // the task's results are still valid
+  }
+}
+
+}  // namespace dnnsweep
