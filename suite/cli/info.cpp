@@ -86,13 +86,8 @@ std::vector<Platform> print_all_backends(const std::string& device) {
 
 void print_model(const Family& family) {
   print_entry(family.name, family.summary);
-  for (const auto& [key, meaning, fallback] : family.hyperparameters) {
-    std::string text = fmt::format("  {:<10} {}", name_of(key), meaning);
-    const bool lists_choices = choices(key).empty() || text.find(choices(key).back()) != std::string::npos;
-    if (!lists_choices) text += fmt::format(": {}", fmt::join(choices(key), ", "));
-    if (fallback != 0) text += fmt::format(" (default {})", fallback);
-    print_entry("", text, 33);
-  }
+  for (const Hyperparameter& each : family.hyperparameters)
+    print_entry("", fmt::format("  {:<10} {}", name_of(each.key), each.description()), 33);
 }
 
 void warn_of_unused_device(const PlatformRequest& request, std::vector<Platform> platforms) {

@@ -15,18 +15,17 @@ constexpr double z_90 = 1.28;  // the normal distribution's 90th percentile, for
 constexpr int most_rounds = 10'000;
 constexpr std::size_t most_folds = 32;
 
-/// The variances are those of a difference. More rounds reduce only the first.
-Resolution resolution(double sampling, double between_runs, double rounds, double ratio, double threshold) {
-  Resolution found{.change = std::expm1(ratio * std::sqrt(sampling + between_runs)), .rounds_needed = {}};
+/// The variances are those of a difference. More rounds do not reduce the part `between_runs`.
+Resolution resolution(double variance, double between_runs, double rounds, double ratio, double threshold) {
+  Resolution found{.change = std::expm1(ratio * std::sqrt(variance)), .rounds_needed = {}};
   const double variance_budget = std::pow(std::log1p(threshold) / ratio, 2) - between_runs;
-  const double needed = std::ceil(rounds * sampling / variance_budget);
+  const double needed = std::ceil(rounds * (variance - between_runs) / variance_budget);
   if (variance_budget > 0 && needed <= most_rounds)
     found.rounds_needed = std::max(2, static_cast<int>(needed));
   return found;
 }
 
-CaseCalibration calibrate_case(const Pair& pair, Estimate estimate, double ratio, double threshold) {
-  estimate.round_deviation = std::max(estimate.round_deviation, estimate.own_deviation);
+CaseCalibration calibrate_case(const Pair& pair, const Estimate& estimate, double ratio, double threshold) {
   const double sampling = estimate.sampling_variance();
   const double both_sides = 1 + estimate.share_of_run_variance();
   return {pair.id(),
@@ -35,8 +34,9 @@ CaseCalibration calibrate_case(const Pair& pair, Estimate estimate, double ratio
           *estimate.round_deviation,
           *estimate.run_deviation,
           resolution(2 * sampling, 0, estimate.rounds, ratio, threshold),
-          resolution(both_sides * sampling, both_sides * estimate.between_run_variance(), estimate.rounds,
-                     ratio, threshold)};
+          resolution(both_sides * estimate.run_variance(),
+                     both_sides * std::max(0.0, estimate.run_variance() - sampling), estimate.rounds, ratio,
+                     threshold)};
 }
 
 /// Compares each run of a fold with all the runs outside it, whose estimate is computed once.

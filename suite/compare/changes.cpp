@@ -67,8 +67,11 @@ Change remeasured_change(Change change, const Pair& pair, const Estimate& baseli
       std::sqrt(baseline.persistent_variance * (1 + baseline.share_of_run_variance()));
 
   Effect effect = two_sample_effect(samples, references, sensitivity, cases);
-  effect.drift = references.empty() ? change.effect.drift : std::max(effect.drift, 0.0);
-  if (!references.empty()) change.reference_slowdown = std::expm1(effect.drift / sensitivity);
+  if (references.empty()) {
+    effect.drift = change.effect.drift;
+  } else {
+    change.reference_slowdown = std::expm1(effect.drift / sensitivity);
+  }
   set_effect(change, effect, between_runs, threshold);
   if (!effect.standard_error || !may_slow_all_cases(*last_timed(pair.baseline), pair.row())) return change;
 
@@ -91,13 +94,15 @@ Change paired_change(Change change, const RunRows& baseline, const Pair& pair, d
   return change;
 }
 
-/// The baseline's build decides, unless the case is slower than the baseline's rows while its reference
-/// cases are not. A noisy neighbour cannot cause that, even if both builds are slow.
+/// The baseline's build decides, unless the case's whole interval against the baseline's rows is beyond the
+/// threshold while its reference cases are unchanged. A noisy neighbour cannot cause that, even if both
+/// builds are slow.
 Change with_baseline_build(const Change& unpaired, const Pair& pair, double threshold, std::size_t cases) {
   Change paired = paired_change(unpaired, pair.baseline_build, pair, threshold, cases);
   const bool quiet = unpaired.reference_slowdown && unpaired.reference_slowdown <= busy_slowdown;
   if (!quiet || verdict_of(paired.effect, threshold) == Verdict::slower) return paired;
-  if (verdict_of(unpaired.effect, threshold) == Verdict::slower) return unpaired;
+  const auto interval = interval_of(unpaired.effect);
+  if (interval && interval->high * (1 + threshold) < 1) return unpaired;
   paired.possible_regression |= unpaired.possible_regression;
   return paired;
 }

@@ -18,8 +18,10 @@ constexpr double run_quantile = 0.25;
 constexpr double round_quantile_error = 1.5;
 constexpr double run_quantile_error = 1.2;
 
-/// The weight of the pooled variance against a case's own, in degrees of freedom.
-constexpr double prior_degrees_of_freedom = 3;
+// The weights of the priors against what a case or a baseline shows itself, in degrees of freedom.
+constexpr double round_prior_weight = 6;
+constexpr double run_prior_weight = 3;
+constexpr double drift_prior_weight = 2;
 /// With fewer, the shift of a whole run cannot be told from those of its cases.
 constexpr std::size_t cases_to_show_drift = 5;
 
@@ -29,9 +31,13 @@ double log_time(const Rounds& run) { return std::log(quantile(run.times, round_q
 double degrees_of_freedom(double count) { return (count - 1) / 2; }
 
 /// The weighted mean of two variances, as in a moderated t-test. It takes and gives standard deviations.
-double moderate(double prior, double own, double own_degrees) {
-  return std::sqrt(
-      std::lerp(square(prior), square(own), own_degrees / (own_degrees + prior_degrees_of_freedom)));
+double moderate(double prior, double prior_weight, double own, double own_weight) {
+  return std::sqrt(std::lerp(square(prior), square(own), own_weight / (own_weight + prior_weight)));
+}
+
+/// The same on a logarithmic scale, so that a disturbance of most of a case's few rounds moves it little.
+double moderate_logarithm(double prior, double prior_weight, double own, double own_weight) {
+  return prior * std::pow(own / prior, own_weight / (own_weight + prior_weight));
 }
 
 /// From the range between the 10th and the 30th percentile, or the second fastest round if that is slower.
@@ -83,8 +89,8 @@ std::optional<double> drift_of(const Shifts& shifts) {
   std::vector<double> sizes;
   sizes.reserve(shifts.size());
   for (const auto& [run, shift] : shifts) sizes.push_back(std::abs(shift));
-  return std::expm1(
-      moderate(std::log1p(assumed_drift), 3 * median(sizes), static_cast<double>(shifts.size())));
+  return std::expm1(moderate(std::log1p(assumed_drift), drift_prior_weight, 3 * median(sizes),
+                             static_cast<double>(shifts.size())));
 }
 
 struct Pool {
@@ -105,17 +111,18 @@ Pool pool(std::span<const Estimate> cases, std::optional<double> Estimate::* dev
   return pooled;
 }
 
-/// Of `side.time`. A single run takes its variance between runs from the other side.
+/// Of `side.time`, in a comparison with `other`.
 std::optional<double> variance(Estimate side, const Estimate& other) {
-  const Estimate& repeated = side.run_deviation ? side : other;
+  if (side.run_deviation) return side.run_variance() * side.share_of_run_variance();
   if (!side.round_deviation) {
-    if (!repeated.run_deviation || repeated.round_deviation) return std::nullopt;
-  } else if (other.own_deviation) {
-    // Wide rounds on one side are a disturbance. On both sides they belong to the case.
-    side.round_deviation =
-        std::max(*side.round_deviation, std::min(*side.own_deviation, *other.own_deviation));
+    return other.run_deviation && !other.round_deviation ? std::optional(other.run_variance()) : std::nullopt;
   }
-  return (repeated.between_run_variance() + side.sampling_variance()) * side.share_of_run_variance();
+  // The other side's runs show how one run varies, unless this one is far noisier than they were.
+  if (other.run_deviation) return std::max(other.run_variance(), side.run_variance());
+  // Wide rounds on one side are a disturbance. On both sides they belong to the case.
+  const double shared = std::min(*side.own_deviation, other.own_deviation.value_or(0));
+  side.round_deviation = std::max(*side.round_deviation, shared / 2);
+  return side.sampling_variance();
 }
 
 }  // namespace
@@ -130,8 +137,8 @@ double Estimate::sampling_variance() const {
   return square(round_quantile_error * round_deviation.value_or(0)) / rounds;
 }
 
-double Estimate::between_run_variance() const {
-  return std::max(0.0, square(run_deviation.value_or(0)) - sampling_variance());
+double Estimate::run_variance() const {
+  return std::max(square(run_deviation.value_or(0)), sampling_variance() / 4);
 }
 
 double Estimate::share_of_run_variance() const { return runs > 1 ? square(run_quantile_error) / runs : 1; }
@@ -169,11 +176,16 @@ SideEstimate estimate_side(std::span<const RunTimes> cases) {
   const Pool runs = pool(side.cases, &Estimate::run_deviation, &Estimate::runs);
   for (std::size_t i = 0; i < cases.size(); ++i) {
     Estimate& each = side.cases[i];
-    if (each.own_deviation) each.round_deviation = rounds.deviation;
+    if (each.own_deviation) {
+      each.round_deviation = moderate_logarithm(rounds.deviation, round_prior_weight,
+                                                std::max(*each.own_deviation, rounds.deviation),
+                                                degrees_of_freedom(each.rounds));
+    }
     // A case whose runs disagree gets its own variance, averaged with the pooled one.
     if (each.run_deviation) {
-      each.run_deviation = moderate(runs.deviation, std::max(*each.run_deviation, runs.deviation),
-                                    degrees_of_freedom(each.runs));
+      each.run_deviation =
+          moderate(runs.deviation, run_prior_weight, std::max(*each.run_deviation, runs.deviation),
+                   degrees_of_freedom(each.runs));
       const double excess = std::max(excesses[i], std::log1p(side.median_excess));
       each.persistent_variance =
           std::max(0.0, square(*each.run_deviation) - 3 * square(excess) / each.rounds);

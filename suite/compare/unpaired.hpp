@@ -33,8 +33,9 @@ struct Estimate {
 
   /// The variance that the rounds leave in one run's 10th percentile.
   double sampling_variance() const;
-  /// The rest of the variance between runs, which no number of rounds reduces.
-  double between_run_variance() const;
+  /// The whole variance of one run's 10th percentile. A few runs may agree by chance, so it is at least a
+  /// quarter of the sampling variance.
+  double run_variance() const;
   /// The variance of `time` over that of one run's 10th percentile.
   double share_of_run_variance() const;
 };
