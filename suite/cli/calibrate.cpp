@@ -45,7 +45,7 @@ void run(const Arguments& arguments) {
   if (arguments.output.empty() || !(is_standard_output(arguments.output) || is_quiet())) {
     write_output({}, format_calibration(calibration, screen_of(stdout)));
   }
-  if (!arguments.output.empty()) write_output(arguments.output, calibration_csv(calibration));
+  if (!arguments.output.empty()) write_output(arguments.output, calibration_csv(calibration), warn);
 }
 
 }  // namespace

@@ -82,8 +82,9 @@ Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
 
 void write_comparison(const std::string& path, Format format, const Comparison& comparison) {
   const Screen screen = is_standard_output(path) ? screen_of(stdout) : Screen();
-  write_output(path, format == Format::table ? format_comparison_table(comparison, screen)
-                                             : format_comparison(comparison, format));
+  const std::string text = format == Format::table ? format_comparison_table(comparison, screen)
+                                                   : format_comparison(comparison, format);
+  write_output(path, text, warn);
 }
 
 void write_all(const Comparison& comparison, const Arguments& arguments) {
@@ -99,7 +100,7 @@ void write_all(const Comparison& comparison, const Arguments& arguments) {
     write_comparison(path, format.value_or(format_of(path)), comparison);
   }
   if (!arguments.base_json.empty())
-    write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::baseline));
+    write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::baseline), warn);
 }
 
 void warn_of_unused_options(std::span<const Pair> pairs, const Arguments& arguments) {

@@ -28,7 +28,7 @@ void run(const Arguments& arguments) {
   check_destination(arguments.output, {arguments.file});
   const std::vector<Row> rows = analysis::import_paradnn(arguments.file, arguments.platform);
   warn_of_extension(arguments.output, "CSV");
-  write_output(arguments.output, format_results(rows));
+  write_output(arguments.output, format_results(rows), warn);
   inform(fmt::format("{} in {}", count_statuses(rows),
                      is_standard_output(arguments.output) ? "standard output" : arguments.output));
 }

@@ -42,7 +42,7 @@ Exit run(const Arguments& arguments) {
     warn_no_effect("--overwrite", "-o names no file");
 
   if (!arguments.overwrite) check_nothing_lost(arguments.output, merged.rows);
-  write_output(arguments.output, format_results(merged.rows));
+  write_output(arguments.output, format_results(merged.rows), warn);
   inform(fmt::format("{} from {} in {}", counted(merged.rows.size(), "row"),
                      counted(arguments.files.size(), "file"),
                      is_standard_output(arguments.output) ? "standard output" : arguments.output));

@@ -43,14 +43,6 @@ std::vector<Platform> platforms_or_host(const SweepRequest& request, const Confi
   }
 }
 
-/// The estimate of a round depends on the timeout only if one step exceeds it.
-bool exceeds_timeout(const PlannedCase& planned, const Method& method, const Ceilings& rates) {
-  Method unlimited = method;
-  unlimited.timeout = Seconds::max();
-  return estimate_round(planned.spec, planned.work, method, rates) !=
-         estimate_round(planned.spec, planned.work, unlimited, rates);
-}
-
 /// Adds each case's estimated time on the platform to its total, and gives a summary line.
 std::string plan_on(const Platform& platform, const Method& method, std::vector<PlannedCase>& cases) {
   const auto memory_bytes = platform.memory_bytes();
@@ -67,7 +59,7 @@ std::string plan_on(const Platform& platform, const Method& method, std::vector<
         estimate_round(planned.spec, planned.work, method, typical_rates(platform)) * method.rounds;
     planned.time += time;
     total += time;
-    if (exceeds_timeout(planned, method, typical_rates(platform))) {
+    if (estimate_step(planned.work, typical_rates(platform)) > method.timeout) {
       planned.times_out = true;
       ++too_slow;
     }
@@ -137,7 +129,7 @@ void plan_sweep(const SweepRequest& request, const std::string& output) {
     return write_output("-", as_table(cases, screen) + '\n' + wrap(summary, screen, 4));
   }
   warn_of_extension(output, "CSV");
-  write_output(output, as_csv(cases));
+  write_output(output, as_csv(cases), warn);
   std::FILE* stream = is_standard_output(output) ? stderr : stdout;
   if (!is_quiet()) std::fputs(wrap(summary, screen_of(stream), 4).c_str(), stream);
 }

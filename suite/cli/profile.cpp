@@ -25,7 +25,7 @@ class Outputs {
  public:
   explicit Outputs(const std::string& path) {
     if (path.empty()) return;
-    file_.emplace(path);
+    file_.emplace(path, warn);
     if (is_standard_output(path)) tables_ = stderr;
   }
 

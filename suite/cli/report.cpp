@@ -116,8 +116,8 @@ void write_report(const ReportRequest& request) {
                             {"messages", message_table(study)}};
   nlohmann::json charts = chart_data(study, fits, inputs.profiles);
   charts["weightsCsv"] = weights;
-  write_output(request.output, render_page(text, charts));
-  if (!request.weights.empty()) write_output(request.weights, weights);
+  write_output(request.output, render_page(text, charts), warn);
+  if (!request.weights.empty()) write_output(request.weights, weights, warn);
 
   if (is_quiet()) return;
   const bool piped =

@@ -19,9 +19,13 @@ Ceilings typical_rates(const Platform& platform) {
   return {60e9 * threads, 20e9 * std::sqrt(threads)};
 }
 
+Seconds estimate_step(const Work& work, const Ceilings& rates) {
+  return Seconds(static_cast<double>(work.step_flops) / rates.flops_per_s +
+                 static_cast<double>(work.step_bytes) / rates.bytes_per_s);
+}
+
 Seconds estimate_round(const Case& spec, const Work& work, const Method& method, const Ceilings& rates) {
-  const Seconds step(static_cast<double>(work.step_flops) / rates.flops_per_s +
-                     static_cast<double>(work.step_bytes) / rates.bytes_per_s);
+  const Seconds step = estimate_step(work, rates);
   const Seconds load = start_up + Seconds(static_cast<double>(work.least_memory_bytes) / filled_bytes_per_s);
   const Seconds fingerprint = step * (spec.settings().training() ? 4 : 1);
   const Seconds sample = std::max(step, method.sample_time);

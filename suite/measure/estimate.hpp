@@ -9,6 +9,7 @@ namespace dnnsweep {
 /// Rates that are typical of the platform's kind of device; nothing is measured.
 Ceilings typical_rates(const Platform& platform);
 
+Seconds estimate_step(const Work& work, const Ceilings& rates);
 Seconds estimate_round(const Case& spec, const Work& work, const Method& method, const Ceilings& rates);
 
 }  // namespace dnnsweep

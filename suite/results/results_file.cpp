@@ -79,7 +79,7 @@ std::vector<Row> missing_rows(std::vector<Row> written, std::vector<Row> edited)
 ResultsFile::ResultsFile(const fs::path& path, OpenMode mode, Warn warn)
     : path_(path),
       warn_(std::move(warn)),
-      file_(std::make_unique<OutputFile>(path)),
+      file_(std::make_unique<OutputFile>(path, warn_)),
       text_(format_results({})) {
   if (mode == OpenMode::resume && file_->is_stream()) {
     throw InputError(fmt::format("{} cannot be resumed; name a file with -o", file_->name()));

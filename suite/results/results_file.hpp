@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "suite/io/warn.hpp"
 #include "suite/results/row.hpp"
 
 namespace dnnsweep {
@@ -22,7 +23,6 @@ enum class OpenMode {
 class ResultsFile {
  public:
   using RowTest = std::function<bool(const Row&)>;
-  using Warn = std::function<void(const std::string&)>;
 
   /// Locks the file against other runs, for as long as this object lives, and writes the header. Workers do
   /// not inherit the lock. Standard output (see is_standard_output), a pipe or a device is only written to,

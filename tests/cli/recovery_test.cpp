@@ -71,7 +71,7 @@ TEST_F(Recovery, AFailingWorkerIsARowAndTheSweepContinues) {
     const char *name, *at, *status, *message;
   };
   for (const auto& [name, at, status, message] :
-       {Fault{"crash", "run", "crashed", "it printed: the fake worker's last words"},
+       {Fault{"crash", "run", "crashed", "it printed: the fake worker's stderr tail"},
         Fault{"exit", "load", "crashed", "exited with status 3"},
         Fault{"kill", "loss", "crashed", "signal 9"},
         Fault{"hang", "run", "timeout", "no answer to 'run' within the timeout of 2 s"},

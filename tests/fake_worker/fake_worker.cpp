@@ -86,7 +86,7 @@ class FakeWorker {
 
   static void inject_fault(const std::string& fault) {
     if (const auto status = from_name<Status>(fault)) throw CaseError(*status, "as the test asked");
-    if (fault == "crash" || fault == "exit") fmt::print(stderr, "the fake worker's\nlast words\n");
+    if (fault == "crash" || fault == "exit") fmt::print(stderr, "the fake worker's\nstderr tail\n");
     if (fault == "crash") std::abort();
     if (fault == "exit") _exit(3);
     if (fault == "kill") raise(SIGKILL);

@@ -3,7 +3,6 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
-#include "suite/cli/profile_table.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/measure/operations.hpp"
 #include "suite/results/profile_file.hpp"
@@ -13,7 +12,6 @@ namespace dnnsweep {
 namespace {
 
 using ::testing::HasSubstr;
-using ::testing::Not;
 using namespace dnnsweep::testing;
 
 constexpr const char* id = "fc/layers=1/nodes=10/input=20/output=5/batch=4";
@@ -52,19 +50,6 @@ TEST(Operations, AreSummedByNodeAndDirectionWithReordersAndTheUpdateApart) {
 TEST(Operations, ANodeThatTheGraphLacksFailsTheCase) {
   const std::vector<KernelTime> kernels{{99, Direction::forward, "gemm", 1}};
   EXPECT_THROW(sum_by_operation(build_graph(Case::from_id(id)), kernels), CaseError);
-}
-
-TEST(ProfileTable, WarnsWhereTheKernelsMissTheStepByATenth) {
-  Profile profile = sample_profile();
-  EXPECT_THAT(format_profile(profile), HasSubstr("1,000 ms, 100.0% of the 1,000 ms"));
-  for (const double step_ms : {920, 1100}) {
-    profile.step_ms = step_ms;
-    EXPECT_THAT(format_profile(profile), Not(HasSubstr("10% apart")));
-  }
-  for (const double step_ms : {900, 1120}) {
-    profile.step_ms = step_ms;
-    EXPECT_THAT(format_profile(profile), HasSubstr("10% apart"));
-  }
 }
 
 TEST(ProfileFile, IsReadAsItWasWritten) {

@@ -38,7 +38,8 @@ void expect_contents(const Scratch& scratch, const fs::path& home) {
   }
   for (const char* file :
        {"dnnsweep/configs/default.yaml", "doc/dnnsweep/LICENSE", "doc/dnnsweep/docs/install.md",
-        "doc/dnnsweep/licenses/onednn/LICENSE", "doc/dnnsweep/licenses/plotly"}) {
+        "doc/dnnsweep/licenses/onednn/LICENSE", "doc/dnnsweep/licenses/plotly",
+        "bash-completion/completions/dnnsweep"}) {
     EXPECT_TRUE(fs::exists(home / "share" / file)) << file;
   }
 }

@@ -219,7 +219,7 @@ TEST_F(Spreadsheet, ExtraColumnsAreKept) {
 TEST_F(Spreadsheet, BadCellsAreRefusedWithTheirLine) {
   EXPECT_EQ(refusal_with("step_ms", "fast"), "a.csv:3: step_ms must be a number, not 'fast'");
   EXPECT_EQ(refusal_with("step_ms", ""), "a.csv:3: the status is ok, but step_ms is empty");
-  EXPECT_EQ(refusal_with("threads", "2.5"), "a.csv:3: threads must be a whole number, not '2.5'");
+  EXPECT_EQ(refusal_with("threads", "2.5"), "a.csv:3: threads must be an integer, not '2.5'");
   EXPECT_EQ(refusal_with("batch", "3"), "a.csv:3: batch is '3', but 16384 in the id of the case");
   EXPECT_THAT(refusal_with("step_ms", "0"), HasSubstr("must be above 0"));
   EXPECT_THAT(refusal_with("step_flops", "5E+12"), HasSubstr("a.csv:3: step_flops has lost digits"));
