@@ -188,8 +188,7 @@ std::optional<std::int64_t> CsvTable::integer(std::size_t row, std::optional<std
   const std::string_view cell = trimmed(text(row, column));
   if (is_absent(cell)) return std::nullopt;
   const auto parsed = parse_integer(plain_number(cell, row, *column));
-  if (!parsed)
-    refuse(row, fmt::format("{} must be an integer, not {}", columns_[*column], in_quotes(cell)));
+  if (!parsed) refuse(row, fmt::format("{} must be an integer, not {}", columns_[*column], in_quotes(cell)));
   return parsed;
 }
 

@@ -22,7 +22,9 @@ std::string extract_footnotes(const Columns& columns, std::vector<TableRow>& row
   std::string footnotes;
   for (std::size_t column = 0; column < columns.size(); ++column) {
     const ColumnRole role = columns[column].role;
-    if (role != ColumnRole::footnote && !(role == ColumnRole::note && screen.is_terminal())) continue;
+    const bool is_footnote =
+        role == ColumnRole::footnote || (role == ColumnRole::note && screen.is_terminal());
+    if (!is_footnote) continue;
     for (TableRow& row : rows) {
       std::string& cell = row.cells[column];
       if (cell.empty()) continue;

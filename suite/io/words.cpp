@@ -74,7 +74,7 @@ std::string one_line(std::string_view text) {
   for (std::size_t end = 0; end < text.size();) {
     const std::size_t begin = end;
     UChar32 character = 0;
-    U8_NEXT(text, end, text.size(), character);
+    U8_NEXT(text, end, text.size(), character);  // NOLINT(bugprone-inc-dec-in-conditions): inside ICU's macro
     line += character < 0 ? "?" : is_control(character) ? " " : text.substr(begin, end - begin);
   }
   return line;

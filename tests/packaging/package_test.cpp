@@ -36,10 +36,9 @@ void expect_contents(const Scratch& scratch, const fs::path& home) {
   for (const auto& library : fs::directory_iterator(home / "lib/dnnsweep")) {
     EXPECT_THAT(library.path().filename().string(), Not(ContainsRegex("^lib(cu|nv|c\\.)")));
   }
-  for (const char* file :
-       {"dnnsweep/configs/default.yaml", "doc/dnnsweep/LICENSE", "doc/dnnsweep/docs/install.md",
-        "doc/dnnsweep/licenses/onednn/LICENSE", "doc/dnnsweep/licenses/plotly",
-        "bash-completion/completions/dnnsweep"}) {
+  for (const char* file : {"dnnsweep/configs/default.yaml", "doc/dnnsweep/LICENSE",
+                           "doc/dnnsweep/docs/install.md", "doc/dnnsweep/licenses/onednn/LICENSE",
+                           "doc/dnnsweep/licenses/plotly", "bash-completion/completions/dnnsweep"}) {
     EXPECT_TRUE(fs::exists(home / "share" / file)) << file;
   }
 }
