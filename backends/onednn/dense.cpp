@@ -31,7 +31,7 @@ Backward lower(CpuLowering& cpu, const Dense& op, TensorId out) {
       cpu.settings().training() ? retyped(master, cpu.type()) : packed(rows, weight, cpu.type());
   const Matrix weights{stored, cpu.parameters().as(op.weight, stored)};
   const Matmul full({input, cpu.value(op.input)}, weights.transposed(), {output, cpu.value(out)}, false);
-  if (cpu.settings().training() && !full.tiles().empty()) {
+  if (cpu.settings().training() && (!full.tiles().empty() || full.sgemm_is_faster())) {
     epilogue.emit_forward(full);
   } else {
     const dnnl::matmul::primitive_desc forward(engine(), input, transposed(stored),

@@ -26,7 +26,7 @@ void Epilogue::emit_forward(Matmul matmul) const {
   matmul.adding = in_place_;
   const Buffer bias = bias_ ? cpu_->parameters().in_fp32(*bias_) : Buffer();
   const Buffer residual = residual_ && !in_place_ ? cpu_->value(*residual_) : Buffer();
-  emit_tiled(*cpu_, matmul, {bias, residual}, [=, activation = activation_](const Tile& tile) {
+  emit_sgemm(*cpu_, matmul, {bias, residual}, [=, activation = activation_](const Tile& tile) {
     const Clamp clamp(activation);
     const std::int64_t size = tile.columns.size();
     for (std::int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {

@@ -41,7 +41,7 @@ class Epilogue {
   /// `output` is the primitive's view of it.
   dnnl::primitive_attr attributes(const Layout& output) const;
   std::vector<Argument> arguments(Buffer input, Buffer weights) const;
-  /// Emits a tiled matmul with this epilogue, in place of a primitive.
+  /// Emits a matmul on sgemm with this epilogue, in place of a primitive.
   void emit_forward(Matmul matmul) const;
 
   /// Emits the bias's gradient, and returns the matmul's. Call finish_backward() after the last step that

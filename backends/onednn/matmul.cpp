@@ -1,11 +1,26 @@
 #include "backends/onednn/matmul.hpp"
 
+#include "backends/onednn/host.hpp"
+
 namespace dnnsweep::onednn {
 namespace {
 
 /// On tiles, sgemm is up to a third faster than the matmul primitive. It is slower only where b is
 /// column-major with long columns.
 bool primitive_is_faster(const Matmul& p) { return !p.b_row_major && p.full.depth.size() > 256; }
+
+/// With AVX2, sgemm packs its operands only for a large output, so not for most tiles. Unpacked rows that are
+/// a multiple of 1 KiB apart map to the same cache sets, which halves its speed.
+bool needs_packing(const Matmul& p) {
+  const auto conflicts = [](Range row) { return row.size() % 256 == 0; };
+  return has_isa(dnnl::cpu_isa::avx2) && !has_isa(dnnl::cpu_isa::avx512_core) &&
+         (conflicts(p.full.columns) || conflicts(p.a_row_major ? p.full.depth : p.full.rows));
+}
+
+/// oneDNN's own test for that: 1 / rows + 1 / columns is below 0.0038.
+bool sgemm_packs(const Tile& tile) {
+  return tile.rows.size() * tile.columns.size() > 263 * (tile.rows.size() + tile.columns.size());
+}
 
 /// Splits an axis into about `count` tiles, at multiples of `grain`; or into none, if they would be shorter
 /// than `least`.
@@ -80,7 +95,7 @@ std::vector<Tile> Matmul::tiles() const {
   const std::int64_t depth = full.depth.size();
   const std::int64_t count = task_count();
   const std::int64_t examples = a_row_major ? rows : depth;
-  if (!fp32 || !(a_row_major || b_row_major) || examples < 192) return {};
+  if (!fp32 || !(a_row_major || b_row_major) || examples < 192 || needs_packing(*this)) return {};
   if (product({rows, columns, depth}) < count * least_task_multiply_adds) return {};
 
   // Narrow tiles slow sgemm down more than short ones.
@@ -91,6 +106,13 @@ std::vector<Tile> Matmul::tiles() const {
   if (columns >= weighed_rows) return split(full, &Tile::columns, count, line_floats, 64);
   constexpr std::int64_t rows_in_cache = 384;
   return split(full, &Tile::rows, a_row_major ? std::max(count, rows / rows_in_cache) : count, 1, 48);
+}
+
+bool Matmul::sgemm_is_faster() const {
+  constexpr std::int64_t least_multiply_adds = 1 << 25;
+  if (!fp32 || product({full.rows.size(), full.columns.size(), full.depth.size()}) < least_multiply_adds)
+    return false;
+  return needs_packing(*this) ? sgemm_packs(full) : !a_row_major && b_row_major;
 }
 
 void Matmul::sgemm(const Tile& tile, float* to, bool add) const {
@@ -116,13 +138,9 @@ void emit_matmul(CpuLowering& cpu, const Matrix& a, const Matrix& b, const Matri
   if (const auto tiles = p.tiles(); !tiles.empty()) {
     if (tiles[0].depth.size() < p.full.depth.size()) return emit_partial_sums(cpu, p, tiles);
     if (primitive_is_faster(p)) return emit_primitive_tiles(cpu, p, tiles);
-    return emit_tiled(cpu, p, {}, [](const Tile&) {});
+    return emit_sgemm(cpu, p, {}, [](const Tile&) {});
   }
-  // Without tiles, sgemm is faster than the matmul primitive only for a large problem with a transposed left
-  // operand.
-  constexpr std::int64_t least_multiply_adds = 1 << 25;
-  const bool large = product({out.rows(), out.columns(), b.rows()}) >= least_multiply_adds;
-  if (large && p.fp32 && !p.a_row_major && p.b_row_major) {
+  if (p.sgemm_is_faster()) {
     return cpu.emit("sgemm", {p.a, p.b, p.out}, [p] { p.sgemm(p.full, p.out.data<float>(), p.adding); });
   }
   cpu.emit_primitive(

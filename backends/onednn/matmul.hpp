@@ -28,6 +28,8 @@ struct Matmul {
 
   /// Empty if it is faster without tiling.
   std::vector<Tile> tiles() const;
+  /// Whether, without tiling, one threaded call of sgemm is faster than the matmul primitive.
+  bool sgemm_is_faster() const;
   /// Computes a tile in `to`, which has out's shape. Inside a parallel loop it runs on the calling thread
   /// alone.
   void sgemm(const Tile& tile, float* to, bool add) const;
@@ -39,11 +41,18 @@ struct Matmul {
   bool adding;
 };
 
-/// Emits a tiled matmul with a row-major left operand. finish(Tile) is called on each tile while it is in
-/// cache, and may access `uses`.
+/// Emits a matmul on sgemm, with a row-major left operand. finish(Tile) is called on each tile while it is in
+/// cache, or without tiling on each thread's rows, and may access `uses`.
 template <class Finish>
-void emit_tiled(CpuLowering& cpu, const Matmul& p, std::vector<Buffer> uses, const Finish& finish) {
+void emit_sgemm(CpuLowering& cpu, const Matmul& p, std::vector<Buffer> uses, const Finish& finish) {
   uses.insert(uses.end(), {p.a, p.b, p.out});
+  if (p.tiles().empty()) {
+    cpu.emit("sgemm", uses, [p] { p.sgemm(p.full, p.out.data<float>(), p.adding); });
+    cpu.emit("dnnsweep:epilogue", uses, CpuLowering::parallel(vectorised<float>([=]<class T>(Thread thread) {
+               finish(Tile{thread.share(p.full.rows.size()), p.full.columns, p.full.depth});
+             })));
+    return;
+  }
   cpu.emit("sgemm:tiles", uses,
            CpuLowering::parallel(vectorised<float>([=, tiles = p.tiles()]<class T>(Thread thread) {
              thread.for_each_task(std::ssize(tiles), [&](std::int64_t tile) {

@@ -383,6 +383,18 @@ INSTANTIATE_TEST_SUITE_P(Cpu, Tiling,
                          ::testing::Values(Target{"onednn"}, Target{"onednn", bf16}, Target{"onednn_avx2"}),
                          target_name);
 
+TEST(Avx2, RowsThatConflictInTheCacheGoToOneThreadedSgemm) {
+  Subject subject("onednn_avx2");
+  Builder b({.mode = Mode::train, .optimizer = Optimizer::sgd});
+  const TensorId x = b.input({530, 90});
+  const TensorId y = b.dense(x, 768, {.residual = b.dense(x, 768)});
+  b.add(HuberLoss{{y, b.seeded("target", Role::input, b.shape(y), {.stream = 1})}});
+  const Graph graph = b.finish();
+  const std::vector<std::string> kernels = subject.worker().load(graph).kernels;
+  EXPECT_EQ(std::ranges::count(kernels, "dnnsweep:epilogue"), 2) << fmt::format("{}", kernels);
+  expect_as_reference(graph, observe(subject, graph));
+}
+
 TEST(TilingTable, SlowOneThreadAgreesWithTheReference) {
   Subject serial("onednn_serial");
   for (const Entry& entry : tiling_table()) {
