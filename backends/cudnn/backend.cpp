@@ -2,21 +2,28 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 
 #include "backends/cudnn/ceilings.hpp"
+#include "backends/cudnn/kernels/seed.hpp"
 #include "backends/cudnn/libraries.hpp"
-#include "backends/cudnn/model.hpp"
+#include "backends/cudnn/variant_search.hpp"
 #include "models/graph/work.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
 
-constexpr std::array speed_variables{"NVIDIA_TF32_OVERRIDE",        "CUBLAS_EMULATE_SINGLE_PRECISION",
-                                     "CUBLAS_WORKSPACE_CONFIG",     "CUDA_LAUNCH_BLOCKING",
-                                     "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
-                                     "CUDNN_ERRATA_JSON_FILE",      "CUDNN_LOGLEVEL_DBG"};
+constexpr std::array speed_variables{"NVIDIA_TF32_OVERRIDE",
+                                     "CUBLAS_EMULATE_SINGLE_PRECISION",
+                                     "CUBLAS_WORKSPACE_CONFIG",
+                                     "CUDA_LAUNCH_BLOCKING",
+                                     "CUDA_DEVICE_MAX_CONNECTIONS",
+                                     "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                                     "CUDNN_ERRATA_JSON_FILE",
+                                     "CUDNN_LOGLEVEL_DBG",
+                                     variants_variable};
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -46,8 +53,11 @@ int card_count() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorInsufficientDriver) {
-    refuse(fmt::format("the NVIDIA driver runs up to {}, but this build needs {}",
-                       cuda_version(driver_version()), cuda_version(CUDART_VERSION)));
+    const int major = driver_version() / 1000;
+    const std::string remedy =
+        major < 12 ? "update the driver" : fmt::format("build with scripts/setup.sh --cuda {}", major);
+    refuse(fmt::format("the NVIDIA driver runs up to {}, but this build needs {}; {}",
+                       cuda_version(driver_version()), cuda_version(CUDART_VERSION), remedy));
   }
   if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) {
     refuse(std::getenv("CUDA_VISIBLE_DEVICES") ? "the NVIDIA driver finds no card within CUDA_VISIBLE_DEVICES"
@@ -70,6 +80,24 @@ int card_index(const std::string& name) {
   return index;
 }
 
+/// NVIDIA's libraries bring their own code for every card, so only a launch shows whether ours can run.
+void launch_test_kernel(const Device& device) {
+  constexpr std::array no_code{
+      cudaErrorNoKernelImageForDevice, cudaErrorUnsupportedPtxVersion,  cudaErrorInvalidPtx,
+      cudaErrorJitCompilerNotFound,    cudaErrorJitCompilationDisabled, cudaErrorInvalidDeviceFunction};
+  const DeviceMemory memory = allocate_on(device, sizeof(float));
+  launch(device.stream, 1, Seed{.out = {memory}, .size = 1});
+  const cudaError_t status = cudaGetLastError();
+  if (std::ranges::count(no_code, status) != 0) {
+    refuse(
+        fmt::format("this build's kernels do not run on sm_{0}{1} ({2}); build with scripts/setup.sh "
+                    "-DCMAKE_CUDA_ARCHITECTURES={0}{1}",
+                    device.properties.major, device.properties.minor, cudaGetErrorString(status)));
+  }
+  check(status);
+  device.wait();
+}
+
 class GpuBackend : public Backend {
  public:
   explicit GpuBackend(BackendOptions options) : options_(options) {}
@@ -80,6 +108,7 @@ class GpuBackend : public Backend {
       const int index = card_index(placement.device);
       describe_libraries(description);
       const cudaDeviceProp& card = device_.emplace(index).properties;
+      launch_test_kernel(*device_);
       if (!options_.simulated) nvml_ = Nvml(index);
       description.device = card.name;
       description.device_id = uuid_of(card);
@@ -89,6 +118,7 @@ class GpuBackend : public Backend {
       description.driver = release.empty() ? runs : fmt::format("{} ({})", release, runs);
     } catch (const std::runtime_error& error) {
       description.unavailable = unavailable_ = error.what();
+      device_.reset();
     }
     for (const char* name : speed_variables) {
       if (!variable(name).empty()) description.environment[name] = variable(name);
@@ -98,6 +128,7 @@ class GpuBackend : public Backend {
 
   std::unique_ptr<LoadedModel> load(Graph graph, const LoadOptions& options) override {
     Device& device = device_for(graph.settings.precision);
+    require_cudnn_version_for(graph);
     // This lower bound is checked before any kernel is timed.
     const Index least = count_work(graph).least_memory_bytes;
     if (const auto memory = static_cast<Index>(device.properties.totalGlobalMem); least > memory) {
@@ -105,7 +136,7 @@ class GpuBackend : public Backend {
           Status::out_of_memory,
           fmt::format("the case needs at least {} MiB on a card with {} MiB", least >> 20, memory >> 20));
     }
-    return std::make_unique<GpuModel>(device, nvml_, std::move(graph), options);
+    return load_fastest(device, nvml_, graph, options);
   }
 
   Ceilings ceilings(Precision precision) override {

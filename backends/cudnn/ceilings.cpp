@@ -1,7 +1,7 @@
 // Each rate comes from a model of one layer, which is lowered and tuned as any other.
 #include "backends/cudnn/ceilings.hpp"
 
-#include "backends/cudnn/model.hpp"
+#include "backends/cudnn/variant_search.hpp"
 #include "models/graph/builder.hpp"
 #include "models/graph/work.hpp"
 
@@ -23,7 +23,7 @@ Ceilings rates_of(Device& device, Precision precision, Layer layer) {
     Builder builder({.mode = Mode::infer, .precision = precision});
     layer(builder, size);
     const Graph graph = builder.finish();
-    const double seconds = GpuModel(device, no_sensors, graph, {}).best_step_seconds();
+    const double seconds = load_fastest(device, no_sensors, graph, {})->best_step_seconds();
     if (seconds < least_seconds) continue;
     const Cost cost = forward_cost(graph, graph.nodes[0]);
     return {static_cast<double>(cost.flops) / seconds, static_cast<double>(cost.bytes) / seconds};

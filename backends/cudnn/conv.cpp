@@ -2,8 +2,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/engine_graph.hpp"
+#include "backends/cudnn/kernels/padding.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -42,13 +45,42 @@ constexpr ConvPass backward_filter{"conv_backward_filter",
 
 class Convolution {
  public:
-  Convolution(GpuLowering& gpu, const Conv& op, TensorId output)
+  Convolution(GpuLowering& gpu, const Conv& op, TensorId output, const Shape& x, const Shape& w)
       : gpu_(gpu),
         op_(op),
-        x_(Layout::channels_last(gpu.graph()[op.input].shape)),
-        w_(Layout::channels_last(gpu.graph()[op.weight].shape)),
+        output_(output),
+        x_(Layout::channels_last(x)),
+        w_(Layout::channels_last(w)),
         y_(Layout::channels_last(gpu.graph()[output].shape)) {}
 
+  void emit_forward(Buffer x, Buffer w) const {
+    const Buffer y = gpu_.value(output_);
+    const Buffer bias = gpu_.parameters().weights(op_.bias), residual = gpu_.operand(op_.residual);
+    // A grouped convolution is not fused, as an epilogue would rule out the engines specialised for it.
+    const bool fusable = op_.groups == 1 && (bias || residual || op_.activation != Activation::none);
+    if (const auto fused = fusable ? fused_plan() : std::nullopt) {
+      std::vector<Buffer> operands{x, w, y, residual, bias};
+      std::erase(operands, Buffer());
+      gpu_.emit_plan(*fused, operands);
+    } else {
+      emit(forward, {x, w, y});
+      emit_epilogue(gpu_, output_, bias, residual, op_.activation);
+      if (fusable) gpu_.note("a convolution's epilogue is not fused");
+    }
+  }
+
+  /// Emits a backward pass into `gradient`, which takes the one place in `buffers` that is null.
+  void emit_into(Destination gradient, const ConvPass& pass, std::vector<Buffer> buffers) const {
+    Buffer& result = *std::ranges::find(buffers, Buffer());
+    result = gradient.array.buffer;
+    if (!gradient.adds) return emit(pass, buffers);
+    if (const auto adding = plan(pass, true, Search::recommended)) return gpu_.emit_plan(*adding, buffers);
+    result = gpu_.program().allocate(result.bytes());
+    emit(pass, buffers);
+    emit_addition(gpu_, gradient.array.buffer, result);
+  }
+
+ private:
   /// The forward pass with its epilogue, over x, w, y and then the residual and the bias that it has.
   std::optional<Plan> fused_plan() const {
     EngineGraph graph(gpu_, "conv_fused");
@@ -79,18 +111,6 @@ class Convolution {
     gpu_.emit_plan(*found, std::move(buffers));
   }
 
-  /// Emits a backward pass into `gradient`, which takes the one place in `buffers` that is null.
-  void emit_into(Destination gradient, const ConvPass& pass, std::vector<Buffer> buffers) const {
-    Buffer& result = *std::ranges::find(buffers, Buffer());
-    result = gradient.array.buffer;
-    if (!gradient.adds) return emit(pass, buffers);
-    if (const auto adding = plan(pass, true, Search::recommended)) return gpu_.emit_plan(*adding, buffers);
-    result = gpu_.program().allocate(result.bytes());
-    emit(pass, buffers);
-    emit_addition(gpu_, gradient.array.buffer, result);
-  }
-
- private:
   std::optional<Plan> plan(const ConvPass& pass, bool adds, Search search) const {
     EngineGraph graph(gpu_, pass.name);
     const Value x = graph.operand(x_), w = graph.operand(w_), y = graph.operand(y_);
@@ -121,34 +141,75 @@ class Convolution {
 
   GpuLowering& gpu_;
   Conv op_;
+  TensorId output_;
   Layout x_, w_, y_;
 };
+
+Shape shape_of(const PixelBlocks& blocks) {
+  return {blocks.images, Index{blocks.side} * blocks.side * PixelBlocks::slot_size, blocks.rows,
+          blocks.columns};
+}
+
+/// A convolution of the network's input, whose 3 channels are too few for tensor cores. The images and the
+/// filter are rearranged alike in every step; outside training, the filter is rearranged once.
+Backward lower_in_blocks(GpuLowering& gpu, Conv op, TensorId output, Variant variant) {
+  const Shape &x_shape = gpu.graph()[op.input].shape, &w_shape = gpu.graph()[op.weight].shape;
+  PixelBlocks images{x_shape[0], x_shape[2], x_shape[3], x_shape[2], x_shape[3]};
+  PixelBlocks filter{w_shape[0], w_shape[2], w_shape[3], w_shape[2], w_shape[3]};
+  if (variant == Variant::space_to_depth) {
+    const Shape& y_shape = gpu.graph()[output].shape;
+    images.side = filter.side = 2;
+    filter.rows = divide_up(filter.height, 2);
+    filter.columns = divide_up(filter.width, 2);
+    images.rows = y_shape[2] + filter.rows - 1;
+    images.columns = y_shape[3] + filter.columns - 1;
+    images.margin = std::exchange(op.padding, 0);
+    op.stride = 1;
+  }
+  const Convolution convolution(gpu, op, output, shape_of(images), shape_of(filter));
+  const auto allocate = [&gpu](const PixelBlocks& blocks) {
+    return gpu.allocate(blocks.slots() * PixelBlocks::slot_size, gpu.type());
+  };
+  const Buffer input = gpu.value(op.input), weights = gpu.parameters().weights(op.weight);
+  const Buffer x = allocate(images).buffer, w = allocate(filter).buffer;
+  gpu.launch_reorder<SpaceToDepth>(input.bytes() + x.bytes(), input, x, images);
+  if (gpu.settings().training()) {
+    gpu.launch_reorder<SpaceToDepth>(weights.bytes() + w.bytes(), weights, w, filter);
+  } else {
+    gpu.launch_in<SpaceToDepth>(Phase::setup, weights, w, filter);
+  }
+  gpu.emit_as({variant}, [&] { convolution.emit_forward(x, w); });
+
+  return [=, &gpu] {
+    const Buffer dy = emit_epilogue_backward(gpu, output, op.bias, op.activation);
+    const Array dw = allocate(filter);
+    gpu.emit_as({variant}, [&] { convolution.emit_into({dw}, backward_filter, {x, {}, dy}); });
+    const Destination gradient = gpu.parameters().gradient(op.weight, gpu.type());
+    gpu.launch_reorder<DepthToSpace>(w.bytes() + weights.bytes(), dw, gradient.array, filter, gradient.adds);
+    pass_gradient(gpu, op.residual, dy);
+  };
+}
 
 }  // namespace
 
 template <>
 Backward lower(GpuLowering& gpu, const Conv& op, TensorId output) {
-  const Convolution convolution(gpu, op, output);
-  const Buffer x = gpu.value(op.input), w = gpu.parameters().weights(op.weight), y = gpu.value(output);
-  const Buffer bias = gpu.parameters().weights(op.bias), residual = gpu.operand(op.residual);
-
-  // A grouped convolution is not fused, as an epilogue would rule out the engines specialised for it.
-  const bool fusable = op.groups == 1 && (bias || residual || op.activation != Activation::none);
-  if (const auto fused = fusable ? convolution.fused_plan() : std::nullopt) {
-    std::vector<Buffer> operands{x, w, y, residual, bias};
-    std::erase(operands, Buffer());
-    gpu.emit_plan(*fused, operands);
-  } else {
-    convolution.emit(forward, {x, w, y});
-    emit_epilogue(gpu, output, bias, residual, op.activation);
-    if (fusable) gpu.note("a convolution's epilogue is not fused");
+  const Tensor& input = gpu.graph()[op.input];
+  if (input.role == Role::input && input.shape[1] == PixelBlocks::channels && op.groups == 1) {
+    if (op.stride == 2 && gpu.uses(Variant::space_to_depth))
+      return lower_in_blocks(gpu, op, output, Variant::space_to_depth);
+    if (gpu.uses(Variant::padded_channels)) return lower_in_blocks(gpu, op, output, Variant::padded_channels);
   }
+  const Convolution convolution(gpu, op, output, input.shape, gpu.graph()[op.weight].shape);
+  const Buffer x = gpu.value(op.input), w = gpu.parameters().weights(op.weight);
+  convolution.emit_forward(x, w);
 
   return [=, &gpu] {
     const Buffer dy = emit_epilogue_backward(gpu, output, op.bias, op.activation);
-    convolution.emit_into(gpu.parameters().gradient(op.weight, gpu.type()), backward_filter, {x, {}, dy});
-    gpu.accumulate_gradient(op.input,
-                            [&](Destination dx) { convolution.emit_into(dx, backward_data, {{}, w, dy}); });
+    const Destination dw = gpu.parameters().gradient(op.weight, gpu.type());
+    const auto data_gradient = [&](Destination dx) { convolution.emit_into(dx, backward_data, {{}, w, dy}); };
+    gpu.emit_gradients([&] { convolution.emit_into(dw, backward_filter, {x, {}, dy}); },
+                       [&] { gpu.accumulate_gradient(op.input, data_gradient); });
     pass_gradient(gpu, op.residual, dy);
   };
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/worker/protocol.hpp"
 
@@ -12,9 +13,38 @@ Device::Device(int index) {
   check(cudaSetDevice(index));
   check(cudaGetDeviceProperties(&properties, index));
   stream = {cudaStreamCreateWithFlags, cudaStreamDestroy, cudaStreamNonBlocking};
+  other_stream_ = {cudaStreamCreateWithFlags, cudaStreamDestroy, cudaStreamNonBlocking};
+  ordering_ = {cudaEventCreateWithFlags, cudaEventDestroy, cudaEventDisableTiming};
   dnn = {cudnnCreate, cudnnDestroy};
   blas = {cublasLtCreate, cublasLtDestroy};
   check(cudnnSetStream(dnn, stream));
+}
+
+void Device::fork(const Task& task) {
+  exchange_streams();
+  try {
+    wait_for_other_stream();
+    task();
+  } catch (...) {
+    exchange_streams();
+    throw;
+  }
+  exchange_streams();
+  forked = true;
+}
+
+void Device::join() {
+  if (std::exchange(forked, false)) wait_for_other_stream();
+}
+
+void Device::exchange_streams() {
+  std::swap(stream, other_stream_);
+  check(cudnnSetStream(dnn, stream));
+}
+
+void Device::wait_for_other_stream() const {
+  check(cudaEventRecordWithFlags(ordering_, other_stream_, cudaEventRecordDefault));
+  check(cudaStreamWaitEvent(stream, ordering_, cudaEventWaitDefault));
 }
 
 std::vector<float> Device::download(Values values, Index count) const {
@@ -51,6 +81,7 @@ void CapturedGraph::capture() {
   };
   check(cudaStreamBeginCapture(device_.stream, cudaStreamCaptureModeThreadLocal));
   device_.capturing = true;
+  device_.forked = false;  // a step that failed may not have joined
   try {
     work_();
   } catch (...) {

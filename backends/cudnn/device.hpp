@@ -1,4 +1,4 @@
-// A card: its one stream, the libraries' handles, its memory, and CUDA graphs and events on that stream.
+// A card: its streams, the libraries' handles, its memory, and CUDA graphs and events.
 #pragma once
 
 #include <functional>
@@ -19,6 +19,10 @@ struct Device {
   explicit Device(int index);
 
   void wait() const { check(cudaStreamSynchronize(stream)); }
+  /// Runs the task with `stream` exchanged for a second one, which first waits for the work so far.
+  void fork(const Task& task);
+  /// Makes later work wait for what was forked, if anything was.
+  void join();
 
   template <class Kernel>
   void start(const Kernel& kernel) const {
@@ -44,6 +48,14 @@ struct Device {
   Owned<cudnnHandle_t> dnn;
   Owned<cublasLtHandle_t> blas;
   bool capturing = false;
+  bool forked = false;
+
+ private:
+  void exchange_streams();
+  void wait_for_other_stream() const;
+
+  Owned<cudaStream_t> other_stream_;
+  Owned<cudaEvent_t> ordering_;
 };
 
 using DeviceMemory = Owned<void*>;

@@ -13,12 +13,46 @@ StorageOrder storage_order(const Tensor& tensor) {
   return is_image(tensor) ? StorageOrder{tensor.shape[1], tensor.shape[2] * tensor.shape[3]} : StorageOrder{};
 }
 
-GpuLowering::GpuLowering(Device& device, Graph graph, const LoadOptions& options)
+GpuLowering::GpuLowering(Device& device, Graph graph, LoweringOptions options)
     : Lowering(std::move(graph), options.inspect),
       device_(device),
       type_(arithmetic().type),
-      tuner_(device, type_, options.choices) {
+      options_(std::move(options)) {
   lower_graph();
+}
+
+bool GpuLowering::uses(Variant variant) {
+  applicable_.insert(variant);
+  if (options_.variants.contains(variant)) used_.insert(variant);
+  return used_.contains(variant);
+}
+
+void GpuLowering::emit_as(const Variants& variants, const std::function<void()>& emit_steps) {
+  const std::size_t first = program().step_count();
+  emit_steps();
+  for (Step& step : program().steps_from(first)) {
+    for (const Variant variant : variants) step.label.kernel.append(" +").append(name_of(variant));
+  }
+}
+
+void GpuLowering::emit_gradients(const std::function<void()>& of_weights,
+                                 const std::function<void()>& of_data) {
+  const std::size_t first = program().step_count();
+  of_weights();
+  const std::size_t weight_steps = program().step_count() - first;
+  of_data();
+  const std::span<Step> steps = program().steps_from(first);
+  if (steps.size() == weight_steps || !uses(Variant::second_stream)) return;
+
+  program().overlap_from(first);
+  for (Step& step : steps.first(weight_steps)) {
+    step.label.kernel.append(" +").append(name_of(Variant::second_stream));
+    step.run = [this, run = std::move(step.run)] { device_.fork(run); };
+  }
+  steps.back().run = [this, run = std::move(steps.back().run)] {
+    run();
+    device_.join();
+  };
 }
 
 Grid GpuLowering::grid(TensorId id) const {

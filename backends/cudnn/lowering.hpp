@@ -7,6 +7,7 @@
 #include "backends/cudnn/parameters.hpp"
 #include "backends/cudnn/precision.hpp"
 #include "backends/cudnn/tuner.hpp"
+#include "backends/cudnn/variants.hpp"
 #include "backends/lowering/lowering.hpp"
 
 namespace dnnsweep::cudnn {
@@ -20,16 +21,22 @@ struct PlannedTable {
   std::vector<Buffer> targets;
 };
 
+struct LoweringOptions {
+  std::shared_ptr<Tuner> tuner;
+  Variants variants = {};
+  bool inspect = false;
+};
+
 class GpuLowering : public Lowering {
  public:
-  GpuLowering(Device& device, Graph graph, const LoadOptions& options);
+  GpuLowering(Device& device, Graph graph, LoweringOptions options);
 
   Device& device() const { return device_; }
   /// The type of activations, their gradients, and the weights that matmuls read.
   Type type() const { return type_; }
   Arithmetic arithmetic() const { return arithmetic_of(settings().precision); }
   Parameters& parameters() { return parameters_; }
-  Tuner& tuner() { return tuner_; }
+  Tuner& tuner() const { return *options_.tuner; }
   /// After a gradient pass, fp32 values that add up to the squared norm.
   Buffer squared_gradients() const { return squared_gradients_; }
   /// The checksum of the last gradient pass in training, and of the last loss pass in the other modes.
@@ -38,6 +45,15 @@ class GpuLowering : public Lowering {
   /// Tells the user of a fallback, once.
   void note(std::string text) { notes_.insert(std::move(text)); }
   const std::set<std::string>& notes() const { return notes_; }
+
+  /// Whether to emit this variant. An op asks only where it applies, so the search knows what to try.
+  bool uses(Variant variant);
+  const Variants& applicable_variants() const { return applicable_; }
+  const Variants& used_variants() const { return used_; }
+  /// Calls `emit_steps`, and adds the variants' names to those of the kernels that it emits.
+  void emit_as(const Variants& variants, const std::function<void()>& emit_steps);
+  /// Emits a layer's two gradients, which may run at the same time: neither may write what the other reads.
+  void emit_gradients(const std::function<void()>& of_weights, const std::function<void()>& of_data);
 
   /// A tensor as it is stored: an image has a row for each pixel.
   Grid grid(TensorId id) const;
@@ -137,7 +153,8 @@ class GpuLowering : public Lowering {
 
   Device& device_;
   Type type_;
-  Tuner tuner_;
+  LoweringOptions options_;
+  Variants applicable_, used_;
   Parameters parameters_{*this};
   Buffer squared_gradients_;
   std::vector<Buffer> checksum_parts_;  // of doubles, one for each loss

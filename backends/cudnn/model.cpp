@@ -1,11 +1,12 @@
 #include "backends/cudnn/model.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace dnnsweep::cudnn {
 
-GpuModel::GpuModel(Device& device, Nvml& nvml, Graph graph, const LoadOptions& options)
-    : device_(device), nvml_(nvml), gpu_(device, std::move(graph), options) {
+GpuModel::GpuModel(Device& device, Nvml& nvml, Graph graph, LoweringOptions options)
+    : device_(device), nvml_(nvml), gpu_(device, std::move(graph), std::move(options)) {
   Program& program = gpu_.program();
   const Index bytes = program.plan();
   arena_ = allocate_on(device, bytes);
@@ -71,6 +72,7 @@ std::vector<KernelTime> GpuModel::profile(std::int64_t steps) {
     events[0].record(device_);
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       kernels[i]->run();
+      device_.join();  // so that no two kernels overlap, and each has a time of its own
       events[i + 1].record(device_);
     }
   });
@@ -88,6 +90,21 @@ std::vector<KernelTime> GpuModel::profile(std::int64_t steps) {
 
 double GpuModel::best_step_seconds() {
   return best_seconds(device_, [&] { gpu_.program().run(Pass::step); });
+}
+
+double GpuModel::replay_seconds() {
+  const Event begin, end;
+  const auto seconds_per_step = [&](int steps) {
+    begin.record(device_);
+    for (int step = 0; step < steps; ++step) step_->start();
+    end.record(device_);
+    device_.wait();
+    return end.seconds_since(begin) / steps;
+  };
+  constexpr double sample_seconds = 0.01;
+  const double alone = seconds_per_step(1);
+  const int steps = static_cast<int>(std::clamp(sample_seconds / alone, 1.0, 256.0));
+  return std::min({alone, seconds_per_step(steps), seconds_per_step(steps)});
 }
 
 double GpuModel::sum_of(Buffer floats) const {

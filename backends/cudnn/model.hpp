@@ -9,7 +9,7 @@ namespace dnnsweep::cudnn {
 
 class GpuModel : public LoadedModel {
  public:
-  GpuModel(Device& device, Nvml& nvml, Graph graph, const LoadOptions& options);
+  GpuModel(Device& device, Nvml& nvml, Graph graph, LoweringOptions options);
 
   Loaded summary() const override { return summary_; }
   void run(std::int64_t steps) override;
@@ -20,8 +20,12 @@ class GpuModel : public LoadedModel {
   std::vector<KernelTime> profile(std::int64_t steps) override;
   Sensors sensors(double seconds) override { return nvml_.read(seconds); }
 
-  /// The shortest time of one step, measured with CUDA events.
+  const GpuLowering& lowering() const { return gpu_; }
+  void note(std::string text) { summary_.notes.push_back(std::move(text)); }
+  /// The shortest time of one step, without the cost of launching it.
   double best_step_seconds();
+  /// The time of one step as run() replays it, in the fastest of a few short samples.
+  double replay_seconds();
 
  private:
   double sum_of(Buffer floats) const;

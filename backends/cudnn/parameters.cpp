@@ -1,5 +1,6 @@
 #include "backends/cudnn/parameters.hpp"
 
+#include "backends/cudnn/kernels/padding.hpp"
 #include "backends/cudnn/lowering.hpp"
 
 namespace dnnsweep::cudnn {
@@ -49,7 +50,9 @@ std::vector<Array> Parameters::runs_of(TensorId id, Part part) const {
   const Array whole = part == Part::gradient ? block.gradient : value;
   std::vector<Array> runs;
   for (const Block::Entry& entry : block.entries) {
-    if (whole.buffer && entry.tensor == id) runs.push_back(whole.slice(entry.at, entry.size));
+    if (!whole.buffer || entry.tensor != id) continue;
+    for (Index row = 0; row < entry.size / entry.columns; ++row)
+      runs.push_back(whole.slice(entry.at + row * entry.pitch, entry.columns));
   }
   return runs;
 }
@@ -57,10 +60,17 @@ std::vector<Array> Parameters::runs_of(TensorId id, Part part) const {
 Buffer Parameters::seeded(const Block& block, Type type) {
   const Array array = gpu_.allocate(block.size, type);
   if (gpu_.inspecting()) gpu_.program().keep(array.buffer);
-  if (block.entries.size() > 1)
-    gpu_.emit_zeroing(Phase::setup, array.buffer);  // gaps between them are updated too
+  if (block.entries[0].size < block.size) gpu_.emit_zeroing(Phase::setup, array.buffer);
   for (const Block::Entry& entry : block.entries) {
-    gpu_.emit_seeded(entry.tensor, entry.begin, array.slice(entry.at, entry.size));
+    const Grid stored{entry.size / entry.columns, entry.pitch};
+    const Array place = array.slice(entry.at, stored.rows * stored.columns);
+    if (entry.pitch == entry.columns) {
+      gpu_.emit_seeded(entry.tensor, entry.begin, place);
+    } else {
+      const Array rows = gpu_.allocate(entry.size, type);
+      gpu_.emit_seeded(entry.tensor, entry.begin, rows);
+      gpu_.launch_in<CopyRows>(Phase::setup, rows, entry.columns, place, stored);
+    }
   }
   return array.buffer;
 }

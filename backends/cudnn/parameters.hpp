@@ -29,14 +29,17 @@ struct Destination {
   bool adds = false;  // to the terms that are there
 };
 
-/// Elements that are stored and updated together: one tensor, or all those of a recurrent stack.
+/// Elements that are stored and updated together: one tensor, or all those of a recurrent stack. Elements
+/// outside the entries are zero, and stay zero as long as their gradients are.
 struct Block {
-  /// A contiguous range of a tensor's elements.
+  /// A range of a tensor's elements. It is contiguous in the block, unless it has rows with padding.
   struct Entry {
     TensorId tensor{};
     Index begin = 0;  // in the tensor
     Index at = 0;     // in the block
     Index size = 0;
+    Index columns = size;
+    Index pitch = columns;  // the distance between rows in the block
   };
 
   Index size = 0;

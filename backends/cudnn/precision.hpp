@@ -14,6 +14,7 @@ struct Arithmetic {
   cublasComputeType_t blas;  // for cuBLASLt
   cudnnMathType_t math;      // for cuDNN's recurrent layers, whose default allows TF32
   int least_major;           // the least major version of the card's compute capability
+  double variant_tolerance;  // the relative difference in results that rounding can explain
 
   bool allows_tensor_cores() const { return math != CUDNN_FMA_MATH; }
   bool uses_tf32() const { return blas == CUBLAS_COMPUTE_32F_FAST_TF32; }
@@ -22,13 +23,13 @@ struct Arithmetic {
 inline Arithmetic arithmetic_of(Precision precision) {
   switch (precision) {
     case Precision::fp32:
-      return {Type::fp32, CUBLAS_COMPUTE_32F, CUDNN_FMA_MATH, 0};
+      return {Type::fp32, CUBLAS_COMPUTE_32F, CUDNN_FMA_MATH, 0, 1e-3};
     case Precision::tf32:
-      return {Type::fp32, CUBLAS_COMPUTE_32F_FAST_TF32, CUDNN_DEFAULT_MATH, 8};
+      return {Type::fp32, CUBLAS_COMPUTE_32F_FAST_TF32, CUDNN_DEFAULT_MATH, 8, 0.03};
     case Precision::bf16:
-      return {Type::bf16, CUBLAS_COMPUTE_32F, CUDNN_TENSOR_OP_MATH, 8};
+      return {Type::bf16, CUBLAS_COMPUTE_32F, CUDNN_TENSOR_OP_MATH, 8, 0.1};
     case Precision::fp16:
-      return {Type::fp16, CUBLAS_COMPUTE_32F, CUDNN_TENSOR_OP_MATH, 0};
+      return {Type::fp16, CUBLAS_COMPUTE_32F, CUDNN_TENSOR_OP_MATH, 0, 0.03};
   }
   unknown_value(precision);
 }

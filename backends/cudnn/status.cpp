@@ -23,11 +23,8 @@ namespace {
 void check(cudaError_t status, std::source_location place) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or the next launch would seem to have failed
-  std::string reason = fmt::format("CUDA: {}", cudaGetErrorString(status));
-  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
-    reason += "; build with this card's number in CMAKE_CUDA_ARCHITECTURES";
-  }
-  fail(status == cudaErrorMemoryAllocation, false, reason, place);
+  fail(status == cudaErrorMemoryAllocation, false, fmt::format("CUDA: {}", cudaGetErrorString(status)),
+       place);
 }
 
 void check(cudnnStatus_t status, std::source_location place) {

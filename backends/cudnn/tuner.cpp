@@ -15,9 +15,6 @@ namespace {
 constexpr int trial_budget = 8;
 constexpr int cost_of_compiling = 4;
 
-// A later candidate must be faster by more than the noise of a short trial.
-constexpr double winning_ratio = 0.98;
-
 /// Some engines ask for tens of gigabytes, which would fail a case that fits the card.
 Index workspace_limit(const Problem& problem) {
   return (Index{1} << 30) + 2 * std::reduce(problem.operand_bytes.begin(), problem.operand_bytes.end());
@@ -27,12 +24,13 @@ Index workspace_limit(const Problem& problem) {
 
 Tuner::Tuner(Device& device, Type type, const std::string& choices) : device_(device), type_(type) {
   std::istringstream words(choices);
+  if (choices.starts_with("variants ")) words >> variants_ >> variants_;
   std::string key;
   for (std::size_t rank = 0; words >> key >> rank;) ranks_[key] = rank;
 }
 
 std::string Tuner::choices() const {
-  std::string words;
+  std::string words = variants_.empty() ? "" : "variants " + variants_;
   for (const auto& [key, rank] : ranks_) words += fmt::format("{}{} {}", words.empty() ? "" : " ", key, rank);
   return words;
 }

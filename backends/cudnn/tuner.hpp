@@ -9,6 +9,9 @@
 
 namespace dnnsweep::cudnn {
 
+/// A later candidate must be faster by more than the noise of a short trial.
+inline constexpr double winning_ratio = 0.98;
+
 using Addresses = std::vector<void*>;
 
 /// A library call that lacks only its addresses. Layers of one shape share it.
@@ -41,6 +44,9 @@ class Tuner {
   /// The library's last error message for the most recent problem.
   const std::string& refusal() const { return refusal_; }
   std::string choices() const;
+  /// The outcome of the search for variants, as one word, which is part of choices(). Empty before a search.
+  const std::string& variants() const { return variants_; }
+  void keep_variants(std::string word) { variants_ = std::move(word); }
 
  private:
   struct Ranked {
@@ -58,6 +64,7 @@ class Tuner {
   std::map<std::string, std::size_t> ranks_;  // of the timed choices, by key
   std::map<std::string, std::optional<Plan>> plans_;
   std::map<std::string, bool> accepted_;
+  std::string variants_;
   std::string refusal_;
   bool out_of_memory_ = false;  // whether that error was a lack of memory
 };

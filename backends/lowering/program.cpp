@@ -26,6 +26,12 @@ Buffer Program::allocate(std::int64_t bytes) {
   return {&slots_.emplace_back(Buffer::Slot{.index = slots_.size(), .bytes = bytes}), 0, bytes};
 }
 
+void Program::overlap_from(std::size_t first) {
+  std::vector<Buffer> all;
+  for (const Step& step : steps_from(first)) all.insert(all.end(), step.uses.begin(), step.uses.end());
+  steps_.back().uses = std::move(all);
+}
+
 std::int64_t Program::plan() {
   std::ranges::stable_sort(steps_, {}, [](const Step& step) {
     return std::pair(step.phase != Phase::setup, step.phase == Phase::loss);

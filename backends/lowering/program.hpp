@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,11 @@ class Program {
   /// Lets the host read the buffer after a pass.
   void keep(Buffer buffer) { buffer.slot_->kept = true; }
   void emit(Step step) { steps_.push_back(std::move(step)); }
+  std::size_t step_count() const { return steps_.size(); }
+  /// The steps that were emitted after step_count() returned `first`.
+  std::span<Step> steps_from(std::size_t first) { return std::span(steps_).subspan(first); }
+  /// Declares that those steps may run at the same time, so that none of their buffers share memory.
+  void overlap_from(std::size_t first);
 
   /// Places the buffers, once all steps are emitted, and returns the size of the arena that they need.
   std::int64_t plan();

@@ -302,7 +302,8 @@ class Ops : public ::testing::TestWithParam<Target> {
 
 TEST_P(Ops, Agree) {
   const std::string& backend = GetParam().backend;
-  const bool optional = !subject.built() || backend == "cudnn" || backend == "torch" || backend == "jax";
+  const bool optional =
+      !subject.built() || backend.starts_with("cudnn") || backend == "torch" || backend == "jax";
   if (optional && !subject.unavailable().empty()) GTEST_SKIP() << subject.unavailable();
   ASSERT_EQ(subject.unavailable(), "");
   ASSERT_EQ(onednn.unavailable(), "");
@@ -339,6 +340,11 @@ constexpr ::testing::PrintToStringParamName target_name;
 using enum Precision;
 INSTANTIATE_TEST_SUITE_P(Cpu, Ops, targets({"onednn", "onednn_avx2"}, {fp32, bf16, fp16}), target_name);
 INSTANTIATE_TEST_SUITE_P(Gpu, Ops, targets({"cudnn", "mock"}, {fp32, tf32, bf16, fp16}), target_name);
+INSTANTIATE_TEST_SUITE_P(GpuVariants, Ops,
+                         targets({"cudnn_padded", "cudnn_rearranged"}, {fp32, tf32, bf16, fp16}),
+                         target_name);
+INSTANTIATE_TEST_SUITE_P(MockVariants, Ops, targets({"mock_padded", "mock_rearranged"}, {fp32, bf16}),
+                         target_name);
 INSTANTIATE_TEST_SUITE_P(Torch, Ops, targets({"torch"}, {fp32}), target_name);
 INSTANTIATE_TEST_SUITE_P(SlowTorch, Ops, targets({"torch"}, {tf32, bf16, fp16}), target_name);
 // XLA compiles four programs for each entry, which takes minutes.

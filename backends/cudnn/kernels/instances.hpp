@@ -10,6 +10,7 @@
 #include "backends/cudnn/kernels/layer_norm.hpp"
 #include "backends/cudnn/kernels/loss.hpp"
 #include "backends/cudnn/kernels/optimizer.hpp"
+#include "backends/cudnn/kernels/padding.hpp"
 #include "backends/cudnn/kernels/seed.hpp"
 
 namespace dnnsweep::cudnn {
@@ -17,6 +18,8 @@ namespace dnnsweep::cudnn {
 template void launch(cudaStream_t, Index, const AdvanceRates&);
 template void launch(cudaStream_t, Index, const ChecksumSums&);
 template void launch(cudaStream_t, Index, const CopyHeads&);
+template void launch(cudaStream_t, Index, const CopyRows&);
+template void launch(cudaStream_t, Index, const DepthToSpace&);
 template void launch(cudaStream_t, Index, const EmbeddingBackward&);
 template void launch(cudaStream_t, Index, const EmbeddingForward&);
 template void launch(cudaStream_t, Index, const EpilogueBackward&);
@@ -26,6 +29,7 @@ template void launch(cudaStream_t, Index, const GeluForward&);
 template void launch(cudaStream_t, Index, const Join&);
 template void launch(cudaStream_t, Index, const LayerNormSums&);
 template void launch(cudaStream_t, Index, const Seed&);
+template void launch(cudaStream_t, Index, const SpaceToDepth&);
 template void launch(cudaStream_t, Index, const Split&);
 template void launch(cudaStream_t, Index, const Update&);
 template void launch(cudaStream_t, Index, const UpsampleBackward&);

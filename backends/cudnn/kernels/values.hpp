@@ -80,6 +80,7 @@ struct Grid {
   Index rows = 1;
   Index columns = 1;
 
+  bool operator==(const Grid&) const = default;
   constexpr Index packs() const { return rows * packs_in(columns); }
   constexpr Index row_of(Index pack) const { return pack / packs_in(columns); }
   constexpr Segment segment(Index pack) const {

@@ -3,8 +3,7 @@
 
 #include <numeric>
 
-#include "suite/measure/golden.hpp"
-#include "tests/backends/cudnn/start_mock.hpp"
+#include "tests/backends/cudnn/golden_cases.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -14,25 +13,6 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 using enum Precision;
-
-struct Verdict {
-  Loaded loaded;
-  std::vector<std::string> faults;
-};
-
-Verdict judge_on(Worker& worker, const Golden& golden, Precision precision) {
-  const Graph graph = build_graph(in_precision(golden.spec, precision));
-  const Loaded loaded = worker.load(graph);
-  return {loaded,
-          judge(golden, precision, count_work(graph), take_fingerprint(worker, graph.settings)).faults};
-}
-
-/// The first golden case whose id has this prefix.
-const Golden& golden_like(std::string_view start) {
-  for (const Golden& golden : golden_cases())
-    if (golden.spec.id().starts_with(start)) return golden;
-  throw std::invalid_argument(fmt::format("no golden case starts with {}", start));
-}
 
 /// Uses oneDNN's fp32 result as the reference.
 Golden from_onednn(const std::string& id) {

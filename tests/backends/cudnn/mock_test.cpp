@@ -128,6 +128,30 @@ TEST_F(MockDevice, LosesACaptureToAWaitOrAnAllocation) {
   }
 }
 
+TEST_F(MockDevice, RunsAForkedStreamAtItsJoinAndLosesACaptureWithoutOne) {
+  cudaStream_t branch = nullptr;
+  cudaEvent_t event = nullptr;
+  cudaStreamCreateWithFlags(&branch, cudaStreamNonBlocking);
+  cudaEventCreate(&event);
+  const auto wait = [&](cudaStream_t waiting, cudaStream_t awaited) {
+    cudaEventRecordWithFlags(event, awaited, cudaEventRecordDefault);
+    EXPECT_EQ(cudaStreamWaitEvent(waiting, event, 0), cudaSuccess);
+  };
+  wait(branch, stream);
+  ASSERT_EQ(matmul.run(a, a, d, branch), "");
+  EXPECT_THAT(download(d, 4), Each(IsNan()));
+  cudaMemsetAsync(a, 0, 4 * sizeof(float), stream);
+  wait(stream, branch);
+  EXPECT_THAT(download(d, 4), Each(0)) << "a write that races with the branch must show";
+
+  cudaGraph_t graph = nullptr;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
+  wait(branch, stream);
+  EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
+  cudaEventDestroy(event);
+  cudaStreamDestroy(branch);
+}
+
 TEST(MockThreadGroup, ReducesOverAllOfItsThreads) {
   using mock::ThreadGroup;
   std::vector<float> seen;

@@ -1,4 +1,5 @@
 #include "tests/backends/cudnn/mock/handle.hpp"
+#include "tests/backends/cudnn/mock/switches.hpp"
 
 #include <array>
 #include <cstdio>
@@ -89,6 +90,8 @@ Region scratch(const char* name, const void* address, std::size_t given_bytes, s
 }  // namespace dnnsweep::mock
 
 using namespace dnnsweep::mock;
+
+size_t cudnnGetVersion() { return switches().cudnn_version.value_or(REAL(cudnnGetVersion)()); }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   return cudnn_call([&] {

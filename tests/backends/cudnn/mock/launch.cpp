@@ -3,16 +3,28 @@
 #include "backends/cudnn/kernels/launch.hpp"
 
 #include "tests/backends/cudnn/mock/stream.hpp"
+#include "tests/backends/cudnn/mock/switches.hpp"
 #include "tests/backends/cudnn/mock/thread_group.hpp"
 
 namespace dnnsweep::cudnn {
+namespace {
+
+void start(cudaStream_t stream, const mock::Work& work) {
+  mock::cuda_call([&] {
+    if (mock::switches().no_kernel_image)
+      throw mock::Refusal(mock::Reason::no_kernel_image, "no kernel image is available");
+    mock::enqueue(stream, work);
+  });
+}
+
+}  // namespace
 
 template <class Kernel>
 void launch(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
   const mock::Work work = [=] {
     for (std::int64_t i = count - 1; i >= 0; --i) kernel(i);
   };
-  mock::cuda_call([&] { mock::enqueue(stream, work); });
+  start(stream, work);
 }
 
 /// Switching between fibers is slow, so only the first and the last group have several threads.
@@ -28,7 +40,7 @@ void launch_groups(cudaStream_t stream, std::int64_t count, std::int64_t /*width
       }
     }
   };
-  mock::cuda_call([&] { mock::enqueue(stream, work); });
+  start(stream, work);
 }
 
 }  // namespace dnnsweep::cudnn

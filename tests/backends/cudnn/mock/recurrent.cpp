@@ -15,11 +15,13 @@ namespace {
 
 constexpr std::size_t workspace_bytes = 8192;
 
+/// The batch for which each descriptor's dynamic persistent kernel was compiled.
+std::map<cudnnRNNDescriptor_t, Index> compiled_batches;
+
 enum Side { input_side, state_side };
 
 struct Network {
   explicit Network(cudnnRNNDescriptor_t descriptor) {
-    cudnnRNNAlgo_t algorithm{};
     cudnnRNNBiasMode_t biases{};
     cudnnDirectionMode_t direction{};
     cudnnRNNInputMode_t input_mode{};
@@ -90,6 +92,10 @@ struct Network {
             address};
   }
 
+  bool persistent() const { return algorithm != CUDNN_RNN_ALGO_STANDARD; }
+  double cost() const { return persistent() ? switches().persistent_cost : 1; }
+
+  cudnnRNNAlgo_t algorithm{};
   Cells cells;
   int inputs = 0, width = 0, layers = 0;
   std::uint32_t flags = 0;
@@ -182,7 +188,7 @@ void run_forward(const Network& network, const Pass& pass, const void* weights) 
     pass.reserve.hidden(layer).write(flow);
     pass.reserve.mark(Reserve::forward_done);
   }
-  pass.y.write(flow);
+  pass.y.write(flow, network.persistent() && switches().wrong_persistent ? 0.5F : 1.0F, 0);
 }
 
 Array hidden_states(const Pass& pass, int layer) {
@@ -228,6 +234,15 @@ cudnnStatus_t cudnnSetDropoutDescriptor(cudnnDropoutDescriptor_t descriptor, cud
   return cudnn_call([&] {
     stream_of(handle);
     require(descriptor && rate == 0, "the mock has no dropout");
+  });
+}
+
+cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t descriptor, int batch) {
+  return cudnn_call([&] {
+    stream_of(handle);
+    forbid_capture();
+    require(Network(descriptor).algorithm == CUDNN_RNN_ALGO_PERSIST_DYNAMIC, "the algorithm is not compiled");
+    compiled_batches[descriptor] = batch;
   });
 }
 
@@ -297,10 +312,15 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t descrip
                     network.sequence("y", y_layout, y, network.width), state_layout,
                     {"", weights, weight_size}, {"", work, work_size}, {"", reserve, reserve_size},
                     mode == CUDNN_FWD_MODE_TRAINING);
-    enqueue(stream_of(handle), [=] {
+    supported_if(!network.persistent() || !switches().no_persistent, "the weights do not fit the chip");
+    require(network.algorithm != CUDNN_RNN_ALGO_PERSIST_DYNAMIC ||
+                compiled_batches[descriptor] == pass.x.sizes[1],
+            "cudnnBuildRNNDynamic was not called for this batch");
+    const auto work = [=] {
       pass.workspace.poison();
       run_forward(network, pass, weights);
-    });
+    };
+    enqueue(stream_of(handle), work, network.cost());
   });
 }
 

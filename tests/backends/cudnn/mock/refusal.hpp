@@ -12,7 +12,7 @@
 
 namespace dnnsweep::mock {
 
-enum class Reason { misuse, unsupported, no_memory, breaks_capture };
+enum class Reason { misuse, unsupported, no_memory, breaks_capture, no_kernel_image };
 
 struct Refusal : std::runtime_error {
   Refusal(Reason why, const std::string& message) : std::runtime_error(message), reason(why) {}

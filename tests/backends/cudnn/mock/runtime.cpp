@@ -18,6 +18,7 @@ cudaError_t dnnsweep::mock::cuda_call(const Body& body, const Place& place) {
   const auto reason = attempt(body, place);
   if (!reason) return cudaSuccess;
   if (reason == Reason::no_memory) return last_error = cudaErrorMemoryAllocation;
+  if (reason == Reason::no_kernel_image) return last_error = cudaErrorNoKernelImageForDevice;
   if (reason == Reason::breaks_capture) return last_error = cudaErrorStreamCaptureInvalidated;
   return last_error = reason == Reason::misuse ? cudaErrorIllegalAddress : cudaErrorInvalidValue;
 }

@@ -22,10 +22,15 @@ struct CUstream_st {
   std::vector<Work> pending;
   std::unique_ptr<CUgraph_st> capture;
   bool capture_invalidated = false;
+  CUstream_st* parent = nullptr;  // the stream that this one was forked from, until it is joined
+
+  std::vector<Work>& queue() { return capture ? capture->work : pending; }
 };
 
 struct CUevent_st {
   std::shared_ptr<std::optional<double>> milliseconds = std::make_shared<std::optional<double>>();
+  cudaStream_t stream = nullptr;  // where it was last recorded
+  std::size_t work_before = 0;
 };
 
 namespace {
@@ -45,7 +50,18 @@ CUstream_st& known(cudaStream_t stream) {
 
 void submit(cudaStream_t stream, Work work) {
   if (known(stream).capture_invalidated) throw Refusal(Reason::breaks_capture, "the capture was invalidated");
-  (stream->capture ? stream->capture->work : stream->pending).push_back(std::move(work));
+  stream->queue().push_back(std::move(work));
+}
+
+/// A forked stream's work runs at the join, after all that it may overlap, and adds nothing to the clock.
+void join(CUstream_st& branch) {
+  submit(branch.parent, [works = std::exchange(branch.queue(), {})] {
+    const double before = clock_milliseconds;
+    for (const Work& work : works) work();
+    clock_milliseconds = before;
+  });
+  branch.capture.reset();
+  branch.parent = nullptr;
 }
 
 }  // namespace
@@ -62,6 +78,7 @@ void enqueue(cudaStream_t stream, Work work, double cost) {
 
 void wait_for(cudaStream_t stream) {
   if (known(stream).capture) forbid_capture();
+  if (stream->parent) wait_for(std::exchange(stream->parent, nullptr));
   const DeviceAccess access;
   for (const Work& work : std::exchange(stream->pending, {})) work();
 }
@@ -106,6 +123,11 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     *graph = nullptr;
     auto captured = std::move(known(stream).capture);
     require(captured != nullptr, "the stream is not capturing");
+    for (cudaStream_t branch : streams) {
+      if (branch->parent != stream || !branch->capture) continue;
+      *branch = {.pending = std::move(branch->pending), .capture = nullptr};
+      stream->capture_invalidated = true;  // it was not joined
+    }
     if (std::exchange(stream->capture_invalidated, false))
       throw Refusal(Reason::breaks_capture, "the capture was invalidated");
     *graph = captured.release();
@@ -148,6 +170,23 @@ cudaError_t cudaEventCreate(cudaEvent_t* event) {
   return cuda_call([&] { *event = new CUevent_st; });
 }
 
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  return cudaEventCreate(event);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  return cuda_call([&] {
+    require(event && event->stream && event->stream != stream,
+            "the event was not recorded on another stream");
+    CUstream_st& other = known(event->stream);
+    require(other.capture || !known(stream).capture, "a capture cannot wait for work outside it");
+    require(other.queue().size() == event->work_before, "the mock waits only for the end of a stream");
+    if (other.parent == stream) return join(other);
+    stream->parent = &other;
+    if (other.capture && !stream->capture) stream->capture = std::make_unique<CUgraph_st>();
+  });
+}
+
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   delete event;
   return cudaSuccess;
@@ -162,6 +201,8 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, uns
     // Otherwise a captured event only orders streams, and takes no time stamp.
     if (!stream->capture || external)
       submit(stream, [stamp = event->milliseconds] { *stamp = clock_milliseconds; });
+    event->stream = stream;
+    event->work_before = stream->queue().size();
   });
 }
 

@@ -16,6 +16,9 @@ Switches parse(const char* text) {
                                                          {"no-plans", &Switches::no_plans},
                                                          {"no-epilogues", &Switches::no_epilogues},
                                                          {"no-fused-norm", &Switches::no_fused_norm},
+                                                         {"no-persistent", &Switches::no_persistent},
+                                                         {"wrong-persistent", &Switches::wrong_persistent},
+                                                         {"no-kernel-image", &Switches::no_kernel_image},
                                                          {"h100", &Switches::h100},
                                                          {"dry", &Switches::dry},
                                                          {"swap-transpose", &Switches::swap_transpose},
@@ -28,8 +31,12 @@ Switches parse(const char* text) {
       result.*flags.at(word) = true;
     } else if (word.starts_with("mebibytes=")) {
       result.memory_bytes = std::stoull(word.substr(word.find('=') + 1)) << 20;
+    } else if (word.starts_with("cudnn-version=")) {
+      result.cudnn_version = std::stoull(word.substr(word.find('=') + 1));
     } else if (word.starts_with("second-cost=")) {
       result.second_cost = std::stod(word.substr(word.find('=') + 1));
+    } else if (word.starts_with("persistent-cost=")) {
+      result.persistent_cost = std::stod(word.substr(word.find('=') + 1));
     } else {
       fmt::print(stderr, "DNNSWEEP_MOCK: unknown switch '{}'\n", word);
       std::_Exit(2);

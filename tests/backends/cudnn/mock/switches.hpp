@@ -13,18 +13,23 @@ struct Switches {
   bool no_plans = false;      // all engines are listed, but only those can be planned
   bool no_epilogues = false;  // cuBLASLt finds algorithms for plain matmuls alone
   bool no_fused_norm = false;
+  bool no_persistent = false;    // recurrent algorithms
+  bool no_kernel_image = false;  // our own kernels were compiled for another card
   std::size_t memory_bytes = std::size_t{4} << 30;
+  std::optional<std::size_t> cudnn_version = {};  // what cudnnGetVersion() returns, such as 91002
 
   // If set, a second engine or algorithm follows the first, and takes this many times as long.
   std::optional<double> second_cost = {};
+  double persistent_cost = 1;  // of a persistent recurrent forward pass, relative to the standard one
 
   bool h100 = false;  // engines and plans come from the real cuDNN, for a description of an H100
   bool dry = false;   // calls are checked but their work is dropped, so that a model of any size loads
 
   // Bugs that a backend could have, injected at the API boundary to show that the tests detect them.
-  bool swap_transpose = false;  // of a square first operand
-  bool swap_gates = false;      // the first two of a cell
-  bool stale_gradient = false;  // a cell's weight gradient is zeroed before the first pass only
+  bool swap_transpose = false;    // of a square first operand
+  bool swap_gates = false;        // the first two of a cell
+  bool stale_gradient = false;    // a cell's weight gradient is zeroed before the first pass only
+  bool wrong_persistent = false;  // the persistent recurrent algorithms halve their output
 };
 
 /// Ends the process on a word that it does not know.
