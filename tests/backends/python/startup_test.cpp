@@ -107,6 +107,18 @@ print(Server(None).reply('{"request": "describe", "cores": [100000]}')["unavaila
   EXPECT_EQ(run.out, "cannot run on CPUs [100000]: Invalid argument\n") << run.err;
 }
 
+TEST_F(Startup, RemovesTheVariablesThatChangeFp32) {
+  const Outcome run = run_python(R"(import os
+from dnnsweep_workers.host import clean_environment
+
+names = "CUBLAS_EMULATE_SINGLE_PRECISION", "NVIDIA_TF32_OVERRIDE", "CUDA_LAUNCH_BLOCKING"
+os.environ.update(dict.fromkeys(names, "1"))
+clean_environment()
+print(*(name for name in names if name in os.environ))
+)");
+  EXPECT_EQ(run.out, "CUDA_LAUNCH_BLOCKING\n") << run.err;
+}
+
 TEST_F(Startup, DescribesTheFeaturesAndTheLibraryFile) {
   for (const std::string backend : {"torch", "jax"}) {
     const Description description = start(backend).description();

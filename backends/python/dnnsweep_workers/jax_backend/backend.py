@@ -56,6 +56,9 @@ class JaxBackend:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         self._device = _find_device(placement.device)
         self._cpu = self._device.platform == "cpu"
+        major = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
+        self._nvidia = major.isdecimal()
+        self._ampere = self._nvidia and int(major) >= 8  # or later
         jax.config.update("jax_default_device", self._device)
         if self._cpu:
             placement.verify_confined()
@@ -76,12 +79,10 @@ class JaxBackend:
 
     def _require(self, precision: Precision) -> None:
         """XLA would compute these in another precision without a warning."""
-        capability = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
-        nvidia = int(capability) if capability.isdecimal() else None
         missing = {
             "fp32": False,
-            "tf32": nvidia is None or nvidia < 8,
-            "bf16": nvidia is not None and nvidia < 8,
+            "tf32": not self._ampere,
+            "bf16": self._nvidia and not self._ampere,
             "fp16": self._device.platform == "tpu",
         }
         if missing[precision]:
@@ -89,7 +90,7 @@ class JaxBackend:
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
         self._require(graph.precision)
-        return JaxModel(graph, self._device, inspect, host_memory_bytes if self._cpu else None)
+        return JaxModel(graph, self._device, inspect, host_memory_bytes if self._cpu else None, self._ampere)
 
     def reset(self) -> None:
         jax.clear_caches()

@@ -15,7 +15,7 @@ from .layout import Axes
 
 Values = dict[TensorId, Array]
 Caches = dict[TensorId, tuple[Array, Array]]
-"""Keys and values, each [batch, heads, length, E / heads], by the input of their node."""
+"""Keys and values, as _split_heads gives them, by the input of their node."""
 
 DTYPES = {"fp32": jnp.float32, "tf32": jnp.float32, "bf16": jnp.bfloat16, "fp16": jnp.float16}
 # By default, JAX multiplies fp32 in tf32 on a GPU and in bf16 on a TPU.
@@ -29,7 +29,13 @@ class Trace:
     graph: Graph
     axes: dict[TensorId, Axes]
     values: Values
+    cudnn_attention: bool
     caches: Caches = field(default_factory=dict)
+
+    @property
+    def length_axis(self) -> int:
+        """Of queries, keys and values: cuDNN takes the positions before the heads."""
+        return 1 if self.cudnn_attention else 2
 
     def __getitem__(self, tensor: TensorId) -> Array:
         """In the case's precision."""
@@ -173,12 +179,16 @@ def recurrent(op: ops.Recurrent, t: Trace) -> Array:
     return x
 
 
-def _split_heads(x: Array, parts: int, heads: int) -> list[Array]:
-    """[batch, length, parts * E] -> parts of [batch, heads, length, E / heads]."""
-    return [part.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for part in jnp.split(x, parts, axis=2)]
+def _split_heads(t: Trace, x: Array, parts: int, heads: int) -> list[Array]:
+    """[batch, length, parts * E] -> parts of [batch, length, heads, E / heads], with the length moved."""
+    shape = (*x.shape[:2], heads, -1)
+    return [part.reshape(shape).swapaxes(1, t.length_axis) for part in jnp.split(x, parts, axis=2)]
 
 
-def _attend(query: Array, keys: Array, values: Array, causal: bool) -> Array:
+def _attend(t: Trace, query: Array, keys: Array, values: Array, causal: bool) -> Array:
+    if t.cudnn_attention:
+        y = jax.nn.dot_product_attention(query, keys, values, is_causal=causal, implementation="cudnn")
+        return y.reshape(*y.shape[:2], -1)
     scores = jnp.einsum("bhqd,bhkd->bhqk", query / math.sqrt(query.shape[3]), keys).astype(jnp.float32)
     if causal:
         scores = jnp.where(jnp.tri(scores.shape[2], dtype=bool), scores, -jnp.inf)
@@ -188,29 +198,30 @@ def _attend(query: Array, keys: Array, values: Array, causal: bool) -> Array:
 
 def attention(op: ops.Attention, t: Trace) -> Array:
     if op.memory is None:
-        query, keys, values = _split_heads(t[op.input], 3, op.heads)
+        query, keys, values = _split_heads(t, t[op.input], 3, op.heads)
     else:
-        query, keys, values = _split_heads(t[op.input], 1, op.heads) + _split_heads(t[op.memory], 2, op.heads)
-    return _attend(query, keys, values, op.causal)
+        (query,) = _split_heads(t, t[op.input], 1, op.heads)
+        keys, values = _split_heads(t, t[op.memory], 2, op.heads)
+    return _attend(t, query, keys, values, op.causal)
 
 
 def make_cache(op: ops.CachedAttention, t: Trace) -> tuple[Array, Array]:
     qkv = jnp.zeros(t.graph.tensors[op.input].shape, DTYPES[t.graph.precision])
     if op.past is not None:
         qkv = jnp.concatenate([t[op.past], qkv], axis=1)
-    _, keys, values = _split_heads(qkv, 3, op.heads)
+    _, keys, values = _split_heads(t, qkv, 3, op.heads)
     return keys, values
 
 
 def cached_attention(op: ops.CachedAttention, t: Trace) -> Array:
-    query, key, value = _split_heads(t[op.input], 3, op.heads)
+    query, key, value = _split_heads(t, t[op.input], 3, op.heads)
     keys, values = t.caches[op.input]
-    last = (0, 0, keys.shape[2] - 1, 0)
+    last = keys.shape[t.length_axis] - 1
     t.caches[op.input] = (
-        lax.dynamic_update_slice(keys, key, last),
-        lax.dynamic_update_slice(values, value, last),
+        lax.dynamic_update_slice_in_dim(keys, key, last, t.length_axis),
+        lax.dynamic_update_slice_in_dim(values, value, last, t.length_axis),
     )
-    return _attend(query, *t.caches[op.input], causal=False)
+    return _attend(t, query, *t.caches[op.input], causal=False)
 
 
 def softmax_loss(op: ops.SoftmaxLoss, t: Trace) -> Array:

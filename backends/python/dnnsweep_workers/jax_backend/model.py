@@ -8,9 +8,9 @@ import numpy as np
 
 from .. import host
 from ..checksum import checksum
-from ..errors import UnsupportedError
+from ..errors import UnsupportedError, message_of, status_of
 from ..graph import Graph
-from ..ops import TensorId
+from ..ops import Attention, CachedAttention, TensorId
 from ..protocol import Json, Reading
 from .kernels import Caches, Values
 from .program import Program
@@ -18,20 +18,20 @@ from .program import Program
 
 class JaxModel:
     def __init__(
-        self, graph: Graph, device: jax.Device, inspect: bool, host_memory_bytes: int | None
+        self, graph: Graph, device: jax.Device, inspect: bool, host_memory_bytes: int | None, ampere: bool
     ) -> None:
-        """`host_memory_bytes` bounds a model that lives in the host's memory."""
-        self._program = program = Program(graph, inspect)
+        """`host_memory_bytes` bounds a model in the host's memory. `ampere` includes later NVIDIA GPUs."""
         self._inspect = inspect
         self._notes = host.emulation_notes(graph.precision) if device.platform == "cpu" else []
         self._last: Values = {}  # what the last pass left
         self._gradients: Values = {}
-        self._losses = jax.jit(program.losses)
-        self._differentiate = jax.jit(partial(program.gradients, kept=graph.logits))
 
         host.require_memory(graph.least_bytes, host_memory_bytes)
-        state, fixed = program.shape_specs()
-        self._step = jax.jit(program.step, donate_argnums=0).lower(state, fixed).compile()
+        if not (ampere and self._compile_with_cudnn_attention(graph)):
+            self._compile(Program(graph, inspect))
+        program = self._program
+        self._losses = jax.jit(program.losses)
+        self._differentiate = jax.jit(partial(program.gradients, kept=graph.logits))
         self._memory_bytes = _peak_bytes(self._step)
         host.require_memory(self._memory_bytes or 0, host_memory_bytes)
 
@@ -40,12 +40,31 @@ class JaxModel:
         self._fixed = {each: place(program.stored(each)) for each in program.fixed}
         caches: Caches = {}
         self._prefilled: Values = {}
-        if state.caches:
-            prefill = jax.jit(program.prefill).lower(fixed).compile()
-            host.require_memory(_peak_bytes(prefill) or 0, host_memory_bytes)
-            caches, self._prefilled = prefill(self._fixed)
+        if self._prefill is not None:
+            host.require_memory(_peak_bytes(self._prefill) or 0, host_memory_bytes)
+            caches, self._prefilled = self._prefill(self._fixed)
         self._state = program.first_state(caches, place)
         jax.block_until_ready((self._state, self._fixed))
+
+    def _compile(self, program: Program) -> None:
+        self._program = program
+        state, fixed = program.shape_specs()
+        self._step = jax.jit(program.step, donate_argnums=0).lower(state, fixed).compile()
+        self._prefill = jax.jit(program.prefill).lower(fixed).compile() if state.caches else None
+
+    def _compile_with_cudnn_attention(self, graph: Graph) -> bool:
+        """JAX refuses some shapes as it traces, and cuDNN others as XLA compiles."""
+        attends = any(isinstance(node.op, Attention | CachedAttention) for node in graph.nodes)
+        if not attends or graph.precision not in ("bf16", "fp16"):
+            return False
+        try:
+            self._compile(Program(graph, self._inspect, cudnn_attention=True))
+        except Exception as error:
+            if status_of(error) == "out_of_memory":
+                raise
+            self._notes.append(f"attention is not fused: {message_of(error)}")
+            return False
+        return True
 
     def summary(self) -> Json:
         return {"memory_bytes": self._memory_bytes, "notes": self._notes}

@@ -27,7 +27,7 @@ class State(NamedTuple):
 class Program:
     """`fixed` values are arguments and never constants, or XLA would compute with them at compile time."""
 
-    def __init__(self, graph: Graph, inspect: bool = False) -> None:
+    def __init__(self, graph: Graph, inspect: bool = False, cudnn_attention: bool = False) -> None:
         self.graph = graph
         self.axes = stored_axes(graph)
         self.trained = graph.with_role("parameter") if graph.training else []
@@ -35,6 +35,7 @@ class Program:
             each for each in graph.with_role("input", "indices", "parameter") if each not in self.trained
         ]
         self._inspect = inspect
+        self._cudnn_attention = cudnn_attention
 
     def stored_type(self, tensor: TensorId) -> np.dtype:
         """Training keeps fp32 weights, and rounds them in each step. Inference rounds them once."""
@@ -74,7 +75,7 @@ class Program:
     def prefill(self, fixed: Values) -> tuple[Caches, Values]:
         """A decoder's caches and, under `inspect`, the prefill's outputs."""
         graph = self.graph
-        trace = Trace(graph, self.axes, dict(fixed))
+        trace = Trace(graph, self.axes, dict(fixed), self._cudnn_attention)
         values = trace.run(graph.prefill)
         caches = {
             n.op.input: make_cache(n.op, trace) for n in graph.step if isinstance(n.op, CachedAttention)
@@ -84,7 +85,7 @@ class Program:
     def _forward(
         self, values: Values, caches: Caches, kept: Sequence[TensorId] = ()
     ) -> tuple[Values, Caches]:
-        trace = Trace(self.graph, self.axes, dict(values), dict(caches))
+        trace = Trace(self.graph, self.axes, dict(values), self._cudnn_attention, dict(caches))
         outputs = trace.run(self.graph.step)
         return {each: outputs[each] for each in (*self.graph.results(self._inspect), *kept)}, trace.caches
 
@@ -116,5 +117,5 @@ class Program:
 
     def losses(self, values: Values) -> Values:
         """For the modes whose step ends at the logits."""
-        outputs = Trace(self.graph, self.axes, dict(values)).run(self.graph.losses)
+        outputs = Trace(self.graph, self.axes, dict(values), self._cudnn_attention).run(self.graph.losses)
         return {node.output: outputs[node.output] for node in self.graph.losses}

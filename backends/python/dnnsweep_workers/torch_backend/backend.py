@@ -56,7 +56,7 @@ class TorchBackend:
         description: Json = {"cpu": self._cpu, "device": str(self.device)}
         if self._cpu:
             description |= {"device": host.processor_name(), "isa": torch.backends.cpu.get_cpu_capability()}
-        elif hasattr(self._runtime, "get_device_properties"):
+        else:
             card = self._runtime.get_device_properties(self.device)
             uuid = str(getattr(card, "uuid", ""))
             description |= {"device": card.name, "memory_bytes": card.total_memory, "device_id": uuid}
@@ -89,9 +89,10 @@ class TorchBackend:
     def reset(self) -> None:
         if "torch._dynamo" in sys.modules and self._compiled:
             torch.compiler.reset()  # Inductor's cache on disk stays
-        for name in ("empty_cache", "reset_peak_memory_stats"):
-            if hasattr(self._runtime, name):
-                getattr(self._runtime, name)()
+        if self.device.type == "cuda":
+            torch._C._cuda_clearCublasWorkspaces()  # or they would count in the next model's memory
+        if not self._cpu:
+            self._runtime.empty_cache()
 
     def _probe(self, work: int, call: Callable[[], object]) -> Probe:
         def repeat(calls: int) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from .. import ops
 from ..graph import Graph
 from ..ops import TensorId
+from . import cuda_cells
 
 Values = dict[TensorId, Tensor]
 Kernel = Callable[[Values], Tensor]
@@ -89,11 +90,11 @@ def embedding(op: ops.Embedding, dtype: torch.dtype, v: Values) -> Tensor:
     return y.to(dtype)
 
 
-def recurrent(op: ops.Recurrent, cells: nn.RNNBase, v: Values) -> Tensor:
-    return cells(v[op.input])[0]
+def recurrent(op: ops.Recurrent, cells: Callable[[Tensor], Tensor], v: Values) -> Tensor:
+    return cells(v[op.input])
 
 
-def _make_cells(op: ops.Recurrent, training: bool, v: Values) -> nn.RNNBase:
+def _make_cells(op: ops.Recurrent, training: bool, v: Values) -> Callable[[Tensor], Tensor]:
     """A torch.nn module whose parameters are the graph's own."""
     width = v[op.input_weights[0]].shape[1]
     kind = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}[op.cell]
@@ -101,8 +102,7 @@ def _make_cells(op: ops.Recurrent, training: bool, v: Values) -> nn.RNNBase:
     for layer, parameters in enumerate(op.layers()):
         for name, parameter in zip(("weight_ih", "weight_hh", "bias_ih", "bias_hh"), parameters, strict=True):
             setattr(cells, f"{name}_l{layer}", v[parameter])
-    cells.flatten_parameters()
-    return cells
+    return lambda x: cells(x)[0]
 
 
 def _split_heads(x: Tensor, parts: int, heads: int) -> list[Tensor]:
@@ -155,7 +155,7 @@ def huber_loss(op: ops.HuberLoss, v: Values) -> Tensor:
     return F.huber_loss(v[op.input].float(), v[op.target].float(), "sum", op.delta) * op.weight
 
 
-def lower(op: ops.Op, graph: Graph, device: torch.device, v: Values) -> Kernel:
+def lower(op: ops.Op, graph: Graph, device: torch.device, v: Values, notes: set[str]) -> Kernel:
     """Binds the function of the op's name to what it keeps between steps, after the prefill."""
     state: list[object] = []
     match op:
@@ -165,6 +165,12 @@ def lower(op: ops.Op, graph: Graph, device: torch.device, v: Values) -> Kernel:
             state = [nn.Parameter(torch.full_like(v[op.scale], each), False) for each in (0, 1)]
         case ops.Embedding():
             state = [DTYPES[graph.precision]]
+        case ops.Recurrent() if cuda_cells.applies(device):
+            batch = graph.tensors[op.input].shape[1]
+            cells = cuda_cells.CudaCells(op, batch, DTYPES[graph.precision], graph.training, v)
+            if not cells.on_cudnn:
+                notes.add(f"PyTorch runs the {graph.precision} recurrent cells without cuDNN")
+            state = [cells]
         case ops.Recurrent():
             state = [_make_cells(op, graph.training, v)]
         case ops.CachedAttention():

@@ -16,6 +16,7 @@ from ..ops import CachedAttention, Recurrent, TensorId
 from ..placement import unpinned
 from ..protocol import Json, Reading
 from ..seeded import seeded
+from . import cuda_graph
 from .kernels import DTYPES, Values, lower
 from .optimizers import make_optimizer
 from .profile import Stopwatch
@@ -46,25 +47,43 @@ class TorchModel:
         self._device = device
         self._compiled = compiled
         self._inspect = inspect
-        self._synchronize = torch.get_device_module(device).synchronize
+        self._runtime = torch.get_device_module(device)
+        self._synchronize = self._runtime.synchronize
+        self._capturable = compiled and cuda_graph.applies(device)
+        if self._capturable:
+            cuda_graph.leave_default_stream()
         self._given = {
             each: seeded_tensor(graph, each, device)
             for each in graph.with_role("input", "indices", "parameter")
         }
         self._last: Values = {}  # what the last pass left
         self._gradients: Values = {}
+        self._weights = [self._given[each] for each in graph.with_role("parameter") if graph.training]
+        self._captured: cuda_graph.CapturedStep | None = None
+        self._notes: set[str] = set()
 
-        prefilled = self._prefill()
-        bind = partial(lower, graph=graph, device=device, v=prefilled)
-        self._calls = plan(graph.step, graph.results(inspect), bind)
-        self._forward = self._program(self._calls)
-        self._losses = [node.output for node in graph.losses]
-        self._loss_calls = [] if graph.training else plan(graph.losses, self._losses, bind)
-        if inspect:
-            self._given = prefilled
+        self._lower()
         if graph.training:
             self._prepare_training()
         self._warm_up()
+        self._memory_bytes = self._measure_memory()
+        if self._capturable:
+            try:
+                self._capture()
+            except cuda_graph.CaptureError as error:
+                self._notes.add(f"no CUDA graph: {error}")
+
+    def _lower(self) -> None:
+        """The prefill's outputs are freed on return, so they do not count in a step's memory."""
+        graph = self._graph
+        prefilled = self._prefill()
+        bind = partial(lower, graph=graph, device=self._device, v=prefilled, notes=self._notes)
+        self._calls = plan(graph.step, graph.results(self._inspect), bind)
+        self._forward = self._program(self._calls)
+        self._losses = [node.output for node in graph.losses]
+        self._loss_calls = [] if graph.training else plan(graph.losses, self._losses, bind)
+        if self._inspect:
+            self._given = prefilled
 
     def _program(self, calls: list[Call]) -> Forward:
         return compile_calls(self._graph.step, calls) if self._compiled else partial(execute, calls)
@@ -73,14 +92,17 @@ class TorchModel:
         graph = self._graph
         pasts = [n.op.past for n in graph.step if isinstance(n.op, CachedAttention) and n.op.past is not None]
         results = [node.output for node in graph.prefill] if self._inspect else pasts
-        calls = plan(graph.prefill, results, lambda op: lower(op, graph, self._device, self._given))
+        calls = plan(
+            graph.prefill, results, lambda op: lower(op, graph, self._device, self._given, self._notes)
+        )
         with torch.no_grad():
             return execute(calls, self._given)
 
     def _prepare_training(self) -> None:
         graph = self._graph
-        self._weights = [self._given[each] for each in graph.with_role("parameter")]
-        self._optimizer = make_optimizer(graph.optimizer, self._weights, graph.learning_rate, self._compiled)
+        self._optimizer = make_optimizer(
+            graph.optimizer, self._weights, graph.learning_rate, self._compiled, self._capturable
+        )
         self._loss_scale = graph.loss_scale
         # A timed step drops its logits, so the checksum needs a second program. It compiles at its first use.
         self._forward_with_logits = (
@@ -102,12 +124,33 @@ class TorchModel:
         self._optimizer.restart()
         self._synchronize()
 
-    def _differentiate(self, forward: Forward) -> None:
-        # Gradients are freed here, as by zero_grad(). If freed after the update, malloc would return their
-        # pages.
+    def _measure_memory(self) -> int | None:
+        """The allocator's peak in a second step, as the first also holds the autotuners' scratch."""
+        if not hasattr(self._runtime, "max_memory_allocated"):
+            return None
+        self._runtime.reset_peak_memory_stats()
+        self._warm_up()
+        return int(self._runtime.max_memory_allocated())
+
+    def _capture(self) -> None:
+        # A tensor that is freed during the capture keeps its memory reserved beside the graph's.
+        kept = {each: value for each, value in self._last.items() if self._inspect or each in self._losses}
+        self._free_last_pass()
+        try:
+            self._captured = cuda_graph.capture(self._step)
+        finally:
+            self._free_last_pass()
+            self._last = kept
+
+    def _free_last_pass(self) -> None:
         for weight in self._weights:
             weight.grad = None
         self._last = {}
+
+    def _differentiate(self, forward: Forward) -> None:
+        # Gradients are freed here, as by zero_grad(). If freed after the update, malloc would return their
+        # pages.
+        self._free_last_pass()
         with self._autocast():
             self._last = forward(self._given)
         loss = reduce(torch.add, [self._last[each] for each in self._losses])
@@ -123,21 +166,32 @@ class TorchModel:
                 self._last = {}
                 self._last = forward(self._given)
 
-    def summary(self) -> Json:
-        graph = self._graph
-        notes = host.emulation_notes(graph.precision) if self._device.type == "cpu" else []
-        if self._compiled and any(isinstance(node.op, Recurrent) for node in graph.step):
-            notes.append("torch.compile leaves the recurrent cells to run eagerly")
-        peak = getattr(torch.get_device_module(self._device), "max_memory_allocated", None)
-        return {"memory_bytes": peak() if peak else None, "notes": notes}
-
-    def run(self, steps: int) -> None:
+    def _launch(self, steps: int) -> None:
         if self._graph.training:
             for _ in range(steps):
                 self._differentiate(self._forward)
                 self._optimizer.step()
         else:
             self._infer(self._forward, steps)
+
+    def _step(self) -> Values:
+        self._launch(1)
+        return self._last
+
+    def summary(self) -> Json:
+        graph = self._graph
+        notes = host.emulation_notes(graph.precision) if self._device.type == "cpu" else []
+        if self._compiled and any(isinstance(node.op, Recurrent) for node in graph.step):
+            notes.append("torch.compile leaves the recurrent cells to run eagerly")
+        return {"memory_bytes": self._memory_bytes, "notes": notes + sorted(self._notes)}
+
+    def run(self, steps: int) -> None:
+        if self._captured is None:
+            self._launch(steps)
+        else:
+            for _ in range(steps):
+                self._captured.graph.replay()
+            self._last = self._captured.results
         self._synchronize()
 
     def _last_values(self) -> Values:
@@ -155,6 +209,17 @@ class TorchModel:
     def gradient_norm(self) -> Reading:
         if not self._graph.training:
             raise RuntimeError("only training has gradients")
+        if self._captured is None:
+            return self._gradient_pass()
+        # The graph keeps a whole step's memory, and this pass needs as much again.
+        self._captured = None
+        self._free_last_pass()
+        self._runtime.empty_cache()
+        reading = self._gradient_pass()
+        self._capture()
+        return reading
+
+    def _gradient_pass(self) -> Reading:
         with unpinned() if self._compiled else nullcontext():  # compilers inherit this thread's cores
             self._differentiate(self._forward_with_logits)
         norms = [torch.linalg.vector_norm(weight.grad.cpu(), dtype=torch.float64) for weight in self._weights]

@@ -13,7 +13,7 @@ class Optimizer(Protocol):
     def step(self) -> None: ...
 
     def restart(self) -> None:
-        """Returns to the state before step 1."""
+        """Returns to the state before step 1, in the same tensors, which a CUDA graph may refer to."""
 
 
 def _rmsprop(
@@ -61,10 +61,14 @@ class Fused:
         self._optimizer.step()
 
     def restart(self) -> None:
-        self._optimizer.state.clear()
+        for state in self._optimizer.state.values():
+            for tensor in state.values():  # a fused Adam's step count is a tensor on the device too
+                tensor.zero_()
 
 
-def make_optimizer(name: OptimizerName, weights: list[Tensor], rate: float, compiled: bool) -> Optimizer:
+def make_optimizer(
+    name: OptimizerName, weights: list[Tensor], rate: float, compiled: bool, capturable: bool
+) -> Optimizer:
     match name:
         case "sgd":
             return Fused(torch.optim.SGD(weights, rate, fused=True))
@@ -73,6 +77,6 @@ def make_optimizer(name: OptimizerName, weights: list[Tensor], rate: float, comp
         case "rmsprop":
             return RmsProp(weights, rate, compiled)
         case "adam":
-            return Fused(torch.optim.Adam(weights, rate, fused=True))
+            return Fused(torch.optim.Adam(weights, rate, fused=True, capturable=capturable))
         case _:
             assert_never(name)

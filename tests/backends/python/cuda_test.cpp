@@ -1,0 +1,64 @@
+// What the PyTorch and JAX workers do on an NVIDIA GPU, as far as a CPU can show it.
+#include <gmock/gmock.h>
+
+#include <map>
+#include <set>
+
+#include "backends/worker/json.hpp"
+#include "tests/backends/python/frameworks.hpp"
+
+namespace dnnsweep::testing {
+namespace {
+
+const std::string two_layers = "transformer/layers=2/embedding=16/length=5/vocab=9/heads=2/batch=3";
+
+/// Runs a script of this folder on the graphs of these cases, which it knows by their keys.
+void expect_to_pass(const std::string& backend, const std::string& script,
+                    const std::map<std::string, std::string>& ids) {
+  Json graphs;
+  for (const auto& [name, id] : ids) graphs[name] = graph_of(id);
+  const Scratch scratch;
+  scratch.write("graphs.json", to_line(graphs));
+  const Outcome run = scratch.run(fmt::format("dnnsweep-backend-{} --python -B {} graphs.json", backend,
+                                              shell_word(source_dir() / "tests/backends/python" / script)));
+  EXPECT_EQ(run.status, 0) << run.err;
+}
+
+TEST(MockCuda, TorchReplaysAGraphAndRunsCellsInTheirPrecision) {
+  if (is_absent("torch")) GTEST_SKIP() << "no Python has torch";
+  std::map<std::string, std::string> ids{{"fc", small_fc}, {"decode", two_layers + "/decode"}};
+  for (const char* cell : {"rnn", "lstm", "gru"})
+    ids[cell] = fmt::format("rnn/cell={}/layers=2/embedding=7/length=3/vocab=9/batch=4", cell);
+  expect_to_pass("torch", "torch_on_cuda.py", ids);
+}
+
+TEST(MockCuda, JaxUsesCudnnsAttention) {
+  if (is_absent("jax")) GTEST_SKIP() << "no Python has jax";
+  expect_to_pass(
+      "jax", "jax_on_cuda.py",
+      {{"transformer", "transformer/layers=1/embedding=16/length=5/vocab=9/heads=2/batch=3"},
+       {"decode", two_layers + "/decode"},
+       {"narrow_heads", "transformer/layers=1/embedding=8/length=4/vocab=9/heads=2/batch=2/infer"}});
+}
+
+TEST(InductorCache, SlowServesALaterWorker) {
+  if (is_absent("torch")) GTEST_SKIP() << "no Python has torch";
+  const Scratch scratch;
+  const auto compile = [&](const std::vector<std::string>& ids) {
+    Worker worker = start_after(scratch, "export TORCHINDUCTOR_CACHE_DIR=$PWD/cache", "torch-compile");
+    for (const std::string& id : ids) {
+      const Graph graph = graph_of(id);
+      worker.load(graph);
+      take_fingerprint(worker, graph.settings);
+    }
+    const std::filesystem::recursive_directory_iterator entries(scratch.path() / "cache/fxgraph");
+    return std::set<std::filesystem::path>(begin(entries), end(entries));
+  };
+  const auto training = compile({small_fc});
+  const auto both = compile({small_fc + "/infer"});
+  EXPECT_GT(both.size(), training.size());
+  EXPECT_EQ(compile({small_fc + "/infer", small_fc}), both);
+}
+
+}  // namespace
+}  // namespace dnnsweep::testing
