@@ -4,6 +4,7 @@
 #include "backends/cudnn/concat.hpp"
 #include "backends/cudnn/descriptors.hpp"
 #include "backends/cudnn/elementwise.hpp"
+#include "backends/cudnn/split_batch_norm.hpp"
 #include "backends/lowering/fold.hpp"
 
 namespace dnnsweep::cudnn {
@@ -109,13 +110,19 @@ Buffer input_of(GpuLowering& gpu, const BatchNorm& op, TensorId output) {
   return joined;
 }
 
+bool is_split(GpuLowering& gpu, const BatchNorm& op) {
+  return op.inputs.size() > 1 && !op.residual && gpu.uses(Variant::split_batch_norm);
+}
+
 void lower_inference(GpuLowering& gpu, const BatchNorm& op, TensorId output) {
   std::vector<float> factors, offsets;
   for (const Affine& channel : inference_affine(gpu.graph(), op)) {
     factors.push_back(channel.factor);
     offsets.push_back(channel.offset);
   }
-  emit_join(gpu, op.inputs, gpu.value(output), gpu.upload(factors), gpu.upload(offsets),
+  const Buffer factor = gpu.upload(factors), offset = gpu.upload(offsets);
+  if (is_split(gpu, op)) return emit_split_batch_norm(gpu, op, factor, offset, gpu.value(output));
+  emit_join(gpu, op.inputs, gpu.value(output), factor, offset,
             op.residual ? Activation::none : op.activation);
   if (op.residual) emit_epilogue(gpu, output, {}, gpu.value(*op.residual), op.activation);
 }
@@ -128,6 +135,7 @@ Backward lower(GpuLowering& gpu, const BatchNorm& op, TensorId output) {
     lower_inference(gpu, op, output);
     return {};
   }
+  if (is_split(gpu, op)) return lower_split_batch_norm(gpu, op, output);
   const Shape& shape = gpu.graph()[output].shape;
   const std::optional<Norm> fused = fused_norm(gpu, op, shape);
   const Norm norm = fused ? *fused : Norm(gpu, shape, op.epsilon, CUDNN_BATCHNORM_OPS_BN);

@@ -1,17 +1,9 @@
 #include "backends/cudnn/concat.hpp"
 
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/kernels/images.hpp"
 
 namespace dnnsweep::cudnn {
-namespace {
 
-struct ChannelSlices {
-  PlannedTable<ChannelSlice> table;
-  SliceSizes sizes;
-};
-
-/// `places` holds each image, or its gradient.
 ChannelSlices plan_slices(GpuLowering& gpu, const std::vector<TensorId>& images,
                           const std::vector<Destination>& places) {
   ChannelSlices slices{{}, {.pixels = gpu.grid(images[0]).rows}};
@@ -30,18 +22,15 @@ ChannelSlices plan_slices(GpuLowering& gpu, const std::vector<TensorId>& images,
   return slices;
 }
 
-}  // namespace
-
-void emit_join(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer joined, Buffer factor,
-               Buffer offset, Activation activation) {
+ChannelSlices slices_of_values(GpuLowering& gpu, const std::vector<TensorId>& images) {
   std::vector<Destination> places;
   places.reserve(images.size());
   for (const TensorId image : images) places.push_back({{gpu.value(image), gpu.type()}});
-  const ChannelSlices slices = plan_slices(gpu, images, places);
-  gpu.launch<Join>(slices.table, slices.sizes, joined, factor, offset, activation);
+  return plan_slices(gpu, images, places);
 }
 
-void emit_split(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer gradient) {
+void accumulate_gradients(GpuLowering& gpu, const std::vector<TensorId>& images,
+                          const std::function<void(const ChannelSlices&)>& write) {
   std::vector<Destination> places;
   for (const TensorId image : images) {
     // Two slices of one launch must not add to the same memory.
@@ -49,11 +38,22 @@ void emit_split(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer gr
     places.push_back(
         {{earlier ? earlier : gpu.allocate_like(image), gpu.type()}, static_cast<bool>(earlier)});
   }
-  const ChannelSlices slices = plan_slices(gpu, images, places);
-  gpu.launch<Split>(slices.table, slices.sizes, gradient);
+  write(plan_slices(gpu, images, places));
   for (std::size_t i = 0; i < images.size(); ++i) {
     if (!places[i].adds) pass_gradient(gpu, images[i], places[i].array.buffer);
   }
+}
+
+void emit_join(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer joined, Buffer factor,
+               Buffer offset, Activation activation) {
+  const ChannelSlices slices = slices_of_values(gpu, images);
+  gpu.launch<Join>(slices.table, slices.sizes, joined, factor, offset, activation);
+}
+
+void emit_split(GpuLowering& gpu, const std::vector<TensorId>& images, Buffer gradient) {
+  accumulate_gradients(gpu, images, [&](const ChannelSlices& slices) {
+    gpu.launch<Split>(slices.table, slices.sizes, gradient);
+  });
 }
 
 template <>

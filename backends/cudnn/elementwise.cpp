@@ -20,9 +20,9 @@ Buffer emit_epilogue_backward(GpuLowering& gpu, TensorId output, std::optional<T
   const Buffer y = activation == Activation::none ? Buffer() : gpu.value(output);
   if (bias) {
     const RowGroups rows = RowGroups::of(gpu.grid(output));
-    const Buffer partials = allocate_partials(gpu, rows);
-    gpu.launch<EpilogueBackward>(gradient, y, partials, activation, rows);
-    emit_sum_of_partials(gpu, partials, rows, gpu.parameters().gradient(*bias));
+    const Partials partials = allocate_partials(gpu, rows.partials());
+    gpu.launch<EpilogueBackward>(gradient, y, partials.buffer, activation, rows);
+    emit_sum_of_partials(gpu, partials, gpu.parameters().gradient(*bias));
   } else if (y) {
     gpu.launch<EpilogueBackward>(gradient, y, Buffer(), activation, RowGroups{one_row(gpu, y)});
   }
@@ -39,17 +39,27 @@ void emit_addition(GpuLowering& gpu, Buffer total, Buffer term) {
 
 void emit_row_sum(GpuLowering& gpu, Buffer values, Grid grid, Destination sum) {
   const RowGroups rows = RowGroups::of(grid);
-  const Buffer partials = allocate_partials(gpu, rows);
-  gpu.launch<EpilogueBackward>(values, Buffer(), partials, Activation::none, rows);
-  emit_sum_of_partials(gpu, partials, rows, sum);
+  const Partials partials = allocate_partials(gpu, rows.partials());
+  gpu.launch<EpilogueBackward>(values, Buffer(), partials.buffer, Activation::none, rows);
+  emit_sum_of_partials(gpu, partials, sum);
 }
 
-Buffer allocate_partials(GpuLowering& gpu, RowGroups rows) {
-  return gpu.allocate(rows.groups * rows.grid.columns, Type::fp32).buffer;
+Partials allocate_partials(GpuLowering& gpu, Grid grid) {
+  return {gpu.allocate(grid.rows * grid.columns, Type::fp32).buffer, grid};
 }
 
-void emit_sum_of_partials(GpuLowering& gpu, Buffer partials, RowGroups rows, Destination sum) {
-  gpu.launch<SumColumns>(partials, sum.array.buffer, sum.adds, rows.partials());
+Partials emit_shortened(GpuLowering& gpu, Partials partials) {
+  while (partials.grid.rows > most_partial_rows) {
+    const Partials sums = allocate_partials(gpu, SumColumns::sums_of(partials.grid));
+    gpu.launch<SumColumns>(partials.buffer, sums.buffer, false, partials.grid);
+    partials = sums;
+  }
+  return partials;
+}
+
+void emit_sum_of_partials(GpuLowering& gpu, Partials partials, Destination sum) {
+  const Partials rest = emit_shortened(gpu, partials);
+  gpu.launch<SumColumns>(rest.buffer, sum.array.buffer, sum.adds, rest.grid);
 }
 
 template <>

@@ -22,8 +22,15 @@ void emit_addition(GpuLowering& gpu, Buffer total, Buffer term);
 /// Sums the rows of `values` into an fp32 vector.
 void emit_row_sum(GpuLowering& gpu, Buffer values, Grid grid, Destination sum);
 
-/// A sum over rows in two halves, for a kernel that leaves partial sums on its way.
-Buffer allocate_partials(GpuLowering& gpu, RowGroups rows);
-void emit_sum_of_partials(GpuLowering& gpu, Buffer partials, RowGroups rows, Destination sum);
+/// Rows of fp32 partial sums, which a kernel leaves on its way.
+struct Partials {
+  Buffer buffer;
+  Grid grid;
+};
+Partials allocate_partials(GpuLowering& gpu, Grid grid);
+
+/// Adds up bands of rows until one thread group can add up the rest. Emits nothing if it already can.
+Partials emit_shortened(GpuLowering& gpu, Partials partials);
+void emit_sum_of_partials(GpuLowering& gpu, Partials partials, Destination sum);
 
 }  // namespace dnnsweep::cudnn

@@ -16,10 +16,11 @@ Backward lower(GpuLowering& gpu, const LayerNorm& op, TensorId output) {
   return [=, &gpu] {
     const Buffer dy = gpu.gradient(output);
     const RowGroups rows = RowGroups::of(grid);
-    const Buffer scale_partials = allocate_partials(gpu, rows), shift_partials = allocate_partials(gpu, rows);
-    gpu.launch<LayerNormSums>(x, dy, moments, scale_partials, shift_partials, rows);
-    emit_sum_of_partials(gpu, scale_partials, rows, gpu.parameters().gradient(op.scale));
-    emit_sum_of_partials(gpu, shift_partials, rows, gpu.parameters().gradient(op.shift));
+    const Partials of_scale = allocate_partials(gpu, rows.partials()),
+                   of_shift = allocate_partials(gpu, rows.partials());
+    gpu.launch<LayerNormSums>(x, dy, moments, of_scale.buffer, of_shift.buffer, rows);
+    emit_sum_of_partials(gpu, of_scale, gpu.parameters().gradient(op.scale));
+    emit_sum_of_partials(gpu, of_shift, gpu.parameters().gradient(op.shift));
     gpu.accumulate_gradient(op.input, [&](Destination dx) {
       gpu.launch<LayerNormBackward>(x, dy, dx.array, dx.adds, scale, moments, grid);
     });

@@ -68,6 +68,14 @@ class GpuLowering : public Lowering {
   /// is one.
   void accumulate_gradient(TensorId id, const std::function<void(Destination)>& write);
 
+  /// Frees a node's output after the forward pass. `recompute` emits the steps that compute it again into a
+  /// buffer.
+  void drop(TensorId id, std::function<void(Buffer)> recompute) { dropped_[id] = std::move(recompute); }
+  /// A value of the forward pass, for a backward step.
+  Buffer saved(TensorId id);
+  /// The means and variances of images that the steps emitted so far compute.
+  std::map<TensorId, Buffer>& moments() { return moments_; }
+
   /// Emits one of our kernels, given its fields in order. A Buffer is converted to a pointer, to Floats, or
   /// to Values of the case's type. So a step cannot touch memory that it does not declare.
   template <class Kernel>
@@ -156,6 +164,8 @@ class GpuLowering : public Lowering {
   LoweringOptions options_;
   Variants applicable_, used_;
   Parameters parameters_{*this};
+  std::map<TensorId, Buffer> moments_;
+  std::map<TensorId, std::function<void(Buffer)>> dropped_;
   Buffer squared_gradients_;
   std::vector<Buffer> checksum_parts_;  // of doubles, one for each loss
   std::set<std::string> notes_;

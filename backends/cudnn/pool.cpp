@@ -1,6 +1,7 @@
 // Pooling. cuDNN takes an output that is larger than it would advise, which is how a pool rounds up.
 #include "backends/cudnn/descriptors.hpp"
 #include "backends/cudnn/elementwise.hpp"
+#include "backends/cudnn/kernels/max_pool.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -38,10 +39,30 @@ Backward lower_pool(GpuLowering& gpu, TensorId input, TensorId output, const Sha
   };
 }
 
+/// The backward step reads one byte for each output, where cuDNN's reads the input and the output.
+Backward lower_max_pool_with_indices(GpuLowering& gpu, const Pool& op, TensorId output) {
+  const Shape &in = gpu.graph()[op.input].shape, &out = gpu.graph()[output].shape;
+  const PoolSizes sizes{
+      {in[0], in[2], in[3], in[1]}, {out[0], out[2], out[3], out[1]}, op.window, op.stride, op.padding};
+  const Buffer winners = gpu.program().allocate(product({gpu.grid(output).packs(), Index{sizeof(Winners)}}));
+  gpu.launch<MaxPoolForward>(gpu.value(op.input), gpu.value(output), winners, sizes);
+
+  return [=, &gpu] {
+    const Buffer dy = gpu.gradient(output);
+    gpu.accumulate_gradient(op.input, [&](Destination dx) {
+      gpu.launch<MaxPoolBackward>(dy, winners, dx.array, dx.adds, sizes);
+    });
+  };
+}
+
 }  // namespace
 
 template <>
 Backward lower(GpuLowering& gpu, const Pool& op, TensorId output) {
+  if (gpu.settings().training() && op.kind == Pooling::max && op.window <= Winners::largest_window &&
+      gpu.uses(Variant::max_pool_indices)) {
+    return lower_max_pool_with_indices(gpu, op, output);
+  }
   return lower_pool(gpu, op.input, output, gpu.graph()[output].shape,
                     {op.kind, op.window, op.window, op.stride, op.padding});
 }

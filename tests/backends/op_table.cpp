@@ -143,6 +143,21 @@ void add_norms(std::vector<Entry>& table) {
                      }
                      regress(b, b.batch_norm(features, b.norm_weights(channels)));
                    }});
+  // Every width divides by 8. The norms share their weights, and the last has a residual.
+  table.push_back({"batch_norm_of_several_with_a_repeated_input", [](Builder& b) {
+                     const TensorId x = image(b, {2, 8, 3, 5});
+                     const TensorId y = b.conv(x, {3, 1, 16});
+                     const Weights shared = b.norm_weights(32, 5);
+                     const TensorId capped = b.batch_norm({x, y, x}, shared, {.activation = relu6});
+                     const TensorId z = b.batch_norm({b.conv(capped, {1, 1, 16}), y}, shared);
+                     regress(b, b.conv(b.batch_norm({y, x, x}, b.norm_weights(32), {z, relu}), {1, 1, 5}));
+                   }});
+  // With more than 8,192 pixels, the GPU backend's sums for the norm and for the bias take three launches.
+  table.push_back({"batch_norm_of_several_and_a_bias_large", [](Builder& b) {
+                     const TensorId x = b.conv(b.input({3, 3, 53, 52}), {1, 1, 3});
+                     const TensorId y = b.batch_norm({x, b.conv(x, {3, 1, 2})}, b.norm_weights(5));
+                     regress(b, b.conv(y, {.channels = 2, .bias = true}));
+                   }});
   table.push_back({"batch_norm_large",
                    [](Builder& b) { regress(b, b.batch_norm(image(b, {5, 40, 15, 15}), then_relu)); }});
   // A variance near the usual epsilon shows it in training; only a large epsilon shows in inference.
@@ -179,6 +194,11 @@ void add_resampling(std::vector<Entry>& table) {
   pool("max_pool_padded", {2, 17, 8, 7}, {.window = 3, .stride = 2, .padding = 1});
   pool("max_pool_rounding_up", {1, 5, 8, 9}, {.window = 3, .stride = 2, .round_up = true});
   pool("max_pool_large", {4, 40, 15, 15}, {.window = 3, .stride = 2, .padding = 1});
+  table.push_back({"max_pools_with_overlaps_and_with_gaps", [](Builder& b) {
+                     const TensorId x = image(b, {2, 8, 7, 9});
+                     regress(b, b.add(Pool{.input = x, .window = 5, .stride = 1, .padding = 2}));
+                     regress(b, b.add(Pool{.input = x, .window = 2, .stride = 3}));
+                   }});
   pool("average_pool", {2, 17, 7, 6}, {.kind = Pooling::average, .window = 2, .stride = 2});
   table.push_back({"stem", [](Builder& b) {
                      const TensorId x = b.batch_norm(b.conv(b.input({2, 3, 18, 18}), {7, 2, 16}), then_relu);

@@ -15,6 +15,13 @@ DNNSWEEP_DEVICE Pack activated(const Pack& x, Activation activation) {
   return pack_of([&](int k) { return x[k] < 0 ? 0 : (x[k] > cap ? cap : x[k]); });
 }
 
+/// The gradient before an activation. `at` may be the activation's input or its output.
+DNNSWEEP_DEVICE Pack passed_back(const Pack& gradient, const Pack& at, Activation activation) {
+  if (activation == Activation::none) return gradient;
+  const float cap = cap_of(activation);
+  return pack_of([&](int k) { return at[k] <= 0 || at[k] >= cap ? 0 : gradient[k]; });
+}
+
 /// y = activation(x + bias + residual). y may be x.
 struct EpilogueForward {
   static constexpr auto name = "epilogue";
@@ -32,8 +39,8 @@ struct EpilogueForward {
   }
 };
 
-/// A sum over rows takes two launches, so that it uses the whole device however few the columns are. In the
-/// first, each thread adds one segment of every n-th row, which leaves n rows of partial sums.
+/// A sum over rows takes two or three launches, so that it uses the whole device however few the columns are.
+/// In the first, each thread adds one segment of every n-th row, which leaves n rows of partial sums.
 struct RowGroups {
   Grid grid;
   Index groups = 1;
@@ -53,22 +60,37 @@ struct RowGroups {
   }
 };
 
-/// The second launch: a thread group adds up one pack of columns.
+/// The most rows of partial sums that one thread group adds up.
+inline constexpr Index most_partial_rows = 1024;
+
+/// Adds up one segment of every row, and gives the result to all threads of the group. `first` is the segment
+/// in the first row.
+template <class ThreadGroup>
+DNNSWEEP_DEVICE Pack sum_of_rows(const ThreadGroup& group, Floats values, Grid grid, Segment first) {
+  Pack own;
+  for (Index row = group.rank; row < grid.rows; row += group.size)
+    own += values.load(first.moved(row * grid.columns));
+  return pack_of([&](int k) { return group.sum(own[k]); });
+}
+
+/// The later launches: a thread group adds up one pack of columns in one band of rows.
 struct SumColumns {
   static constexpr auto name = "sum_columns";
   Floats partials, sums;
   bool adds = false;  // to what `sums` holds
   Grid grid;
 
-  Index count() const { return packs_in(grid.columns); }
-  Index width() const { return grid.rows * pack_size; }
+  /// The sums have a row for each band.
+  static constexpr Grid sums_of(Grid grid) { return {divide_up(grid.rows, most_partial_rows), grid.columns}; }
+
+  Index count() const { return sums_of(grid).packs(); }
+  Index width() const { return lesser(grid.rows, most_partial_rows) * pack_size; }
   template <class ThreadGroup>
   DNNSWEEP_DEVICE void operator()(Index i, const ThreadGroup& group) const {
     const Segment segment = grid.segment(i);
-    Pack own;
-    for (Index row = group.rank; row < grid.rows; row += group.size)
-      own += partials.load(segment.from(row * grid.columns));
-    Pack total = pack_of([&](int k) { return group.sum(own[k]); });
+    const Index first_row = grid.row_of(i) * most_partial_rows;
+    const Grid band{lesser(grid.rows - first_row, most_partial_rows), grid.columns};
+    Pack total = sum_of_rows(group, partials, band, segment.from(first_row * grid.columns));
     if (group.rank != 0) return;
     if (adds) total += sums.load(segment);
     sums.store(segment, total);
@@ -85,13 +107,11 @@ struct EpilogueBackward {
 
   Index count() const { return rows.partials().packs(); }
   DNNSWEEP_DEVICE void operator()(Index i) const {
-    const float cap = cap_of(activation);
     Pack sum;
     rows.walk(i, [&](Index /*row*/, Segment segment) {
       Pack passed = gradient.load(segment);
       if (activation != Activation::none) {
-        const Pack out = y.load(segment);
-        passed = pack_of([&](int k) { return out[k] <= 0 || out[k] >= cap ? 0 : passed[k]; });
+        passed = passed_back(passed, y.load(segment), activation);
         gradient.store(segment, passed);
       }
       sum += passed;

@@ -9,9 +9,11 @@
 #include "backends/cudnn/kernels/launch.hpp"
 #include "backends/cudnn/kernels/layer_norm.hpp"
 #include "backends/cudnn/kernels/loss.hpp"
+#include "backends/cudnn/kernels/max_pool.hpp"
 #include "backends/cudnn/kernels/optimizer.hpp"
 #include "backends/cudnn/kernels/padding.hpp"
 #include "backends/cudnn/kernels/seed.hpp"
+#include "backends/cudnn/kernels/split_batch_norm.hpp"
 
 namespace dnnsweep::cudnn {
 
@@ -28,9 +30,16 @@ template void launch(cudaStream_t, Index, const GeluBackward&);
 template void launch(cudaStream_t, Index, const GeluForward&);
 template void launch(cudaStream_t, Index, const Join&);
 template void launch(cudaStream_t, Index, const LayerNormSums&);
+template void launch(cudaStream_t, Index, const MaxPoolBackward&);
+template void launch(cudaStream_t, Index, const MaxPoolForward&);
 template void launch(cudaStream_t, Index, const Seed&);
 template void launch(cudaStream_t, Index, const SpaceToDepth&);
 template void launch(cudaStream_t, Index, const Split&);
+template void launch(cudaStream_t, Index, const SplitNormBackward&);
+template void launch(cudaStream_t, Index, const SplitNormCoefficients&);
+template void launch(cudaStream_t, Index, const SplitNormForward&);
+template void launch(cudaStream_t, Index, const SplitNormGradientSums&);
+template void launch(cudaStream_t, Index, const SplitNormMomentSums&);
 template void launch(cudaStream_t, Index, const Update&);
 template void launch(cudaStream_t, Index, const UpsampleBackward&);
 template void launch(cudaStream_t, Index, const UpsampleForward&);
@@ -42,6 +51,8 @@ template void launch_groups(cudaStream_t, Index, Index, const LayerNormBackward&
 template void launch_groups(cudaStream_t, Index, Index, const LayerNormForward&);
 template void launch_groups(cudaStream_t, Index, Index, const SoftmaxBackward&);
 template void launch_groups(cudaStream_t, Index, Index, const SoftmaxForward&);
+template void launch_groups(cudaStream_t, Index, Index, const SplitNormGradients&);
+template void launch_groups(cudaStream_t, Index, Index, const SplitNormMoments&);
 template void launch_groups(cudaStream_t, Index, Index, const SumColumns&);
 template void launch_groups(cudaStream_t, Index, Index, const SumSquares&);
 template void launch_groups(cudaStream_t, Index, Index, const SumTerms&);

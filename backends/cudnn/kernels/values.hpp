@@ -23,7 +23,7 @@ using Index = std::int64_t;
 enum class Type { fp32, bf16, fp16 };
 constexpr auto names(Type) { return name_list("fp32", "bf16", "fp16"); }
 
-/// A new type does not compile until it is handled here. Values::load and Values::store must handle it too.
+/// A new type does not compile until it is handled here. Values and with_access must handle it too.
 constexpr Index bytes_of(Type type) {
   switch (type) {
     case Type::fp32:
@@ -39,6 +39,7 @@ inline constexpr int pack_size = 8;
 constexpr Index divide_up(Index count, Index by) { return (count + by - 1) / by; }
 constexpr Index packs_in(Index count) { return divide_up(count, pack_size); }
 constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
+constexpr Index greater(Index a, Index b) { return a < b ? b : a; }
 
 struct Pack {
   float values[pack_size] = {};
@@ -73,6 +74,7 @@ struct Segment {
   }
   /// The same columns of another row, or with 0 of a vector that has one value a column.
   constexpr Segment from(Index start) const { return {start + column, column, size}; }
+  constexpr Segment moved(Index by) const { return {at + by, column, size}; }
 };
 
 /// A row-major matrix, cut into packs row by row.
@@ -103,43 +105,45 @@ struct Elements {
 
   /// A short segment is padded with `beyond`.
   DNNSWEEP_DEVICE Pack load(Segment segment, float beyond = 0) const {
-    if (const Aligned* place = aligned(segment)) {
-      const Aligned read = *place;
-      return pack_of([&](int k) { return static_cast<float>(read.elements[k]); });
-    }
+    if (is_aligned(segment)) return load_aligned(segment);
     return pack_of(
         [&](int k) { return k < segment.size ? static_cast<float>(data[segment.at + k]) : beyond; });
   }
 
   DNNSWEEP_DEVICE void store(Segment segment, const Pack& pack) const {
+    if (is_aligned(segment)) return store_aligned(segment, pack);
+    for (int k = 0; k < pack_size; ++k) {
+      if (k < segment.size) data[segment.at + k] = static_cast<T>(pack[k]);
+    }
+  }
+
+  /// These two require a full segment that starts on a multiple of 16 bytes.
+  DNNSWEEP_DEVICE Pack load_aligned(Segment segment) const {
+    const Aligned read = *reinterpret_cast<const Aligned*>(data + segment.at);
+    return pack_of([&](int k) { return static_cast<float>(read.elements[k]); });
+  }
+
+  DNNSWEEP_DEVICE void store_aligned(Segment segment, const Pack& pack) const {
     Aligned rounded;
     for (int k = 0; k < pack_size; ++k) rounded.elements[k] = static_cast<T>(pack[k]);
-    if (Aligned* place = aligned(segment)) return store_aligned(place, rounded);
-    for (int k = 0; k < pack_size; ++k) {
-      if (k < segment.size) data[segment.at + k] = rounded.elements[k];
-    }
+#ifdef __CUDACC__
+    // nvcc may merge a plain assignment with the short path, and then stores element by element.
+    uint4 words[sizeof(Aligned) / sizeof(uint4)];
+    memcpy(words, &rounded, sizeof words);
+    for (int i = 0; i < sizeof words / sizeof(uint4); ++i)
+      __stwb(reinterpret_cast<uint4*>(data + segment.at) + i, words[i]);
+#else
+    *reinterpret_cast<Aligned*>(data + segment.at) = rounded;
+#endif
   }
 
  private:
   struct alignas(16) Aligned {
     T elements[pack_size];
   };
-  DNNSWEEP_DEVICE static void store_aligned(Aligned* place, const Aligned& elements) {
-#ifdef __CUDACC__
-    // nvcc may merge a plain assignment with the short path, and then stores element by element.
-    uint4 words[sizeof(Aligned) / sizeof(uint4)];
-    memcpy(words, &elements, sizeof words);
-    for (int i = 0; i < sizeof words / sizeof(uint4); ++i)
-      __stwb(reinterpret_cast<uint4*>(place) + i, words[i]);
-#else
-    *place = elements;
-#endif
-  }
-  DNNSWEEP_DEVICE Aligned* aligned(Segment segment) const {
-    T* first = data + segment.at;
-    const bool fits =
-        segment.size == pack_size && reinterpret_cast<std::uintptr_t>(first) % alignof(Aligned) == 0;
-    return fits ? reinterpret_cast<Aligned*>(first) : nullptr;
+  DNNSWEEP_DEVICE bool is_aligned(Segment segment) const {
+    return segment.size == pack_size &&
+           reinterpret_cast<std::uintptr_t>(data + segment.at) % alignof(Aligned) == 0;
   }
 };
 using Floats = Elements<float>;
@@ -160,12 +164,33 @@ struct Values {
   }
   DNNSWEEP_DEVICE float operator[](Index at) const { return load({at})[0]; }
 
- private:
   template <class T>
   DNNSWEEP_DEVICE Elements<T> as() const {
     return {static_cast<T*>(data)};
   }
 };
+
+template <class T>
+struct AlignedAccess {
+  DNNSWEEP_DEVICE Pack load(Values from, Segment at) const { return from.as<T>().load_aligned(at); }
+  DNNSWEEP_DEVICE void store(Values to, Segment at, const Pack& pack) const {
+    to.as<T>().store_aligned(at, pack);
+  }
+};
+
+struct AnyAccess {
+  DNNSWEEP_DEVICE Pack load(Values from, Segment at) const { return from.load(at); }
+  DNNSWEEP_DEVICE void store(Values to, Segment at, const Pack& pack) const { to.store(at, pack); }
+};
+
+/// Calls body(access), for operands of one type. If all their segments are `aligned`, its loads have no
+/// branches, so a thread can issue several before it waits for the first.
+template <class Body>
+DNNSWEEP_DEVICE void with_access(Type type, bool aligned, Body body) {
+  if (!aligned) return body(AnyAccess{});
+  if (type == Type::fp32) return body(AlignedAccess<float>{});
+  return type == Type::bf16 ? body(AlignedAccess<__nv_bfloat16>{}) : body(AlignedAccess<__half>{});
+}
 
 /// Lets one launch serve many tensors. Each entry owns the packs from its `first_pack` to the next one's.
 template <class Entry>

@@ -25,5 +25,5 @@ set_target_properties(cudnn-mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_
 
 dnnsweep_test(cudnn
   SOURCES backend_test.cpp bundle_test.cpp describe_test.cpp kernels_test.cpp planning_test.cpp mock_test.cpp
-    variants_test.cpp
+    steps_test.cpp variants_test.cpp
   LINKS cudnn_mock dnnsweep::measure)

@@ -11,8 +11,10 @@
 #include "backends/cudnn/kernels/launch.hpp"
 #include "backends/cudnn/kernels/layer_norm.hpp"
 #include "backends/cudnn/kernels/loss.hpp"
+#include "backends/cudnn/kernels/max_pool.hpp"
 #include "backends/cudnn/kernels/optimizer.hpp"
 #include "backends/cudnn/kernels/seed.hpp"
+#include "backends/cudnn/kernels/split_batch_norm.hpp"
 #include "tests/backends/cudnn/on_device.hpp"
 
 namespace dnnsweep::cudnn {
@@ -99,6 +101,21 @@ TEST_F(Kernels, SumEveryRowOnceForABias) {
     expect_near(
         sums, grid.columns,
         [&](Index c) { return 7 + grid.rows * c + grid.columns * grid.rows * (grid.rows - 1) / 2; }, 0);
+  }
+}
+
+TEST_F(Kernels, SpreadASumOverFewColumnsOverManyGroups) {
+  // Every value is 1, so each sum counts the rows that its thread group added.
+  for (const Index columns : {2, 16, 100}) {
+    const Grid partials = RowGroups::of({1 << 24, columns}).partials(), bands = SumColumns::sums_of(partials);
+    float* sums = room(bands.rows * columns);
+    const SumColumns kernel{{put(Numbers(partials.rows * columns, 1))}, {sums}, false, partials};
+    run(kernel);
+    const Numbers added = download(sums, bands.rows * columns);
+    EXPECT_GE(kernel.count(), 128) << columns;
+    EXPECT_LE(std::ranges::max(added), 1024) << columns;
+    EXPECT_EQ(std::accumulate(added.begin(), added.end(), 0.0), partials.rows * columns) << columns;
+    EXPECT_LE(bands.rows, 128) << "are left for the last launch";
   }
 }
 
@@ -192,6 +209,57 @@ TEST_F(Kernels, NormaliseARowWithALargeMeanAndSmallVariance) {
                        0.25F,
                        {1, size}});
   expect_near(y, size, [&](Index i) { return 3 + 2 * (x[i] - mean) / std::sqrt(variance + 0.25); }, 1e-3);
+}
+
+TEST_F(Kernels, TakeTheMomentsOfChannelsWithALargeMeanAndSmallVariance) {
+  for (const Grid grid : {Grid{1, 3}, Grid{203, 8}, Grid{203, 11}}) {
+    const Numbers x = waves(grid.rows * grid.columns, 0.5, 3000);
+    std::vector<double> means(grid.columns), variances(grid.columns);
+    for (Index i = 0; i < std::ssize(x); ++i) means[i % grid.columns] += 1.0 * x[i] / grid.rows;
+    for (Index i = 0; i < std::ssize(x); ++i)
+      variances[i % grid.columns] += std::pow(x[i] - means[i % grid.columns], 2) / grid.rows;
+
+    const RowGroups rows = RowGroups::of(grid);
+    float *in = put(x), *partials = room(rows.groups * 2 * grid.columns), *moments = room(2 * grid.columns);
+    run(SplitNormMomentSums{{in}, {partials}, rows});
+    run(SplitNormMoments{{in}, {partials}, {moments}, {rows.groups, 2 * grid.columns}, grid.rows});
+    expect_near(moments, grid.columns, [&](Index c) { return means[c]; }, 1e-7);
+    expect_near(moments + grid.columns, grid.columns, [&](Index c) { return variances[c]; });
+  }
+}
+
+TEST_F(Kernels, GiveAMaxPoolsGradientToTheFirstMaximumOrToANan) {
+  constexpr PoolSizes sizes{{1, 2, 7, 1}, {1, 1, 3, 1}, 2, 2};  // no window holds the last column
+  const Numbers x{1, 4, -INFINITY, -INFINITY, 9, NAN, 99, 4, 4, -INFINITY, -INFINITY, 10, 0, 99};
+  float *y = room(3), *dx = room(14);
+  auto* winners = allocate<Winners>(3);
+  run(MaxPoolForward{{put(x)}, {y}, winners, sizes});
+  run(MaxPoolBackward{{put({1, 2, 3})}, winners, {dx}, false, sizes});
+  EXPECT_THAT(download(y, 3), ElementsAre(4, -INFINITY, IsNan()));
+  EXPECT_EQ(download(dx, 14), (Numbers{0, 1, 2, 0, 0, 3, 0, 0, 0, 0, 0, 0, 0, 0}));
+}
+
+TEST_F(Kernels, NeverLetPaddingWinAMaxPool) {
+  constexpr PoolSizes sizes{{1, 1, 1, 2}, {1, 1, 1, 2}, 3, 2, 1};
+  float *y = room(2), *dx = put({10, 20});
+  auto* winners = allocate<Winners>(1);
+  run(MaxPoolForward{{put({-5, -INFINITY})}, {y}, winners, sizes});
+  run(MaxPoolBackward{{put({1, 2})}, winners, {dx}, true, sizes});
+  EXPECT_THAT(download(y, 2), ElementsAre(-5, -INFINITY));
+  EXPECT_THAT(download(dx, 2), ElementsAre(11, 22));
+}
+
+TEST_F(Kernels, KeepTheLastIndexOfTheLargestWindowInOneByte) {
+  constexpr Index side = Winners::largest_window, size = side * side * pack_size;
+  constexpr PoolSizes sizes{{1, side, side, pack_size}, {1, 1, 1, pack_size}, side};
+  Numbers x(size);
+  std::iota(x.begin(), x.end(), 0);
+  float* dx = room(size);
+  auto* winners = allocate<Winners>(1);
+  run(MaxPoolForward{{put(x)}, {room(pack_size)}, winners, sizes});
+  run(MaxPoolBackward{{put(Numbers(pack_size, 1))}, winners, {dx}, false, sizes});
+  EXPECT_EQ(sizeof(Winners), pack_size);
+  expect_near(dx, size, [&](Index i) { return i >= size - pack_size ? 1 : 0; }, 0);
 }
 
 TEST_F(Kernels, UpdateRaggedTensorsInOneLaunchAndCountTheSteps) {

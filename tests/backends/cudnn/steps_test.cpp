@@ -1,0 +1,81 @@
+// Counts the launches and the memory of steps that the backend's own kernels run. Nothing is computed.
+#include <gmock/gmock.h>
+
+#include "tests/backends/cudnn/start_mock.hpp"
+
+namespace dnnsweep::testing {
+namespace {
+
+Loaded load(const Graph& graph, const std::string& variants = "none") {
+  return start_mock("dry", variants).load(graph);
+}
+
+std::int64_t launches(const Loaded& loaded, const char* kernel) {
+  return std::ranges::count(loaded.kernels, kernel);
+}
+
+TEST(Sums, OverManyRowsOfFewColumnsTakeOneLaunchMore) {
+  // Five sums: the gradients of two biases, of a scale, of a shift and of a table of positions.
+  const auto sums_over = [](std::int64_t rows) {
+    Builder b({Mode::train});
+    const TensorId x = b.add(Embedding{b.tokens({rows, 1}, 5), b.table(5, 16), b.table(1, 16)});
+    b.softmax_loss(b.dense(b.layer_norm(b.dense(x, 16)), 2));
+    return launches(load(b.finish()), "sum_columns");
+  };
+  EXPECT_EQ(sums_over(8192), 5);
+  EXPECT_EQ(sums_over(8193), 10);
+  EXPECT_EQ(sums_over(1 << 19), 10);
+}
+
+/// A norm of 2 inputs, one of 3, and so on, each followed by a convolution.
+Graph dense_block(Mode mode, std::int64_t depth) {
+  Builder b({mode});
+  const TensorId x = b.conv(b.input({16, 3, 32, 32}), {1, 1, 8});
+  std::vector<TensorId> features{x, b.conv(x, {1, 1, 8})};
+  for (std::int64_t layer = 0; layer < depth; ++layer) {
+    const TensorId y = b.batch_norm(features, b.norm_weights(8 * std::ssize(features)), then_relu);
+    features.push_back(b.conv(y, {1, 1, 8}));
+  }
+  b.softmax_loss(b.add(GlobalPool{features.back()}));
+  return b.finish();
+}
+
+TEST(SplitBatchNorm, JoinsNothingAndTakesEachInputsMomentsOnce) {
+  const Loaded plain = load(dense_block(Mode::train, 5));
+  EXPECT_EQ(launches(plain, "join"), 10);
+  EXPECT_EQ(launches(plain, "split"), 5);
+
+  const Loaded training = load(dense_block(Mode::train, 5), "split_batch_norm");
+  EXPECT_EQ(launches(training, "join") + launches(training, "split"), 0);
+  EXPECT_EQ(launches(training, "split_batch_norm_moments"), 6);
+  EXPECT_EQ(launches(training, "split_batch_norm_backward"), 5);
+
+  const Loaded inference = load(dense_block(Mode::infer, 5), "split_batch_norm");
+  EXPECT_EQ(launches(inference, "join"), 0);
+  EXPECT_EQ(launches(inference, "split_batch_norm"), 5);
+}
+
+TEST(SplitBatchNorm, NeedsMemoryInProportionToTheDepth) {
+  const auto bytes_at = [](std::int64_t depth) {
+    return load(dense_block(Mode::train, depth), "split_batch_norm").memory_bytes.value();
+  };
+  EXPECT_LT(bytes_at(48), 5 * bytes_at(12));
+}
+
+TEST(MaxPoolIndices, ReplaceCudnnsMaxPoolsInTrainingOnly) {
+  const auto loaded_in = [](Mode mode, std::int64_t window) {
+    Builder b({mode});
+    const TensorId x = b.conv(b.input({2, 3, 20, 20}), {1, 1, 8});
+    b.softmax_loss(b.add(GlobalPool{b.add(Pool{.input = x, .window = window})}));
+    return load(b.finish(), "max_pool_indices");
+  };
+  const Loaded training = loaded_in(Mode::train, 16);
+  EXPECT_EQ(launches(training, "max_pool_indices"), 1);
+  EXPECT_EQ(launches(training, "max_pool_indices_backward"), 1);
+  EXPECT_EQ(launches(training, "pool_backward"), 1) << "of the global pool";
+  EXPECT_EQ(launches(loaded_in(Mode::train, 17), "pool_backward"), 2) << "an index does not fit a byte";
+  EXPECT_EQ(launches(loaded_in(Mode::infer, 3), "pool"), 2);
+}
+
+}  // namespace
+}  // namespace dnnsweep::testing
