@@ -5,6 +5,7 @@
 #include <cudnn.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "backends/worker/digest.hpp"
@@ -84,6 +85,16 @@ void describe_libraries(Description& description) {
                   digest_of_files(dnn), library_version(cublasLtGetVersion()), digest_of_files(blas),
                   cuda_version(CUDART_VERSION));
   description.library_path = dnn.front();
+}
+
+void require_cudnn_version_for(const Graph& graph) {
+  constexpr std::size_t first_with_bf16_cells = 91300;
+  if (graph.settings.precision != Precision::bf16 || cudnnGetVersion() >= first_with_bf16_cells) return;
+  const auto is_recurrent = [](const Node& node) { return std::holds_alternative<Recurrent>(node.op); };
+  if (std::ranges::none_of(graph.nodes, is_recurrent)) return;
+  throw CaseError(Status::unsupported,
+                  fmt::format("recurrent layers in bf16 need cuDNN {} or newer, and this is cuDNN {}",
+                              library_version(first_with_bf16_cells), library_version(cudnnGetVersion())));
 }
 
 }  // namespace dnnsweep::cudnn

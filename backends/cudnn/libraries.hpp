@@ -12,4 +12,7 @@ std::string cuda_version(int number);
 /// would come from elsewhere.
 void describe_libraries(Description& description);
 
+/// Throws `unsupported`, with both versions, if the graph needs a newer cuDNN than the one that is loaded.
+void require_cudnn_version_for(const Graph& graph);
+
 }  // namespace dnnsweep::cudnn

@@ -26,7 +26,7 @@ constexpr Known known[] = {
     {"onednn.*", "cpu avx2_vnni_2", "bf16|fp16", "(rnn|lstm|gru).*", "oneDNN cannot infer .*"},
     {"onednn.*", "cpu .*", "fp16", "(rnn|lstm|gru).*", "oneDNN cannot (train|infer) .*"},
     {"cudnn.*", "gpu sm_7.", "tf32|bf16", ".*", ".* needs a card of sm_80 or newer"},
-    {"cudnn|mock", "gpu .*", "bf16", ".*", "recurrent layers in bf16 need cuDNN 9.13.0 or newer, .*"},
+    {"(cudnn|mock).*", "gpu .*", "bf16", ".*", "recurrent layers in bf16 need cuDNN 9.13.0 or newer, .*"},
     {"torch|jax", "cpu .*", "tf32", ".*", "(PyTorch|JAX) has no tf32 on this device"},
     {"torch|jax", "gpu (sm_)?[5-7].*", "tf32|bf16", ".*", "(PyTorch|JAX) has no .* on this device"},
 };

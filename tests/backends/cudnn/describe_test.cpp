@@ -1,8 +1,9 @@
-// The cuDNN worker's description: the files of its libraries, and its card.
+// The cuDNN worker's description: the files and versions of its libraries, and its card.
 #include <gmock/gmock.h>
 
 #include <fstream>
 
+#include "suite/measure/golden.hpp"
 #include "tests/backends/described.hpp"
 
 namespace dnnsweep::testing {
@@ -11,6 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
+using ::testing::Not;
 
 Description mock(const std::string& variables = "") { return described("tests/bin/cudnn-mock", variables); }
 
@@ -68,6 +70,34 @@ TEST_F(Libraries, AreRefusedIfASubLibraryWouldComeFromElsewhere) {
               HasSubstr("cuDNN would load " + (other / "libcudnn_adv.so.9").string()));
   fs::remove(own / "libcudnn_adv.so.9");
   EXPECT_THAT(selected(own, own).unavailable, HasSubstr("has no libcudnn_adv.so.9"));
+}
+
+TEST(Info, NamesTheRemedyIfOurKernelsCannotRunOnTheCard) {
+  const Scratch scratch;
+  const std::string info = "dnnsweep info --backend cudnn=cudnn-mock";
+  EXPECT_EQ(scratch.run(info).status, 0);
+  const Outcome outcome = scratch.run("DNNSWEEP_MOCK=no-kernel-image " + info);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("cannot run: this build's kernels do not run on sm_90"));
+  EXPECT_THAT(outcome.out, HasSubstr("scripts/setup.sh -DCMAKE_CUDA_ARCHITECTURES=90"));
+}
+
+TEST(OldCudnn, IsNamedByCheckAndRefusesOnlyRecurrentLayersInBf16) {
+  const auto first_case_of = [](std::string_view model) {
+    const auto model_of = [](const Golden& golden) { return golden.spec.model(); };
+    return std::ranges::find(golden_cases(), model, model_of)->spec.id();
+  };
+  const auto check = [&](int version) {
+    return Scratch().run(fmt::format(
+        "DNNSWEEP_MOCK=cudnn-version={} dnnsweep check --backend cudnn=cudnn-mock --precision bf16,fp16 "
+        "--case {} --case {}",
+        version, first_case_of("fc"), first_case_of("rnn")));
+  };
+  const std::string old = check(91002).out;
+  EXPECT_THAT(old, HasSubstr("unsupported: recurrent layers in bf16 need cuDNN 9.13.0 or newer, and this is "
+                             "cuDNN 9.10.2"));
+  EXPECT_THAT(old, HasSubstr("3 passed, 0 failed, 1 skipped"));
+  EXPECT_THAT(check(91300).out, Not(HasSubstr("need cuDNN")));
 }
 
 }  // namespace
