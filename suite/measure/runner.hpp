@@ -21,6 +21,7 @@ struct Runner {
   Seconds start_up{};  // the longest so far of a reusable worker
 
   const Platform& platform() const { return workers.platform(); }
+  bool uses_card() const { return !platform().description.cpu; }
 
   /// Measures a case's next round and appends it to `rounds`, unless it ends with an error.
   RoundOutcome add_round(const Graph& graph, const Work& work, const Method& method,

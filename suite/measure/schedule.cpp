@@ -101,10 +101,10 @@ class Schedule {
       const Seconds spent = advance(task);
       estimated_ += estimate;
       observed_ += std::min(spent, estimate * 20);  // a hang must not inflate the other estimates
-      filled += task.round_time;
+      filled += task.round_time + handover_time();
       if (task.jobs.empty()) window_.pop_back();
     } while (next_ < tasks_.size() &&
-             (filled < round_window() || filled + corrected(queued_) < round_window() * 1.33));
+             (filled < round_window() || filled + queued_round_time() < round_window() * 1.33));
   }
 
   void run_later_rounds(std::span<Task* const> tasks) {
@@ -137,6 +137,7 @@ class Schedule {
     report(fmt::format("round {} of {}, {}", task.rounds_done + 1, method_.rounds,
                        job.runner->platform().name()),
            task.spec);
+    hand_card_to(*job.runner);
     const auto [spent, error] = job.runner->add_round(graph, task.work, method_, job.rounds);
     if (error && past_deadline()) return spent;  // the budget ended the case, so it is left for a resumed run
     const bool sampled = !error && !job.rounds.back().samples.empty();
@@ -174,6 +175,33 @@ class Schedule {
     for (Runner& runner : runners_) runner.workers.stop_idle_worker();
   }
 
+  /// An idle worker keeps its context and memory, which locks others out of a card in exclusive-process mode
+  /// and leaves them less memory on any card. All of a run's platforms are given the same device.
+  void hand_card_to(const Runner& next) {
+    if (!next.uses_card()) return;
+    for (Runner& runner : runners_) {
+      if (&runner != &next && runner.uses_card()) runner.workers.stop_idle_worker();
+    }
+  }
+
+  /// The start-up time that those handovers add to one round of a case. As the order of the platforms
+  /// rotates, one of them can keep its worker from the case before.
+  Seconds handover_time() const {
+    Seconds total{};
+    int users = 0;
+    for (const Runner& runner : runners_) {
+      if (!runner.uses_card()) continue;
+      total += runner.start_up;
+      ++users;
+    }
+    return users < 2 ? Seconds{} : total * (users - 1) / users;
+  }
+
+  /// The time of one round of all the tasks that have not been started.
+  Seconds queued_round_time() const {
+    return corrected(queued_) + handover_time() * static_cast<double>(tasks_.size() - next_);
+  }
+
   /// The part of a window that one round of its cases may take.
   Seconds round_window() const { return options_.window / method_.rounds; }
   Seconds elapsed() const { return Clock::now() - start_; }
@@ -184,7 +212,8 @@ class Schedule {
   Seconds time_left_in_window() const {
     Seconds total{};
     for (const Task* task : window_) {
-      if (!task->jobs.empty()) total += task->round_time * (method_.rounds - task->rounds_done);
+      if (task->jobs.empty()) continue;
+      total += (task->round_time + handover_time()) * (method_.rounds - task->rounds_done);
     }
     return total;
   }
@@ -197,15 +226,15 @@ class Schedule {
   }
 
   bool fits_budget(Seconds round_estimate) const {
-    const Seconds needed =
-        time_left_in_window() + restart_time() + corrected(round_estimate) * method_.rounds;
+    const Seconds needed = time_left_in_window() + restart_time() +
+                           (corrected(round_estimate) + handover_time()) * method_.rounds;
     return !options_.budget || elapsed() + needed <= *options_.budget;
   }
 
   void report(std::string activity, const Case* spec) {
     if (!options_.on_progress) return;
     progress_.elapsed = elapsed();
-    progress_.left = time_left_in_window() + corrected(queued_) * method_.rounds;
+    progress_.left = time_left_in_window() + queued_round_time() * method_.rounds;
     if (options_.budget) progress_.left = std::min(progress_.left, *options_.budget - progress_.elapsed);
     progress_.left = std::max(progress_.left, Seconds{});
     progress_.activity = std::move(activity);

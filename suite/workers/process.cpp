@@ -226,8 +226,19 @@ int Process::kill_and_reap() {
   kill(pid_, SIGKILL);
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
+  wait_for_descendants();
   pid_ = -1;
   return status;
+}
+
+/// One that was killed may hold a card until it has closed its files, and the output pipe is among those.
+void Process::wait_for_descendants() {
+  const Time deadline = Clock::now() + std::chrono::seconds(10);
+  while (output_.get() >= 0 && kill(-pid_, 0) == 0 && Clock::now() < deadline) {
+    pollfd watched{output_.get(), POLLIN, 0};
+    poll(&watched, 1, 1);
+    collect_output();
+  }
 }
 
 CaseError Process::diagnose_exit() {

@@ -63,6 +63,7 @@ class Process {
   bool has_ended() const;
   void collect_output();
   int kill_and_reap();
+  void wait_for_descendants();
 
   pid_t pid_ = -1;
   Descriptor socket_;

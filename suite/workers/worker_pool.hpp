@@ -8,7 +8,8 @@
 
 namespace dnnsweep {
 
-/// Runs one task at a time. Each gets a new worker, unless the last worker is `reusable`.
+/// Runs one task at a time. Each gets a new worker, unless the last worker is `reusable`. An idle worker
+/// keeps its card, so stop it or destroy the pool before another pool uses that card.
 class WorkerPool {
  public:
   using Time = std::chrono::steady_clock::time_point;

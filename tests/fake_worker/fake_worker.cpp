@@ -1,7 +1,9 @@
 // A worker that computes nothing and reports made-up times without waiting for them. README.md lists the
 // variables that configure it.
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -22,6 +24,8 @@ using Duration = std::chrono::duration<double>;
 
 class FakeWorker {
  public:
+  explicit FakeWorker(bool card_is_busy) : card_is_busy_(card_is_busy) {}
+
   Json answer(const Json& request) {
     const auto name = request.at("request").get<std::string>();
     if (name == "load") begin(request.at("graph").get<Graph>());
@@ -97,7 +101,7 @@ class FakeWorker {
   }
 
   Json describe() const {
-    Json reply = Description{.unavailable = text("UNAVAILABLE"),
+    Json reply = Description{.unavailable = card_is_busy_ ? "the card is busy" : text("UNAVAILABLE"),
                              .device = text("DEVICE", "Fake CPU"),
                              .cpu = number("GPU") == 0,
                              .isa = text("ISA", "fake"),
@@ -145,10 +149,16 @@ class FakeWorker {
     return steps_ <= 1 ? number("LOSS", 2) : number("LOSS_AFTER", 1.75);
   }
 
+  bool card_is_busy_;
   std::int64_t batch_ = 0;
   std::int64_t steps_ = 0;
   double slowdown_ = 1;
 };
+
+/// As with a card in exclusive-process mode, the lock lasts as long as this process and its children.
+bool lock_card(const char* file) {
+  return flock(open(file, O_RDONLY | O_CREAT, 0600), LOCK_EX | LOCK_NB) == 0;
+}
 
 /// As a framework's compiler processes do, it holds every descriptor that it inherits.
 void start_child(const char* pid_file) {
@@ -167,9 +177,10 @@ int main() {
   using namespace dnnsweep;
   const rlimit no_core_files{};
   setrlimit(RLIMIT_CORE, &no_core_files);
+  const char* card = std::getenv("FAKE_CARD");
+  FakeWorker worker(card != nullptr && !lock_card(card));
   if (const char* pid_file = std::getenv("FAKE_CHILD")) start_child(pid_file);
   Channel channel(protocol_descriptor);
-  FakeWorker worker;
   while (const auto line = channel.receive()) {
     const Json request = Json::parse(*line);
     Json reply;
