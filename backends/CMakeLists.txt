@@ -13,6 +13,16 @@ dnnsweep_library(lowering
   SOURCES lowering/fold.cpp lowering/lowering.cpp lowering/memory_plan.cpp lowering/program.cpp
   LINKS dnnsweep::graph)
 
-add_subdirectory(onednn)
+option(DNNSWEEP_ONEDNN "Build the oneDNN backend on x86-64 if oneDNN is found" ON)
+if(DNNSWEEP_ONEDNN)
+  find_package(dnnl 3.6 CONFIG QUIET)
+  if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    message(STATUS "The onednn backend is left out: it is written for x86-64")
+  elseif(NOT dnnl_FOUND)
+    message(STATUS "The onednn backend is left out: oneDNN 3.6 or newer was not found")
+  else()
+    add_subdirectory(onednn)
+  endif()
+endif()
 add_subdirectory(cudnn)
 add_subdirectory(python)

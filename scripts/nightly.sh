@@ -69,6 +69,7 @@ rm -f "$folder/latest.md" "$folder/latest.xml" # an old verdict must not be mist
 night=$folder/nights/$(date --utc +%Y%m%d-%H%M%S.%3N)
 
 loader=/lib64/ld-linux-x86-64.so.2
+[[ $HOSTTYPE != aarch64 ]] || loader=/lib/ld-linux-aarch64.so.1
 # The C library and NVIDIA's driver must match the running system, so they are not kept.
 system_libraries='^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-.*)\.so.*)$'
 

@@ -68,6 +68,11 @@ Platform print_backend(const BackendProgram& program, const std::string& device)
   return platform;
 }
 
+std::string_view what_building_needs(std::string_view backend) {
+  if (backend == "onednn") return "; building it needs an x86-64 processor and oneDNN";
+  return backend == "cudnn" ? "; building it needs a CUDA toolkit with cuDNN 9" : "";
+}
+
 /// Gives those that are installed.
 std::vector<Platform> print_all_backends(const std::string& device) {
   const std::vector<std::string> installed = installed_backends();
@@ -76,9 +81,8 @@ std::vector<Platform> print_all_backends(const std::string& device) {
     if (std::ranges::count(installed, name) != 0) {
       platforms.push_back(print_backend(find_backend(name), device));
     } else {
-      print_entry(name,
-                  fmt::format("cannot run: dnnsweep-backend-{} is not installed{}", name,
-                              name == "cudnn" ? "; building it needs a CUDA toolkit with cuDNN 9" : ""));
+      print_entry(name, fmt::format("cannot run: dnnsweep-backend-{} is not installed{}", name,
+                                    what_building_needs(name)));
     }
   }
   return platforms;

@@ -16,6 +16,7 @@
 #include "tests/backends/op_table.hpp"
 #include "tests/backends/subject.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -290,9 +291,12 @@ class Ops : public ::testing::TestWithParam<Target> {
     const Observation seen = observe(subject, graph);
     expect_consistent(graph, seen);
     if (precision == Precision::fp32) expect_as_reference(graph, seen);
-    if (precision == Precision::fp32 && backend == "onednn") return;
-    expect_as_baseline(graph, seen, observe(onednn, entry.graph(mode, Precision::fp32)));
+    if (precision == Precision::fp32 && (backend == "onednn" || !onednn.built())) return;
+    expect_as_baseline(graph, seen, observe(baseline(), entry.graph(mode, Precision::fp32)));
   }
+
+  /// Without oneDNN, the baseline is the subject's own fp32, which is checked against the reference.
+  Subject& baseline() { return onednn.built() ? onednn : subject; }
 
   Subject subject{GetParam().backend};
   Subject onednn{"onednn"};
@@ -306,7 +310,7 @@ TEST_P(Ops, Agree) {
       !subject.built() || backend.starts_with("cudnn") || backend == "torch" || backend == "jax";
   if (optional && !subject.unavailable().empty()) GTEST_SKIP() << subject.unavailable();
   ASSERT_EQ(subject.unavailable(), "");
-  ASSERT_EQ(onednn.unavailable(), "");
+  ASSERT_EQ(baseline().unavailable(), "");
   for (const Entry& entry : op_table()) {
     for (const Mode mode : entry.modes) {
       attempt(fmt::format("{} {}", entry.name, name_of(mode)), [&] { check_entry(entry, mode); });
@@ -354,6 +358,7 @@ INSTANTIATE_TEST_SUITE_P(SlowJax, Ops, targets({"jax"}, {fp32, tf32, bf16, fp16}
 class Tiling : public ::testing::TestWithParam<Target> {};
 
 TEST_P(Tiling, ChangesNoResult) {
+  SKIP_WITHOUT_ONEDNN();
   Subject subject(GetParam().backend);
   Subject serial("onednn_serial");
   std::set<std::string> ways;
@@ -402,6 +407,7 @@ TEST(Avx2, RowsThatConflictInTheCacheGoToOneThreadedSgemm) {
 }
 
 TEST(TilingTable, SlowOneThreadAgreesWithTheReference) {
+  SKIP_WITHOUT_ONEDNN();
   Subject serial("onednn_serial");
   for (const Entry& entry : tiling_table()) {
     SCOPED_TRACE(entry.name);

@@ -1,3 +1,7 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  return()
+endif()
+
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_executable(fma-loop fma_loop.cpp)

@@ -3,6 +3,7 @@
 
 #include "suite/results/columns.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -97,6 +98,7 @@ TEST_F(Submit, TheMergeJobFollowsTheArrayToItsCluster) {
 }
 
 TEST_F(Submit, PassesOnALibraryAsItWasNamed) {
+  SKIP_WITHOUT_ONEDNN();
   scratch.write("mine/libdnnl.so.3", "");
   const Outcome printed =
       run("dnnsweep submit six.yaml --dry-run --backend a=mine/libdnnl.so.3 --backend b=mine");

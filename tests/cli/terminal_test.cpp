@@ -3,6 +3,7 @@
 
 #include "suite/io/screen.hpp"
 #include "tests/support/fake_sweep.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -79,6 +80,7 @@ TEST_F(Terminal, LongNotesBecomeWrappedFootnotes) {
 }
 
 TEST_F(Terminal, ProfileAndInfoFit) {
+  SKIP_WITHOUT_ONEDNN();
   const std::string profile = shown(
       "dnnsweep profile --backend onednn --case "
       "cnn/output=10/bottleneck/blocks=1/filters=4/image=32/batch=2");

@@ -1,5 +1,6 @@
 // A backend that computes something else cannot pass for a faster one.
 #include "tests/compare/command_fixture.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -12,6 +13,7 @@ using ::testing::Not;
 using Mismatch = CompareCommand;
 
 TEST_F(Mismatch, IsFoundInOneDnnWithoutSomeLayersOrWithoutTheBackwardPass) {
+  SKIP_WITHOUT_ONEDNN();
   const std::string sweep = "--set layers=6 --set nodes=32 --set batch=8 --set rounds=1 --backend onednn=" +
                             shell_word(source_dir() / "tests/compare/wrong_worker.py");
   measure("sound.csv", "OMIT=nothing", sweep);

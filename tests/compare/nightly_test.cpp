@@ -1,5 +1,6 @@
 // scripts/nightly.sh.
 #include "tests/compare/command_fixture.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -102,6 +103,7 @@ TEST_F(Nightly, KeepsAPreloadedLibrary) {
 }
 
 TEST_F(Nightly, KeepsAMaintainersOwnBuildOfOneDnn) {
+  SKIP_WITHOUT_ONEDNN();
   expect(0, R"sh(mkdir -p own/src && cp "$(ldd "$(command -v dnnsweep-backend-onednn)" |
                  sed -n 's/.*libdnnl.so.3 => \(.*\) (0x.*/\1/p')" own/src/ && echo mine >>own/src/libdnnl.so.3)sh");
   expect(0, "sed -i 's/repeats: 1/rounds: 1, repeats: 1/' sweep.yaml");

@@ -1,4 +1,5 @@
 // The whole path, with the real oneDNN worker.
+#include "tests/support/onednn.hpp"
 #include "tests/support/fake_sweep.hpp"
 
 namespace dnnsweep::testing {
@@ -23,6 +24,7 @@ sweeps:
 };
 
 TEST_F(RealSweep, ACasesFingerprintDependsOnNeitherTheSweepNorTheEnvironment) {
+  SKIP_WITHOUT_ONEDNN();
   const Outcome outcome = run();
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const std::vector<Row> together = rows();
@@ -47,6 +49,7 @@ TEST_F(RealSweep, ACasesFingerprintDependsOnNeitherTheSweepNorTheEnvironment) {
 }
 
 TEST_F(RealSweep, ACaseThatCannotFitIsARowAndVariablesAreRecorded) {
+  SKIP_WITHOUT_ONEDNN();
   const Outcome outcome =
       run("--case fc/layers=1/nodes=4/input=3/output=2/batch=1 --case "
           "fc/layers=128/nodes=200000/input=3/output=2/batch=2",

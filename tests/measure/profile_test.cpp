@@ -7,6 +7,7 @@
 #include "suite/measure/operations.hpp"
 #include "suite/results/profile_file.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -69,6 +70,7 @@ TEST(ProfileFile, ABadLineIsNamed) {
 }
 
 TEST(ProfileCommand, AccountsForAllTheWorkOfARealStep) {
+  SKIP_WITHOUT_ONEDNN();
   const Scratch folder;
   const Outcome outcome = folder.run(
       fmt::format("dnnsweep profile --backend onednn --threads 1 --set rounds=1 -o p.csv --case {} "

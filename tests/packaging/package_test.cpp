@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "tests/support/command.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -73,6 +74,7 @@ void expect_nightly_gate(const Scratch& scratch) {
 }
 
 TEST(SlowPackage, RunsWhereverItIsUnpacked) {
+  SKIP_WITHOUT_ONEDNN();
   const Scratch scratch;
   const Outcome packed = scratch.run(
       fmt::format("{} --config {} -B \"$PWD\" && tar -xf dnnsweep-*.tar.gz && mv dnnsweep-*/ 'moved here'",

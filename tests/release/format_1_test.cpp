@@ -5,6 +5,7 @@
 #include "suite/io/csv_table.hpp"
 #include "suite/results/columns.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -107,6 +108,7 @@ TEST_F(Format1, AUsersColumnsWithTheNewNamesAreKept) {
 }
 
 TEST_F(Format1, ResultsCompareWithNewRowsAndAreReported) {
+  SKIP_WITHOUT_ONEDNN();
   succeed("dnnsweep run sweep.yaml --backend onednn -o new.csv --set rounds=1");
   succeed("dnnsweep compare onednn.csv new.csv -o verdicts.csv");
   EXPECT_THAT(column("verdicts.csv", "verdict"), AllOf(SizeIs(4), Each(Not("mismatch"))));

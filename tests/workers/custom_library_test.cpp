@@ -1,6 +1,7 @@
 // Running the oneDNN worker on another build of its library.
 #include "suite/workers/platform.hpp"
 #include "tests/support/fake_sweep.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -11,7 +12,8 @@ const std::string any_link_order = "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_
 /// mine/lib holds a copy of the library that the worker loads by default.
 class CustomLibrary : public FakeSweep {
  protected:
-  CustomLibrary() {
+  void SetUp() override {
+    SKIP_WITHOUT_ONEDNN();
     const Platform usual = probe({"onednn", build_dir() / "bin/dnnsweep-backend-onednn"}, {}, Seconds(60));
     library = usual.description.library_path;
   }

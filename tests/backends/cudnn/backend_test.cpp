@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "tests/backends/cudnn/golden_cases.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -42,6 +43,7 @@ INSTANTIATE_TEST_SUITE_P(Mock, GoldenCases, ::testing::ValuesIn(every_precision)
                          [](const auto& test) { return std::string(name_of(test.param)); });
 
 void expect_as_onednn(const std::string& model, std::initializer_list<Precision> precisions) {
+  SKIP_WITHOUT_ONEDNN();
   Worker worker = start_mock();
   for (const char* mode : {"/train/sgd/learning_rate=1e-05", "/infer"}) {
     const Golden right = from_onednn(model + mode);

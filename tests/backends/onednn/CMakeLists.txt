@@ -1,3 +1,7 @@
+if(NOT TARGET dnnsweep-backend-onednn)
+  return()
+endif()
+
 dnnsweep_test(onednn SOURCES onednn_test.cpp describe_test.cpp LINKS known_refusals dnnsweep::workers dnnsweep::worker
   NEEDS dnnsweep dnnsweep-backend-onednn)
 target_compile_options(onednn_test PRIVATE -Wno-unknown-pragmas)  # OpenMP's, in the loops' header

@@ -14,6 +14,7 @@
 #include "suite/io/csv_table.hpp"
 #include "suite/measure/golden.hpp"
 #include "tests/backends/python/frameworks.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -38,6 +39,7 @@ class Framework : public ::testing::TestWithParam<std::string> {
 
   /// Within the tolerances of a golden case.
   static void expect_as_onednn(const std::vector<std::string>& ids) {
+    SKIP_WITHOUT_ONEDNN();
     Worker framework = start(GetParam());
     for (const std::string& id : ids) {
       SCOPED_TRACE(id);
