@@ -2,6 +2,8 @@
 # With them there are CMake's CUDA:: targets, CUDNN::cudnn, and dnnsweep::cuda_headers for code that links neither.
 
 option(DNNSWEEP_CUDNN "Build the cuDNN backend if a CUDA toolkit with cuDNN 9 is found" ON)
+set(DNNSWEEP_GPUS auto CACHE STRING
+  "Compile for: auto (the cards seen, else all from sm_75), all, or quick (the cards seen, else sm_90)")
 set(DNNSWEEP_HAS_CUDNN OFF)
 if(NOT DNNSWEEP_CUDNN)
   return()
@@ -49,10 +51,14 @@ if(NOT CMAKE_CUDA_HOST_COMPILER)
   without_cudnn("${nvcc} compiles C++20 with no compiler here; scripts/setup.sh --cuda installs one that does")
 endif()
 
-# Code for an H100, and PTX that the driver compiles for any other card from sm_75 on.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "The GPUs that kernels are compiled for")
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}")
 endif()
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  include(CudaArchitectures)
+  choose_cuda_architectures(CMAKE_CUDA_ARCHITECTURES "${nvcc}" "${DNNSWEEP_GPUS}")
+endif()
+message(STATUS "The cudnn backend is compiled for ${CMAKE_CUDA_ARCHITECTURES}")
 set(CMAKE_CUDA_COMPILER "${nvcc}" CACHE FILEPATH "nvcc")
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_STANDARD_REQUIRED ON)

@@ -1,5 +1,5 @@
 # The CUDA toolkit and cuDNN. scripts/setup.sh installs them under build/cuda on a machine that has an NVIDIA driver
-# but no toolkit, in the newest of CUDA 12 and 13 that the driver can run.
+# but no toolkit or an old cuDNN, in the newest of CUDA 12 and 13 that the driver can run.
 channels: [conda-forge, nodefaults]
 dependencies:
   - cuda-version>=12.6,<13.1
@@ -7,6 +7,6 @@ dependencies:
   - cuda-cudart-dev
   - cuda-nvrtc  # cuDNN compiles some engines at run time
   - libcublas-dev
-  - cudnn=9
+  - cudnn=9  # the newest for that CUDA. Recurrent layers in bf16 need 9.13
   - gxx=14
   - sysroot_linux-64=2.28

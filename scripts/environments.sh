@@ -30,7 +30,14 @@ create() {
   fi
 }
 
-packages_in() { sed -nE 's/^ +- +([^ #]+).*/\1/p' "$1"; }
+# packages_in FILE [PACKAGE]...: the file's packages, then the others. The files are written for x86-64. Arm has its
+# own sysroot, and no oneDNN backend.
+packages_in() {
+  local adapt=''
+  [[ $(uname -m) != aarch64 ]] || adapt='/- onednn/d; s/_linux-64/_linux-aarch64/;'
+  sed -nE "$adapt"'s/^ +- +([^ #]+).*/\1/p' "$1"
+  (($# == 1)) || printf '%s\n' "${@:2}"
+}
 
 # Where build/NAME really is. Conda's compilers write their own path into their options unquoted, so for a
 # checkout with spaces or the like in its path, build/NAME is a link into the user's cache.
@@ -44,25 +51,25 @@ home_of() {
 }
 
 # An environment contains its own path, so it is reinstalled when the checkout moves or its package list changes.
-recipe() { printf '%s\n' "$root" && packages_in "$1"; }
-is_current() { [[ -f $build/$1/recipe.txt && $(<"$build/$1/recipe.txt") == "$(recipe "$2")" ]]; }
+recipe() { printf '%s\n' "$root" && packages_in "$@"; }
+is_current() { [[ -f $build/$1/recipe.txt && $(<"$build/$1/recipe.txt") == "$(recipe "${@:2}")" ]]; }
 
-# ensure_environment NAME FILE [FINISH]: makes build/NAME from FILE unless it is current. FINISH is then called
-# with its folder; if that is interrupted, the next call starts again.
+# ensure_environment NAME FILE [FINISH [PACKAGE]...]: makes build/NAME from FILE and the other packages, unless it is
+# current. FINISH is then called with its folder; if that is interrupted, the next call starts again.
 ensure_environment() {
   local name=$1 file=$2 finish=${3:-true} folder packages
-  is_current "$name" "$file" && return
+  is_current "$name" "$file" "${@:4}" && return
   find_installer
   folder=$(home_of "$name") || exit
   if [[ -f $build/$name/recipe.txt && $(head -n 1 "$build/$name/recipe.txt") != "$root" ]]; then
     say "This checkout has moved, and build/$name cannot move with it."
   fi
   say "Installing ${file#"$root"/} into build/$name ..."
-  mapfile -t packages < <(packages_in "$file")
+  mapfile -t packages < <(packages_in "$file" "${@:4}")
   rm -rf "${build:?}/$name"
   mkdir -p "$build" "${folder%/*}"
   create "$folder" "${packages[@]}"
   [[ $folder == "$build/$name" ]] || ln -s "$folder" "$build/$name"
   "$finish" "$folder"
-  recipe "$file" >"$folder/recipe.txt"
+  recipe "$file" "${@:4}" >"$folder/recipe.txt"
 }

@@ -9,7 +9,8 @@ Installs the dependencies under build/, without root, and builds build/bin/dnnsw
 
 Usage: scripts/setup.sh [OPTION]...
   --frameworks       also install PyTorch and JAX for the CPU
-  --cuda             install the CUDA toolkit and cuDNN even if no NVIDIA driver is seen here
+  --cuda [VERSION]   install the CUDA toolkit and cuDNN even if no NVIDIA driver is seen here. To build for
+                     other nodes, give the CUDA version that nvidia-smi shows there, such as 12.4; it is kept
   --prefix DIR       then install the program, with its libraries, into DIR/bin
   --package          then make a tarball for other machines, in build/package
   --tests            also build the tests
@@ -18,11 +19,22 @@ Usage: scripts/setup.sh [OPTION]...
 EOF
 }
 
-frameworks=false cuda=false package=false prefix='' target=programs settings=()
+frameworks=false cuda=false cuda_major='' package=false prefix='' target=programs settings=()
+
+name_cuda() {
+  [[ $1 =~ ^(12|13)(\.[0-9]+)*$ ]] || { say "setup.sh: --cuda takes a version of CUDA 12 or 13, such as 12.4, not '$1'" && exit 2; }
+  cuda=true cuda_major=${BASH_REMATCH[1]}
+  settings=(-DDNNSWEEP_GPUS=all "${settings[@]}")  # a card in this node says nothing about the others
+}
+
 while (($#)); do
   case $1 in
     --frameworks) frameworks=true ;;
-    --cuda) cuda=true ;;
+    --cuda=*) name_cuda "${1#*=}" ;;
+    --cuda)
+      cuda=true
+      if [[ ${2:--} != -* ]]; then name_cuda "$2" && shift; fi
+      ;;
     --package) package=true ;;
     --prefix=?*) prefix=$(realpath -m -- "${1#*=}") ;;
     --prefix)
@@ -95,11 +107,33 @@ finish_toolchain() {
   rm -rf "$1/download"
 }
 
-has_driver() { [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.so.1 ]]; }
+has_driver() { [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.so.1 ]] || nvidia-smi -L &>/dev/null; }
 lacks_toolkit() {
   ! grep -qs dnnsweep-backend-cudnn "$build/build.ninja" && grep -qiE '^DNNSWEEP_CUDNN:.*=(ON|TRUE|1)$' "$build/CMakeCache.txt"
 }
-install_toolkit() { ensure_environment cuda "$root/environments/cuda.yml" reset_builds; }
+names_toolkit() {
+  [[ -n ${CUDNN_ROOT:-}${CUDAToolkit_ROOT:-} || ${settings[*]} =~ -D(CUDNN_|CUDAToolkit_ROOT|CMAKE_CUDA_COMPILER) ]]
+}
+# Whether the build has a cuDNN before 9.13, which has no recurrent layers in bf16.
+has_old_cudnn() {
+  local folder
+  folder=$(sed -n 's/^CUDNN_INCLUDE_DIR:[A-Z]*=//p' "$build/CMakeCache.txt")
+  grep -qsE '^#define +CUDNN_MINOR +([0-9]|1[0-2])$' "$folder/cudnn_version.h"
+}
+newer_cudnn_is_available() (
+  find_installer
+  mapfile -t packages < <(packages_in "$root/environments/cuda.yml" 'cudnn>=9.13')
+  create "$build/dry-run" --dry-run "${packages[@]}"
+) 2>/dev/null
+
+# A driver runs real code from any toolkit of its major version. The installer asks this machine's driver for that
+# version, unless the user has named one, now or earlier.
+install_toolkit() {
+  local recipe=$build/cuda/recipe.txt
+  [[ -n $cuda_major || ! -f $recipe ]] || cuda_major=$(sed -n 's/^cuda-version=//p' "$recipe")
+  [[ -z $cuda_major ]] || local -x CONDA_OVERRIDE_CUDA=$cuda_major
+  ensure_environment cuda "$root/environments/cuda.yml" reset_builds ${cuda_major:+"cuda-version=$cuda_major"}
+}
 
 # Prints nothing unless the command fails.
 quietly() {
@@ -134,7 +168,7 @@ compile() {
     die "the build failed"
 }
 
-[[ $(uname -sm) == 'Linux x86_64' ]] || die "this script is for Linux on x86-64. docs/install.md says how to build with CMake alone."
+[[ $(uname -sm) =~ ^Linux\ (x86_64|aarch64)$ ]] || die "this script is for Linux on x86-64 or 64-bit Arm."
 cd "$root"
 mkdir -p "$build" || die "cannot write to $root. Clone into a folder of your own."
 exec 9>"$build/setup.lock"
@@ -146,13 +180,20 @@ ensure_environment env "$root/environment.yml" finish_toolchain
 if $frameworks || [[ -e $build/frameworks/recipe.txt ]]; then
   ensure_environment frameworks "$root/environments/frameworks.yml"
 fi
-if [[ ! -f $build/CMakeCache.txt || ! -f $build/build.ninja ]] || ((${#settings[@]})); then configure; fi
+new_build=false
+[[ -f $build/CMakeCache.txt && -f $build/build.ninja ]] || new_build=true
+if $new_build || ((${#settings[@]})); then configure; fi
 if $cuda || [[ -e $build/cuda/recipe.txt ]]; then
   install_toolkit
 elif has_driver && lacks_toolkit; then
   (install_toolkit) || say "Continuing without the GPU backend. To stop trying, run scripts/setup.sh -DDNNSWEEP_CUDNN=OFF"
+elif $new_build && has_driver && has_old_cudnn && ! names_toolkit && newer_cudnn_is_available; then
+  (install_toolkit) || say "Continuing with this machine's cuDNN."
 fi
-[[ -f $build/CMakeCache.txt ]] || configure
+[[ -f $build/CMakeCache.txt ]] || { configure && new_build=true; }
+if $new_build && has_old_cudnn; then
+  say "This build's cuDNN is older than 9.13, so recurrent layers in bf16 will be unsupported. See docs/install.md."
+fi
 
 compile --preset default --target "$target"
 if [[ -n $prefix ]]; then

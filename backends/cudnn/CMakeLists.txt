@@ -19,4 +19,4 @@ dnnsweep_program(dnnsweep-backend-cudnn
   SOURCES main.cpp kernels/launch.cu
   LINKS dnnsweep::cudnn CUDNN::cudnn CUDA::cublasLt CUDA::cudart_static)
 target_compile_options(dnnsweep-backend-cudnn PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;$<$<BOOL:${DNNSWEEP_WERROR}>:--Werror=all-warnings>>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--threads=0;$<$<BOOL:${DNNSWEEP_WERROR}>:--Werror=all-warnings>>")
