@@ -10,7 +10,7 @@ Copy the folder there and run `sh gpu-bundle/run.sh`. See docs/gpu-testing.md.
 
 Usage: scripts/experiments/gpu-bundle.sh [--no-build] [FOLDER]
   FOLDER       where the bundle goes (default: build/gpu-bundle)
-  --no-build   pack what is built already
+  --no-build   pack what is built already. Otherwise the kernels are first built for every GPU
 END
 }
 
@@ -29,10 +29,12 @@ for argument in "$@"; do
 done
 folder=$(realpath -m -- "${folder:-$build/gpu-bundle}")
 
-if $rebuild; then "$root/scripts/setup.sh" --tests; fi
+if $rebuild; then "$root/scripts/setup.sh" --tests -DDNNSWEEP_GPUS=all; fi
 [[ -x $build/bin/dnnsweep-backend-cudnn ]] ||
   die "the cuDNN backend is not built. scripts/setup.sh --cuda installs the toolkit that it needs."
 [[ -x $build/tests/bin/ops_test ]] || die "the op tests are not built. Run scripts/setup.sh --tests."
+grep -qE '(sm_90|-arch=all).*launch\.cu' "$build/compile_commands.json" ||
+  die "the build has no sm_90 code, which an H100 needs. Leave out --no-build, or add 90 to CMAKE_CUDA_ARCHITECTURES."
 PATH=$build/env/bin:$PATH
 
 tree=$(mktemp -d)
@@ -43,7 +45,7 @@ install "$build/tests/bin/ops_test" "$tree/bin"
 "${portable_install[@]}" -Dprograms="$build/tests/bin/ops_test" -Denvironment="$build/env" \
   -DCMAKE_OBJDUMP="$(sed -n 's/^CMAKE_OBJDUMP:FILEPATH=//p' "$build/CMakeCache.txt")" \
   -P "$root/cmake/InstallLibraries.cmake" >/dev/null
-cp "$root"/scripts/experiments/gpu_trial/{*.py,sweep.yaml} "$tree"
+cp "$root"/scripts/experiments/gpu_trial/*.py "$tree"
 
 mkdir -p "$folder"
 tar -czf "$folder/dnnsweep.tar.gz" -C "$tree" .

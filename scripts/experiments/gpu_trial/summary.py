@@ -1,57 +1,14 @@
-"""The table that a trial ends with, and its verdict. A target that was not measured is not met."""
+"""The tables that a trial ends with, and its verdict. They are made from the output folders alone."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from pathlib import Path
 
-Row = dict[str, str]  # of a results file
-Checks = dict[str, list[str]]  # for each group of checks, a verdict in each precision
+from checks import PRECISIONS
+from comparison import MET, MISSED, PEERS, Comparison, judge, mean_speedup
+from record import CPU_SWEEP, PASSED, STAGES, SWEEP, Row, State, join_profiles, join_rows, join_states
 
-PRECISIONS = "fp32", "tf32", "bf16", "fp16"
-PASSED = "passed"
-MIN_UTILISATION = 0.75
-
-
-@dataclass
-class Result:
-    """A case on our backend and on PyTorch."""
-
-    case: Row
-    ours: Row
-    peer: Row
-
-    def speedup(self) -> float | None:
-        both_ran = self.ours.get("status") == self.peer.get("status") == "ok"
-        if not both_ran or self.ours["device"] != self.peer["device"]:
-            return None
-        return float(self.peer["step_ms"]) / float(self.ours["step_ms"])
-
-    def utilisation(self) -> float | None:
-        return float(self.ours["utilisation"]) if self.ours.get("utilisation") else None
-
-    def losses_differ(self) -> bool:
-        if not (self.ours.get("loss") and self.peer.get("loss")):
-            return False
-        ours, peer = float(self.ours["loss"]), float(self.peer["loss"])
-        return not abs(ours - peer) <= (1e-4 if self.case["precision"] == "fp32" else 5e-2) * abs(peer)
-
-    def cells(self) -> list[str]:
-        speedup, utilisation = self.speedup(), self.utilisation()
-        other_device = self.ours and self.peer and self.ours["device"] != self.peer["device"]
-        notes = [
-            "LOSSES DIFFER" if self.losses_differ() else "",
-            "PyTorch ran on another device" if other_device else "",
-            self.ours.get("message", ""),
-        ]
-        return [
-            "{model} {mode} {precision}, batch {batch}".format_map(self.case),
-            *(_step_time(row) for row in (self.ours, self.peer)),
-            "" if speedup is None else f"{speedup:.2f}",
-            "" if utilisation is None else f"{utilisation:.1%}",
-            "; ".join(filter(None, notes))[:32],
-        ]
-
-
-def _step_time(row: Row) -> str:
-    return f"{float(row['step_ms']):.3f}" if row.get("status") == "ok" else row.get("status", "not run")
+_DEFAULTS_IN_IDS = {"train", "rmsprop", "learning_rate=0.001", "seed=42"}
+_NOTE_WIDTH = 40
 
 
 def _table(rows: list[list[str]], left: set[int]) -> str:
@@ -63,41 +20,92 @@ def _table(rows: list[list[str]], left: set[int]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in aligned)
 
 
-def _utilisation_target(results: list[Result]) -> list[str]:
-    dense = [each for each in results if (each.case["model"], each.case["precision"]) == ("fc", "bf16")]
-    largest = max(dense, key=lambda each: int(each.case["step_flops"]), default=None)
-    reached = largest.utilisation() if largest else None
-    target = f"large bf16 fc at {MIN_UTILISATION:.0%} of peak FLOP/s"
-    if reached is None:
-        return [target, "not measured", ""]
-    return [target, "met" if reached >= MIN_UTILISATION else "MISSED", f"{reached:.1%}"]
+def _checks_table(checks: dict[str, dict[str, str]]) -> str:
+    columns = dict.fromkeys([*PRECISIONS, *(column for verdicts in checks.values() for column in verdicts)])
+    rows = [[group, *(verdicts.get(column, "") for column in columns)] for group, verdicts in checks.items()]
+    return _table([["checks", *columns], *rows], {0})
 
 
-def _pytorch_target(results: list[Result]) -> list[str]:
-    speedups = [speedup for each in results if (speedup := each.speedup()) is not None]
-    slower = sum(speedup < 1 for speedup in speedups)
-    verdict = "MISSED" if slower else "met" if len(speedups) == len(results) else "not measured"
-    detail = f"{slower} slower; {len(speedups)} of {len(results)} compared"
-    return ["no case slower than eager PyTorch", verdict, detail]
+def _step_time(row: Row) -> str:
+    return f"{float(row['step_ms']):.3f}" if row.get("status") == "ok" else row.get("status", "not run")
 
 
-def summarise(backend: str, checks: Checks, cases: list[Row], rows: list[Row]) -> tuple[str, bool]:
-    """Returns the table, and whether every check passed and every target was met."""
-    measured = {(row["case"], row["backend"]): row for row in rows}
-    results = [
-        Result(case, *(measured.get((case["case"], each), {}) for each in (backend, "torch")))
-        for case in cases
+def _slowest_operation(profile: list[Row]) -> str:
+    shares: defaultdict[str, float] = defaultdict(float)
+    for row in profile:
+        shares[f"{row['op']} {row['direction']}".strip()] += float(row["share"] or 0)
+    slowest = max(shares, key=shares.__getitem__, default=None)
+    return "" if slowest is None else f"{slowest} {shares[slowest]:.0%}"
+
+
+def _times_table(
+    title: str, backend: str, comparisons: list[Comparison], profiles: dict[str, list[Row]]
+) -> str:
+    times = [f"{each} ms" for each in (backend, *PEERS)]
+    rows = [[title, *times, "speedup", "of peak", "most time in" if profiles else "", ""]]
+    for each in comparisons:
+        case, speedup, utilisation = each.case["case"], each.speedup(), each.utilisation()
+        rows.append(
+            [
+                "/".join(part for part in case.split("/") if part not in _DEFAULTS_IN_IDS),
+                *map(_step_time, (each.ours, *each.peers.values())),
+                "" if speedup is None else f"{'' if each.is_complete() else '<='}{speedup:.2f}",
+                "" if utilisation is None else f"{utilisation:.1%}",
+                _slowest_operation(profiles.get(case, [])),
+                "; ".join(each.notes())[:_NOTE_WIDTH],
+            ]
+        )
+    return _table(rows, {0, 6, 7})
+
+
+def _stages_table(state: State) -> str:
+    seconds = {stage: f"{time:.0f} s" for stage, time in state.seconds.items()}
+    rows = [[stage, seconds.get(stage, ""), state.stages.get(stage, "not run")] for stage in STAGES]
+    return _table([["stages", "", ""], *rows], {0, 2})
+
+
+def _compare(cases: dict[str, Row], backend: str, rows: dict[tuple[str, str], Row]) -> list[Comparison]:
+    return [
+        Comparison(case, rows.get((name, backend), {}), {peer: rows.get((name, peer), {}) for peer in PEERS})
+        for name, case in cases.items()
     ]
-    targets = [_utilisation_target(results), _pytorch_target(results)]
-    headings = ["sweep", f"{backend} ms", "torch ms", "speedup", "of peak FLOP/s", ""]
-    tables = [
-        _table([["checks", *PRECISIONS], *([name, *verdicts] for name, verdicts in checks.items())], {0}),
-        _table([headings, *(each.cells() for each in results)], {0, 5}),
-        _table([["targets on an H100", "", ""], *targets], {0, 1, 2}),
+
+
+def _device_notes(rows: list[Row]) -> list[str]:
+    devices = sorted({row["device"] for row in rows} - {""})
+    cards = {row["device_id"] for row in rows if not row["threads"]} - {""}
+    others = [device for device in devices if "H100" not in device]
+    return [
+        *([f"These targets are for an H100, and not for {', '.join(others)}."] if others else []),
+        *([f"The times are from {len(cards)} different cards."] if len(cards) > 1 else []),
     ]
+
+
+def summarise(folders: list[Path]) -> tuple[str, bool]:
+    """Returns the text, and whether the stages that were chosen passed and met their targets."""
+    state = join_states(folders)
+    rows = join_rows(folders, SWEEP)
+    comparisons = _compare(state.cases, state.backend, rows)
+    cpu_comparisons = _compare(state.cpu_cases, "onednn", join_rows(folders, CPU_SWEEP))
+    targets = judge(comparisons)
     good = (
-        all(verdict.endswith(PASSED) for verdicts in checks.values() for verdict in verdicts)
-        and not any(each.losses_differ() for each in results)
-        and all(verdict == "met" for _, verdict, _ in targets)
+        all(verdict == PASSED for verdict in state.stages.values())
+        and not any(each.results_differ() for each in comparisons + cpu_comparisons)
+        and not any(target.verdict == MISSED for target in targets)
+        and all(target.verdict == MET for target in targets if set(target.stages) <= set(state.stages))
     )
-    return "\n\n".join(tables) + "\n", good
+
+    parts = ["\n".join(dict.fromkeys(state.platforms))]
+    if state.checks:
+        parts.append(_checks_table(state.checks))
+    if "cpu" in state.stages:
+        table = _times_table("CPU yardstick", "onednn", cpu_comparisons, {})
+        parts.append(f"{table}\ngeometric mean of the speedups: {mean_speedup(cpu_comparisons)[1]}")
+    if set(state.stages) - {"checks", "cpu"}:
+        parts.append(_times_table("yardstick", state.backend, comparisons, join_profiles(folders)))
+    verdicts = [["targets on an H100", "", ""], *([each.name, each.verdict, each.detail] for each in targets)]
+    parts.append("\n".join([_table(verdicts, {0, 1, 2}), *_device_notes(list(rows.values()))]))
+    parts.append(_stages_table(state))
+    scope = "" if len(state.stages) == len(STAGES) else f", with {len(state.stages)} of {len(STAGES)} stages"
+    parts.append(f"{'PASSED' if good else 'NOT PASSED'}{scope}.")
+    return "\n\n".join(filter(None, parts)) + "\n", good

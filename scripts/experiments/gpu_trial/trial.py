@@ -1,27 +1,37 @@
-"""Runs the op tests, the golden cases and a short sweep beside eager PyTorch, and ends with one table."""
+"""Checks the GPU backend and compares it with PyTorch, in stages, and ends with a summary."""
 
 import argparse
 import csv
 import importlib.util
-import json
 import os
-import re
-import shlex
+import signal
 import subprocess
 import sys
-import tempfile
+import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from summary import PASSED, PRECISIONS, Checks, Row, summarise
+from commands import DNNSWEEP, Commands, Log, die_with_parent
+from record import (
+    FILES,
+    LOG,
+    PASSED,
+    STAGES,
+    SUMMARY,
+    UNFINISHED,
+    Record,
+    Row,
+    State,
+    join_states,
+    replace_file,
+)
+from stages import Stages
+from summary import summarise
 
-TREE = Path(__file__).resolve().parent
-DNNSWEEP = TREE / "bin" / "dnnsweep"
-CHECKS_SHARE = 0.45  # of the time; the sweep has the rest, with the device to itself
-FAMILIES = "fc,cnn,rnn,transformer"
-REAL_MODELS = "resnet50,densenet121,squeezenet,mobilenet,retinanet,transformer_base"
+STAGE_SECONDS = 525  # with unpacking and the summary, under 9 minutes
+PLAN_COLUMNS = "case", "model", "mode", "precision", "step_flops", "memory_bytes"
 
 
 def use_libraries_of_wheels() -> None:
@@ -32,130 +42,131 @@ def use_libraries_of_wheels() -> None:
     os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, [*folders, os.environ.get("LD_LIBRARY_PATH")]))
 
 
-def read_rows(path: Path) -> list[Row]:
-    if not path.exists():
-        return []
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+def plan(config: str) -> dict[str, Row]:
+    """Names the CPU backend, so that a card that hangs cannot stop the trial here."""
+    command = [str(DNNSWEEP), "plan", config, "--backend=onednn", "--quiet", "-o", "-"]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    if result.returncode != 0:
+        raise ValueError(f"{config} cannot be planned: {result.stderr.strip()}")
+    rows = csv.DictReader(result.stdout.splitlines())
+    return {row["case"]: {column: row[column] for column in PLAN_COLUMNS} for row in rows}
 
 
-class Trial:
-    def __init__(self, backend: str, folder: Path, seconds: float) -> None:
-        self.backend = backend
-        self.folder = folder
-        self.start = time.monotonic()
-        self.seconds = seconds
+@contextmanager
+def keeping_summary(folders: list[Path]) -> Iterator[None]:
+    """Rewrites the last folder's summary whenever there is a new result, as the trial may be killed."""
+    watched = [folders[-1] / name for name in FILES if name not in (LOG, SUMMARY)]
+    done = threading.Event()
 
-    def run(self, *command: str | Path, share: float = 1) -> tuple[int | None, str]:
-        """Returns the exit status and the output. The status is None once `share` of the time is over."""
-        words = [str(word) for word in command]
-        with tempfile.TemporaryFile("w+", errors="replace") as output:
-            try:
-                left = self.start + share * self.seconds - time.monotonic()
-                status = subprocess.run(words, stdout=output, stderr=output, timeout=left).returncode
-            except subprocess.TimeoutExpired:
-                status = None
-            output.seek(0)
-            text = output.read()
-        ending = "timed out" if status is None else f"exit status {status}"
-        with (self.folder / "log.txt").open("a", encoding="utf-8") as log:
-            log.write(f"$ {shlex.join(words)}\n{text}[{ending} at {self.elapsed():.0f} s]\n\n")
-        return status, text
+    def watch() -> None:
+        seen = None
+        while not done.is_set():
+            stamps = [(path.stat().st_mtime_ns, path.stat().st_size) for path in watched if path.exists()]
+            if stamps != seen:
+                seen = stamps
+                replace_file(folders[-1] / SUMMARY, summarise(folders)[0])
+            done.wait(0.2)
 
-    def elapsed(self) -> float:
-        return time.monotonic() - self.start
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
-    def describe(self, backend: str) -> tuple[bool, str]:
-        status, text = self.run(DNNSWEEP, "info", "--backend", backend, share=CHECKS_SHARE)
-        return status == 0, " ".join(text.split()) or f"{backend} did not answer"
 
-    def test_ops(self, precision: str) -> str:
-        with tempfile.NamedTemporaryFile("r") as report:
-            options = f"--gtest_filter=*/{self.backend}_{precision}", f"--gtest_output=json:{report.name}"
-            status, _ = self.run(TREE / "bin" / "ops_test", *options, share=CHECKS_SHARE)
-            text = report.read()
-        if not text:
-            return "TIMED OUT" if status is None else "CRASHED"
-        tests = [test for suite in json.loads(text)["testsuites"] for test in suite["testsuite"]]
-        if status != 0:
-            return f"{sum(len(test.get('failures', [])) for test in tests)} FAILED"
-        return PASSED if tests and all(test["result"] == "COMPLETED" for test in tests) else "skipped"
+def stage_names(text: str) -> list[str]:
+    if unknown := [name for name in text.split(",") if name not in STAGES]:
+        raise argparse.ArgumentTypeError(f"there is no stage '{unknown[0]}', only {', '.join(STAGES)}")
+    return text.split(",")
 
-    def check_golden(self, models: str, precision: str) -> str:
-        options = "--backend", self.backend, "--model", models, "--precision", precision
-        status, text = self.run(DNNSWEEP, "check", *options, share=CHECKS_SHARE)
-        counts = re.search(r"^(\d+) passed, (\d+) failed, (\d+) skipped$", text, re.MULTILINE)
-        if not counts:
-            return "TIMED OUT" if status is None else "CRASHED" if status < 0 else "not run"
-        passed, failed, skipped = map(int, counts.groups())
-        if failed or skipped:
-            return f"{failed} FAILED" if failed else f"{skipped} skipped"
-        return f"{passed} {PASSED}"
 
-    def check(self) -> Checks:
-        """Each check has its own processes, as an illegal memory access corrupts a CUDA context."""
-        groups: dict[str, Callable[[str], str]] = {
-            "op tests": self.test_ops,
-            "golden: families": lambda precision: self.check_golden(FAMILIES, precision),
-            "golden: real models": lambda precision: self.check_golden(REAL_MODELS, precision),
-        }
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            started = {name: pool.map(group, PRECISIONS) for name, group in groups.items()}
-            return {name: list(verdicts) for name, verdicts in started.items()}
-
-    def plan(self, config: Path) -> list[Row]:
-        with tempfile.TemporaryDirectory() as folder:
-            self.run(DNNSWEEP, "plan", config, "-o", Path(folder) / "plan.csv")
-            return read_rows(Path(folder) / "plan.csv")
-
-    def sweep(self, config: Path, backends: list[str]) -> list[Row]:
-        results = self.folder / "sweep.csv"
-        if self.backend in backends:
-            self.run(DNNSWEEP, "run", config, "-o", results, *(f"--backend={each}" for each in backends))
-        return read_rows(results)
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"must be an integer above 0, not '{text}'")
+    return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="run.sh", description=__doc__)
     add = parser.add_argument
     add("-o", "--output", type=Path, default="gpu-trial", metavar="FOLDER", help="default: %(default)s")
-    add("--seconds", type=int, default=450, help="the limit for the whole trial (default: %(default)s)")
+    add("--stage", type=stage_names, action="extend", metavar="NAMES", help=f"default: {','.join(STAGES)}")
+    add("--seconds", type=positive, help="the limit for the whole trial (default: 9 minutes for each stage)")
+    add("--jobs", type=positive, help="checks or compilations at a time (default: one for each CPU)")
     add("--backend", choices=["cudnn", "onednn"], default="cudnn", help="onednn is a dry run with no GPU")
-    add("--sweep", type=Path, default=TREE / "sweep.yaml", metavar="CONFIG", help="another sweep")
+    add("--sweep", default="gpu-yardstick", metavar="CONFIG", help="default: %(default)s")
+    add("--cpu-sweep", default="yardstick", metavar="CONFIG", help="of the stage cpu (default: %(default)s)")
+    add("--resume-from", type=Path, nargs="+", default=[], metavar="FOLDER", help="skip what passed in these")
+    add("--summary", type=Path, nargs="+", metavar="FOLDER", help="only print the joint summary of these")
     arguments = parser.parse_args()
-    if arguments.seconds <= 0:
-        parser.error("--seconds must be above 0")
-    if any((arguments.output / name).exists() for name in ("log.txt", "sweep.csv", "summary.txt")):
-        parser.error(f"{arguments.output} holds an earlier trial; name another folder with -o")
-    try:
-        arguments.output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        parser.error(f"cannot make {arguments.output}: {error.strerror}")
+    if arguments.summary and (arguments.stage or arguments.resume_from):
+        parser.error("--summary runs nothing, so it takes no --stage or --resume-from")
     return arguments
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    use_libraries_of_wheels()
-    os.environ["DNNSWEEP_TEST_BIN"] = str(TREE / "bin")
-    trial = Trial(arguments.backend, arguments.output, arguments.seconds)
-    cases = trial.plan(arguments.sweep)
-    if not cases:
-        print(f"{arguments.sweep} cannot be planned; see {trial.folder / 'log.txt'}", file=sys.stderr)
-        return 2
-    platforms = {backend: trial.describe(backend) for backend in (trial.backend, "torch")}
-    print("Op tests and golden cases ...", file=sys.stderr)
-    checks = trial.check()
-    print(f"The sweep, after {trial.elapsed():.0f} s ...", file=sys.stderr)
-    rows = trial.sweep(arguments.sweep, [backend for backend, (runs, _) in platforms.items() if runs])
+def choose_stages(arguments: argparse.Namespace) -> list[str]:
+    stages = [stage for stage in STAGES if stage in (arguments.stage or STAGES)]
+    if not arguments.resume_from:
+        return stages
+    earlier = join_states(arguments.resume_from)
+    if earlier.backend != arguments.backend:
+        raise ValueError(f"--resume-from names a trial of {earlier.backend}, not of {arguments.backend}")
+    return [stage for stage in stages if earlier.stages.get(stage) != PASSED]
 
-    table, good = summarise(trial.backend, checks, cases, rows)
-    verdict = (
-        f"{'PASSED' if good else 'NOT PASSED'} in {trial.elapsed():.0f} s. Details: {trial.folder}/log.txt"
-    )
-    text = "\n".join([*(description for _, description in platforms.values()), "", table, verdict])
-    (trial.folder / "summary.txt").write_text(text + "\n", encoding="utf-8")
-    print(text)
+
+def start_record(arguments: argparse.Namespace, stages: list[str]) -> Record:
+    """Bad input raises ValueError before anything is written."""
+    folder: Path = arguments.output
+    if any((folder / name).exists() for name in FILES):
+        raise ValueError(f"{folder} holds an earlier trial; name another folder with -o")
+    cases = plan(arguments.sweep) if set(stages) - {"checks", "cpu"} else {}
+    state = State(arguments.backend, cases, plan(arguments.cpu_sweep) if "cpu" in stages else {})
+    state.stages = dict.fromkeys(stages, UNFINISHED)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return Record(folder, state)
+    except OSError as error:
+        raise ValueError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def run_trial(arguments: argparse.Namespace) -> tuple[str, bool]:
+    start = time.monotonic()
+    use_libraries_of_wheels()
+    chosen = choose_stages(arguments)
+    record = start_record(arguments, chosen)
+    jobs = arguments.jobs or len(os.sched_getaffinity(0))
+    stages = Stages(record, arguments.sweep, arguments.cpu_sweep, arguments.resume_from, jobs)
+    folders = [*arguments.resume_from, record.folder]
+    log = Log(record.folder / LOG)
+    with keeping_summary(folders):
+        for stage in chosen:
+            begin = time.monotonic()
+            print(f"Stage {stage}, after {begin - start:.0f} s ...", file=sys.stderr)
+            if arguments.seconds:  # a stage that hangs must leave time for those after it
+                commands = Commands(log, start + arguments.seconds).share(1 if stage == chosen[-1] else 0.5)
+            else:
+                commands = Commands(log, begin + STAGE_SECONDS)
+            verdict = stages.run(stage, commands)
+            record.end_stage(stage, verdict, time.monotonic() - begin)
+    print(f"Details: {record.folder / LOG}", file=sys.stderr)
+    text, good = summarise(folders)
+    replace_file(record.folder / SUMMARY, text)
+    return text, good
+
+
+def main() -> int:
+    # The files are always current, so a signal may end the trial at once, and with it the commands.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    die_with_parent()
+    arguments = parse_arguments()
+    try:
+        text, good = summarise(arguments.summary) if arguments.summary else run_trial(arguments)
+    except ValueError as error:
+        print(f"run.sh: {error}", file=sys.stderr)
+        return 2
+    print(text, end="")
     return 0 if good else 1
 
 

@@ -3,108 +3,263 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/command.hpp"
+#include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ContainsRegex;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr const char* mock_dnnsweep = R"(#!/bin/sh
+/// A `run` that writes to a file copies its rows from rows.csv. Any other `run` is a compilation.
+constexpr const char* mock_dnnsweep = R"sh(#!/bin/sh
+compile() {
+  mkdir -p "$TORCHINDUCTOR_CACHE_DIR"
+  touch "$TORCHINDUCTOR_CACHE_DIR/kernel.py" "$TORCHINDUCTOR_CACHE_DIR/kernel.best_config"
+  echo start >>events.txt
+  while [ "$(grep -c start events.txt)" -lt "${TOGETHER:-0}" ]; do sleep 0.02; done
+  echo end >>events.txt
+  case $* in *"--case=$TOO_LARGE "*) echo out_of_memory && exit 1 ;; esac
+}
+measure() {
+  [ -z "$TORCHINDUCTOR_CACHE_DIR" ] || ls "$TORCHINDUCTOR_CACHE_DIR" >>events.txt
+  [ -e "$4" ] || head -n 1 rows.csv >"$4"
+  for id in large small; do
+    for backend in cudnn onednn torch torch-compile; do
+      case "$* " in *"--backend=$backend "*"--case=$id "*) ;; *) continue ;; esac
+      [ "$id,$backend" != "$HANGS" ] || { echo $$ >hung.pid && echo "loading $id" && exec sleep 60; }
+      grep "^$id,$backend," rows.csv >>"$4"
+    done
+  done
+}
+echo "$*" >>calls.txt
 case $1 in
-  info) echo "$3 is a mock with libraries in $LD_LIBRARY_PATH" ;;
-  plan) cp plan.csv "$4" ;;
-  run) cp rows.csv "$4" ;;
-  check) [ "$7" = "$WRONG" ] && echo '6 passed, 2 failed, 0 skipped' || echo '8 passed, 0 failed, 0 skipped' ;;
+  info) echo "$3 is a mock; ${CARD:-80.0} GB; libraries in $LD_LIBRARY_PATH" ;;
+  plan) [ "$2" != missing.yaml ] && cat plan.csv || { echo 'no such file' >&2 && exit 2; } ;;
+  run) if [ "$3" = -o ]; then measure "$@"; else compile "$@"; fi ;;
+  profile) cp operations.csv "$4" ;;
+  check) [ "$5,$7" = "$WRONG" ] && echo '6 passed, 2 failed, 0 skipped' || echo '8 passed, 0 failed, 0 skipped' ;;
 esac
-)";
+)sh";
 
 constexpr const char* mock_ops_test = R"(#!/bin/sh
+if [ "$1" = --gtest_list_tests ]; then
+  echo 'Gpu/Ops.'
+  for precision in fp32 tf32 bf16 fp16; do echo "  Agree/cudnn_$precision  # GetParam() = cudnn_$precision"; done
+  printf 'GpuVariants/Ops.\n  Agree/cudnn_padded_bf16\n'
+  exit
+fi
 [ "${1##*_}" = "$HANGS" ] && exec sleep 60
 [ "${1##*_}" = "$CRASHES" ] && kill -KILL $$
 [ "${1##*_}" = "$SKIPS" ] && result=SKIPPED || result=COMPLETED
 echo '{"testsuites": [{"testsuite": [{"result": "'$result'"}]}]}' >"${2#*json:}"
 )";
 
+struct MockRow {
+  std::string id;
+  std::string backend;
+  double step_ms = 1;
+  std::string status = "ok";
+  std::string device = "H100";
+  double peak = 100;  // every row reaches 90
+  double loss = 7;
+  std::string checksum = "3 4";
+  std::string message = {};
+};
+
 class GpuTrial : public ::testing::Test {
  protected:
   void SetUp() override {
     if (scratch.run("python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
       GTEST_SKIP() << "there is no python3 of 3.10 or later";
-  }
-
-  /// `rows` are the results of the mock sweep, whose cases are `large` and `small`.
-  Outcome trial(const std::string& rows, const std::string& variables = "", int seconds = 100) {
-    scratch.run("mkdir -p bin nvidia/cudnn/lib; rm -rf gpu-trial");
     scratch.write("bin/dnnsweep", mock_dnnsweep);
     scratch.write("bin/ops_test", mock_ops_test);
-    scratch.write(
-        "plan.csv",
-        "case,model,mode,precision,batch,step_flops\nsmall,fc,train,bf16,1,9\nlarge,fc,train,bf16,512,100\n");
-    scratch.write("rows.csv", "case,backend,device,status,step_ms,utilisation,loss\n" + rows);
-    return scratch.run(fmt::format("chmod +x bin/*; cp {}/*.py .; {} python3 trial.py --seconds {}",
-                                   shell_word(source_dir() / "scripts/experiments/gpu_trial"), variables,
-                                   seconds));
+    scratch.write("plan.csv",
+                  "case,model,mode,precision,step_flops,memory_bytes\n"
+                  "large,fc,train,bf16,100,2000000000\nsmall,fc,train,bf16,9,1000\n");
+    scratch.write("operations.csv",
+                  "case,op,direction,share\nlarge,dense,forward,0.4\nlarge,dense,backward,0.3\n"
+                  "large,dense,backward,0.3\nsmall,,update,1\n");
+    scratch.run(fmt::format("mkdir -p nvidia/cudnn/lib; chmod +x bin/*; cp {}/*.py .",
+                            shell_word(source_dir() / "scripts/experiments/gpu_trial")));
   }
 
-  const std::string large = "large,cudnn,mock,ok,2,0.8,7\nlarge,torch,mock,ok,3,0.5,7\n";
-  const std::string small = "small,cudnn,mock,ok,1,0.01,7\n";
-  const std::string all_good = large + small + "small,torch,mock,ok,4,0.01,7\n";
+  /// The command that runs the trial, whose sweeps give `rows`.
+  std::string command(const std::string& options, const std::string& variables = "") {
+    std::string text =
+        "case,backend,step_ms,status,device,peak_gflops_per_s,loss,checksum,message,gflops_per_s,threads,"
+        "device_id\n";
+    for (const MockRow& row : rows) {
+      text += fmt::format("{},{},{},{},{},{},{},{},{},90,16,\n", row.id, row.backend, row.step_ms, row.status,
+                          row.device, row.status == "ok" ? fmt::to_string(row.peak) : "", row.loss,
+                          row.checksum, row.message);
+    }
+    scratch.write("rows.csv", text);
+    return fmt::format("XDG_CACHE_HOME=cache {} python3 trial.py {}", variables, options);
+  }
+
+  Outcome trial(const std::string& options, const std::string& variables = "") {
+    return scratch.run("rm -rf gpu-trial calls.txt events.txt; " + command(options, variables));
+  }
+
+  MockRow& row(const std::string& id, const std::string& backend) {
+    return *std::ranges::find_if(
+        rows, [&](const MockRow& each) { return each.id == id && each.backend == backend; });
+  }
+
+  /// The speedups are 1.5, over compiled PyTorch, and 2, over eager PyTorch.
+  std::vector<MockRow> rows{{"large", "cudnn", 2},  {"large", "torch-compile", 3}, {"large", "torch", 5},
+                            {"small", "cudnn", 1},  {"small", "torch-compile", 4}, {"small", "torch", 2},
+                            {"large", "onednn", 1}, {"small", "onednn", 1}};
   Scratch scratch;
 };
 
-TEST_F(GpuTrial, PassesWhenEveryCheckPassesAndEveryTargetIsMet) {
-  const Outcome outcome = trial(all_good, "LD_LIBRARY_PATH=/the/driver");
+TEST_F(GpuTrial, PassesWhenEveryStagePassesAndEveryTargetIsMet) {
+  const Outcome outcome = trial("", "LD_LIBRARY_PATH=/the/driver");
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
-  EXPECT_THAT(outcome.out, ContainsRegex("/nvidia/cudnn/lib:([^ ]*:)?/the/driver"));
-  EXPECT_THAT(outcome.out, ContainsRegex("batch 512 +2.000 +3.000 +1.50 +80.0%"));
-  EXPECT_THAT(outcome.out, ContainsRegex("peak FLOP/s +met +80.0%"));
+  for (const char* line :
+       {"/nvidia/cudnn/lib:([^ ]*:)?/the/driver", "Gpu/Ops.Agree/cudnn( +passed){4}",
+        "GpuVariants/Ops.Agree/cudnn_padded +passed", "onednn on all cores +8 passed",
+        "large +2.000 +3.000 +5.000 +1.50 +90.0% +dense backward 60%", "small +1.000 +4.000 +2.000 +2.00",
+        "best +met", "geometric mean +met +1.73", "peak FLOP/s +met +90.0%", "speedups: 2.45 over 2 of 2"}) {
+    EXPECT_THAT(outcome.out, ContainsRegex(line));
+  }
+  EXPECT_THAT(outcome.out, EndsWith("\nPASSED.\n"));
   EXPECT_EQ(scratch.read("gpu-trial/summary.txt"), outcome.out);
-  EXPECT_EQ(scratch.run("python3 trial.py").status, 2) << "an earlier trial must not be replaced";
+  EXPECT_EQ(scratch.run("LC_ALL=C ls gpu-trial").out,
+            "cpu.csv\nlog.txt\nprofile.csv\nsummary.txt\nsweep.csv\ntrial.json\n");
+  EXPECT_THAT(scratch.read("calls.txt"),
+              ContainsRegex("--model fc.*run gpu-yardstick [^\n]*=cudnn.*=torch-compile --device cuda.*"
+                            "=torch --device cuda.*profile gpu-yardstick.*"
+                            "run yardstick [^\n]*=onednn --backend=torch --device cpu.*--threads=16"));
 }
 
 TEST_F(GpuTrial, ContinuesAfterFailures) {
-  const Outcome outcome = trial(all_good, "CRASHES=fp32 SKIPS=tf32 WRONG=bf16");
+  const Outcome outcome = trial("--stage yardstick,checks", "CRASHES=fp32 SKIPS=tf32 WRONG=rnn,bf16");
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.out, ContainsRegex("op tests +CRASHED +skipped +passed +passed"));
-  EXPECT_THAT(outcome.out, ContainsRegex("families +8 passed +8 passed +2 FAILED +8 passed"));
-  EXPECT_THAT(outcome.out, ContainsRegex("PyTorch +met"));
-  EXPECT_EQ(trial(all_good, "SKIPS=fp16").status, 1);
+  EXPECT_THAT(outcome.out, ContainsRegex("cudnn +CRASHED +skipped +passed +passed"));
+  EXPECT_THAT(outcome.out, ContainsRegex("rnn +8 passed +8 passed +2 FAILED +8 passed"));
+  EXPECT_THAT(outcome.out, ContainsRegex("checks .* 3 of 45 checks did not pass\nyardstick .* passed"));
 }
 
-TEST_F(GpuTrial, TimesOutAHangAndStillSweeps) {
-  const Outcome outcome = trial(all_good, "HANGS=fp16", 6);
-  EXPECT_THAT(outcome.out, ContainsRegex("op tests.* TIMED OUT\n"));
-  EXPECT_THAT(outcome.out, ContainsRegex("PyTorch +met"));
+TEST_F(GpuTrial, TimesOutAHangAndRunsTheNextStage) {
+  const Outcome outcome = trial("--stage checks,yardstick --seconds 4", "HANGS=fp16");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, ContainsRegex("Agree/cudnn [^\n]* TIMED OUT\n"));
+  EXPECT_THAT(outcome.out, ContainsRegex("peak FLOP/s +met"));
+}
+
+TEST_F(GpuTrial, CompilesSideBySideAndDropsTheAutotunersChoicesBeforeTiming) {
+  EXPECT_EQ(trial("--stage torch-compile --jobs 2 --seconds 60", "TOGETHER=2").status, 0);
+  EXPECT_EQ(scratch.read("events.txt"), "start\nstart\nend\nend\nkernel.py\n");
+}
+
+TEST_F(GpuTrial, CompilesOnlyWhatFitsTheCardAndTimesAFailureLast) {
+  trial("--stage torch-compile --jobs 2", "CARD=6.00 TOO_LARGE=large");
+  EXPECT_EQ(scratch.read("events.txt"), "start\nend\nstart\nend\nstart\nend\nkernel.py\n");
+  EXPECT_THAT(scratch.read("calls.txt"), EndsWith("--case=small --case=large\n"));
+}
+
+TEST_F(GpuTrial, KeepsItsResultsAfterSigkillAndResumesFromThem) {
+  const Outcome killed =
+      scratch.run(command("--stage checks,yardstick,profile -o first", "HANGS=small,cudnn") + R"( &
+    for _ in $(seq 1000); do
+      grep -qs 'loading small' first/log.txt && grep -qs '^large  *2.000' first/summary.txt && break
+      sleep 0.02
+    done
+    kill -KILL $!
+    for _ in $(seq 1000); do
+      grep -qs '^State:.[^Z]' "/proc/$(cat hung.pid)/status" || exit 0
+      sleep 0.02
+    done
+    exit 1)");
+  EXPECT_EQ(killed.status, 0) << "the command outlived the trial";
+  EXPECT_THAT(scratch.read("first/log.txt"), HasSubstr("[cudnn] loading small"));
+  EXPECT_THAT(scratch.read("first/summary.txt"),
+              AllOf(ContainsRegex("large +2.000"), ContainsRegex("small +not run"),
+                    ContainsRegex("s +passed\nyardstick +unfinished"), HasSubstr("NOT PASSED")));
+
+  const Outcome resumed = trial("--stage checks,yardstick,profile --resume-from first");
+  EXPECT_EQ(resumed.status, 0) << resumed.out << resumed.err;
+  EXPECT_THAT(resumed.out, AllOf(ContainsRegex("large +2.000"), ContainsRegex("small +1.000")));
+  EXPECT_THAT(scratch.read("calls.txt"), Not(ContainsRegex("check|--resume[^\n]*large")));
+}
+
+TEST_F(GpuTrial, JoinsTheFoldersOfSeveralCommands) {
+  EXPECT_THAT(trial("--stage yardstick -o ours").out, EndsWith("\nPASSED, with 1 of 6 stages.\n"));
+  trial("--stage torch-compile --stage torch -o peers");
+  const Outcome joined = trial("--summary ours peers");
+  EXPECT_EQ(joined.status, 0) << joined.err;
+  EXPECT_THAT(joined.out, ContainsRegex("geometric mean +met +1.73"));
+  EXPECT_NE(scratch.run("ls -d gpu-trial || ls calls.txt").status, 0) << "it must run and write nothing";
+
+  row("small", "cudnn").step_ms = 3;
+  trial("--stage yardstick -o slower");
+  EXPECT_THAT(trial("--summary ours peers slower").out, ContainsRegex("best +MISSED"));
 }
 
 TEST_F(GpuTrial, MeetsNoTargetThatWasMissedOrNotMeasured) {
-  for (const auto& [rows, line] : std::vector<std::pair<std::string, const char*>>{
-           {large + small + "small,torch,mock,ok,0.99,0.01,7\n", "PyTorch +MISSED"},
-           {large + small, "PyTorch +not measured"},
-           {large + small + "small,torch,a CPU,ok,90,0.01,7\n", "PyTorch +not measured"},
-           {large + small + "small,torch,mock,ok,4,0.01,8\n", "LOSSES DIFFER"},
-           {small + "large,cudnn,mock,ok,2,0.74,7\n", "peak FLOP/s +MISSED"},
-           {small + "large,cudnn,mock,crashed,,,\n", "peak FLOP/s +not measured"}}) {
-    const Outcome outcome = trial(rows);
-    EXPECT_EQ(outcome.status, 1) << rows;
+  const std::vector<MockRow> good = rows;
+  for (const auto& [changed, line] : std::vector<std::pair<MockRow, const char*>>{
+           {{"small", "torch", 0.99}, "best +MISSED"},
+           {{"small", "torch", 1.1}, "best +met.*mean +MISSED +1.28"},
+           {{"small", "torch", 2, "failed"}, "<=4.00.*best +not measured.*mean +not measured"},
+           {{"small", "torch", 2, "ok", "H200"}, "another device.*best +not measured.*not for H200"},
+           {{.id = "small", .backend = "torch-compile", .step_ms = 4, .message = "no CUDA graph: why"},
+            "<=2.00.*best +not measured"},
+           {{.id = "small", .backend = "torch", .step_ms = 2, .loss = 8}, "RESULTS DIFFER"},
+           {{.id = "small", .backend = "torch", .step_ms = 2, .checksum = "4 -3"}, "RESULTS DIFFER"},
+           {{.id = "large", .backend = "torch", .step_ms = 5, .peak = 106}, "peak FLOP/s +MISSED +84.9%"},
+           {{"large", "cudnn", 2, "crashed"}, "peak FLOP/s +not measured"}}) {
+    rows = good;
+    row(changed.id, changed.backend) = changed;
+    const Outcome outcome = trial("--stage yardstick,torch-compile,torch");
+    EXPECT_EQ(outcome.status, 1) << line;
     EXPECT_THAT(outcome.out, ContainsRegex(line));
   }
 }
 
+TEST_F(GpuTrial, RefusesBadInputAndWritesNothing) {
+  trial("--stage profile --backend onednn -o earlier");
+  for (const auto& [options, message] : std::vector<std::pair<const char*, const char*>>{
+           {"--stage check", "there is no stage 'check', only checks,"},
+           {"--seconds 0", "must be an integer above 0"},
+           {"--sweep missing.yaml", "missing.yaml cannot be planned: no such file"},
+           {"-o earlier", "earlier holds an earlier trial"},
+           {"--resume-from earlier", "a trial of onednn, not of cudnn"},
+           {"--summary bin", "bin holds no trial"}}) {
+    const Outcome outcome = trial(options);
+    EXPECT_EQ(outcome.status, 2) << options;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+    EXPECT_FALSE(exists(scratch.path() / "gpu-trial")) << options;
+  }
+}
+
 TEST_F(GpuTrial, SlowBundleRunsFromAnyFolderAndPassesNothingWithoutAGpu) {
+  SKIP_WITHOUT_ONEDNN();
   const Outcome packed =
-      scratch.run(shell_word(source_dir() / "scripts/experiments/gpu-bundle.sh") + " --no-build 'a bundle'");
+      scratch.run(shell_word(source_dir() / "scripts/gpu-bundle.sh") + " --no-build 'a bundle'");
+  if (packed.err.find("no sm_90 code") != std::string::npos) GTEST_SKIP() << packed.err;
   ASSERT_EQ(packed.status, 0) << packed.err;
   const std::string files = scratch.run("tar -tzf 'a bundle/dnnsweep.tar.gz'").out;
   EXPECT_THAT(files, HasSubstr("bin/dnnsweep-backend-cudnn"));
   EXPECT_THAT(files, Not(ContainsRegex("cudnn-mock|libcu")));
 
-  const Outcome outcome = scratch.run("CUDA_VISIBLE_DEVICES=-1 sh 'a bundle/run.sh'");
+  const Outcome outcome = scratch.run(
+      "CUDA_VISIBLE_DEVICES=-1 sh 'a bundle/run.sh' --stage checks,yardstick,torch-compile,torch,profile");
   EXPECT_EQ(outcome.status, 1) << outcome.err;
-  EXPECT_THAT(outcome.out, ContainsRegex("op tests( +skipped){4}"));
-  EXPECT_THAT(outcome.out, Not(ContainsRegex("passed| met")));
+  EXPECT_THAT(outcome.out, ContainsRegex("Agree/cudnn( +skipped){4}"));
+  EXPECT_THAT(outcome.out, HasSubstr("0 of 21 compared"));
+  EXPECT_THAT(outcome.out, Not(ContainsRegex("passed| met ")));
+
+  scratch.write("tiny.yaml", "sweeps: [{model: fc, layers: 2, nodes: 8, input: 8, output: 4, batch: 2}]\n");
+  const Outcome dry =
+      scratch.run("sh 'a bundle/run.sh' --backend onednn --sweep tiny.yaml --stage yardstick,profile -o dry");
+  EXPECT_THAT(dry.out, ContainsRegex("\nyardstick +[0-9]+ s +passed.*\nprofile +[0-9]+ s +passed"))
+      << dry.err;
 }
 
 }  // namespace
