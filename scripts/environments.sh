@@ -30,11 +30,13 @@ create() {
   fi
 }
 
+is_arm() { [[ $(uname -m) == aarch64 ]]; }
+
 # packages_in FILE [PACKAGE]...: the file's packages, then the others. The files are written for x86-64. Arm has its
-# own sysroot, and no oneDNN backend.
+# own sysroot and no oneDNN backend, and scripts/setup.sh fetches inja for it.
 packages_in() {
   local adapt=''
-  [[ $(uname -m) != aarch64 ]] || adapt='/- onednn/d; s/_linux-64/_linux-aarch64/;'
+  if is_arm; then adapt='/- (onednn|inja)/d; s/_linux-64/_linux-aarch64/;'; fi
   sed -nE "$adapt"'s/^ +- +([^ #]+).*/\1/p' "$1"
   (($# == 1)) || printf '%s\n' "${@:2}"
 }

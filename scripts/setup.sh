@@ -84,6 +84,13 @@ fetch_plotly() {
   keep_licences "$1/download/plotly" "$1"
 }
 
+# inja is only headers, so Arm can use the package for x86-64, which is the one that conda-forge is known to have.
+fetch_inja() {
+  CONDA_SUBDIR=linux-64 create "$1/download/inja" --no-deps inja
+  cp -r "$1"/download/inja/{include,lib} "$1/"
+  keep_licences "$1/download/inja" "$1"
+}
+
 # A package's licence stays in the installer's cache, which may be cleaned before the program is packaged.
 keep_licences() {
   local record unpacked name
@@ -103,6 +110,7 @@ finish_toolchain() {
   reset_builds
   fetch_csv_parser "$1"
   fetch_plotly "$1"
+  if is_arm; then fetch_inja "$1"; fi
   keep_licences "$1" "$1"
   rm -rf "$1/download"
 }
