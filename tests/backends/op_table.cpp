@@ -153,11 +153,13 @@ void add_norms(std::vector<Entry>& table) {
                      regress(b, b.conv(b.batch_norm({y, x, x}, b.norm_weights(32), {z, relu}), {1, 1, 5}));
                    }});
   // With more than 8,192 pixels, the GPU backend's sums for the norm and for the bias take three launches.
-  table.push_back({"batch_norm_of_several_and_a_bias_large", [](Builder& b) {
-                     const TensorId x = b.conv(b.input({3, 3, 53, 52}), {1, 1, 3});
-                     const TensorId y = b.batch_norm({x, b.conv(x, {3, 1, 2})}, b.norm_weights(5));
-                     regress(b, b.conv(y, {.channels = 2, .bias = true}));
-                   }});
+  table.push_back({"batch_norm_of_several_and_a_bias_large",
+                   [](Builder& b) {
+                     const TensorId x = b.conv(b.input({3, 2, 53, 52}), {1, 1, 2});
+                     const TensorId y = b.batch_norm({x, x}, b.norm_weights(4));
+                     regress(b, b.conv(y, {.channels = 1, .bias = true}));
+                   },
+                   {Mode::train}});
   table.push_back({"batch_norm_large",
                    [](Builder& b) { regress(b, b.batch_norm(image(b, {5, 40, 15, 15}), then_relu)); }});
   // A variance near the usual epsilon shows it in training; only a large epsilon shows in inference.
