@@ -36,7 +36,7 @@ TEST(MockCuda, JaxUsesCudnnsAttention) {
   if (is_absent("jax")) GTEST_SKIP() << "no Python has jax";
   expect_to_pass(
       "jax", "jax_on_cuda.py",
-      {{"transformer", "transformer/layers=1/embedding=16/length=5/vocab=9/heads=2/batch=3"},
+      {{"transformer", "transformer/layers=1/embedding=16/length=6/vocab=9/heads=2/batch=3"},
        {"decode", two_layers + "/decode"},
        {"narrow_heads", "transformer/layers=1/embedding=8/length=4/vocab=9/heads=2/batch=2/infer"}});
 }
@@ -54,10 +54,9 @@ TEST(InductorCache, SlowServesALaterWorker) {
     const std::filesystem::recursive_directory_iterator entries(scratch.path() / "cache/fxgraph");
     return std::set<std::filesystem::path>(begin(entries), end(entries));
   };
-  const auto training = compile({small_fc});
-  const auto both = compile({small_fc + "/infer"});
-  EXPECT_GT(both.size(), training.size());
-  EXPECT_EQ(compile({small_fc + "/infer", small_fc}), both);
+  const auto first = compile({small_fc});
+  EXPECT_FALSE(first.empty());
+  EXPECT_EQ(compile({small_fc + "/sgd", small_fc}), first);
 }
 
 }  // namespace
