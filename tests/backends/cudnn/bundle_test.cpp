@@ -73,8 +73,11 @@ struct MockRow {
 class GpuTrial : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (scratch.run("python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
-      GTEST_SKIP() << "there is no python3 of 3.10 or later";
+    // The interpreter itself starts several times faster than a version manager's wrapper.
+    python =
+        scratch.run("python3 -c 'import sys; assert sys.version_info >= (3, 10); print(end=sys.executable)'")
+            .out;
+    if (python.empty()) GTEST_SKIP() << "there is no python3 of 3.10 or later";
     scratch.write("bin/dnnsweep", mock_dnnsweep);
     scratch.write("bin/ops_test", mock_ops_test);
     scratch.write("plan.csv",
@@ -98,7 +101,7 @@ class GpuTrial : public ::testing::Test {
                           row.checksum, row.message);
     }
     scratch.write("rows.csv", text);
-    return fmt::format("XDG_CACHE_HOME=cache {} python3 trial.py {}", variables, options);
+    return fmt::format("XDG_CACHE_HOME=cache {} {} trial.py {}", variables, shell_word(python), options);
   }
 
   Outcome trial(const std::string& options, const std::string& variables = "") {
@@ -115,6 +118,7 @@ class GpuTrial : public ::testing::Test {
                             {"small", "cudnn", 1},  {"small", "torch-compile", 4}, {"small", "torch", 2},
                             {"large", "onednn", 1}, {"small", "onednn", 1}};
   Scratch scratch;
+  std::string python;
 };
 
 TEST_F(GpuTrial, PassesWhenEveryStagePassesAndEveryTargetIsMet) {
