@@ -201,11 +201,11 @@ Backward lower(GpuLowering& gpu, const Conv& op, TensorId output) {
     if (gpu.uses(Variant::padded_channels)) return lower_in_blocks(gpu, op, output, Variant::padded_channels);
   }
   const Convolution convolution(gpu, op, output, input.shape, gpu.graph()[op.weight].shape);
-  const Buffer w = gpu.parameters().weights(op.weight);
-  convolution.emit_forward(gpu.value(op.input), w);
+  const Buffer x = gpu.value(op.input), w = gpu.parameters().weights(op.weight);
+  convolution.emit_forward(x, w);
 
   return [=, &gpu] {
-    const Buffer dy = emit_epilogue_backward(gpu, output, op.bias, op.activation), x = gpu.saved(op.input);
+    const Buffer dy = emit_epilogue_backward(gpu, output, op.bias, op.activation);
     const Destination dw = gpu.parameters().gradient(op.weight, gpu.type());
     const auto data_gradient = [&](Destination dx) { convolution.emit_into(dx, backward_data, {{}, w, dy}); };
     gpu.emit_gradients([&] { convolution.emit_into(dw, backward_filter, {x, {}, dy}); },

@@ -69,13 +69,6 @@ void GpuLowering::accumulate_gradient(TensorId id, const std::function<void(Dest
   add_gradient(id, term);
 }
 
-Buffer GpuLowering::saved(TensorId id) {
-  if (!dropped_.contains(id)) return value(id);
-  const Buffer again = allocate_like(id);
-  dropped_[id](again);
-  return again;
-}
-
 void GpuLowering::emit_plan(const Plan& plan, std::vector<Buffer> operands) {
   const Buffer workspace = allocate_workspace(plan.workspace_bytes);
   std::vector<Buffer> uses = operands;

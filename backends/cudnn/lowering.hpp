@@ -68,11 +68,6 @@ class GpuLowering : public Lowering {
   /// is one.
   void accumulate_gradient(TensorId id, const std::function<void(Destination)>& write);
 
-  /// Frees a node's output after the forward pass. `recompute` emits the steps that compute it again into a
-  /// buffer.
-  void drop(TensorId id, std::function<void(Buffer)> recompute) { dropped_[id] = std::move(recompute); }
-  /// A value of the forward pass, for a backward step.
-  Buffer saved(TensorId id);
   /// The means and variances of images that the steps emitted so far compute.
   std::map<TensorId, Buffer>& moments() { return moments_; }
 
@@ -165,7 +160,6 @@ class GpuLowering : public Lowering {
   Variants applicable_, used_;
   Parameters parameters_{*this};
   std::map<TensorId, Buffer> moments_;
-  std::map<TensorId, std::function<void(Buffer)>> dropped_;
   Buffer squared_gradients_;
   std::vector<Buffer> checksum_parts_;  // of doubles, one for each loss
   std::set<std::string> notes_;

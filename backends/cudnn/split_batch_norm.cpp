@@ -75,10 +75,7 @@ void emit_split_batch_norm(GpuLowering& gpu, const BatchNorm& op, Buffer factor,
 
 Backward lower_split_batch_norm(GpuLowering& gpu, const BatchNorm& op, TensorId output) {
   const Coefficients norm = emit_coefficients(gpu, op, output);
-  const auto normalise = [=, &gpu](Buffer y) { emit_split_batch_norm(gpu, op, norm.factor, norm.offset, y); };
-  normalise(gpu.value(output));
-  // Keeping every joined output would make a dense block's memory grow with the square of its depth.
-  gpu.drop(output, normalise);
+  emit_split_batch_norm(gpu, op, norm.factor, norm.offset, gpu.value(output));
   return [=, &gpu] { emit_backward(gpu, op, output, norm); };
 }
 

@@ -55,13 +55,6 @@ TEST(SplitBatchNorm, JoinsNothingAndTakesEachInputsMomentsOnce) {
   EXPECT_EQ(launches(inference, "split_batch_norm"), 5);
 }
 
-TEST(SplitBatchNorm, NeedsMemoryInProportionToTheDepth) {
-  const auto bytes_at = [](std::int64_t depth) {
-    return load(dense_block(Mode::train, depth), "split_batch_norm").memory_bytes.value();
-  };
-  EXPECT_LT(bytes_at(48), 5 * bytes_at(12));
-}
-
 TEST(MaxPoolIndices, ReplaceCudnnsMaxPoolsInTrainingOnly) {
   const auto loaded_in = [](Mode mode, std::int64_t window) {
     Builder b({mode});
