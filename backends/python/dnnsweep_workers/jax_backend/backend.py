@@ -52,7 +52,7 @@ class JaxBackend:
     """XLA itself flushes denormals on every thread that computes."""
 
     def __init__(self, placement: Placement) -> None:
-        # Other workers share the card, interleaved with this one.
+        # Preallocating would take most of the card from other programs, whatever the case needs.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         self._device = _find_device(placement.device)
         self._cpu = self._device.platform == "cpu"
