@@ -6,8 +6,8 @@ dnnsweep_precompile(test_headers HEADERS <gtest/gtest.h> <gmock/gmock.h> OPTIONS
 set(DNNSWEEP_DISCOVERY DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 # dnnsweep_test(NAME [SLOW_IN_CI] [SOURCES ...] [LINKS ...] [NEEDS programs...]) makes the test program NAME_test, by
-# default from its folder's *_test.cpp. Tests with Slow in their name or their suite's carry the label `slow` and run
-# only in `scripts/test.sh --full`. With SLOW_IN_CI they also run in CI, which starts them first.
+# default from its folder's *_test.cpp. Tests whose name or suite starts with Slow carry the label `slow` and
+# run only in `scripts/test.sh --full`. With SLOW_IN_CI they also run in CI, which starts them first.
 function(dnnsweep_test name)
   cmake_parse_arguments(arg "SLOW_IN_CI" "" "SOURCES;LINKS;NEEDS" ${ARGN})
   if(NOT arg_SOURCES)
@@ -25,6 +25,7 @@ function(dnnsweep_test name)
     add_dependencies(${name}_test ${arg_NEEDS})
   endif()
   set_property(GLOBAL APPEND PROPERTY DNNSWEEP_TESTS ${name})
+  set(slow_names "Slow*:*.Slow*")
   set(slow LABELS slow)
   if(arg_SLOW_IN_CI)
     set(slow LABELS slow-ci COST 1000)
@@ -32,10 +33,10 @@ function(dnnsweep_test name)
   set(discovery ${DNNSWEEP_DISCOVERY} TEST_PREFIX "${name}:")
   # These tests check only numerical results. Beside another test, spinning OpenMP threads make them three times slower.
   set(numerical "*Agree*:*Tiling*:Torch.CompilesA*:Torch.RunsTheSameModels*")
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "${numerical}-*Slow*"
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "${numerical}-${slow_names}"
     PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 600)
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "-*Slow*:${numerical}" PROPERTIES TIMEOUT 600)
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "*Slow*" PROPERTIES ${slow} TIMEOUT 3600)
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "-${slow_names}:${numerical}" PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "${slow_names}" PROPERTIES ${slow} TIMEOUT 3600)
 endfunction()
 
 # A library for the tests that finds the programs in `build_dir`.
