@@ -6,8 +6,18 @@
 namespace dnnsweep::cudnn {
 namespace {
 
-// Before this version the caller had to clear the sums of the backward pass.
-constexpr std::size_t least_version = 90600;
+/// cuDNN may offer an engine even where this is false, and then its results cannot be trusted.
+bool can_fuse(const Device& device, const AttentionTensors& values) {
+  const std::size_t version = cudnnGetVersion();
+  // Before 9.6 the caller had to clear the sums of the backward pass. NVIDIA's frontend refuses 9.10.0 and
+  // 9.10.1 for their bugs.
+  if (version < 90600 || version == 91000 || version == 91001) return false;
+  // Decoding can be wrong on a B200, so PyTorch avoids it too:
+  // https://github.com/pytorch/pytorch/issues/193893
+  if (version >= 91900 && device.properties.major == 10 && values.q.sizes.length == 1) return false;
+  // Heads must start on 16 bytes, and the engines are not made for a single key.
+  return values.q.sizes.width % pack_size == 0 && values.k.sizes.length > 1;
+}
 
 Layout layout_of(const Heads& heads) {
   const auto& [batch, count, length, width] = heads.sizes;
@@ -81,10 +91,7 @@ std::optional<Plan> plan_backward(GpuLowering& gpu, const AttentionTensors& valu
 
 std::optional<AttentionBackward> try_fused_attention(GpuLowering& gpu, const AttentionTensors& values,
                                                      bool causal) {
-  // Heads must start on 16 bytes, and the engines are not made for a single key.
-  if (values.q.sizes.width % pack_size != 0 || values.k.sizes.length == 1 ||
-      cudnnGetVersion() < least_version)
-    return {};
+  if (!can_fuse(gpu.device(), values)) return {};
   const bool training = gpu.settings().training();
   const std::optional<Plan> backward = training ? plan_backward(gpu, values, causal) : std::nullopt;
   if (training && !backward) return {};

@@ -116,6 +116,14 @@ TEST(Fallback, DoesWithoutPreferredEnginesOrTheirPlans) {
   }
 }
 
+TEST(Fallback, AvoidsFusedAttentionWhereItHasKnownBugs) {
+  for (const char* switches : {"cudnn-version=91000", "cudnn-version=91001"})
+    expect_fallback(switches, attention_case, bf16, "attention is not fused");
+  expect_fallback("sm_100,cudnn-version=91900", decoding_case, bf16, "attention is not fused");
+  Worker training = start_mock("sm_100,cudnn-version=91900");
+  EXPECT_THAT(judge_on(training, golden_like(attention_case), bf16).loaded.notes, IsEmpty());
+}
+
 TEST(Fallback, ReportsALackOfMemoryAndGoesOn) {
   Worker worker = start_mock("mebibytes=96");
   try {

@@ -51,7 +51,7 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   *properties = {};
   std::snprintf(properties->name, sizeof properties->name, "Simulated device (loops on the host, for tests)");
-  properties->major = 9;
+  properties->major = switches().sm_100 ? 10 : 9;
   for (int i = 0; i < 16; ++i) properties->uuid.bytes[i] = static_cast<char>(0x11 * i);
   properties->totalGlobalMem = switches().memory_bytes;
   return cudaSetDevice(device);

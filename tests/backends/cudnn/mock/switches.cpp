@@ -19,6 +19,7 @@ Switches parse(const char* text) {
                                                          {"no-persistent", &Switches::no_persistent},
                                                          {"wrong-persistent", &Switches::wrong_persistent},
                                                          {"no-kernel-image", &Switches::no_kernel_image},
+                                                         {"sm_100", &Switches::sm_100},
                                                          {"h100", &Switches::h100},
                                                          {"dry", &Switches::dry},
                                                          {"swap-transpose", &Switches::swap_transpose},

@@ -17,6 +17,7 @@ struct Switches {
   bool no_kernel_image = false;  // our own kernels were compiled for another card
   std::size_t memory_bytes = std::size_t{4} << 30;
   std::optional<std::size_t> cudnn_version = {};  // what cudnnGetVersion() returns, such as 91002
+  bool sm_100 = false;                            // the device reports that compute capability, and not 9.0
 
   // If set, a second engine or algorithm follows the first, and takes this many times as long.
   std::optional<double> second_cost = {};
