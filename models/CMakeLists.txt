@@ -4,6 +4,6 @@ dnnsweep_library(graph
 
 dnnsweep_library(models
   SOURCES buildable.cpp case.cpp family.cpp keys.cpp vision.cpp
-          fc.cpp cnn.cpp rnn.cpp transformer.cpp
+          fc.cpp cnn.cpp rnn.cpp transformer.cpp llama.cpp
           densenet121.cpp mobilenet.cpp resnet50.cpp retinanet.cpp squeezenet.cpp transformer_base.cpp
   LINKS dnnsweep::graph)

@@ -29,11 +29,17 @@ const Hyperparameter* Family::find(Key key) const {
 bool Family::constrains(Key key) const { return std::ranges::count(constraints, key, &Constraint::key) != 0; }
 
 std::span<const Family> families() {
-  static const std::vector<Family> all{fc_family(),         cnn_family(),
-                                       rnn_family(),        transformer_family(),
-                                       resnet50_family(),   densenet121_family(),
-                                       squeezenet_family(), mobilenet_family(),
-                                       retinanet_family(),  transformer_base_family()};
+  static const std::vector<Family> all{fc_family(),
+                                       cnn_family(),
+                                       rnn_family(),
+                                       transformer_family(),
+                                       llama_family(),
+                                       resnet50_family(),
+                                       densenet121_family(),
+                                       squeezenet_family(),
+                                       mobilenet_family(),
+                                       retinanet_family(),
+                                       transformer_base_family()};
   return all;
 }
 
@@ -70,7 +76,8 @@ Case with_defaults(Case spec) {
 Case complete(Case spec) {
   spec = with_defaults(spec);
   if (!family_of(spec).supports(spec.settings().mode))
-    throw ModelError(fmt::format("{} has no decode mode; only transformer has", spec.model()));
+    throw ModelError(fmt::format("{} has no {} mode; only transformer and llama have", spec.model(),
+                                 name_of(spec.settings().mode)));
   return spec;
 }
 

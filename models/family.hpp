@@ -38,13 +38,13 @@ struct Family {
   void (*build)(Builder& builder, const Case& spec);
   std::vector<Constraint> constraints = {};
   bool real_world = false;  // one published model, not a family to sweep
-  bool decodes = false;
+  bool decodes = false;     // it has the modes prefill and decode
 
   /// Null if the key is not one of this model's hyperparameters.
   const Hyperparameter* find(Key key) const;
   bool takes(Key key) const { return !is_hyperparameter(key) || find(key) != nullptr; }
   bool constrains(Key key) const;
-  bool supports(Mode mode) const { return mode != Mode::decode || decodes; }
+  bool supports(Mode mode) const { return decodes || (mode != Mode::prefill && mode != Mode::decode); }
 };
 
 std::span<const Family> families();
@@ -65,6 +65,7 @@ Family fc_family();
 Family cnn_family();
 Family rnn_family();
 Family transformer_family();
+Family llama_family();
 Family resnet50_family();
 Family densenet121_family();
 Family squeezenet_family();

@@ -84,6 +84,12 @@ enum class DefaultIn { every_id, full_id, no_id };
   KEY(length,        size(),                hyperparameter, named, every_id)   \
   KEY(vocab,         size(),                hyperparameter, named, every_id)   \
   KEY(heads,         size(),                hyperparameter, named, every_id)   \
+  KEY(kv_heads,      size(),                hyperparameter, named, every_id)   \
+  KEY(head_size,     size(),                hyperparameter, named, every_id)   \
+  KEY(feed_forward,  size(),                hyperparameter, named, every_id)   \
+  KEY(tied,          boolean(),             hyperparameter, named, no_id)      \
+  KEY(qkv_bias,      boolean(),             hyperparameter, named, no_id)      \
+  KEY(qk_norm,       boolean(),             hyperparameter, named, no_id)      \
   KEY(batch,         size(),                setting,        named, every_id)   \
   KEY(mode,          choice<Mode>(),        setting,        bare,  every_id)   \
   KEY(precision,     choice<Precision>(),   setting,        bare,  full_id)    \

@@ -37,6 +37,10 @@ double loss_scale(const Graph& graph) {
   return std::exp2(std::floor(std::log2(std::min(largest_logit_gradient / largest_weight, largest_scale))));
 }
 
+Fill positions_of(const Text& text, std::int64_t stream, std::int64_t first, std::int64_t end) {
+  return {.stream = stream, .classes = text.vocab, .first = first, .row_gap = text.length - (end - first)};
+}
+
 }  // namespace
 
 Graph Builder::finish() {
@@ -72,6 +76,20 @@ TensorId Builder::labels(Shape shape, std::int64_t classes) {
   return seeded("labels", Role::indices, std::move(shape), {.stream = 1, .classes = classes});
 }
 
+TensorId Builder::tokens_of(const Text& text, std::int64_t first, std::int64_t end) {
+  return seeded("tokens", Role::indices, {text.batch, end - first}, positions_of(text, 0, first, end));
+}
+
+TensorId Builder::labels_of(const Text& text, std::int64_t first, std::int64_t end) {
+  return seeded("labels", Role::indices, {text.batch, end - first}, positions_of(text, 1, first, end));
+}
+
+TensorId Builder::cache(Shape shape) {
+  const std::int64_t stream = next_stream_++;
+  return seeded(fmt::format("cache_{}", stream), Role::input, std::move(shape),
+                {.stream = stream, .scale = 1});
+}
+
 TensorId Builder::parameter(const std::string& kind, Shape shape, double scale, double offset) {
   const std::int64_t stream = next_stream_++;
   return seeded(fmt::format("{}_{}", kind, stream), Role::parameter, std::move(shape),
@@ -86,7 +104,11 @@ Weights Builder::weights(Shape shape, bool bias) {
 }
 
 Weights Builder::norm_weights(std::int64_t width, double typical_scale) {
-  return {parameter("scale", {width}, norm_spread, typical_scale), parameter("shift", {width}, norm_spread)};
+  return {norm_scale(width, typical_scale), parameter("shift", {width}, norm_spread)};
+}
+
+TensorId Builder::norm_scale(std::int64_t width, double typical) {
+  return parameter("scale", {width}, norm_spread, typical);
 }
 
 TensorId Builder::dense(TensorId x, std::int64_t width, Epilogue epilogue) {

@@ -29,6 +29,12 @@ struct ConvShape {
   bool padded = true;  // by kernel / 2
 };
 
+struct Text {
+  std::int64_t batch = 0;
+  std::int64_t length = 0;
+  std::int64_t vocab = 0;
+};
+
 class Builder {
  public:
   explicit Builder(const Settings& settings) { graph_.settings = settings; }
@@ -47,6 +53,12 @@ class Builder {
   TensorId input(Shape shape);
   TensorId tokens(Shape shape, std::int64_t vocab);
   TensorId labels(Shape shape, std::int64_t classes);
+  /// A decoder's tokens and labels are [batch, length]. These give the positions from `first` to before
+  /// `end`.
+  TensorId tokens_of(const Text& text, std::int64_t first, std::int64_t end);
+  TensorId labels_of(const Text& text, std::int64_t first, std::int64_t end);
+  /// Keys or values that a cache starts with. They take the next stream, as a parameter does.
+  TensorId cache(Shape shape);
 
   // Parameters.
   TensorId parameter(const std::string& kind, Shape shape, double scale, double offset = 0);
@@ -54,6 +66,7 @@ class Builder {
   /// Weights [out, ...] scaled by their fan-in, and optionally a bias [out].
   Weights weights(Shape shape, bool bias);
   Weights norm_weights(std::int64_t width, double typical_scale = 1);
+  TensorId norm_scale(std::int64_t width, double typical = 1);
 
   // Layers that make their own parameters.
   TensorId dense(TensorId x, std::int64_t width, Epilogue epilogue = {});

@@ -188,6 +188,70 @@ std::int64_t CachedAttention::reads(const Tensors& tensors) const {
   return sum({tensors[input].size(), multiply_adds(tensors)});  // each cached value takes one multiply-add
 }
 
+Shape RmsNorm::shape(const Tensors& tensors) const {
+  expect_shape(tensors[scale], {tensors[input].shape.back()});
+  return tensors[input].shape;
+}
+
+Shape SwiGlu::shape(const Tensors& tensors) const {
+  Shape out = tensors[input].shape;
+  if (out.back() % 2 != 0) throw ModelError(fmt::format("{} has an odd width", tensors[input].name));
+  out.back() /= 2;
+  return out;
+}
+
+Shape LastPosition::shape(const Tensors& tensors) const {
+  const Shape& in = shape_of_rank(tensors[input], 3);
+  return {in[0], 1, in[2]};
+}
+
+std::int64_t GroupedHeads::head_size(const Tensors& tensors) const {
+  if (kv_heads < 1 || heads < 1 || heads % kv_heads != 0)
+    throw ModelError(fmt::format("kv_heads ({}) must divide heads ({})", kv_heads, heads));
+  const std::int64_t width = shape_of_rank(tensors[input], 3)[2], count = heads + 2 * kv_heads;
+  if (width % count != 0)
+    throw ModelError(
+        fmt::format("{} has width {}, which is not {} heads", tensors[input].name, width, count));
+  return width / count;
+}
+
+Shape Rotary::shape(const Tensors& tensors) const {
+  const std::int64_t size = head_size(tensors);
+  if (size % 2 != 0) throw ModelError(fmt::format("head_size ({}) must be even", size));
+  if (query_scale.has_value() != key_scale.has_value()) throw ModelError("Q and K must both have a scale");
+  expect_shape(tensors, query_scale, {size});
+  expect_shape(tensors, key_scale, {size});
+  return tensors[input].shape;
+}
+
+Shape GroupedAttention::shape(const Tensors& tensors) const {
+  const std::int64_t size = head_size(tensors);
+  return {tensors[input].shape[0], tensors[input].shape[1], heads * size};
+}
+
+std::int64_t GroupedAttention::multiply_adds(const Tensors& tensors) const {
+  const Shape out = shape(tensors);
+  return product({element_count(out), out[1] + 1});
+}
+
+std::int64_t GroupedAttention::cache_size(const Tensors& tensors) const {
+  return writes_cache ? product({tensors[input].rows(), 2, kv_heads, head_size(tensors)}) : 0;
+}
+
+Shape GroupedCachedAttention::shape(const Tensors& tensors) const {
+  const std::int64_t size = head_size(tensors);
+  const Shape& in = tensors[input].shape;
+  expect_shape(tensors[input], {in[0], 1, in[2]});
+  if (keys.has_value() != values.has_value()) throw ModelError("a cache needs both keys and values");
+  for (const auto& part : {keys, values})
+    expect_shape(tensors, part, {in[0] * kv_heads, length(tensors) - 1, size});
+  return {in[0], 1, heads * size};
+}
+
+std::int64_t GroupedCachedAttention::multiply_adds(const Tensors& tensors) const {
+  return product({element_count(shape(tensors)), 2, length(tensors)});
+}
+
 Shape SoftmaxLoss::shape(const Tensors& tensors) const {
   const Shape& logits = tensors[input].shape;
   expect_shape(tensors[target], Shape(logits.begin(), logits.end() - 1));

@@ -96,6 +96,19 @@ struct LayerNorm {
   Shape shape(const Tensors& tensors) const;
 };
 
+/// input / sqrt(mean(input^2) + epsilon) * scale, over the last axis.
+struct RmsNorm {
+  static constexpr std::string_view name = "rms_norm";
+  TensorId input{};
+  TensorId scale{};
+  double epsilon = 1e-5;
+
+  static void fields(auto& op, auto&& visit) {
+    DNNSWEEP_FIELD(input), DNNSWEEP_FIELD(scale), DNNSWEEP_FIELD(epsilon);
+  }
+  Shape shape(const Tensors& tensors) const;
+};
+
 /// An op on each element of one input.
 struct Elementwise {
   TensorId input{};
@@ -111,6 +124,25 @@ struct Relu : Elementwise {
 /// The exact GELU, with erf.
 struct Gelu : Elementwise {
   static constexpr std::string_view name = "gelu";
+};
+
+/// [..., 2F] -> [..., F]: gate * sigmoid(gate) * up, where gate is the first half of the last axis.
+struct SwiGlu {
+  static constexpr std::string_view name = "swiglu";
+  TensorId input{};
+
+  static void fields(auto& op, auto&& visit) { DNNSWEEP_FIELD(input); }
+  Shape shape(const Tensors& tensors) const;
+};
+
+/// [batch, length, E] -> [batch, 1, E]. It has no backward pass.
+struct LastPosition {
+  static constexpr std::string_view name = "last_position";
+  TensorId input{};
+
+  static void fields(auto& op, auto&& visit) { DNNSWEEP_FIELD(input); }
+  Shape shape(const Tensors& tensors) const;
+  std::int64_t reads(const Tensors& tensors) const { return element_count(shape(tensors)); }
 };
 
 /// A max pool ignores the padding. An average pool has no padding and rounds down.
@@ -227,6 +259,68 @@ struct CachedAttention {
   std::int64_t length(const Tensors& tensors) const { return past ? tensors[*past].shape[1] + 1 : 1; }
 };
 
+/// An op on [batch, length, (heads + 2 kv_heads) * D], which is the heads of Q, of K and of V in that order.
+/// Query head h goes with key/value head h / (heads / kv_heads).
+struct GroupedHeads {
+  TensorId input{};
+  std::int64_t heads = 1;
+  std::int64_t kv_heads = 1;
+
+  static void fields(auto& op, auto&& visit) {
+    DNNSWEEP_FIELD(input), DNNSWEEP_FIELD(heads), DNNSWEEP_FIELD(kv_heads);
+  }
+  /// D. Throws ModelError if the input does not have these heads.
+  std::int64_t head_size(const Tensors& tensors) const;
+};
+
+/// Rotary positions on every head of Q and K, after its RMS norm if there are scales. V passes through. At
+/// position p, the pair (x[j], x[j + D / 2]) is rotated by the angle p * base^(-2j / D).
+struct Rotary : GroupedHeads {
+  static constexpr std::string_view name = "rotary";
+  static constexpr double base = 10000;
+  std::int64_t first_position = 0;
+  std::optional<TensorId> query_scale = {};  // [D]; both scales or neither
+  std::optional<TensorId> key_scale = {};
+  double epsilon = 1e-5;
+
+  static void fields(auto& op, auto&& visit) {
+    GroupedHeads::fields(op, visit);
+    DNNSWEEP_FIELD(first_position), DNNSWEEP_FIELD(query_scale), DNNSWEEP_FIELD(key_scale),
+        DNNSWEEP_FIELD(epsilon);
+  }
+  Shape shape(const Tensors& tensors) const;
+};
+
+/// Causal attention with scores scaled by 1 / sqrt(D), giving [batch, length, heads * D].
+struct GroupedAttention : GroupedHeads {
+  static constexpr std::string_view name = "grouped_attention";
+  bool writes_cache = false;  // every step also stores K and V in memory that outlives it
+
+  static void fields(auto& op, auto&& visit) {
+    GroupedHeads::fields(op, visit), DNNSWEEP_FIELD(writes_cache);
+  }
+  Shape shape(const Tensors& tensors) const;
+  std::int64_t multiply_adds(const Tensors& tensors) const;
+  /// The values that it stores.
+  std::int64_t cache_size(const Tensors& tensors) const;
+};
+
+/// The same for one token, which attends to a cache and to itself. The backend seeds the cache once, as
+/// `keys` and `values` are seeded; every step writes the new K and V into its last position.
+struct GroupedCachedAttention : GroupedHeads {
+  static constexpr std::string_view name = "grouped_cached_attention";
+  std::optional<TensorId> keys = {};  // [batch * kv_heads, length - 1, D]; both are absent for length 1
+  std::optional<TensorId> values = {};
+
+  static void fields(auto& op, auto&& visit) {
+    GroupedHeads::fields(op, visit), DNNSWEEP_FIELD(keys), DNNSWEEP_FIELD(values);
+  }
+  Shape shape(const Tensors& tensors) const;
+  std::int64_t multiply_adds(const Tensors& tensors) const;
+  /// The positions in the cache, the new one included.
+  std::int64_t length(const Tensors& tensors) const { return keys ? tensors[*keys].shape.at(1) + 1 : 1; }
+};
+
 /// An op that gives one fp32 value: `weight` times a sum over its input. A graph's loss is the sum of these.
 struct Loss {
   TensorId input{};
@@ -263,7 +357,8 @@ struct HuberLoss : Loss {
 #undef DNNSWEEP_FIELD
 
 using Op = std::variant<Dense, Conv, BatchNorm, LayerNorm, Relu, Gelu, Pool, GlobalPool, Concat, Upsample,
-                        Embedding, Recurrent, Attention, CachedAttention, SoftmaxLoss, FocalLoss, HuberLoss>;
+                        Embedding, Recurrent, Attention, CachedAttention, SoftmaxLoss, FocalLoss, HuberLoss,
+                        RmsNorm, SwiGlu, LastPosition, Rotary, GroupedAttention, GroupedCachedAttention>;
 
 std::string_view op_name(const Op& op);
 /// The tensors that an op reads, in the order of its fields.

@@ -7,8 +7,8 @@
 
 namespace dnnsweep {
 
-enum class Mode { train, infer, decode };
-constexpr auto names(Mode) { return name_list("train", "infer", "decode"); }
+enum class Mode { train, infer, decode, prefill };
+constexpr auto names(Mode) { return name_list("train", "infer", "decode", "prefill"); }
 
 enum class Precision { fp32, tf32, bf16, fp16 };
 constexpr auto names(Precision) { return name_list("fp32", "tf32", "bf16", "fp16"); }

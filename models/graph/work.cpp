@@ -35,6 +35,12 @@ std::int64_t bytes_read(const Graph& graph, const Op& op) {
       op);
 }
 
+std::int64_t cache_bytes_written(const Graph& graph, const Op& op) {
+  const auto* attention = std::get_if<GroupedAttention>(&op);
+  return attention ? product({attention->cache_size(graph.tensors), element_bytes(graph.settings.precision)})
+                   : 0;
+}
+
 std::int64_t parameter_count(const Graph& graph) {
   std::int64_t count = 0;
   for (const Tensor& tensor : graph.tensors) {
@@ -64,6 +70,7 @@ std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
     if (const auto* cached = std::get_if<CachedAttention>(&node.op)) {
       held = sum({held, product({cached->multiply_adds(graph.tensors), element_bytes(settings.precision)})});
     }
+    held = sum({held, cache_bytes_written(graph, node.op)});
     largest = std::max(largest, bytes_of(graph, node.output));
   }
   return settings.training() ? std::max(held, largest) : sum({held, largest});
@@ -73,8 +80,9 @@ std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
 
 Cost forward_cost(const Graph& graph, const Node& node) {
   if (!graph.in_step(node)) return {};
-  return {product({2, multiply_adds(graph, node.op)}),
-          sum({bytes_read(graph, node.op), bytes_of(graph, node.output)})};
+  return {
+      product({2, multiply_adds(graph, node.op)}),
+      sum({bytes_read(graph, node.op), bytes_of(graph, node.output), cache_bytes_written(graph, node.op)})};
 }
 
 Cost backward_cost(const Graph& graph, const Node& node) {

@@ -313,6 +313,55 @@ void add_attention(std::vector<Entry>& table) {
   table.push_back({"cached_attention_large", [](Builder& b) { decode(b, 4, 140, 64, 2); }, {Mode::decode}});
 }
 
+struct HeadShape {
+  std::int64_t batch, length, heads, kv_heads, size;
+};
+
+GroupedHeads grouped(Builder& b, const HeadShape& at, std::int64_t positions, double scale = 1) {
+  return {rows(b, {at.batch, positions, (at.heads + 2 * at.kv_heads) * at.size}, scale), at.heads,
+          at.kv_heads};
+}
+
+void add_llama(std::vector<Entry>& table) {
+  table.push_back({"rms_norm", [](Builder& b) {
+                     const TensorId x = rows(b, {3, 4, 17});
+                     const TensorId y = b.dense(b.add(RmsNorm{x, b.norm_scale(17)}), 17, {.residual = x});
+                     classify(b, b.add(RmsNorm{b.dense(y, 264), b.norm_scale(264)}));
+                   }});
+  table.push_back({"rms_norm_epsilon",
+                   [](Builder& b) { classify(b, b.add(RmsNorm{rows(b, {5, 8}), b.norm_scale(8), 0.5})); }});
+  table.push_back({"swiglu", [](Builder& b) {
+                     classify(b, b.add(SwiGlu{b.dense(b.add(SwiGlu{rows(b, {2, 5, 34}, 3)}), 80)}));
+                   }});
+  table.push_back({"rotary", [](Builder& b) { classify(b, b.add(Rotary{grouped(b, {2, 9, 4, 2, 6}, 9)})); }});
+  table.push_back({"rotary_with_norms_at_late_positions", [](Builder& b) {
+                     classify(b, b.add(Rotary{grouped(b, {2, 5, 3, 1, 16}, 5), 60, b.norm_scale(16),
+                                              b.norm_scale(16, 0.5), 0.1}));
+                   }});
+  const auto attention = [&](const std::string& suffix, const HeadShape& at) {
+    table.push_back({"grouped_attention" + suffix,
+                     [=](Builder& b) { classify(b, b.add(GroupedAttention{grouped(b, at, at.length)})); }});
+    table.push_back({"grouped_attention_in_prefill" + suffix,
+                     [=](Builder& b) {
+                       classify(
+                           b, b.add(LastPosition{b.add(GroupedAttention{grouped(b, at, at.length), true})}));
+                     },
+                     {Mode::prefill}});
+    table.push_back({"grouped_cached_attention" + suffix,
+                     [=](Builder& b) {
+                       GroupedCachedAttention op{grouped(b, at, 1)};
+                       for (auto* part : {&op.keys, &op.values}) {
+                         if (at.length > 1) *part = b.cache({at.batch * at.kv_heads, at.length - 1, at.size});
+                       }
+                       classify(b, b.add(op));
+                     },
+                     {Mode::decode}});
+  };
+  attention("", {3, 7, 6, 2, 5});
+  attention("_of_one_token", {1, 1, 2, 2, 8});
+  attention("_large", {2, 70, 4, 1, 16});
+}
+
 }  // namespace
 
 Graph Entry::graph(Mode mode, Precision precision) const {
@@ -323,7 +372,8 @@ Graph Entry::graph(Mode mode, Precision precision) const {
 
 std::vector<Entry> op_table() {
   std::vector<Entry> table;
-  for (const auto add : {add_dense, add_conv, add_norms, add_resampling, add_recurrent, add_attention})
+  for (const auto add :
+       {add_dense, add_conv, add_norms, add_resampling, add_recurrent, add_attention, add_llama})
     add(table);
   return table;
 }

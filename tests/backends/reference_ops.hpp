@@ -31,6 +31,12 @@ struct ReferenceOps {
   Values compute(const Recurrent& op) const;
   Values compute(const Attention& op) const;
   Values compute(const CachedAttention& op) const;
+  Values compute(const RmsNorm& op) const;
+  Values compute(const SwiGlu& op) const;
+  Values compute(const LastPosition& op) const;
+  Values compute(const Rotary& op) const;
+  Values compute(const GroupedAttention& op) const;
+  Values compute(const GroupedCachedAttention& op) const;
   Values compute(const SoftmaxLoss& op) const;
   /// activation(y + residual).
   Values finish(Values y, std::optional<TensorId> residual, Activation activation) const;

@@ -1,6 +1,7 @@
 // The reference's ops on rows, which lie along a tensor's last axis.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numbers>
 #include <numeric>
 #include <span>
@@ -76,6 +77,30 @@ std::vector<Row> keys_and_values(const ReferenceOps& ops, TensorId id, Index seq
     rows.push_back(row(ops.values.at(id), sequence * shape[1] + t, shape[2]).last(2 * ops.out[2]));
   }
   return rows;
+}
+
+Values rms_normalised(Row x, const Values& scale, double epsilon) {
+  const double root = std::sqrt(dot(x, x) / static_cast<double>(x.size()) + epsilon);
+  Values y;
+  for (std::size_t j = 0; j < x.size(); ++j) y.push_back(x[j] / root * scale[j]);
+  return y;
+}
+
+/// A token's K and V side by side, with each head repeated for all the query heads that read it.
+Values repeated_heads(const GroupedHeads& op, Index size,
+                      const std::function<Row(Index part, Index head)>& read) {
+  Values both;
+  for (const Index part : {0, 1}) {
+    for (Index head = 0; head < op.heads; ++head)
+      append(both, read(part, head / (op.heads / op.kv_heads)).first(size));
+  }
+  return both;
+}
+
+Values repeated_heads(const GroupedHeads& op, Index size, Row token) {
+  return repeated_heads(op, size, [&](Index part, Index head) {
+    return token.subspan((op.heads + part * op.kv_heads + head) * size);
+  });
 }
 
 }  // namespace
@@ -176,6 +201,82 @@ Values ReferenceOps::compute(const CachedAttention& op) const {
     if (op.past) visible = keys_and_values(*this, *op.past, b, graph[*op.past].shape[1]);
     visible.push_back(token.last(2 * out[2]));
     append(y, attend(token.first(out[2]), visible, op.heads));
+  }
+  return y;
+}
+
+Values ReferenceOps::compute(const RmsNorm& op) const {
+  Values y;
+  for (Index r = 0; r < graph[op.input].rows(); ++r)
+    append(y, rms_normalised(row(values.at(op.input), r, out.back()), values.at(op.scale), op.epsilon));
+  return y;
+}
+
+Values ReferenceOps::compute(const SwiGlu& op) const {
+  Values y;
+  for (Index r = 0; r < graph[op.input].rows(); ++r) {
+    const Row x = row(values.at(op.input), r, 2 * out.back());
+    for (Index j = 0; j < out.back(); ++j) y.push_back(x[j] * sigmoid(x[j]) * x[out.back() + j]);
+  }
+  return y;
+}
+
+Values ReferenceOps::compute(const LastPosition& op) const {
+  Values y;
+  for (Index b = 1; b <= out[0]; ++b)
+    append(y, row(values.at(op.input), b * graph[op.input].shape[1] - 1, out[2]));
+  return y;
+}
+
+Values ReferenceOps::compute(const Rotary& op) const {
+  const Index count = op.heads + 2 * op.kv_heads, size = out[2] / count;
+  Values y;
+  for (Index r = 0; r < out[0] * out[1] * count; ++r) {
+    const Index head = r % count;
+    const auto position = static_cast<double>(op.first_position + r / count % out[1]);
+    const Row read = row(values.at(op.input), r, size);
+    if (head >= op.heads + op.kv_heads) {
+      append(y, read);
+      continue;
+    }
+    const auto scale = head < op.heads ? op.query_scale : op.key_scale;
+    Values x = scale ? rms_normalised(read, values.at(*scale), op.epsilon) : Values(read.begin(), read.end());
+    for (Index j = 0; j < size / 2; ++j) {
+      const double angle =
+          position * std::pow(10000, -2 * static_cast<double>(j) / static_cast<double>(size));
+      const double a = x[j], b = x[j + size / 2];
+      x[j] = a * std::cos(angle) - b * std::sin(angle);
+      x[j + size / 2] = b * std::cos(angle) + a * std::sin(angle);
+    }
+    append(y, x);
+  }
+  return y;
+}
+
+Values ReferenceOps::compute(const GroupedAttention& op) const {
+  Values y;
+  std::vector<Values> seen;
+  for (Index r = 0; r < out[0] * out[1]; ++r) {
+    const Row token = row(values.at(op.input), r, graph[op.input].shape[2]);
+    if (r % out[1] == 0) seen.clear();
+    seen.push_back(repeated_heads(op, out[2] / op.heads, token));
+    append(y, attend(token.first(out[2]), std::vector<Row>(seen.begin(), seen.end()), op.heads));
+  }
+  return y;
+}
+
+Values ReferenceOps::compute(const GroupedCachedAttention& op) const {
+  const Index size = out[2] / op.heads, past = op.keys ? graph[*op.keys].shape[1] : 0;
+  Values y;
+  for (Index b = 0; b < out[0]; ++b) {
+    const Row token = row(values.at(op.input), b, graph[op.input].shape[2]);
+    std::vector<Values> seen{repeated_heads(op, size, token)};
+    for (Index t = 0; t < past; ++t) {
+      seen.push_back(repeated_heads(op, size, [&](Index part, Index head) {
+        return row(values.at(part == 0 ? *op.keys : *op.values), (b * op.kv_heads + head) * past + t, size);
+      }));
+    }
+    append(y, attend(token.first(out[2]), std::vector<Row>(seen.begin(), seen.end()), op.heads));
   }
   return y;
 }
