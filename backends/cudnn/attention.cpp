@@ -1,4 +1,5 @@
-// Attention as batched matmuls and a softmax. cuBLASLt has one batch axis, so heads are packed first.
+// Attention as batched matmuls and a softmax. cuBLASLt has one batch axis, so heads are packed first. The
+// query heads that share a key/value head are then the rows of one matrix.
 #include "backends/cudnn/attention.hpp"
 
 #include "backends/cudnn/elementwise.hpp"
@@ -24,76 +25,85 @@ void copy(GpuLowering& gpu, const Heads& from, const Heads& to) {
                                 to.strides, from.sizes);
 }
 
-Matrix matrices_of(const GpuLowering& gpu, const Heads& packed) {
-  return {{packed.buffer, gpu.type()}, {packed.sizes.length, packed.sizes.width}};
+Matrix matrices_of(const GpuLowering& gpu, const Heads& packed, Index batch) {
+  return {{packed.buffer, gpu.type()}, {packed.rows() / batch, packed.sizes.width}};
 }
 
-Matrix read_packed(GpuLowering& gpu, const Heads& heads) {
+Matrix read_packed(GpuLowering& gpu, const Heads& heads, Index batch) {
   const Heads packed = packed_place(gpu, heads);
   copy(gpu, heads, packed);
-  return matrices_of(gpu, packed);
+  return matrices_of(gpu, packed, batch);
 }
 
-void multiply_into(GpuLowering& gpu, const Heads& heads, const Matrix& left, const Matrix& right,
+void multiply_into(GpuLowering& gpu, const Heads& heads, const Matrix& left, const Matrix& right, Index batch,
                    float factor = 1) {
   const Heads packed = packed_place(gpu, heads);
   emit_matmul(gpu, {.left = left,
                     .right = right,
-                    .out = matrices_of(gpu, packed),
+                    .out = matrices_of(gpu, packed, batch),
                     .factor = factor,
-                    .batch = heads.sizes.batch * heads.sizes.heads});
+                    .batch = batch});
   copy(gpu, packed, heads);
 }
 
-Matrix new_scores(GpuLowering& gpu, ScoreSizes sizes, Type type) {
+Matrix new_scores(GpuLowering& gpu, ScoreSizes sizes, Index batch, Type type) {
   return {gpu.allocate(product({sizes.rows(), sizes.stride()}), type),
-          {sizes.queries, sizes.keys},
+          {sizes.rows() / batch, sizes.keys},
           sizes.stride()};
 }
 
 AttentionBackward emit_unfused(GpuLowering& gpu, const AttentionTensors& values, bool causal) {
   const ScoreSizes sizes{values.q.sizes.batch * values.q.sizes.heads, values.q.sizes.length,
                          values.k.sizes.length};
-  const Matrix q = read_packed(gpu, values.q), k = read_packed(gpu, values.k), v = read_packed(gpu, values.v);
-  const Matrix scores = new_scores(gpu, sizes, Type::fp32), weights = new_scores(gpu, sizes, gpu.type());
+  const Index batch = values.k.sizes.batch * values.k.sizes.heads;
+  const Matrix q = read_packed(gpu, values.q, batch), k = read_packed(gpu, values.k, batch),
+               v = read_packed(gpu, values.v, batch);
+  const Matrix scores = new_scores(gpu, sizes, batch, Type::fp32),
+               weights = new_scores(gpu, sizes, batch, gpu.type());
   const float scale = values.scale();
-  emit_matmul(gpu,
-              {.left = q, .right = k.transposed(), .out = scores, .factor = scale, .batch = sizes.matrices});
+  emit_matmul(gpu, {.left = q, .right = k.transposed(), .out = scores, .factor = scale, .batch = batch});
   gpu.launch<SoftmaxForward>(scores.array.buffer, weights.array, sizes, causal);
-  multiply_into(gpu, values.out, weights, v);
+  multiply_into(gpu, values.out, weights, v, batch);
 
   return [=, &gpu](const AttentionTensors& gradients) {
-    const Matrix dout = read_packed(gpu, gradients.out);
-    const Matrix dweights = new_scores(gpu, sizes, Type::fp32), dscores = new_scores(gpu, sizes, gpu.type());
-    multiply_into(gpu, gradients.v, weights.transposed(), dout);
-    emit_matmul(gpu, {.left = dout, .right = v.transposed(), .out = dweights, .batch = sizes.matrices});
+    const Matrix dout = read_packed(gpu, gradients.out, batch);
+    const Matrix dweights = new_scores(gpu, sizes, batch, Type::fp32),
+                 dscores = new_scores(gpu, sizes, batch, gpu.type());
+    multiply_into(gpu, gradients.v, weights.transposed(), dout, batch);
+    emit_matmul(gpu, {.left = dout, .right = v.transposed(), .out = dweights, .batch = batch});
     gpu.launch<SoftmaxBackward>(weights.array, dweights.array.buffer, dscores.array, sizes);
-    multiply_into(gpu, gradients.q, dscores, k, scale);
-    multiply_into(gpu, gradients.k, dscores.transposed(), q, scale);
+    multiply_into(gpu, gradients.q, dscores, k, batch, scale);
+    multiply_into(gpu, gradients.k, dscores.transposed(), q, batch, scale);
   };
 }
 
+/// `count` heads from head `first` on, of a tensor [batch, length, heads * width] that is held in `whole`.
+Heads slice(const GpuLowering& gpu, Buffer whole, const Shape& shape, Index width, Index first, Index count) {
+  return {Array{whole, gpu.type()}.from(first * width).buffer,
+          {shape[0], count, shape[1], width},
+          {shape[1] * shape[2], width, shape[2]}};
+}
+
 /// The heads in the buffers of the op's tensors, or of their gradients.
-AttentionTensors heads_in(const GpuLowering& gpu, const Attention& op, TensorId output, Buffer input,
-                          Buffer memory, Buffer out) {
-  const auto slice = [&](Buffer buffer, TensorId id, Index index, Index slices) {
-    return Heads::slice(gpu, buffer, gpu.graph()[id].shape, op.heads, index, slices);
-  };
-  const Heads result = slice(out, output, 0, 1);
-  if (op.memory)
-    return {slice(input, op.input, 0, 1), slice(memory, *op.memory, 0, 2), slice(memory, *op.memory, 1, 2),
-            result};
-  return {slice(input, op.input, 0, 3), slice(input, op.input, 1, 3), slice(input, op.input, 2, 3), result};
+AttentionTensors heads_in(const GpuLowering& gpu, const Attention& op, Buffer input, Buffer memory,
+                          Buffer out) {
+  if (!op.memory) return AttentionTensors::of(gpu, {op.input, op.heads, op.heads}, input, out);
+  const Shape &queries = gpu.graph()[op.input].shape, &keys = gpu.graph()[*op.memory].shape;
+  const Index width = queries[2] / op.heads;
+  return {slice(gpu, input, queries, width, 0, op.heads), slice(gpu, memory, keys, width, 0, op.heads),
+          slice(gpu, memory, keys, width, op.heads, op.heads), slice(gpu, out, queries, width, 0, op.heads)};
 }
 
 }  // namespace
 
-Heads Heads::slice(const GpuLowering& gpu, Buffer whole, const Shape& shape, Index heads, Index index,
-                   Index slices) {
-  const Index width = shape[2] / slices / heads, skipped = index * heads * width * bytes_of(gpu.type());
-  return {whole.slice(skipped, whole.bytes() - skipped),
-          {shape[0], heads, shape[1], width},
-          {shape[1] * shape[2], width, shape[2]}};
+AttentionTensors AttentionTensors::of(const GpuLowering& gpu, const GroupedHeads& op, Buffer input,
+                                      Buffer out) {
+  const Shape& shape = gpu.graph()[op.input].shape;
+  const Index width = op.head_size(gpu.graph().tensors);
+  return {slice(gpu, input, shape, width, 0, op.heads),
+          slice(gpu, input, shape, width, op.heads, op.kv_heads),
+          slice(gpu, input, shape, width, op.heads + op.kv_heads, op.kv_heads),
+          slice(gpu, out, {shape[0], shape[1], op.heads * width}, width, 0, op.heads)};
 }
 
 AttentionBackward emit_attention(GpuLowering& gpu, const AttentionTensors& values, bool causal) {
@@ -107,14 +117,28 @@ AttentionBackward emit_attention(GpuLowering& gpu, const AttentionTensors& value
 template <>
 Backward lower(GpuLowering& gpu, const Attention& op, TensorId output) {
   const AttentionTensors values =
-      heads_in(gpu, op, output, gpu.value(op.input), gpu.operand(op.memory), gpu.value(output));
+      heads_in(gpu, op, gpu.value(op.input), gpu.operand(op.memory), gpu.value(output));
   const AttentionBackward backward = emit_attention(gpu, values, op.causal);
   return [=, &gpu] {
     const Buffer dinput = gpu.allocate_like(op.input),
                  dmemory = op.memory ? gpu.allocate_like(*op.memory) : Buffer();
-    backward(heads_in(gpu, op, output, dinput, dmemory, gpu.gradient(output)));
+    backward(heads_in(gpu, op, dinput, dmemory, gpu.gradient(output)));
     pass_gradient(gpu, op.input, dinput);
     pass_gradient(gpu, op.memory, dmemory);
+  };
+}
+
+template <>
+Backward lower(GpuLowering& gpu, const GroupedAttention& op, TensorId output) {
+  const AttentionTensors values = AttentionTensors::of(gpu, op, gpu.value(op.input), gpu.value(output));
+  if (op.writes_cache && gpu.settings().training())
+    throw CaseError(Status::unsupported, "attention cannot write a cache in training");
+  const AttentionBackward backward =
+      emit_attention(gpu, op.writes_cache ? emit_caching(gpu, values) : values, true);
+  return [=, &gpu] {
+    const Buffer dinput = gpu.allocate_like(op.input);
+    backward(AttentionTensors::of(gpu, op, dinput, gpu.gradient(output)));
+    pass_gradient(gpu, op.input, dinput);
   };
 }
 

@@ -12,9 +12,6 @@ struct Heads {
   HeadSizes sizes;
   HeadStrides strides;
 
-  /// Slice `index` of a tensor [batch, length, slices * heads * width] that is held in `whole`.
-  static Heads slice(const GpuLowering& gpu, Buffer whole, const Shape& shape, Index heads, Index index,
-                     Index slices);
   /// The layout in which each head is a contiguous matrix.
   static Heads packed(Buffer buffer, HeadSizes sizes) {
     return {
@@ -25,9 +22,13 @@ struct Heads {
   Index size() const { return rows() * sizes.width; }
 };
 
-/// The operands and the result of attention, or their gradients, which are laid out alike.
+/// The operands and the result of attention, or their gradients, which are laid out alike. K and V may have
+/// fewer heads than Q, and then each serves a group of adjacent query heads.
 struct AttentionTensors {
   Heads q, k, v, out;
+
+  /// The heads in the buffers of an op's input and output, or of their gradients.
+  static AttentionTensors of(const GpuLowering& gpu, const GroupedHeads& op, Buffer input, Buffer out);
 
   float scale() const { return 1 / std::sqrt(static_cast<float>(q.sizes.width)); }
 };
@@ -40,5 +41,7 @@ AttentionBackward emit_attention(GpuLowering& gpu, const AttentionTensors& value
 /// Emits nothing unless cuDNN has an engine for every direction that the case needs.
 std::optional<AttentionBackward> try_fused_attention(GpuLowering& gpu, const AttentionTensors& values,
                                                      bool causal);
+/// Emits the copies of K and V into a cache, and returns the same tensors with K and V in that cache.
+AttentionTensors emit_caching(GpuLowering& gpu, const AttentionTensors& values);
 
 }  // namespace dnnsweep::cudnn

@@ -97,8 +97,8 @@ Value EngineGraph::matmul(const Value& a, const Value& b, const Out& out) {
   return c;
 }
 
-Value EngineGraph::reduce(cudnnReduceTensorOp_t kind, const Value& x) {
-  Value y = intermediate(with_last_axis(x.layout, 1));
+Value EngineGraph::reduce(cudnnReduceTensorOp_t kind, const Value& x, const Out& out) {
+  Value y = out ? *out : intermediate(with_last_axis(x.layout, 1));
   Descriptor settings(CUDNN_BACKEND_REDUCTION_DESCRIPTOR);
   settings.set(CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE, kind)
       .set(CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)

@@ -42,8 +42,8 @@ class EngineGraph {
   /// x where the row is not before the column, and minus infinity elsewhere.
   Value mask_causally(const Value& x);
   Value matmul(const Value& a, const Value& b, const Out& out = {});
-  /// Over the last axis.
-  Value reduce(cudnnReduceTensorOp_t kind, const Value& x);
+  /// Over the last axis, or over the one in which `out` is smaller than x.
+  Value reduce(cudnnReduceTensorOp_t kind, const Value& x, const Out& out = {});
   /// In the case's type, as it feeds a matmul.
   Value transpose(const Value& x);
 

@@ -1,5 +1,5 @@
 // cuDNN's fused attention. It knows these graphs by their pattern, so the operations must stay as they are,
-// even those that change no value.
+// even those that change no value. Its matmuls take K and V with fewer heads than Q as they are.
 #include "backends/cudnn/attention.hpp"
 #include "backends/cudnn/engine_graph.hpp"
 
@@ -54,6 +54,21 @@ std::optional<Plan> plan_forward(GpuLowering& gpu, const AttentionTensors& value
   return graph.plan(Search::any);
 }
 
+/// gradient = transpose(scores) * rows, for K or V. Where query heads share a head, cuDNN wants a matmul
+/// for each of them, and then their sum.
+void add_key_gradient(const GpuLowering& gpu, EngineGraph& graph, const Value& scores, const Value& rows,
+                      const Value& gradient) {
+  const Value transposed = graph.transpose(scores);
+  Shape sizes = gradient.layout.sizes;
+  sizes[1] = rows.layout.sizes[1];
+  if (sizes == gradient.layout.sizes) {
+    graph.matmul(transposed, rows, gradient);
+  } else {
+    const Value terms = graph.intermediate(Layout::row_major(sizes), data_type(gpu.type()));
+    graph.reduce(CUDNN_REDUCE_TENSOR_ADD, graph.matmul(transposed, rows, terms), gradient);
+  }
+}
+
 /// The operands are the forward ones, their four gradients, and two fp32 tensors for sums.
 std::optional<Plan> plan_backward(GpuLowering& gpu, const AttentionTensors& values, bool causal) {
   EngineGraph graph(gpu, "attention_backward");
@@ -76,12 +91,12 @@ std::optional<Plan> plan_backward(GpuLowering& gpu, const AttentionTensors& valu
   scores = graph.pointwise(CUDNN_POINTWISE_SUB, {scores, statistics});
   if (causal) scores = graph.mask_causally(scores);
   const Value weights = graph.pointwise(CUDNN_POINTWISE_EXP, {scores});
-  graph.matmul(graph.transpose(weights), dout, dv);
+  add_key_gradient(gpu, graph, weights, dout, dv);
 
   Value dscores = graph.pointwise(CUDNN_POINTWISE_SUB, {graph.matmul(dout, v_transposed), expected});
   dscores = graph.pointwise(CUDNN_POINTWISE_MUL, {dscores, weights});
   dscores = graph.pointwise(CUDNN_POINTWISE_MUL, {dscores, scale});
-  graph.matmul(graph.transpose(dscores), q, dk);
+  add_key_gradient(gpu, graph, dscores, q, dk);
   graph.pointwise(CUDNN_POINTWISE_IDENTITY, {graph.matmul(dscores, graph.transpose(k_transposed), dq_sums)},
                   dq);
   return graph.plan(Search::any);

@@ -95,7 +95,7 @@ void GpuLowering::emit_zeroing(Phase phase, Buffer buffer) {
   }
 }
 
-void GpuLowering::emit_seeded(TensorId id, Index begin, Array run) {
+void GpuLowering::emit_seeded(TensorId id, Index begin, Array run, Index columns, Index pitch) {
   const Tensor& tensor = graph()[id];
   const Fill& fill = tensor.fill;
   const FillSpec spec{.seed = static_cast<std::uint64_t>(settings().seed),
@@ -109,7 +109,8 @@ void GpuLowering::emit_seeded(TensorId id, Index begin, Array run) {
                       .scaled_together = tensor.size() / tensor.shape.front(),
                       .order = storage_order(tensor)};
   const Buffer row_scales = fill.row_scales.empty() ? Buffer() : upload(fill.row_scales);
-  launch_in<Seed>(Phase::setup, run, run.buffer.bytes() / bytes_of(run.type), begin, spec, row_scales);
+  const Index size = run.buffer.bytes() / bytes_of(run.type) / pitch * columns;
+  launch_in<Seed>(Phase::setup, run, size, begin, spec, row_scales, columns, pitch - columns);
 }
 
 Backward GpuLowering::lower_node(const Node& node) {

@@ -1,6 +1,7 @@
 // Turns a graph into steps on a GPU. Images and filters have their channels last; all else is row-major.
 #pragma once
 
+#include <array>
 #include <set>
 
 #include "backends/cudnn/kernels/seed.hpp"
@@ -70,6 +71,8 @@ class GpuLowering : public Lowering {
 
   /// The means and variances of images that the steps emitted so far compute.
   std::map<TensorId, Buffer>& moments() { return moments_; }
+  /// The tables of rotary angles so far, by first position, length and head size.
+  std::map<std::array<Index, 3>, Buffer>& rotary_angles() { return rotary_angles_; }
 
   /// Emits one of our kernels, given its fields in order. A Buffer is converted to a pointer, to Floats, or
   /// to Values of the case's type. So a step cannot touch memory that it does not declare.
@@ -89,8 +92,9 @@ class GpuLowering : public Lowering {
   /// Emits a library call, with a workspace that lives for that step alone.
   void emit_plan(const Plan& plan, std::vector<Buffer> operands);
   void emit_zeroing(Phase phase, Buffer buffer);
-  /// Emits the setup step that fills `run` with a tensor's stored elements from `begin` on.
-  void emit_seeded(TensorId id, Index begin, Array run);
+  /// Emits the setup step that fills `run` with a tensor's stored elements from `begin` on. Of every
+  /// `pitch` elements, it writes the first `columns`.
+  void emit_seeded(TensorId id, Index begin, Array run, Index columns = 1, Index pitch = 1);
 
   /// A buffer that is filled with the vector that `make` returns. `make` runs in setup, when buffers have
   /// their addresses.
@@ -160,6 +164,7 @@ class GpuLowering : public Lowering {
   Variants applicable_, used_;
   Parameters parameters_{*this};
   std::map<TensorId, Buffer> moments_;
+  std::map<std::array<Index, 3>, Buffer> rotary_angles_;
   Buffer squared_gradients_;
   std::vector<Buffer> checksum_parts_;  // of doubles, one for each loss
   std::set<std::string> notes_;

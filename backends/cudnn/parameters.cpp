@@ -1,6 +1,5 @@
 #include "backends/cudnn/parameters.hpp"
 
-#include "backends/cudnn/kernels/padding.hpp"
 #include "backends/cudnn/lowering.hpp"
 
 namespace dnnsweep::cudnn {
@@ -62,15 +61,8 @@ Buffer Parameters::seeded(const Block& block, Type type) {
   if (gpu_.inspecting()) gpu_.program().keep(array.buffer);
   if (block.entries[0].size < block.size) gpu_.emit_zeroing(Phase::setup, array.buffer);
   for (const Block::Entry& entry : block.entries) {
-    const Grid stored{entry.size / entry.columns, entry.pitch};
-    const Array place = array.slice(entry.at, stored.rows * stored.columns);
-    if (entry.pitch == entry.columns) {
-      gpu_.emit_seeded(entry.tensor, entry.begin, place);
-    } else {
-      const Array rows = gpu_.allocate(entry.size, type);
-      gpu_.emit_seeded(entry.tensor, entry.begin, rows);
-      gpu_.launch_in<CopyRows>(Phase::setup, rows, entry.columns, place, stored);
-    }
+    const Array place = array.slice(entry.at, entry.size / entry.columns * entry.pitch);
+    gpu_.emit_seeded(entry.tensor, entry.begin, place, entry.columns, entry.pitch);
   }
   return array.buffer;
 }

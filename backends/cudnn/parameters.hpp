@@ -20,6 +20,8 @@ struct Array {
   Array slice(Index first, Index size) const {
     return {buffer.slice(first * bytes_of(type), size * bytes_of(type)), type};
   }
+  /// All elements from `first` on.
+  Array from(Index first) const { return slice(first, buffer.bytes() / bytes_of(type) - first); }
   Values values() const { return {buffer.data(), type}; }
 };
 

@@ -12,8 +12,11 @@
 #include "backends/cudnn/kernels/max_pool.hpp"
 #include "backends/cudnn/kernels/optimizer.hpp"
 #include "backends/cudnn/kernels/padding.hpp"
+#include "backends/cudnn/kernels/rms_norm.hpp"
+#include "backends/cudnn/kernels/rotary.hpp"
 #include "backends/cudnn/kernels/seed.hpp"
 #include "backends/cudnn/kernels/split_batch_norm.hpp"
+#include "backends/cudnn/kernels/swiglu.hpp"
 
 namespace dnnsweep::cudnn {
 
@@ -32,6 +35,9 @@ template void launch(cudaStream_t, Index, const Join&);
 template void launch(cudaStream_t, Index, const LayerNormSums&);
 template void launch(cudaStream_t, Index, const MaxPoolBackward&);
 template void launch(cudaStream_t, Index, const MaxPoolForward&);
+template void launch(cudaStream_t, Index, const RmsNormSums&);
+template void launch(cudaStream_t, Index, const RotaryAngles&);
+template void launch(cudaStream_t, Index, const Rotate&);
 template void launch(cudaStream_t, Index, const Seed&);
 template void launch(cudaStream_t, Index, const SpaceToDepth&);
 template void launch(cudaStream_t, Index, const Split&);
@@ -40,6 +46,8 @@ template void launch(cudaStream_t, Index, const SplitNormCoefficients&);
 template void launch(cudaStream_t, Index, const SplitNormForward&);
 template void launch(cudaStream_t, Index, const SplitNormGradientSums&);
 template void launch(cudaStream_t, Index, const SplitNormMomentSums&);
+template void launch(cudaStream_t, Index, const SwiGluBackward&);
+template void launch(cudaStream_t, Index, const SwiGluForward&);
 template void launch(cudaStream_t, Index, const Update&);
 template void launch(cudaStream_t, Index, const UpsampleBackward&);
 template void launch(cudaStream_t, Index, const UpsampleForward&);
@@ -49,6 +57,8 @@ template void launch_groups(cudaStream_t, Index, Index, const FocalTerms&);
 template void launch_groups(cudaStream_t, Index, Index, const HuberTerms&);
 template void launch_groups(cudaStream_t, Index, Index, const LayerNormBackward&);
 template void launch_groups(cudaStream_t, Index, Index, const LayerNormForward&);
+template void launch_groups(cudaStream_t, Index, Index, const RmsNormBackward&);
+template void launch_groups(cudaStream_t, Index, Index, const RmsNormForward&);
 template void launch_groups(cudaStream_t, Index, Index, const SoftmaxBackward&);
 template void launch_groups(cudaStream_t, Index, Index, const SoftmaxForward&);
 template void launch_groups(cudaStream_t, Index, Index, const SplitNormGradients&);

@@ -43,10 +43,13 @@ struct Seed {
   Index begin = 0;
   FillSpec spec = {};
   const float* row_scales = nullptr;
+  Index columns = 1;
+  Index padding = 0;  // the elements of `out` that are skipped after every `columns`
 
   Index count() const { return size; }
-  DNNSWEEP_DEVICE void operator()(Index at) const {
-    const Index i = spec.order.logical(begin + at);
+  DNNSWEEP_DEVICE void operator()(Index element) const {
+    const Index at = padding == 0 ? element : element + element / columns * padding;
+    const Index i = spec.order.logical(begin + element);
     const Index gaps = spec.row_gap == 0 ? 0 : i / spec.last_axis * spec.row_gap;
     const auto bits = static_cast<Index>(seeded_bits(spec.seed, spec.stream, spec.first + i + gaps));
     if (spec.classes > 0) {

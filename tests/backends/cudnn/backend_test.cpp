@@ -73,6 +73,25 @@ TEST(SmallRealModels, SlowAgreeWithOnednnInReducedPrecisions) {
   }
 }
 
+TEST(Llama, AgreesWithOnednnInEveryModeWithATiedTable) {
+  SKIP_WITHOUT_ONEDNN();
+  // Neither the vocabulary nor the width is aligned, so every dense layer but the tied one can be padded.
+  const std::string model =
+      "llama/layers=2/embedding=30/length=9/vocab=51/heads=6/kv_heads=2/head_size=8/feed_forward=37/"
+      "tied=true/";
+  for (const auto& [switches, variants] :
+       {std::pair{"", "none"}, {"no-engines", "padded_dense,second_stream"}}) {
+    Worker worker = start_mock(switches, variants);
+    for (const char* rest :
+         {"batch=3/train/sgd", "qk_norm=true/batch=3/infer", "batch=3/prefill", "batch=3/decode"}) {
+      const Golden right = from_onednn(model + rest);
+      for (const Precision precision : every_precision)
+        EXPECT_THAT(judge_on(worker, right, precision).faults, IsEmpty())
+            << rest << " in " << name_of(precision) << " with " << variants;
+    }
+  }
+}
+
 constexpr const char* dense_case = "fc/layers=4/nodes=32";
 constexpr const char* conv_case = "cnn/output=10/residual/blocks=1/filters=4";
 constexpr const char* conv_inference_case = "cnn/output=1000/residual";

@@ -13,8 +13,10 @@
 #include "backends/cudnn/kernels/loss.hpp"
 #include "backends/cudnn/kernels/max_pool.hpp"
 #include "backends/cudnn/kernels/optimizer.hpp"
+#include "backends/cudnn/kernels/rotary.hpp"
 #include "backends/cudnn/kernels/seed.hpp"
 #include "backends/cudnn/kernels/split_batch_norm.hpp"
+#include "backends/cudnn/kernels/swiglu.hpp"
 #include "tests/backends/cudnn/on_device.hpp"
 
 namespace dnnsweep::cudnn {
@@ -127,6 +129,30 @@ TEST_F(Kernels, ComputeTheExactGelu) {
   run(GeluBackward{{put(x)}, {gradient}, 101});
   expect_near(y, 101, [&](Index i) { return gelu(x[i]); });
   expect_near(gradient, 101, [&](Index i) { return 2 * slope_of(gelu, x[i]); });
+}
+
+TEST_F(Kernels, KeepSwiGluFiniteInBothTailsAndAddToItsGradient) {
+  const auto silu = [](double x) { return x / (1 + std::exp(-x)); };
+  const Numbers x{-200, -17, 0.25, 200, 3, 3, 3, 3};
+  float *y = room(4), *dx = put(Numbers(8, 1));
+  run(SwiGluForward{{put(x)}, {y}, {1, 4}});
+  run(SwiGluBackward{{put(x)}, {put(Numbers(4, 2))}, {dx}, true, {1, 4}});
+  expect_near(y, 4, [&](Index i) { return 3 * silu(x[i]); });
+  expect_near(dx, 8, [&](Index i) { return 1 + (i < 4 ? 6 * slope_of(silu, x[i]) : 2 * silu(x[i - 4])); });
+}
+
+TEST_F(Kernels, RotateInPlaceWithinFp32RoundingAtPosition100000) {
+  constexpr Index size = 128, half = size / 2, position = 100'000;
+  const Numbers x = waves(3 * size, 1);  // one head each of Q, K and V
+  float *angles = room(size), *y = put(x);
+  run(RotaryAngles{angles, {1, size}, position, Rotary::base});
+  run(Rotate{{y}, {y}, {angles}, 1, {.head_size = size}});
+  const auto rotated = [&](Index i) -> double {
+    if (i >= 2 * size) return x[i];
+    const double angle = position * std::pow(10000, -2.0 * (i % half) / size);
+    return x[i] * std::cos(angle) + (i % size < half ? -x[i + half] : x[i - half]) * std::sin(angle);
+  };
+  expect_near(y, 3 * size, rotated, 3e-7);
 }
 
 TEST_F(Kernels, TakeTheCrossEntropyOfLogitsFarFromZero) {

@@ -63,12 +63,29 @@ TEST_P(Planning, FusesConvolutionsInInference) {
 TEST_P(Planning, FusesAttentionInSixteenBits) {
   const bool sixteen_bits = element_bytes(GetParam()) == 2;
   const std::string decoder = "transformer/layers=1/embedding=768/length=197/vocab=8192/heads=12/batch=16/";
-  for (const std::string& id :
-       {decoder + "train", decoder + "infer", decoder + "decode", std::string("transformer_base/batch=16")}) {
+  for (const std::string& id : {decoder + "train", decoder + "infer", decoder + "prefill", decoder + "decode",
+                                std::string("transformer_base/batch=16")}) {
     const Loaded loaded = plan(id);
     EXPECT_THAT(loaded.notes, ::testing::IsEmpty()) << id;
     if (sixteen_bits) {
       EXPECT_THAT(loaded.kernels, ::testing::Contains(::testing::ContainsRegex("attention.*engine"))) << id;
+    }
+  }
+}
+
+TEST_P(Planning, FusesGroupedQueryAttentionInSixteenBits) {
+  if (element_bytes(GetParam()) != 2) GTEST_SKIP() << "only 16-bit attention is fused";
+  // The heads of Llama-3-8B and of Qwen2.5-0.5B, and a single key/value head.
+  for (const char* heads : {"heads=32/kv_heads=8/head_size=128", "heads=14/kv_heads=2/head_size=64",
+                            "heads=8/kv_heads=1/head_size=64"}) {
+    for (const std::string mode : {"train", "infer", "prefill", "decode"}) {
+      const std::string id =
+          fmt::format("llama/layers=1/embedding=1024/length=1000/vocab=8192/{}/feed_forward=2048/batch=4/{}",
+                      heads, mode);
+      const Loaded loaded = plan(id);
+      const char* kernel = mode == "train" ? "attention_backward engine" : "attention engine";
+      EXPECT_THAT(loaded.notes, ::testing::IsEmpty()) << id;
+      EXPECT_THAT(loaded.kernels, ::testing::Contains(::testing::StartsWith(kernel))) << id;
     }
   }
 }

@@ -70,5 +70,31 @@ TEST(MaxPoolIndices, ReplaceCudnnsMaxPoolsInTrainingOnly) {
   EXPECT_EQ(launches(loaded_in(Mode::infer, 3), "pool"), 2);
 }
 
+Loaded load_llama(Precision precision, int layers, int length, const char* mode) {
+  return load(
+      build_graph(case_of(fmt::format("llama/layers={}/embedding=64/length={}/vocab=32/heads=8/kv_heads=2/"
+                                      "head_size=128/feed_forward=64/batch=1/{}",
+                                      layers, length, mode),
+                          precision)));
+}
+
+double cache_bytes(Precision precision, int length) {
+  return 2.0 * 2 * 128 * length * element_bytes(precision);
+}
+
+TEST(Cache, IsSeededInPlaceAndNeverCopiedInDecoding) {
+  for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+    const auto bytes = static_cast<double>(*load_llama(precision, 1, 100'000, "decode").memory_bytes);
+    EXPECT_NEAR(bytes / cache_bytes(precision, 100'000), 1.05, 0.05) << name_of(precision);
+  }
+}
+
+TEST(Cache, OfEveryLayerOutlivesAPrefill) {
+  const auto bytes_of = [](const char* mode) {
+    return static_cast<double>(*load_llama(Precision::bf16, 8, 4096, mode).memory_bytes);
+  };
+  EXPECT_NEAR((bytes_of("prefill") - bytes_of("infer")) / cache_bytes(Precision::bf16, 4096), 8, 0.5);
+}
+
 }  // namespace
 }  // namespace dnnsweep::testing

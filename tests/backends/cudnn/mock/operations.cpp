@@ -55,12 +55,18 @@ Array pointwise(const Operands& operands) {
   }
 }
 
+/// Of [batch, heads, rows, columns]. B may have fewer heads, each of which goes with a group of adjacent
+/// heads of A, as cudnn-frontend defines grouped-query attention.
 Array matmul(const Operands& operands) {
-  return gemm(operands.factor(CUDNN_ATTR_OPERATION_MATMUL_ADESC),
-              operands.factor(CUDNN_ATTR_OPERATION_MATMUL_BDESC));
+  Array a = operands.factor(CUDNN_ATTR_OPERATION_MATMUL_ADESC);
+  const Array b = operands.factor(CUDNN_ATTR_OPERATION_MATMUL_BDESC);
+  require(a.sizes.size() == 4 && b.sizes.size() == 4 && a.sizes[1] % b.sizes[1] == 0,
+          "the heads of a matmul's B must divide those of its A");
+  const Sizes grouped{a.sizes[0], b.sizes[1], a.sizes[1] / b.sizes[1] * a.sizes[2], a.sizes[3]};
+  return gemm(std::move(a).reshaped(grouped), b);
 }
 
-/// Over the axes on which the output has size 1.
+/// Over the axes on which the output is smaller. Each of its indices there takes a group of adjacent ones.
 Array reduction(const Operands& operands) {
   const auto kind = operands.operation.part(CUDNN_ATTR_OPERATION_REDUCTION_DESC)
                         .value<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR);
@@ -72,7 +78,8 @@ Array reduction(const Operands& operands) {
   for (Index i = 0; i < x.count(); ++i) {
     Index at = 0;
     for (std::size_t axis = 0; axis < to.size(); ++axis)
-      if (y.sizes[axis] > 1) at += i / from[axis] % x.sizes[axis] * to[axis];
+      if (y.sizes[axis] > 1)
+        at += i / from[axis] % x.sizes[axis] / (x.sizes[axis] / y.sizes[axis]) * to[axis];
     y[at] = adds ? y[at] + x[i] : std::max(x[i], y[at]);
   }
   return y;
