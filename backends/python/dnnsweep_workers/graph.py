@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar, get_args
 
 from .errors import UnsupportedError
-from .ops import OPS, Loss, Op, TensorId
+from .ops import OPS, GroupedAttention, GroupedCachedAttention, GroupedHeads, Loss, Op, TensorId
 
 T = TypeVar("T")
 
-Mode = Literal["train", "infer", "decode"]
+Mode = Literal["train", "infer", "decode", "prefill"]
 Precision = Literal["fp32", "tf32", "bf16", "fp16"]
 OptimizerName = Literal["rmsprop", "sgd", "momentum", "adam"]
 
@@ -70,13 +70,27 @@ class Graph:
 
     @property
     def training(self) -> bool:
-        return {"train": True, "infer": False, "decode": False}[self.mode]
+        return {"train": True, "infer": False, "decode": False, "prefill": False}[self.mode]
 
     def with_role(self, *roles: str) -> list[TensorId]:
         return [TensorId(place) for place, tensor in enumerate(self.tensors) if tensor.role in roles]
 
+    def given(self, inspect: bool) -> list[TensorId]:
+        """The seeded tensors that a model holds. Those of a cache go straight into it, unless inspected."""
+        caches = [node.op for node in self.nodes if isinstance(node.op, GroupedCachedAttention)]
+        cached = set() if inspect else {each for op in caches for each in (op.keys, op.values)}
+        return [each for each in self.with_role("input", "indices", "parameter") if each not in cached]
+
+    def keys_shape(self, op: GroupedHeads) -> tuple[int, int, int, int]:
+        """[batch, kv_heads, length, D] of all the op's keys, cached or new, and of its values."""
+        batch, length, width = self.tensors[op.input].shape
+        if isinstance(op, GroupedCachedAttention) and op.keys is not None:
+            length += self.tensors[op.keys].shape[1]
+        return batch, op.kv_heads, length, width // op.all_heads()
+
     @property
     def prefill(self) -> list[Node]:
+        """The untimed nodes that fill a cache for `decode`. The mode `prefill` has none."""
         return [node for node in self.nodes if node.prefill]
 
     @property
@@ -103,11 +117,13 @@ class Graph:
 
     @property
     def least_bytes(self) -> int:
-        """What the seeded tensors and the optimizer's state take, however the step is run."""
+        """What the seeded tensors, the caches and the optimizer's state take, however the step is run."""
         element = {"fp32": 4, "tf32": 4, "bf16": 2, "fp16": 2}[self.precision]
         states = {"sgd": 0, "momentum": 1, "rmsprop": 2, "adam": 2}[self.optimizer]
         sizes = {"input": element, "indices": 4, "parameter": 4 * (1 + states) if self.training else element}
-        return sum(tensor.size * sizes.get(tensor.role, 0) for tensor in self.tensors)
+        writers = [n.op for n in self.nodes if isinstance(n.op, GroupedAttention) and n.op.writes_cache]
+        written = sum(2 * element * math.prod(self.keys_shape(op)) for op in writers)
+        return written + sum(tensor.size * sizes.get(tensor.role, 0) for tensor in self.tensors)
 
 
 def require_known(field: str, word: object) -> None:

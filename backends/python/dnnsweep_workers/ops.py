@@ -69,12 +69,29 @@ class LayerNorm(Op, name="layer_norm"):
 
 
 @dataclass(frozen=True)
+class RmsNorm(Op, name="rms_norm"):
+    input: TensorId
+    scale: TensorId
+    epsilon: float = 1e-5
+
+
+@dataclass(frozen=True)
 class Relu(Op, name="relu"):
     input: TensorId
 
 
 @dataclass(frozen=True)
 class Gelu(Op, name="gelu"):
+    input: TensorId
+
+
+@dataclass(frozen=True)
+class SwiGlu(Op, name="swiglu"):
+    input: TensorId
+
+
+@dataclass(frozen=True)
+class LastPosition(Op, name="last_position"):
     input: TensorId
 
 
@@ -142,6 +159,43 @@ class CachedAttention(Op, name="cached_attention"):
 
     def operands(self) -> list[TensorId]:
         """A step reads the cache, and not the tensor that it was filled from."""
+        return [self.input]
+
+
+@dataclass(frozen=True)
+class GroupedHeads(Op):
+    """An op on [batch, length, (heads + 2 kv_heads) * D]."""
+
+    input: TensorId
+    heads: int = 1
+    kv_heads: int = 1
+
+    def all_heads(self) -> int:
+        return self.heads + 2 * self.kv_heads
+
+
+@dataclass(frozen=True)
+class Rotary(GroupedHeads, name="rotary"):
+    base: ClassVar[float] = 10000.0
+
+    first_position: int = 0
+    query_scale: TensorId | None = None
+    key_scale: TensorId | None = None
+    epsilon: float = 1e-5
+
+
+@dataclass(frozen=True)
+class GroupedAttention(GroupedHeads, name="grouped_attention"):
+    writes_cache: bool = False
+
+
+@dataclass(frozen=True)
+class GroupedCachedAttention(GroupedHeads, name="grouped_cached_attention"):
+    keys: TensorId | None = None
+    values: TensorId | None = None
+
+    def operands(self) -> list[TensorId]:
+        """A step reads the cache, and not the tensors that it was seeded as."""
         return [self.input]
 
 

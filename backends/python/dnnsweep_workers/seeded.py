@@ -1,10 +1,13 @@
 """Seeded data: every value is a pure function of (seed, stream, index)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .graph import Tensor
 
 CHUNK = 1 << 15  # elements; the temporaries of one chunk stay in the cache
+BLOCK = 1 << 24  # elements that exist in float32 at once, as a larger tensor is seeded
 
 
 def _mix(z: np.ndarray) -> np.ndarray:
@@ -20,17 +23,31 @@ def seeded_bits(seed: int, stream: int, indices: np.ndarray) -> np.ndarray:
     return _mix(start + indices) >> np.uint64(40)
 
 
-def seeded(tensor: Tensor, seed: int) -> np.ndarray:
-    """The tensor in its logical shape: int32 for indices, and float32 otherwise."""
+def _seeded_rows(tensor: Tensor, seed: int, rows: slice) -> np.ndarray:
     fill = tensor.fill
     integer = tensor.role == "indices"
-    values = np.empty(tensor.size, np.int32 if integer else np.float32)
-    for begin in range(0, tensor.size, CHUNK):
-        indices = np.arange(begin, min(begin + CHUNK, tensor.size), dtype=np.uint64)
+    row_size = tensor.size // tensor.shape[0]
+    first, end = rows.start * row_size, rows.stop * row_size
+    values = np.empty(end - first, np.int32 if integer else np.float32)
+    for begin in range(first, end, CHUNK):
+        indices = np.arange(begin, min(begin + CHUNK, end), dtype=np.uint64)
         if fill.row_gap:
             indices += indices // np.uint64(tensor.shape[-1]) * np.uint64(fill.row_gap)
         bits = seeded_bits(seed, fill.stream, indices + np.uint64(fill.first)).view(np.int64)
-        values[begin : begin + CHUNK] = (
+        values[begin - first : begin - first + CHUNK] = (
             (bits * fill.classes) >> 24 if integer else fill.offset + fill.scale * (bits * 2.0**-23 - 1)
         )
-    return values.reshape(tensor.shape)
+    return values.reshape(-1, *tensor.shape[1:])
+
+
+def seeded(tensor: Tensor, seed: int) -> np.ndarray:
+    """The tensor in its logical shape: int32 for indices, and float32 otherwise."""
+    return _seeded_rows(tensor, seed, slice(0, tensor.shape[0]))
+
+
+def seeded_blocks(tensor: Tensor, seed: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """The same in slices of the first axis, to be copied into the tensor's stored type and layout."""
+    count = max(1, BLOCK * tensor.shape[0] // tensor.size)
+    for first in range(0, tensor.shape[0], count):
+        rows = slice(first, min(first + count, tensor.shape[0]))
+        yield rows, _seeded_rows(tensor, seed, rows)

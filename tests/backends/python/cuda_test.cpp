@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "backends/worker/json.hpp"
 #include "tests/backends/python/frameworks.hpp"
 
 namespace dnnsweep::testing {
@@ -12,21 +11,12 @@ namespace {
 
 const std::string two_layers = "transformer/layers=2/embedding=16/length=5/vocab=9/heads=2/batch=3";
 
-/// Runs a script of this folder on the graphs of these cases, which it knows by their keys.
-void expect_to_pass(const std::string& backend, const std::string& script,
-                    const std::map<std::string, std::string>& ids) {
-  Json graphs;
-  for (const auto& [name, id] : ids) graphs[name] = graph_of(id);
-  const Scratch scratch;
-  scratch.write("graphs.json", to_line(graphs));
-  const Outcome run = scratch.run(fmt::format("dnnsweep-backend-{} --python -B {} graphs.json", backend,
-                                              shell_word(source_dir() / "tests/backends/python" / script)));
-  EXPECT_EQ(run.status, 0) << run.err;
-}
-
 TEST(MockCuda, TorchReplaysAGraphAndRunsCellsInTheirPrecision) {
   if (is_absent("torch")) GTEST_SKIP() << "no Python has torch";
-  std::map<std::string, std::string> ids{{"fc", small_fc}, {"decode", two_layers + "/decode"}};
+  std::map<std::string, std::string> ids{{"fc", small_fc},
+                                         {"decode", two_layers + "/decode"},
+                                         {"llama_prefill", small_llama + "/prefill"},
+                                         {"llama_decode", small_llama + "/decode"}};
   for (const char* cell : {"rnn", "lstm", "gru"})
     ids[cell] = fmt::format("rnn/cell={}/layers=2/embedding=7/length=3/vocab=9/batch=4", cell);
   expect_to_pass("torch", "torch_on_cuda.py", ids);
@@ -38,6 +28,9 @@ TEST(MockCuda, JaxUsesCudnnsAttention) {
       "jax", "jax_on_cuda.py",
       {{"transformer", "transformer/layers=1/embedding=16/length=6/vocab=9/heads=2/batch=3"},
        {"decode", two_layers + "/decode"},
+       {"llama", small_llama},
+       {"llama_prefill", small_llama + "/prefill"},
+       {"llama_decode", small_llama + "/decode"},
        {"narrow_heads", "transformer/layers=1/embedding=8/length=4/vocab=9/heads=2/batch=2/infer"}});
 }
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <gtest/gtest.h>
 
 #include <functional>
+#include <map>
 
+#include "backends/worker/json.hpp"
 #include "models/family.hpp"
 #include "suite/measure/round.hpp"
 #include "tests/support/command.hpp"
@@ -12,6 +15,8 @@
 namespace dnnsweep::testing {
 
 inline const std::string small_fc = "fc/layers=2/nodes=16/input=8/output=4/batch=4";
+inline const std::string small_llama =
+    "llama/layers=2/embedding=16/length=6/vocab=9/heads=6/kv_heads=2/head_size=8/feed_forward=12/batch=3";
 
 inline std::filesystem::path launcher(const std::string& backend) {
   return build_dir() / "bin" / ("dnnsweep-backend-" + backend);
@@ -35,6 +40,19 @@ inline Graph graph_of(const std::string& id) { return build_graph(Case::from_id(
 
 inline bool is_absent(const std::string& backend) {
   return Scratch().run(shell_word(launcher(backend)) + " --python -c ''").status != 0;
+}
+
+/// Runs a script of this folder on the graphs of these cases, which it knows by their keys.
+inline void expect_to_pass(const std::string& backend, const std::string& script,
+                           const std::map<std::string, std::string>& ids, const std::string& tests = "") {
+  Json graphs;
+  for (const auto& [name, id] : ids) graphs[name] = graph_of(id);
+  const Scratch scratch;
+  scratch.write("graphs.json", to_line(graphs));
+  const Outcome run =
+      scratch.run(fmt::format("dnnsweep-backend-{} --python -B {} graphs.json {}", backend,
+                              shell_word(source_dir() / "tests/backends/python" / script), tests));
+  EXPECT_EQ(run.status, 0) << run.err;
 }
 
 /// Why a call failed, as "status: message".

@@ -179,7 +179,9 @@ class Torch : public ::testing::Test {
   }
 };
 
-TEST_F(Torch, AgreesWithTheGoldenFamilies) { expect_golden("torch", "--model fc,cnn,rnn,transformer", 29); }
+TEST_F(Torch, AgreesWithTheGoldenFamilies) {
+  expect_golden("torch", "--model fc,cnn,rnn,transformer,llama", 37);
+}
 
 TEST_F(Torch, CompilesAGoldenCase) {
   const Golden& golden = golden_cases().at(1);
@@ -197,6 +199,8 @@ TEST_F(Torch, SlowCompilesRecurrenceAndDecoding) {
                 "--case transformer/layers=2/embedding=48/length=17/vocab=99/heads=3/batch=2/decode",
                 2);
 }
+
+TEST_F(Torch, SlowCompilesLlamaInEveryMode) { expect_golden("torch-compile", "--model llama", 7); }
 
 TEST_F(Torch, SlowCompilesAGlobalPoolThatFeedsTheLoss) {
   expect_golden("torch-compile", "--case squeezenet/batch=2/train/sgd/learning_rate=0.0001", 1);
@@ -258,9 +262,13 @@ TEST_F(Torch, RunsTheSameModelsAsTheHandWrittenModules) {
 
 TEST(Jax, LowersEveryModelForTheTpu) {
   if (is_absent("jax")) GTEST_SKIP() << "no Python has jax";
-  std::vector<std::string> ids{small_fc, small_cnn, small_transformer + "/decode",
-                               small_transformer + "/infer"};
-  for (const std::string& id : {small_fc, small_cnn, small_rnn, small_transformer})
+  std::vector<std::string> ids{small_fc,
+                               small_cnn,
+                               small_transformer + "/decode",
+                               small_transformer + "/infer",
+                               small_llama + "/prefill",
+                               small_llama + "/decode"};
+  for (const std::string& id : {small_fc, small_cnn, small_rnn, small_transformer, small_llama})
     ids.push_back(id + "/train/bf16");
   for (const Family& family : families()) {
     if (family.real_world) ids.push_back(fmt::format("{}/batch=8/train/bf16/sgd", family.name));

@@ -43,6 +43,9 @@ class CudnnAttention(unittest.TestCase):
         for name, calls, mask in (
             ("transformer", [forward, backward], "CAUSAL"),
             ("decode", [forward, forward], "NO_MASK"),
+            ("llama", [forward, forward, backward, backward], "CAUSAL"),
+            ("llama_prefill", [forward, forward], "CAUSAL"),
+            ("llama_decode", [forward, forward], "NO_MASK"),
         ):
             with self.subTest(name), with_cudnn():
                 program = Program(replace(GRAPHS[name], precision="bf16"), cudnn_attention=True)
@@ -59,6 +62,16 @@ class CudnnAttention(unittest.TestCase):
         self.assertEqual({call.kwargs["is_causal"] for call in attention.call_args_list}, {False, True})
         self.assertNotIn("not fused", str(model.summary()["notes"]))
         self.assertLess(np.linalg.norm(checksum(model) - plain), 0.03 * np.linalg.norm(plain))
+
+    def test_gives_cudnn_each_key_and_value_head_once(self) -> None:
+        for name in "llama_prefill", "llama_decode":
+            graph = replace(GRAPHS[name], precision="fp16")
+            plain = checksum(load(graph, ampere=False))
+            with patch("jax.nn.dot_product_attention", side_effect=attention_in_xla) as attention:
+                model = load(graph, ampere=True)
+            self.assertEqual([part.shape[2] for part in attention.call_args.args], [6, 2, 2])
+            self.assertNotIn("not fused", str(model.summary()["notes"]))
+            self.assertLess(np.linalg.norm(checksum(model) - plain), 0.03 * np.linalg.norm(plain))
 
     def test_names_a_refusal(self) -> None:
         graph = replace(GRAPHS["narrow_heads"], precision="bf16")

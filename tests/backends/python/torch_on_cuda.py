@@ -56,6 +56,10 @@ class CudaGraph(unittest.TestCase):
         self.expect_as_eager(replace(GRAPHS["fc"], precision="fp16", loss_scale=64))
         self.expect_as_eager(GRAPHS["decode"])
 
+    def test_replays_llamas_prefill_and_decoding(self) -> None:
+        self.expect_as_eager(GRAPHS["llama_prefill"])
+        self.expect_as_eager(GRAPHS["llama_decode"])
+
     def test_rounds_the_weights_of_cells_in_every_replay(self) -> None:
         with mock_cuda.cudnn_cells():
             self.expect_as_eager(replace(GRAPHS["lstm"], precision="bf16", learning_rate=0.1))

@@ -11,15 +11,23 @@ from .. import ops
 from ..errors import UnsupportedError
 from ..graph import Graph, Node
 from ..ops import TensorId
+from ..rotary import Angles, angles_of
 from .layout import Axes
 
 Values = dict[TensorId, Array]
 Caches = dict[TensorId, tuple[Array, Array]]
-"""Keys and values, as _split_heads gives them, by the input of their node."""
+"""Keys and values, with their positions on the `length_axis`, by the input of their node."""
 
 DTYPES = {"fp32": jnp.float32, "tf32": jnp.float32, "bf16": jnp.bfloat16, "fp16": jnp.float16}
 # By default, JAX multiplies fp32 in tf32 on a GPU and in bf16 on a TPU.
 MATMUL_PRECISIONS = {"fp32": "float32", "tf32": "tensorfloat32", "bf16": "bfloat16", "fp16": "bfloat16"}
+
+_OverLastAxis = ops.Dense | ops.LayerNorm | ops.RmsNorm | ops.SwiGlu | ops.SoftmaxLoss
+
+
+def length_axis(cudnn_attention: bool) -> int:
+    """Of queries, keys and values: cuDNN takes the positions before the heads."""
+    return 1 if cudnn_attention else 2
 
 
 @dataclass
@@ -31,11 +39,11 @@ class Trace:
     values: Values
     cudnn_attention: bool
     caches: Caches = field(default_factory=dict)
+    rotary_tables: dict[Angles, list[Array]] = field(default_factory=dict)
 
     @property
     def length_axis(self) -> int:
-        """Of queries, keys and values: cuDNN takes the positions before the heads."""
-        return 1 if self.cudnn_attention else 2
+        return length_axis(self.cudnn_attention)
 
     def __getitem__(self, tensor: TensorId) -> Array:
         """In the case's precision."""
@@ -53,7 +61,7 @@ class Trace:
         with jax.default_matmul_precision(MATMUL_PRECISIONS[self.graph.precision]):
             for node in nodes:
                 op = node.op
-                if isinstance(op, ops.Dense | ops.LayerNorm | ops.SoftmaxLoss) and self[op.input].ndim == 4:
+                if isinstance(op, _OverLastAxis) and self[op.input].ndim == 4:
                     raise UnsupportedError(f"this backend has no {op.name} over the last axis of an image")
                 y = globals()[op.name](op, self)
                 self.values[node.output] = (
@@ -111,12 +119,30 @@ def layer_norm(op: ops.LayerNorm, t: Trace) -> Array:
     return _normalise(op, t, x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True))
 
 
+def _rms_norm(x: Array, scale: Array, epsilon: float) -> Array:
+    return x * lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + epsilon) * scale
+
+
+def rms_norm(op: ops.RmsNorm, t: Trace) -> Array:
+    return _rms_norm(t.wide(op.input), t.wide(op.scale), op.epsilon)
+
+
 def relu(op: ops.Relu, t: Trace) -> Array:
     return jax.nn.relu(t[op.input])
 
 
 def gelu(op: ops.Gelu, t: Trace) -> Array:
     return jax.nn.gelu(t[op.input], approximate=False)
+
+
+def swiglu(op: ops.SwiGlu, t: Trace) -> Array:
+    gate, up = jnp.split(t[op.input], 2, axis=-1)
+    return jax.nn.silu(gate) * up
+
+
+def last_position(op: ops.LastPosition, t: Trace) -> Array:
+    # Without the barrier, XLA is free to compute the last layer at this position alone.
+    return lax.optimization_barrier(t[op.input])[:, -1:]
 
 
 def pool(op: ops.Pool, t: Trace) -> Array:
@@ -213,15 +239,69 @@ def make_cache(op: ops.CachedAttention, t: Trace) -> tuple[Array, Array]:
     return keys, values
 
 
+def _write_cache(t: Trace, cache: TensorId, key: Array, value: Array) -> tuple[Array, Array]:
+    """Updates the last positions. In prefill those are all, but only an update reuses the donated buffer."""
+    keys, values = t.caches[cache]
+    first = keys.shape[t.length_axis] - key.shape[t.length_axis]
+    t.caches[cache] = (
+        lax.dynamic_update_slice_in_dim(keys, key, first, t.length_axis),
+        lax.dynamic_update_slice_in_dim(values, value, first, t.length_axis),
+    )
+    return t.caches[cache]
+
+
 def cached_attention(op: ops.CachedAttention, t: Trace) -> Array:
     query, key, value = _split_heads(t, t[op.input], 3, op.heads)
-    keys, values = t.caches[op.input]
-    last = keys.shape[t.length_axis] - 1
-    t.caches[op.input] = (
-        lax.dynamic_update_slice_in_dim(keys, key, last, t.length_axis),
-        lax.dynamic_update_slice_in_dim(values, value, last, t.length_axis),
-    )
-    return _attend(t, query, *t.caches[op.input], causal=False)
+    return _attend(t, query, *_write_cache(t, op.input, key, value), causal=False)
+
+
+def _grouped_heads(op: ops.GroupedHeads, t: Trace) -> list[Array]:
+    """Q, K and V, each [batch, length, its heads, D]."""
+    x = t[op.input]
+    size = x.shape[2] // op.all_heads()
+    parts = jnp.split(x, [op.heads * size, (op.heads + op.kv_heads) * size], axis=2)
+    return [part.reshape(*x.shape[:2], -1, size) for part in parts]
+
+
+def rotary(op: ops.Rotary, t: Trace) -> Array:
+    angles = angles_of(op, t.graph)
+    if angles not in t.rotary_tables:
+        t.rotary_tables[angles] = [jnp.asarray(each) for each in angles.cos_and_sin()]
+    cos, sin = t.rotary_tables[angles]
+
+    def rotate(heads: Array, scale: TensorId | None) -> Array:
+        x = heads.astype(jnp.float32)
+        a, b = jnp.split(x if scale is None else _rms_norm(x, t.wide(scale), op.epsilon), 2, axis=3)
+        return jnp.concatenate([a * cos - b * sin, b * cos + a * sin], axis=3).astype(heads.dtype)
+
+    query, key, value = _grouped_heads(op, t)
+    parts = rotate(query, op.query_scale), rotate(key, op.key_scale), value
+    # Attention splits this at the same places, so XLA removes both.
+    return jnp.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
+
+
+def _attend_in_groups(t: Trace, query: Array, keys: Array, values: Array, causal: bool) -> Array:
+    if t.cudnn_attention:  # it takes fewer heads of K and V than of Q
+        return _attend(t, query, keys, values, causal)
+    batch, _, length, size = query.shape
+    groups = query.reshape(batch, keys.shape[1], -1, length, size)
+    scores = jnp.einsum("bhgqd,bhkd->bhgqk", groups / math.sqrt(size), keys).astype(jnp.float32)
+    if causal:
+        scores = jnp.where(jnp.tri(length, dtype=bool), scores, -jnp.inf)
+    y = jnp.einsum("bhgqk,bhkd->bqhgd", jax.nn.softmax(scores).astype(values.dtype), values)
+    return y.reshape(batch, length, -1)
+
+
+def grouped_attention(op: ops.GroupedAttention, t: Trace) -> Array:
+    query, key, value = (part.swapaxes(1, t.length_axis) for part in _grouped_heads(op, t))
+    if op.writes_cache:
+        _write_cache(t, op.input, key, value)
+    return _attend_in_groups(t, query, key, value, causal=True)
+
+
+def grouped_cached_attention(op: ops.GroupedCachedAttention, t: Trace) -> Array:
+    query, key, value = (part.swapaxes(1, t.length_axis) for part in _grouped_heads(op, t))
+    return _attend_in_groups(t, query, *_write_cache(t, op.input, key, value), causal=False)
 
 
 def softmax_loss(op: ops.SoftmaxLoss, t: Trace) -> Array:

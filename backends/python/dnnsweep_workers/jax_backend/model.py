@@ -10,7 +10,7 @@ from .. import host
 from ..checksum import checksum
 from ..errors import UnsupportedError, message_of, status_of
 from ..graph import Graph
-from ..ops import Attention, CachedAttention, TensorId
+from ..ops import Attention, CachedAttention, GroupedAttention, GroupedCachedAttention, TensorId
 from ..protocol import Json, Reading
 from .kernels import Caches, Values
 from .program import Program
@@ -50,11 +50,13 @@ class JaxModel:
         self._program = program
         state, fixed = program.shape_specs()
         self._step = jax.jit(program.step, donate_argnums=0).lower(state, fixed).compile()
-        self._prefill = jax.jit(program.prefill).lower(fixed).compile() if state.caches else None
+        prefills = any(isinstance(node.op, CachedAttention) for node in program.graph.step)
+        self._prefill = jax.jit(program.prefill).lower(fixed).compile() if prefills else None
 
     def _compile_with_cudnn_attention(self, graph: Graph) -> bool:
         """JAX refuses some shapes as it traces, and cuDNN others as XLA compiles."""
-        attends = any(isinstance(node.op, Attention | CachedAttention) for node in graph.nodes)
+        attentions = Attention | CachedAttention | GroupedAttention | GroupedCachedAttention
+        attends = any(isinstance(node.op, attentions) for node in graph.nodes)
         if not attends or graph.precision not in ("bf16", "fp16"):
             return False
         try:

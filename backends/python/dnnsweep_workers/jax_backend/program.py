@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from ..graph import Graph
-from ..ops import CachedAttention, TensorId
-from ..seeded import seeded
-from .kernels import DTYPES, Caches, Trace, Values, make_cache
+from ..ops import CachedAttention, GroupedAttention, GroupedCachedAttention, GroupedHeads, TensorId
+from ..seeded import seeded_blocks
+from .kernels import DTYPES, Caches, Trace, Values, length_axis, make_cache
 from .layout import stored_axes
 from .optimizers import FIRST_SLOTS, Slots, descent
 
@@ -31,8 +31,12 @@ class Program:
         self.graph = graph
         self.axes = stored_axes(graph)
         self.trained = graph.with_role("parameter") if graph.training else []
-        self.fixed = [
-            each for each in graph.with_role("input", "indices", "parameter") if each not in self.trained
+        self.fixed = [each for each in graph.given(inspect) if each not in self.trained]
+        self._grouped_caches: list[GroupedHeads] = [
+            op
+            for op in (node.op for node in graph.step)
+            if isinstance(op, GroupedCachedAttention)
+            or (isinstance(op, GroupedAttention) and op.writes_cache)
         ]
         self._inspect = inspect
         self._cudnn_attention = cudnn_attention
@@ -47,8 +51,26 @@ class Program:
         )
 
     def stored(self, tensor: TensorId) -> np.ndarray:
-        value = seeded(self.graph.tensors[tensor], self.graph.seed)
-        return np.ascontiguousarray(value.transpose(self.axes[tensor]), self.stored_type(tensor))
+        value = np.empty(self.shape_spec(tensor).shape, self.stored_type(tensor))
+        self._fill_seeded(value.transpose(np.argsort(self.axes[tensor])), tensor)
+        return value
+
+    def _fill_seeded(self, target: np.ndarray, tensor: TensorId) -> None:
+        for rows, block in seeded_blocks(self.graph.tensors[tensor], self.graph.seed):
+            target[rows] = block
+
+    def _cache_spec(self, op: GroupedHeads) -> jax.ShapeDtypeStruct:
+        batch, heads, length, size = self.graph.keys_shape(op)
+        shape = [batch, heads, size]
+        shape.insert(length_axis(self._cudnn_attention), length)
+        return jax.ShapeDtypeStruct(shape, DTYPES[self.graph.precision])
+
+    def _first_cache(self, op: GroupedHeads, past: TensorId | None) -> np.ndarray:
+        """The keys or the values: seeded as `past` before the last position, and otherwise zeros."""
+        cache = np.zeros(self.graph.keys_shape(op), DTYPES[self.graph.precision])
+        if past is not None:
+            self._fill_seeded(cache.reshape(-1, *cache.shape[2:])[:, :-1], past)
+        return np.ascontiguousarray(cache.swapaxes(2, length_axis(self._cudnn_attention)))
 
     def shape_spec(self, tensor: TensorId) -> jax.ShapeDtypeStruct:
         shape = self.graph.tensors[tensor].shape
@@ -60,9 +82,10 @@ class Program:
         weights = {each: self.shape_spec(each) for each in self.trained}
         slots = {each: (weights[each],) * len(FIRST_SLOTS[self.graph.optimizer]) for each in weights}
         caches, _ = jax.eval_shape(self.prefill, fixed)
+        caches = caches | {op.input: (self._cache_spec(op),) * 2 for op in self._grouped_caches}
         return State(jax.ShapeDtypeStruct((), np.int32), weights, slots, caches), fixed
 
-    def first_state(self, caches: Caches, place: Callable[[np.ndarray], Array]) -> State:
+    def first_state(self, prefilled: Caches, place: Callable[[np.ndarray], Array]) -> State:
         """Made on the host, as XLA would compile a kernel for every tensor that it fills."""
         weights = {each: place(self.stored(each)) for each in self.trained}
         starts = FIRST_SLOTS[self.graph.optimizer]
@@ -70,10 +93,14 @@ class Program:
             each: tuple(place(np.full(weight.shape, start, np.float32)) for start in starts)
             for each, weight in weights.items()
         }
+        caches = dict(prefilled)
+        for op in self._grouped_caches:
+            keys, values = (op.keys, op.values) if isinstance(op, GroupedCachedAttention) else (None, None)
+            caches[op.input] = place(self._first_cache(op, keys)), place(self._first_cache(op, values))
         return State(place(np.zeros((), np.int32)), weights, slots, caches)
 
     def prefill(self, fixed: Values) -> tuple[Caches, Values]:
-        """A decoder's caches and, under `inspect`, the prefill's outputs."""
+        """The caches that are computed at load and, under `inspect`, the prefill's outputs."""
         graph = self.graph
         trace = Trace(graph, self.axes, dict(fixed), self._cudnn_attention)
         values = trace.run(graph.prefill)

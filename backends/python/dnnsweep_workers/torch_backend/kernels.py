@@ -6,16 +6,25 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend
 
 from .. import ops
 from ..graph import Graph
 from ..ops import TensorId
+from ..rotary import Angles, angles_of
+from ..seeded import seeded_blocks
 from . import cuda_cells
 
 Values = dict[TensorId, Tensor]
 Kernel = Callable[[Values], Tensor]
+RotaryTables = dict[Angles, list[Tensor]]
 
 DTYPES = {"fp32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def fill_seeded(target: Tensor, graph: Graph, tensor: TensorId) -> None:
+    for rows, block in seeded_blocks(graph.tensors[tensor], graph.seed):
+        target[rows] = torch.from_numpy(block)
 
 
 def _finish(op: ops.Dense | ops.Conv | ops.BatchNorm, v: Values, y: Tensor, in_place: bool = True) -> Tensor:
@@ -60,12 +69,30 @@ def layer_norm(op: ops.LayerNorm, v: Values) -> Tensor:
     return F.layer_norm(v[op.input], v[op.scale].shape, v[op.scale], v[op.shift], op.epsilon)
 
 
+def _rms_norm(x: Tensor, scale: Tensor, epsilon: float) -> Tensor:
+    # The fused kernel needs a scale of the input's type, and autocast does not round it.
+    return F.rms_norm(x, scale.shape, scale.to(x.dtype), epsilon)
+
+
+def rms_norm(op: ops.RmsNorm, v: Values) -> Tensor:
+    return _rms_norm(v[op.input], v[op.scale], op.epsilon)
+
+
 def relu(op: ops.Relu, v: Values) -> Tensor:
     return F.relu(v[op.input])
 
 
 def gelu(op: ops.Gelu, v: Values) -> Tensor:
     return F.gelu(v[op.input])
+
+
+def swiglu(op: ops.SwiGlu, v: Values) -> Tensor:
+    gate, up = v[op.input].chunk(2, -1)
+    return F.silu(gate) * up
+
+
+def last_position(op: ops.LastPosition, v: Values) -> Tensor:
+    return v[op.input][:, -1:]
 
 
 def pool(op: ops.Pool, v: Values) -> Tensor:
@@ -137,6 +164,79 @@ def _make_cache(op: ops.CachedAttention, graph: Graph, device: torch.device, v: 
     return [own_memory(keys), own_memory(values), torch.tensor([qkv.shape[1] - 1], device=device)]
 
 
+def _grouped_heads(op: ops.GroupedHeads, x: Tensor) -> list[Tensor]:
+    """Q, K and V as views, each [batch, length, its heads, D]."""
+    return list(x.unflatten(2, (op.all_heads(), -1)).split([op.heads, op.kv_heads, op.kv_heads], 2))
+
+
+def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    halves = x.unflatten(3, (2, -1))
+    return torch.addcmul(halves * cos, halves.flip(3), sin).flatten(3)
+
+
+def rotary(op: ops.Rotary, cos: Tensor, sin: Tensor, v: Values) -> Tensor:
+    if op.query_scale is None or op.key_scale is None:  # the same calls rotate Q and K
+        heads = v[op.input].unflatten(2, (op.all_heads(), -1))
+        query_and_key, value = heads.split([op.heads + op.kv_heads, op.kv_heads], 2)
+        return torch.cat([_rotate(query_and_key, cos, sin), value], 2).flatten(2)
+    query, key, value = _grouped_heads(op, v[op.input])
+    query = _rotate(_rms_norm(query, v[op.query_scale], op.epsilon), cos, sin)
+    key = _rotate(_rms_norm(key, v[op.key_scale], op.epsilon), cos, sin)
+    return torch.cat([query, key, value], 2).flatten(2)
+
+
+def _make_rotary_table(angles: Angles, dtype: torch.dtype, device: torch.device) -> list[Tensor]:
+    """The factors of a head's two halves and of the swapped halves, each [length, 1, 2, D / 2]."""
+    cos, sin = map(torch.from_numpy, angles.cos_and_sin())
+    return [torch.stack(halves, 2).to(device, dtype) for halves in ((cos, cos), (-sin, sin))]
+
+
+def _fuses_groups(op: ops.GroupedAttention, graph: Graph, device: torch.device) -> bool:
+    """Where no fused kernel takes `enable_gqa`, PyTorch repeats K and V and stores all the scores."""
+    shape, dtype = graph.tensors[op.input].shape, DTYPES[graph.precision]
+    x = torch.empty(shape, dtype=dtype, device=device, requires_grad=graph.training)
+    qkv = [part.transpose(1, 2) for part in _grouped_heads(op, x)]
+    return bool(torch._fused_sdp_choice(*qkv, is_causal=True, enable_gqa=True) != SDPBackend.MATH.value)
+
+
+def grouped_attention(op: ops.GroupedAttention, fused: bool, cache: list[Tensor], v: Values) -> Tensor:
+    query, key, value = [part.transpose(1, 2) for part in _grouped_heads(op, v[op.input])]
+    if op.writes_cache:
+        cache[0].copy_(key)
+        cache[1].copy_(value)
+    if fused or op.heads == op.kv_heads:
+        y = F.scaled_dot_product_attention(query, key, value, is_causal=True, enable_gqa=fused)
+    else:
+        # Each group is one sequence of a larger batch, in which K and V have a stride of 0 between heads.
+        groups = query.unflatten(1, (op.kv_heads, -1)).flatten(0, 1)
+        key, value = [part.flatten(0, 1).unsqueeze(1).expand_as(groups) for part in (key, value)]
+        y = F.scaled_dot_product_attention(groups, key, value, is_causal=True).reshape(query.shape)
+    return y.transpose(1, 2).flatten(2)
+
+
+def grouped_cached_attention(
+    op: ops.GroupedCachedAttention, keys: Tensor, values: Tensor, last: Tensor, v: Values
+) -> Tensor:
+    query, key, value = _grouped_heads(op, v[op.input])
+    keys[:, :, last] = key.transpose(1, 2)
+    values[:, :, last] = value.transpose(1, 2)
+    # A group's queries are given as positions of one head, so that its keys and values are read once.
+    groups = query.squeeze(1).unflatten(1, (op.kv_heads, -1))
+    return F.scaled_dot_product_attention(groups, keys, values).flatten(1).unsqueeze(1)
+
+
+def _make_grouped_cache(op: ops.GroupedHeads, graph: Graph, device: torch.device) -> list[Tensor]:
+    """The keys and the values, each [batch, kv_heads, length, D]."""
+    cache = [
+        torch.zeros(graph.keys_shape(op), dtype=DTYPES[graph.precision], device=device) for _ in range(2)
+    ]
+    if isinstance(op, ops.GroupedCachedAttention):
+        for part, past in zip(cache, (op.keys, op.values), strict=True):
+            if past is not None:
+                fill_seeded(part.flatten(0, 1)[:, :-1], graph, past)
+    return cache
+
+
 def softmax_loss(op: ops.SoftmaxLoss, v: Values) -> Tensor:
     logits = v[op.input].float().flatten(0, -2)
     return F.cross_entropy(logits, v[op.target].flatten(), reduction="sum") * op.weight
@@ -155,7 +255,9 @@ def huber_loss(op: ops.HuberLoss, v: Values) -> Tensor:
     return F.huber_loss(v[op.input].float(), v[op.target].float(), "sum", op.delta) * op.weight
 
 
-def lower(op: ops.Op, graph: Graph, device: torch.device, v: Values, notes: set[str]) -> Kernel:
+def lower(
+    op: ops.Op, graph: Graph, device: torch.device, v: Values, notes: set[str], tables: RotaryTables
+) -> Kernel:
     """Binds the function of the op's name to what it keeps between steps, after the prefill."""
     state: list[object] = []
     match op:
@@ -175,4 +277,15 @@ def lower(op: ops.Op, graph: Graph, device: torch.device, v: Values, notes: set[
             state = [_make_cells(op, graph.training, v)]
         case ops.CachedAttention():
             state = [*_make_cache(op, graph, device, v)]
+        case ops.Rotary():
+            angles = angles_of(op, graph)
+            if angles not in tables:
+                tables[angles] = _make_rotary_table(angles, DTYPES[graph.precision], device)
+            state = [*tables[angles]]
+        case ops.GroupedAttention():
+            cache = _make_grouped_cache(op, graph, device) if op.writes_cache else []
+            state = [_fuses_groups(op, graph, device), cache]
+        case ops.GroupedCachedAttention():
+            keys, values = _make_grouped_cache(op, graph, device)
+            state = [keys, values, torch.tensor([keys.shape[2] - 1], device=device)]
     return partial(globals()[op.name], op, *state)

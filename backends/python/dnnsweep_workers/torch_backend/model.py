@@ -15,9 +15,8 @@ from ..graph import Graph
 from ..ops import CachedAttention, Recurrent, TensorId
 from ..placement import unpinned
 from ..protocol import Json, Reading
-from ..seeded import seeded
 from . import cuda_graph
-from .kernels import DTYPES, Values, lower
+from .kernels import DTYPES, RotaryTables, Values, fill_seeded, lower
 from .optimizers import make_optimizer
 from .profile import Stopwatch
 from .program import Call, compile_calls, execute, keeping, plan
@@ -27,13 +26,14 @@ Forward = Callable[[Values], Values]
 
 def seeded_tensor(graph: Graph, tensor: TensorId, device: torch.device) -> Tensor:
     """Training keeps fp32 weights, for autocast to round in each step. Inference rounds them once."""
-    role = graph.tensors[tensor].role
-    value = torch.from_numpy(seeded(graph.tensors[tensor], graph.seed))
+    role, shape = graph.tensors[tensor].role, graph.tensors[tensor].shape
     if role == "indices":
-        return value.to(device, torch.int64)
-    dtype = torch.float32 if role == "parameter" and graph.training else DTYPES[graph.precision]
-    layout = torch.channels_last if value.dim() == 4 else torch.contiguous_format
-    value = value.to(device, dtype, copy=True, memory_format=layout)  # PyTorch's allocator aligns it
+        dtype, layout = torch.int64, torch.contiguous_format
+    else:
+        dtype = torch.float32 if role == "parameter" and graph.training else DTYPES[graph.precision]
+        layout = torch.channels_last if len(shape) == 4 else torch.contiguous_format
+    value = torch.empty(shape, dtype=dtype, device=device, memory_format=layout)
+    fill_seeded(value, graph, tensor)
     return nn.Parameter(value, graph.training) if role == "parameter" else value
 
 
@@ -52,15 +52,14 @@ class TorchModel:
         self._capturable = compiled and cuda_graph.applies(device)
         if self._capturable:
             cuda_graph.leave_default_stream()
-        self._given = {
-            each: seeded_tensor(graph, each, device)
-            for each in graph.with_role("input", "indices", "parameter")
-        }
+        self._given = {each: seeded_tensor(graph, each, device) for each in graph.given(inspect)}
         self._last: Values = {}  # what the last pass left
         self._gradients: Values = {}
         self._weights = [self._given[each] for each in graph.with_role("parameter") if graph.training]
         self._captured: cuda_graph.CapturedStep | None = None
         self._notes: set[str] = set()
+        tables: RotaryTables = {}
+        self._bind = partial(lower, graph=graph, device=device, notes=self._notes, tables=tables)
 
         self._lower()
         if graph.training:
@@ -77,7 +76,7 @@ class TorchModel:
         """The prefill's outputs are freed on return, so they do not count in a step's memory."""
         graph = self._graph
         prefilled = self._prefill()
-        bind = partial(lower, graph=graph, device=self._device, v=prefilled, notes=self._notes)
+        bind = partial(self._bind, v=prefilled)
         self._calls = plan(graph.step, graph.results(self._inspect), bind)
         self._forward = self._program(self._calls)
         self._losses = [node.output for node in graph.losses]
@@ -92,9 +91,7 @@ class TorchModel:
         graph = self._graph
         pasts = [n.op.past for n in graph.step if isinstance(n.op, CachedAttention) and n.op.past is not None]
         results = [node.output for node in graph.prefill] if self._inspect else pasts
-        calls = plan(
-            graph.prefill, results, lambda op: lower(op, graph, self._device, self._given, self._notes)
-        )
+        calls = plan(graph.prefill, results, partial(self._bind, v=self._given))
         with torch.no_grad():
             return execute(calls, self._given)
 
