@@ -1,88 +1,125 @@
-#include "backends/onednn/lowering.hpp"
+// The query heads of a group are the rows of one matmul, so each key and value is read once. Where a head has
+// several chunks, each gets its own softmax, and the results are then merged.
+#include "backends/onednn/kv_cache.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
 
-/// For each head of each sequence, keys as [width, length] and values as [length, width]: both matmuls then
-/// stream through theirs.
-struct Cache {
-  Buffer buffer;
-  std::int64_t heads = 0;  // of one sequence
-  std::int64_t width = 0;
-  std::int64_t length = 0;
+struct Decoding {
+  KvCache cache;
+  Buffer input, output;
+  Primitive score, mix;
+  Scratchpad scores, weights, scratch;
+  Buffer parts = {};  // with several chunks in a head, the output of each: [chunks, group, width] in fp32
+  Buffer normalisers = {};  // and their Exponentials: [chunks, group]
+
+  float scale() const { return 1 / std::sqrt(static_cast<float>(cache.width)); }
 
   template <class T>
-  T* keys(std::int64_t head) const {
-    return buffer.data<T>() + 2 * head * width * length;
-  }
-  template <class T>
-  T* values(std::int64_t head) const {
-    return keys<T>(head) + width * length;
+  void attend(Thread thread, std::int64_t chunk) const {
+    const std::int64_t head = cache.head_of(chunk);
+    const Range held = cache.positions_of(chunk);
+    const T* token = cache.token<T>(input, 1, head, 0);
+    if (held.end == cache.length) cache.put(token, chunk, held.size() - 1);
+    score({cache.queries(token, head), cache.keys<T>(chunk), scores.of(thread.index)},
+          scratch.of(thread.index));
+    for (std::int64_t query = 0; query < cache.group; ++query) {
+      float* from = scores.of<float>(thread.index) + query * cache.chunk_length;
+      T* to = weights.of<T>(thread.index) + query * cache.chunk_length;
+      const Exponentials normaliser = exponentiate(from, held.size(), scale(), from);
+      convert(from, held.size(), to, 1 / normaliser.total);
+      std::fill(to + held.size(), to + cache.chunk_length, T{});
+      if (parts) normalisers.data<Exponentials>()[chunk * cache.group + query] = normaliser;
+    }
+    const std::int64_t first = chunk * cache.group * cache.width;
+    void* result = parts ? static_cast<void*>(parts.data<float>() + first) : output.data<T>() + first;
+    mix({weights.of(thread.index), cache.values<T>(chunk), result}, scratch.of(thread.index));
   }
 
-  /// A head's query in Q, K and V of [batch, positions, 3E].
+  /// Averages a query head's parts, each weighted by its share of the softmax.
   template <class T>
-  const T* query(Buffer qkv, std::int64_t positions, std::int64_t head, std::int64_t position) const {
-    return qkv.data<T>() + ((head / heads * positions + position) * 3 * heads + head % heads) * width;
-  }
+  void merge(std::int64_t query_head) const {
+    const std::int64_t group = cache.group;
+    const std::int64_t width = cache.width;
+    const std::int64_t first = query_head / group * cache.chunks_in_head * group + query_head % group;
+    const Exponentials* of_chunks = normalisers.data<Exponentials>() + first;
+    float peak = of_chunks[0].peak;
+    for (std::int64_t chunk = 1; chunk < cache.chunks_in_head; ++chunk)
+      peak = std::max(peak, of_chunks[chunk * group].peak);
+    const auto share_of = [&](std::int64_t chunk) {
+      return of_chunks[chunk * group].total *
+             exp_of_negative(scale() * (of_chunks[chunk * group].peak - peak));
+    };
 
-  /// Stores the key and value that lie beside a query.
-  template <class T>
-  void put(std::int64_t head, std::int64_t position, const T* query) const {
-    for (std::int64_t i = 0; i < width; ++i) keys<T>(head)[i * length + position] = query[heads * width + i];
-    std::copy_n(query + 2 * heads * width, width, values<T>(head) + position * width);
+    float* merged = parts.data<float>() + first * width;
+    float total = share_of(0);
+    convert(merged, width, merged, total);
+    for (std::int64_t chunk = 1; chunk < cache.chunks_in_head; ++chunk) {
+      const float share = share_of(chunk);
+      const float* part = merged + chunk * group * width;
+      total += share;
+#pragma omp simd
+      for (std::int64_t i = 0; i < width; ++i) merged[i] += share * part[i];
+    }
+    convert(merged, width, output.data<T>() + query_head * width, 1 / total);
   }
 };
+
+void emit_decoding(CpuLowering& cpu, const KvCache& cache, TensorId input, TensorId out) {
+  const bool split = cache.chunks_in_head > 1;
+  const Layout queries = matrix(cache.group, cache.width, cpu.type());
+  const Layout scores = matrix(cache.group, cache.chunk_length, Type::f32);
+  const Primitive score = serial_matmul(queries, transposed(cache.key_layout), scores);
+  const Primitive mix = serial_matmul(retyped(scores, cpu.type()), cache.value_layout,
+                                      split ? retyped(queries, Type::f32) : queries);
+  Decoding step{.cache = cache,
+                .input = cpu.value(input),
+                .output = cpu.value(out),
+                .score = score,
+                .mix = mix,
+                .scores = cpu.allocate_scratchpad(bytes_of(scores)),
+                .weights = cpu.allocate_scratchpad(bytes_of(scores)),
+                .scratch = cpu.allocate_scratchpad(std::max(score.scratch_bytes(), mix.scratch_bytes()))};
+  if (split) {
+    step.parts = cpu.allocate_floats(cache.chunk_count() * cache.group * cache.width);
+    step.normalisers =
+        cpu.program().allocate(product({cache.chunk_count(), cache.group, sizeof(Exponentials)}));
+  }
+  cpu.emit_loop("dnnsweep:cached_attention+" + score.kernel(), cache.elements() * cache.group,
+                {step.input, step.output, cache.buffer, step.scores.buffer, step.weights.buffer,
+                 step.scratch.buffer, step.parts, step.normalisers},
+                [step]<class T>(Thread thread) {
+                  const Range chunks = thread.share(step.cache.chunk_count());
+                  for (std::int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk)
+                    step.attend<T>(thread, chunk);
+                  if (!step.parts) return;
+                  thread.barrier();
+                  const Range heads = thread.share(step.cache.head_count * step.cache.group);
+                  for (std::int64_t head = heads.begin; head < heads.end; ++head) step.merge<T>(head);
+                });
+}
 
 }  // namespace
 
 template <>
 Backward lower(CpuLowering& cpu, const CachedAttention& op, TensorId out) {
-  const std::int64_t all_heads = cpu.shape(out)[0] * op.heads;
-  const std::int64_t width = cpu.shape(out)[2] / op.heads;
-  const std::int64_t length = op.length(cpu.graph().tensors);
-  const Cache cache{cpu.allocate(row_major({all_heads, 2, width, length}, cpu.type())), op.heads, width,
-                    length};
-  const std::int64_t elements = all_heads * 2 * width * length;
+  const KvCache cache(cpu, op);
   if (op.past) {
-    const auto fill = [=, past = cpu.value(*op.past)]<class T>(Thread thread) {
-      const Range mine = thread.share(all_heads);
-      for (std::int64_t head = mine.begin; head < mine.end; ++head) {
-        for (std::int64_t position = 0; position < length - 1; ++position) {
-          cache.put(head, position, cache.query<T>(past, length - 1, head, position));
-        }
-      }
-    };
-    cpu.emit_in(Phase::setup, "dnnsweep:fill_cache", {cache.buffer, cpu.value(*op.past)},
-                CpuLowering::parallel(elements, vectorised(cpu.settings().precision, fill)));
+    const Buffer past = cpu.value(*op.past);
+    cpu.emit_in(Phase::setup, "dnnsweep:fill_cache", {cache.buffer, past},
+                cache.writing(cpu.settings().precision, past, cache.length - 1));
   }
+  emit_decoding(cpu, cache, op.input, out);
+  return {};
+}
 
-  const Layout vector = matrix(1, width, cpu.type());
-  const Primitive score =
-      serial_matmul(vector, matrix(width, length, cpu.type()), matrix(1, length, Type::f32));
-  const Primitive mix =
-      serial_matmul(matrix(1, length, cpu.type()), matrix(length, width, cpu.type()), vector);
-  const Scratchpad scores = cpu.allocate_scratchpad(4 * length);
-  const Scratchpad weights = cpu.allocate_scratchpad(4 * length);
-  const Scratchpad scratch = cpu.allocate_scratchpad(std::max(score.scratch_bytes(), mix.scratch_bytes()));
-  const Buffer input = cpu.value(op.input);
-  const Buffer output = cpu.value(out);
-  cpu.emit_loop("dnnsweep:cached_attention+" + score.kernel(), elements,
-                {input, output, cache.buffer, scores.buffer, weights.buffer, scratch.buffer},
-                [=]<class T>(Thread thread) {
-                  auto* row = scores.of<float>(thread.index);
-                  const float scale = 1 / std::sqrt(static_cast<float>(width));
-                  const Range mine = thread.share(all_heads);
-                  for (std::int64_t head = mine.begin; head < mine.end; ++head) {
-                    const T* query = cache.query<T>(input, 1, head, 0);
-                    cache.put(head, length - 1, query);
-                    score({query, cache.keys<T>(head), row}, scratch.of(thread.index));
-                    convert(row, length, weights.of<T>(thread.index),
-                            1 / exponentiate(row, length, scale, row).total);
-                    mix({weights.of<T>(thread.index), cache.values<T>(head), output.data<T>() + head * width},
-                        scratch.of(thread.index));
-                  }
-                });
+template <>
+Backward lower(CpuLowering& cpu, const GroupedCachedAttention& op, TensorId out) {
+  const KvCache cache(cpu, op, op.length(cpu.graph().tensors));
+  if (op.keys)
+    cpu.emit_in(Phase::setup, "dnnsweep:seed", {cache.buffer},
+                cache.seeding(cpu.graph(), *op.keys, *op.values));
+  emit_decoding(cpu, cache, op.input, out);
   return {};
 }
 

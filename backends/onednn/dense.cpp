@@ -1,21 +1,9 @@
 // Training keeps a weight as [in][out], which all three matmuls read or write without a reorder. Inference
 // packs it in oneDNN's preferred layout.
 #include "backends/onednn/epilogue.hpp"
+#include "backends/onednn/packed.hpp"
 
 namespace dnnsweep::onednn {
-namespace {
-
-/// oneDNN's preferred layout for a weight [out, in]. For a single row it would leave the weight unpacked,
-/// which streams from memory 10% slower, so the query uses at least 4 rows.
-Layout packed(std::int64_t rows, const Shape& weight, Type type) {
-  rows = std::max<std::int64_t>(rows, 4);
-  const Layout any({weight[1], weight[0]}, type, Tag::any);
-  return transposed(dnnl::matmul::primitive_desc(engine(), matrix(rows, weight[1], type), any,
-                                                 matrix(rows, weight[0], type), attributes())
-                        .weights_desc());
-}
-
-}  // namespace
 
 template <>
 Backward lower(CpuLowering& cpu, const Dense& op, TensorId out) {

@@ -1,4 +1,5 @@
 #include "backends/onednn/lowering.hpp"
+#include "backends/onednn/packed.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -35,6 +36,19 @@ void emit_scatter(CpuLowering& cpu, TensorId table, const Lookup& lookup, std::i
   if (!partial) cpu.parameters().add_gradient(table, total, row_major(cpu.shape(table)));
 }
 
+/// The layout of a tied table as its dense layer packs it, if tokens are to be looked up there and not in a
+/// second, row-major copy. That is slower, so `infer` keeps the copy of all but a large table.
+std::optional<Layout> shared_layout(const CpuLowering& cpu, TensorId table) {
+  const Graph& graph = cpu.graph();
+  if (graph.settings.training() || (graph.settings.mode == Mode::infer && !is_large(graph[table]))) return {};
+  for (const Node& node : graph.nodes) {
+    const auto* dense = std::get_if<Dense>(&node.op);
+    if (dense && dense->weight == table)
+      return packed(graph[node.output].rows(), cpu.shape(table), cpu.type());
+  }
+  return {};
+}
+
 }  // namespace
 
 template <>
@@ -46,7 +60,9 @@ Backward lower(CpuLowering& cpu, const Embedding& op, TensorId out) {
   const std::int64_t width = cpu.shape(out).back();
   const Lookup by_token{cpu.value(op.tokens)};
   const Lookup by_position{{}, op.first_position, cpu.shape(out)[1]};
-  const Buffer table = rows_of(op.table);
+  const std::optional<Layout> shared = shared_layout(cpu, op.table);
+  const Buffer table = shared ? cpu.parameters().as(op.table, *shared) : rows_of(op.table);
+  const std::optional<Offsets> offsets(shared);
   const Buffer positions = op.positions ? rows_of(*op.positions) : Buffer();
   const Buffer output = cpu.value(out);
   cpu.emit_loop("dnnsweep:embedding", count * width, {by_token.tokens, table, positions, output},
@@ -54,7 +70,11 @@ Backward lower(CpuLowering& cpu, const Embedding& op, TensorId out) {
                   const Range mine = thread.share(count);
                   for (std::int64_t token = mine.begin; token < mine.end; ++token) {
                     T* row = output.data<T>() + token * width;
-                    std::copy_n(table.data<T>() + by_token(token) * width, width, row);
+                    if (offsets) {
+                      offsets->read_row(table.data<T>(), by_token(token), row);
+                    } else {
+                      std::copy_n(table.data<T>() + by_token(token) * width, width, row);
+                    }
                     if (positions) accumulate(positions.data<T>() + by_position(token) * width, width, row);
                   }
                 });

@@ -43,6 +43,8 @@ class CpuLowering final : public Lowering {
   Parameters& parameters() { return parameters_; }
   /// The moments that the steps emitted so far compute.
   std::map<TensorId, Moments>& moments() { return moments_; }
+  /// The tables of angles that setup computes, by their first position, length and head size.
+  std::map<Shape, Buffer>& rotary_tables() { return rotary_tables_; }
   /// The checksum of the last gradient pass in training, and of the last loss pass in the other modes.
   Checksum checksum() const;
 
@@ -88,6 +90,7 @@ class CpuLowering final : public Lowering {
 
   Parameters parameters_;
   std::map<TensorId, Moments> moments_;
+  std::map<Shape, Buffer> rotary_tables_;
   std::map<TensorId, std::function<void(Buffer)>> dropped_;
   std::deque<std::vector<ChecksumPart>> checksum_parts_;  // for each loss and thread
 };

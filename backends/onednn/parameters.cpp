@@ -1,6 +1,7 @@
 #include "backends/onednn/parameters.hpp"
 
 #include "backends/onednn/lowering.hpp"
+#include "backends/onednn/packed.hpp"
 #include "models/graph/seeded.hpp"
 
 namespace dnnsweep::onednn {
@@ -15,6 +16,27 @@ bool only_type_differs(const Layout& a, const Layout& b) {
     return layout.get_format_kind() == dnnl::memory::format_kind::blocked && layout.get_inner_nblks() == 0;
   };
   return unblocked(a) && unblocked(b) && retyped(a, b.get_data_type()) == b;
+}
+
+/// Generates a matrix a row at a time, straight into its layout and type.
+Buffer seeded_by_rows(CpuLowering& cpu, const Tensor& tensor, const Layout& layout) {
+  const Buffer stored = cpu.allocate(layout);
+  const auto fill = [&tensor, stored, offsets = Offsets(layout), rows = layout.get_dims()[0],
+                     seed = cpu.settings().seed]<class T>(Thread thread) {
+    const Range cleared = thread.share(stored.bytes() / static_cast<std::int64_t>(sizeof(T)));
+    std::fill_n(stored.data<T>() + cleared.begin, cleared.size(), T{});  // oneDNN requires zeros as padding
+    thread.barrier();
+    std::vector<float> values(tensor.size() / rows);
+    const Range mine = thread.share(rows);
+    for (std::int64_t row = mine.begin; row < mine.end; ++row) {
+      fill_values(tensor, seed, row * std::ssize(values), values);
+      offsets.write_row(values.data(), row, stored.data<T>());
+    }
+  };
+  const Precision precision =
+      layout.get_data_type() == Type::f32 ? Precision::fp32 : cpu.settings().precision;
+  cpu.emit_in(Phase::setup, "dnnsweep:seed", {stored}, CpuLowering::parallel(vectorised(precision, fill)));
+  return stored;
 }
 
 }  // namespace
@@ -34,6 +56,10 @@ Parameters::Entry& Parameters::entry(TensorId id) {
 Buffer Parameters::seeded(TensorId id, const Layout& layout) {
   const Tensor& tensor = cpu_.graph()[id];
   const ParameterLayout& parameter_layout = entry(id).parameter_layout;
+  const bool is_matrix = layout.get_ndims() == 2 && parameter_layout.swapped == 0 &&
+                         parameter_layout.logical == row_major(layout.get_dims());
+  if (is_matrix && is_large(tensor) && layout != parameter_layout.logical)
+    return seeded_by_rows(cpu_, tensor, layout);
   const Buffer values = cpu_.allocate(parameter_layout.logical);
   const auto fill = [&tensor, values, swapped = parameter_layout.swapped,
                      seed = cpu_.settings().seed](Thread thread) {

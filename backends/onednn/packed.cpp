@@ -1,0 +1,43 @@
+#include "backends/onednn/packed.hpp"
+
+namespace dnnsweep::onednn {
+namespace {
+
+std::vector<std::int64_t> offsets_along(const Layout& layout, int axis) {
+  const Shape blocks = layout.get_inner_blks();  // the innermost is last
+  const Shape block_axes = layout.get_inner_idxs();
+  const std::int64_t outer_stride = layout.get_strides()[axis];
+  std::vector<std::int64_t> offsets(layout.get_dims()[axis]);
+  for (std::int64_t index = 0; index < std::ssize(offsets); ++index) {
+    std::int64_t rest = index;
+    std::int64_t stride = 1;
+    for (std::int64_t block = std::ssize(blocks) - 1; block >= 0; --block) {
+      if (block_axes[block] == axis) {
+        offsets[index] += rest % blocks[block] * stride;
+        rest /= blocks[block];
+      }
+      stride *= blocks[block];
+    }
+    offsets[index] += rest * outer_stride;
+  }
+  return offsets;
+}
+
+}  // namespace
+
+// For a single row oneDNN would leave the weight unpacked, which streams from memory 10% slower, so the query
+// uses at least 4 rows.
+Layout packed(std::int64_t rows, const Shape& weight, Type type) {
+  rows = std::max<std::int64_t>(rows, 4);
+  const Layout any({weight[1], weight[0]}, type, Tag::any);
+  return transposed(dnnl::matmul::primitive_desc(engine(), matrix(rows, weight[1], type), any,
+                                                 matrix(rows, weight[0], type), attributes())
+                        .weights_desc());
+}
+
+Offsets::Offsets(const Layout& layout)
+    : rows_(offsets_along(layout, 0)),
+      columns_(offsets_along(layout, 1)),
+      contiguous_(columns_.back() == std::ssize(columns_) - 1) {}
+
+}  // namespace dnnsweep::onednn
