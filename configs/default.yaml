@@ -1,4 +1,4 @@
-# A first look at every family, in training and inference: about a minute on two cores.
+# A first look at every family but llama, in training and inference: about a minute on two cores.
 #
 # To make a sweep of your own, copy this file, change it, and try it:
 #
@@ -46,7 +46,7 @@ sweeps:
     exclude:                    # leaves out the cases that match all keys of a rule
       - {mode: infer, batch: 32}
 
-  - model: transformer          # a causal decoder, which also has `mode: decode`
+  - model: transformer          # a causal decoder, which also has the modes `prefill` and `decode`
     layers: 2
     embedding: [64, 128]
     heads: 4

@@ -1,4 +1,4 @@
-# A grid of Transformer decoders over depth, width, length and batch, in all three modes.
+# A grid of Transformer decoders over depth, width, length and batch, in training, inference and decoding.
 name: transformer
 sweeps:
   - model: transformer

@@ -3,7 +3,7 @@ dnnsweep_library(graph
           graph/tensor.cpp graph/work.cpp)
 
 dnnsweep_library(models
-  SOURCES buildable.cpp case.cpp family.cpp keys.cpp vision.cpp
+  SOURCES buildable.cpp case.cpp config_json.cpp family.cpp keys.cpp vision.cpp
           fc.cpp cnn.cpp rnn.cpp transformer.cpp llama.cpp
           densenet121.cpp mobilenet.cpp resnet50.cpp retinanet.cpp squeezenet.cpp transformer_base.cpp
   LINKS dnnsweep::graph)

@@ -56,6 +56,9 @@ bool upper_bounds_build(std::span<const Case> cases) {
 std::optional<Key> find_conflict(const Case& spec) {
   const Family& family = family_of(spec);
   if (!family.supports(spec.settings().mode)) return Key::mode;
+  for (const Hyperparameter& each : family.hyperparameters) {
+    if (each.derived.value && !spec.has(each.key)) return each.key;
+  }
   for (const auto& [key, is_met] : family.constraints) {
     if (!is_met(spec)) return key;
   }

@@ -10,7 +10,7 @@
 namespace dnnsweep {
 
 /// The key whose value is valid alone but conflicts with the model or with other keys, if there is one.
-/// `spec` has all its model's hyperparameters.
+/// `spec` has been through with_defaults() and derive_defaults().
 std::optional<Key> find_conflict(const Case& spec);
 
 /// The error from building the case and counting its work; empty if there is none.

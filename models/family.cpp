@@ -18,6 +18,7 @@ std::string Hyperparameter::description() const {
   std::string text(meaning);
   if (!choices(key).empty()) text += fmt::format(": {}", fmt::join(choices(key), ", "));
   if (default_value().index() != 0) text += fmt::format(" (default {})", to_text(default_value()));
+  if (derived.value) text += fmt::format(" (default {})", derived.formula);
   return text;
 }
 
@@ -65,7 +66,7 @@ Case with_defaults(Case spec) {
   }
   for (const Hyperparameter& each : family.hyperparameters) {
     if (!spec.has(each.key)) spec.set(each.key, each.default_value());
-    if (!spec.has(each.key))
+    if (!spec.has(each.key) && !each.derived.value)
       throw ModelError(fmt::format("{} needs {} ({})", family.name, name_of(each.key), each.description()));
   }
   if (!spec.has(Key::batch))
@@ -73,8 +74,21 @@ Case with_defaults(Case spec) {
   return spec;
 }
 
+void derive_defaults(Case& spec) {
+  for (const Hyperparameter& each : family_of(spec).hyperparameters) {
+    if (!each.derived.value || spec.has(each.key)) continue;
+    if (const std::int64_t value = each.derived.value(spec); value != 0) spec.set(each.key, value);
+  }
+}
+
 Case complete(Case spec) {
   spec = with_defaults(spec);
+  derive_defaults(spec);
+  for (const Hyperparameter& each : family_of(spec).hyperparameters) {
+    if (spec.has(each.key)) continue;
+    throw ModelError(fmt::format("{} needs {} where its default, {}, is not an integer", spec.model(),
+                                 name_of(each.key), each.derived.formula));
+  }
   if (!family_of(spec).supports(spec.settings().mode))
     throw ModelError(fmt::format("{} has no {} mode; only transformer and llama have", spec.model(),
                                  name_of(spec.settings().mode)));

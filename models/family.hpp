@@ -11,14 +11,21 @@
 
 namespace dnnsweep {
 
+/// A default that follows from required keys.
+struct DerivedDefault {
+  std::string_view formula = {};
+  std::int64_t (*value)(const Case& spec) = nullptr;  // 0 where the formula gives no integer
+};
+
 /// A model's use of a key from the table in keys.hpp.
 struct Hyperparameter {
   Key key;
   std::string_view meaning;
   std::int64_t default_number = 0;  // 0: none
+  DerivedDefault derived = {};
 
-  /// Unset where the key is required. A boolean defaults to false, and a choice whose default is in no id
-  /// defaults to its first word.
+  /// Unset where the key is required or its default is derived. A boolean defaults to false, and a choice
+  /// whose default is in no id defaults to its first word.
   Value default_value() const;
   /// For `info`: the meaning, the choices and the default.
   std::string description() const;
@@ -50,10 +57,13 @@ struct Family {
 std::span<const Family> families();
 const Family& family_of(const Case& spec);
 
-/// The case with its model's defaults filled in. Throws ModelError for a key that is missing or that the
-/// model does not take.
+/// The case with its model's constant defaults filled in. Throws ModelError for a required key that is
+/// missing or a key that the model does not take.
 Case with_defaults(Case spec);
-/// The same, and also throws for a mode that the model does not support.
+/// Fills in the derived defaults of a case that has the constant ones. One that is no integer stays unset.
+void derive_defaults(Case& spec);
+/// The case with all its defaults. Also throws for a key that stays unset and for a mode that the model does
+/// not support.
 Case complete(Case spec);
 
 /// Throws ModelError where the hyperparameters give no model: a failed constraint, an image too small for the

@@ -125,6 +125,11 @@ inline constexpr auto all_keys = [] {
   return keys;
 }();
 
+inline constexpr std::array first_release_keys{
+    Key::model,   Key::layers, Key::nodes,     Key::input,     Key::output,        Key::block, Key::blocks,
+    Key::filters, Key::image,  Key::cell,      Key::embedding, Key::length,        Key::vocab, Key::heads,
+    Key::batch,   Key::mode,   Key::precision, Key::optimizer, Key::learning_rate, Key::seed};
+
 inline constexpr auto key_names = [] {
   std::array<std::string_view, key_table.size()> all{};
   for (std::size_t i = 0; i < all.size(); ++i) all[i] = key_table[i].name;

@@ -64,6 +64,12 @@ void build(Builder& b, const Case& spec) {
   b.softmax_loss(logits, b.labels_of(text, text.length - b.shape(x)[1], text.length));
 }
 
+std::int64_t default_kv_heads(const Case& spec) { return spec[Key::heads]; }
+
+std::int64_t default_head_size(const Case& spec) {
+  return spec[Key::embedding] % spec[Key::heads] == 0 ? spec[Key::embedding] / spec[Key::heads] : 0;
+}
+
 bool kv_heads_divide_heads(const Case& spec) { return spec[Key::heads] % spec[Key::kv_heads] == 0; }
 bool head_size_is_even(const Case& spec) { return spec[Key::head_size] % 2 == 0; }
 
@@ -75,8 +81,12 @@ Family llama_family() {
           .hyperparameters = {{Key::layers, "decoder layers"},
                               {Key::embedding, "the model's width"},
                               {Key::heads, "query heads"},
-                              {Key::kv_heads, "key/value heads, a divisor of heads"},
-                              {Key::head_size, "the width of a head, an even number"},
+                              {.key = Key::kv_heads,
+                               .meaning = "key/value heads, a divisor of heads",
+                               .derived = {"heads", default_kv_heads}},
+                              {.key = Key::head_size,
+                               .meaning = "the width of a head, an even number",
+                               .derived = {"embedding / heads", default_head_size}},
                               {Key::feed_forward, "the width of the feed-forward layer"},
                               {Key::length, "tokens in a sequence"},
                               {Key::vocab, "distinct tokens"},

@@ -10,7 +10,7 @@ bool is_shown(Key key, const std::vector<CaseRow>& rows) {
   if (key == Key::mode || key == Key::precision) return true;
   const Value fallback = Case().get(key);
   return std::ranges::any_of(
-      rows, [&](const CaseRow& row) { return row.spec->has(key) && row.spec->get(key) != fallback; });
+      rows, [&](const CaseRow& row) { return row.spec->id_includes(key) && row.spec->get(key) != fallback; });
 }
 
 }  // namespace
@@ -21,8 +21,8 @@ std::string format_case_table(std::vector<TableColumn> columns, std::vector<Case
   for (const Key key : all_keys) {
     if (!screen.is_terminal() || !is_shown(key, rows)) continue;
     keys.push_back(key);
-    columns.push_back(
-        {{std::string(name_of(key)), choices(key).empty() ? Align::right : Align::left}, ColumnRole::key});
+    const Align align = key_info(key).id_form == IdForm::named ? Align::right : Align::left;
+    columns.push_back({{std::string(name_of(key)), align}, ColumnRole::key});
   }
   std::vector<TableRow> table;
   table.reserve(rows.size());

@@ -91,7 +91,7 @@ std::vector<Platform> print_all_backends(const std::string& device) {
 void print_model(const Family& family) {
   print_entry(family.name, family.summary);
   for (const Hyperparameter& each : family.hyperparameters)
-    print_entry("", fmt::format("  {:<10} {}", name_of(each.key), each.description()), 33);
+    print_entry("", fmt::format("  {:<12} {}", name_of(each.key), each.description()), 35);
 }
 
 void warn_of_unused_device(const PlatformRequest& request, std::vector<Platform> platforms) {

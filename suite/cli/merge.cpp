@@ -30,11 +30,13 @@ struct Arguments {
 };
 
 Exit run(const Arguments& arguments) {
+  const Config config =
+      arguments.config.empty() ? Config() : load_config(arguments.config, arguments.overrides);
+  std::vector<std::string> inputs{arguments.config};
+  for (const auto& [written, path] : config.shape_files) inputs.push_back(path);
   // The output may be one of the results files, whose rows are then kept.
-  check_destination(arguments.output, {arguments.config}, MayReplace::any_file);
-  std::vector<Case> expected;
-  if (!arguments.config.empty()) expected = load_config(arguments.config, arguments.overrides).cases;
-  const Merged merged = merge_results(arguments.files, expected);
+  check_destination(arguments.output, inputs, MayReplace::any_file);
+  const Merged merged = merge_results(arguments.files, config.cases);
   for (const std::string& warning : merged.warnings) warn(warning);
   for (const std::string& gap : merged.gaps) print_labelled("incomplete", Colour::red, gap);
   warn_of_extension(arguments.output, "CSV");

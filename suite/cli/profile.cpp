@@ -51,6 +51,7 @@ class Outputs {
 /// As with a run, gives false if a case failed or none was profiled.
 bool profile_sweep(const SweepRequest& request, const std::string& output) {
   const Config config = resolve(request);
+  check_destination(output, input_files(request, config));
   const std::vector<Platform> platforms = find_platforms(config);
   refuse_simulated(platforms);
   warn_of_unused_placement(request, config, platforms);
@@ -85,10 +86,8 @@ void add_profile(CLI::App& app, Exit& exit) {
   add_value(command, "-o,--output", "FILE", *output,
             "Also write the operations as CSV; - is standard output");
   add_sweep_options(command, *request);
-  command.callback([request, output, &exit] {
-    check_destination(*output, input_files(*request));
-    exit = profile_sweep(*request, *output) ? Exit::done : Exit::failed;
-  });
+  command.callback(
+      [request, output, &exit] { exit = profile_sweep(*request, *output) ? Exit::done : Exit::failed; });
 }
 
 }  // namespace dnnsweep

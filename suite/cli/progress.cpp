@@ -64,7 +64,7 @@ std::string ProgressDisplay::varying_part(const Case& spec) const {
   std::string text(spec.model());
   for (const Key key : varying_keys_.at(spec.model())) {
     if (!spec.has(key)) continue;
-    text += choices(key).empty() ? fmt::format(" {}=", name_of(key)) : " ";
+    text += key_info(key).id_form == IdForm::named ? fmt::format(" {}=", name_of(key)) : " ";
     text += to_text(spec.get(key));
   }
   return text;

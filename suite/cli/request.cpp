@@ -81,6 +81,7 @@ Config resolve(const SweepRequest& request) {
 
 std::vector<std::string> input_files(const SweepRequest& request, const Config& config) {
   std::vector<std::string> files{request.config.empty() ? "default" : request.config};
+  for (const auto& [written, path] : config.shape_files) files.push_back(path);
   for (const auto* backends : {&request.platforms.backends, &config.backends}) {
     for (const std::string& backend : *backends) {
       const std::size_t equals = backend.find('=');

@@ -16,6 +16,7 @@
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/destination.hpp"
+#include "suite/sweep/shape_files.hpp"
 #include "suite/workers/worker.hpp"
 
 namespace dnnsweep {
@@ -80,6 +81,14 @@ fs::path config_copy(const SubmitRequest& request, const ClusterSweep& sweep) {
   std::error_code ignored;
   const fs::path config = request.sweep.config;
   return is_regular_file(config, ignored) ? sweep.job_folder / (config.stem() += ".yaml") : fs::path();
+}
+
+/// The files that the config names with `from` are saved too, where its copy finds them.
+void save_config(const SubmitRequest& request, const Config& config, const fs::path& copy) {
+  write_output(copy, read_bytes(request.sweep.config));
+  for (const auto& [written, path] : config.shape_files) {
+    if (!written.empty()) write_output(saved_shape_path(copy, written), read_bytes(path));
+  }
 }
 
 ClusterSweep describe_sweep(const SubmitRequest& request, const Config& config, const fs::path& output) {
@@ -175,14 +184,12 @@ struct Submission {
 };
 
 /// If the job cannot be queued, its files are removed so that the same command can be run again.
-QueuedJob start_measuring(const SubmitRequest& request, const Submission& submission) {
+QueuedJob start_measuring(const SubmitRequest& request, const Config& config, const Submission& submission) {
   const auto& [sweep, measuring, merging] = submission;
   const bool resumed = request.resumes() && exists(sweep.job_folder);
   resumed ? check_same_shards(sweep, measuring) : create_job_folder(sweep);
   try {
-    if (const fs::path copy = config_copy(request, sweep); !copy.empty()) {
-      write_output(copy, read_bytes(request.sweep.config));
-    }
+    if (const fs::path copy = config_copy(request, sweep); !copy.empty()) save_config(request, config, copy);
     for (const Job* job : {&measuring, &merging}) write_output(script_path(sweep, *job), job->script);
     return enqueue(sweep, measuring);
   } catch (const std::exception&) {
@@ -220,7 +227,7 @@ void submit_sweep(const SubmitRequest& request) {
   if (request.output.empty()) submission = {request, config, new_results_path(config.name)};
 
   const ClusterSweep& sweep = submission.sweep;
-  const QueuedJob array = start_measuring(request, submission);
+  const QueuedJob array = start_measuring(request, config, submission);
   announce(array, fmt::format("measures {} in {}, with logs in {}", counted(config.cases.size(), "case"),
                               counted(sweep.shards, "shard"), sweep.job_folder.string()));
   announce(start_merging(submission, array), "then writes " + sweep.output.string());

@@ -26,14 +26,9 @@ double weight_of(const Case& spec) {
   return std::ceil(time.count() * 1000);
 }
 
-/// These keys always count. A later key counts only if some case's id includes it: even a constant term would
-/// change how the sums below round, and so the order of existing sweeps.
-constexpr std::array first_release_keys{
-    Key::model,   Key::layers, Key::nodes,     Key::input,     Key::output,        Key::block, Key::blocks,
-    Key::filters, Key::image,  Key::cell,      Key::embedding, Key::length,        Key::vocab, Key::heads,
-    Key::batch,   Key::mode,   Key::precision, Key::optimizer, Key::learning_rate, Key::seed};
-
-/// How much of each value of each key has been taken so far.
+/// How much of each value of each key has been taken so far. A key that the first release lacked counts only
+/// if some case's id includes it: even a constant term would change how the sums round, and so the order of
+/// existing sweeps.
 class Coverage {
  public:
   explicit Coverage(std::span<const Case> cases) {

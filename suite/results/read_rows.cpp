@@ -56,14 +56,29 @@ bool has_users_checksum(const CsvTable& table) {
   return filled;
 }
 
+/// What a user's column is renamed to if a later release has taken its name.
+std::string users_name(const CsvTable& table, std::string_view taken) {
+  std::string name = fmt::format("user_{}", taken);
+  while (table.find(name)) name.insert(0, "user_");
+  return name;
+}
+
+/// The keys that the first release lacked, and whose columns may therefore be a user's. We write all of them,
+/// so they are ours in a file that has them all.
+std::vector<Key> doubtful_keys(const CaseColumns& columns) {
+  std::vector<Key> keys;
+  for (const Key key : all_keys) {
+    if (std::ranges::count(first_release_keys, key) == 0) keys.push_back(key);
+  }
+  if (std::erase_if(keys, [&](Key key) { return !columns.column_of(key); }) == 0) keys.clear();
+  return keys;
+}
+
 class RowReader {
  public:
   explicit RowReader(const CsvTable& table) : table_(table) {
-    if (has_users_checksum(table)) {
-      std::string name = "user_checksum";
-      while (table.find(name)) name.insert(0, "user_");
-      extras_.emplace_back(name, *std::exchange(checksum_, std::nullopt));
-    }
+    if (has_users_checksum(table))
+      extras_.emplace_back(users_name(table, "checksum"), *std::exchange(checksum_, std::nullopt));
     for (const Column& column : row_columns()) {
       members_.push_back(column.name == "checksum" ? checksum_ : table.find(column.name));
     }
@@ -102,6 +117,11 @@ class RowReader {
     for (const auto& [name, column] : extras_) {
       if (!table_.columns()[column].empty() || !text(column).empty())
         row.extras.emplace_back(name, text(column));
+    }
+    for (const Key key : doubtful_keys_) {
+      const std::string_view cell = text(keys_.column_of(key));
+      if (!row.spec.has(key) && !cell.empty())
+        row.extras.emplace_back(users_name(table_, name_of(key)), cell);
     }
     return row;
   }
@@ -211,6 +231,7 @@ class RowReader {
   ColumnIndex step_flops_ = table_.find("step_flops");
   ColumnIndex step_bytes_ = table_.find("step_bytes");
   CaseColumns keys_{table_};
+  std::vector<Key> doubtful_keys_ = doubtful_keys(keys_);
   std::vector<ColumnIndex> members_;  // of row_columns()
   std::vector<std::pair<std::string, std::size_t>> extras_;
   std::size_t index_ = 0;

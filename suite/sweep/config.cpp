@@ -220,7 +220,10 @@ Config load_config(const std::string& file_or_preset, const std::vector<std::str
   for (const YamlEntry& entry : root->entries) read_file_key(entry, partial);
   for (const std::string& text : overrides) read_override(text, partial);
   if (!partial.sweeps) root->refuse("the config needs 'sweeps'");
-  expand(read_sweeps(*partial.sweeps, partial.defaults, partial.overrides), partial.config);
+  std::error_code ignored;
+  ShapeReader shapes(std::filesystem::is_regular_file(file_or_preset, ignored) ? file_or_preset : "");
+  expand(read_sweeps(*partial.sweeps, partial.defaults, partial.overrides, shapes), partial.config);
+  partial.config.shape_files = shapes.files();
   return std::move(partial.config);
 }
 

@@ -1,6 +1,8 @@
 // A config, read and expanded to its cases.
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,6 +32,7 @@ struct Config {
   Method method;
   std::vector<Case> cases;         // complete and distinct, in the config's order; each builds a graph
   std::vector<std::string> notes;  // for the user: cases that were left out, and numbers that may be misread
+  std::multimap<std::string, std::filesystem::path> shape_files;  // see ShapeReader::files()
 };
 
 /// Reads a file or, if there is none of that name, a preset. Each override is KEY=VALUE, as given to --set.

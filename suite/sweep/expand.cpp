@@ -44,6 +44,7 @@ class Combinations {
       spec.set(key, axis[number % axis.size()]);
       number /= axis.size();
     }
+    derive_defaults(spec);
     return spec;
   }
 
@@ -115,6 +116,7 @@ void check_largest(const Sweep& sweep) {
     largest.set(Key::model, grid.at(Key::model)[0]);
     const Family& family = family_of(largest);
     for (const auto& [key, axis] : grid) largest.set(key, family.constrains(key) ? axis[0] : axis.largest());
+    derive_defaults(largest);
     if (Filter(sweep).passes(largest)) refuse_oversized(sweep, {&largest, 1});
   }
 }

@@ -18,6 +18,7 @@ constexpr auto key_synonyms = std::to_array<Synonym>({
     {"batchsize", "batch"},
     {"dtype", "precision"},
     {"embeddingsize", "embedding"},
+    {"headdim", "head_size"},
     {"imagesize", "image"},
     {"learningrate", "learning_rate"},
     {"lr", "learning_rate"},

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "models/family.hpp"
 #include "suite/io/words.hpp"
@@ -19,6 +20,8 @@ constexpr std::int64_t max_integer = std::numeric_limits<std::int64_t>::max();
 /// The keys given by a sweep, the defaults or the overrides.
 struct Section {
   Axes axes;
+  std::vector<ShapeFile> from;
+  std::set<Key> beside_from;  // the axes that take precedence over those files
   std::shared_ptr<const Exclusions> exclude;
   std::optional<std::int64_t> sample;
   std::optional<std::int64_t> sample_seed;
@@ -26,6 +29,9 @@ struct Section {
   Section overridden_by(const Section& forced) const {
     Section both = forced;
     both.axes.insert(axes.begin(), axes.end());
+    if (forced.from.empty()) both.from = from;
+    // A file that replaces another keeps the keys beside that one. Otherwise it overrides earlier keys.
+    if (forced.from.empty() || !from.empty()) both.beside_from.insert(beside_from.begin(), beside_from.end());
     if (!forced.exclude) both.exclude = exclude;
     if (!forced.sample) both.sample = sample;
     if (!forced.sample_seed) both.sample_seed = sample_seed;
@@ -55,10 +61,12 @@ std::vector<YamlPtr> rules_of(const Yaml& node) {
   return maps_of(node, "exclude");
 }
 
-Section read_section(const Yaml& map, std::string_view what) {
+Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes) {
   map.expect_keys(sweep_keys(), what);
   Section section;
   section.axes = read_axes(map);
+  for (const auto& [key, axis] : section.axes) section.beside_from.insert(key);
+  if (const auto node = map.find("from")) section.from = shapes.read(node);
   if (const auto node = map.find("sample")) section.sample = read_integer({"sample", 1, max_integer}, *node);
   if (const auto node = map.find("sample_seed"))
     section.sample_seed = read_integer({"sample_seed", 0, max_integer}, *node);
@@ -71,6 +79,13 @@ Section read_section(const Yaml& map, std::string_view what) {
     }
     section.exclude = rules;
   }
+  return section;
+}
+
+/// A section that has `from` needs no `model`.
+Section with_implied_model(Section section) {
+  if (section.axes.contains(Key::model)) return section;
+  for (const ShapeFile& file : section.from) section.axes[Key::model].add(file.shape.model());
   return section;
 }
 
@@ -99,6 +114,16 @@ void check_taken(const Yaml& map, const Models& models) {
   }
 }
 
+void check_from(const Section& section, const Models& models) {
+  for (const ShapeFile& file : section.from) {
+    if (std::ranges::count(models, file.shape.model(), &Family::name) != 0) continue;
+    file.node->refuse(fmt::format("from {} gives the shape of a {}, but {}", one_line(file.node->text),
+                                  file.shape.model(),
+                                  models.size() == 1 ? fmt::format("the model is {}", models.front()->name)
+                                                     : "that is none of the models"));
+  }
+}
+
 void check_sweep_keys(const Yaml& node, const Models& models) {
   check_taken(node, models);
   if (const auto exclude = node.find("exclude")) {
@@ -118,9 +143,30 @@ Axes make_grid(const Yaml& node, Axes axes, const Family& family) {
     node.refuse(error.what());
   }
   for (const Hyperparameter& each : family.hyperparameters) {
-    if (!axes.contains(each.key)) axes[each.key].add(first.get(each.key));
+    if (!axes.contains(each.key) && first.has(each.key)) axes[each.key].add(first.get(each.key));
   }
   return axes;
+}
+
+Axes with_shape(const Section& section, const PublishedShape& shape) {
+  Axes axes = section.axes;
+  for (const auto& [key, value] : shape.keys) {
+    if (section.beside_from.contains(key)) continue;
+    axes.erase(key);
+    if (value.index() != 0) axes[key].add(value);
+  }
+  return axes;
+}
+
+/// One grid for each file that describes the model, or else one of the section's own keys.
+void add_grids(Sweep& sweep, const Section& section, const Family& family) {
+  const std::size_t before = sweep.grids.size();
+  for (const ShapeFile& file : section.from) {
+    if (file.shape.model() != family.name) continue;
+    sweep.grids.push_back(make_grid(*sweep.node, with_shape(section, file.shape), family));
+    file.check_limits(sweep.grids.back());
+  }
+  if (sweep.grids.size() == before) sweep.grids.push_back(make_grid(*sweep.node, section.axes, family));
 }
 
 /// Overriding `model` picks the sweeps that have it. Only where none has does it replace their own.
@@ -145,31 +191,36 @@ std::span<const std::string_view> sweep_keys() {
   static const auto all = [] {
     constexpr auto of_a_case = names(Key{});
     std::vector<std::string_view> keys(of_a_case.begin(), of_a_case.end());
-    for (const char* key : {"exclude", "sample", "sample_seed"}) keys.emplace_back(key);
+    for (const char* key : {"from", "exclude", "sample", "sample_seed"}) keys.emplace_back(key);
     return keys;
   }();
   return all;
 }
 
-std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Yaml& overrides) {
-  const Section base = read_section(defaults, "defaults");
-  const Section forced = read_section(overrides, "--set");
+std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Yaml& overrides,
+                               ShapeReader& shapes) {
+  const Section base = with_implied_model(read_section(defaults, "defaults", shapes));
+  const Section forced = read_section(overrides, "--set", shapes);
   const Models wanted = models_of(forced.axes);
   const std::vector<YamlPtr> nodes = maps_of(sweeps, "sweeps");
 
   std::vector<Section> sections;
   Models in_config;
   for (const YamlPtr& node : nodes) {
-    sections.push_back(read_section(*node, "a sweep"));
+    sections.push_back(with_implied_model(read_section(*node, "a sweep", shapes)));
     const Models own =
         models_of(sections.back().axes.contains(Key::model) ? sections.back().axes : base.axes);
     if (own.empty() && wanted.empty()) {
       node->refuse(fmt::format("a sweep needs a model: {}", fmt::join(model_names(), ", ")));
     }
-    if (!own.empty()) check_sweep_keys(*node, own);
+    if (!own.empty()) {
+      check_sweep_keys(*node, own);
+      check_from(sections.back(), own);
+    }
     add_new(in_config, own);
   }
   check_taken(overrides, wanted.empty() ? in_config : wanted);
+  check_from(forced, wanted.empty() ? in_config : wanted);
 
   std::vector<Sweep> all;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
@@ -180,7 +231,7 @@ std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Y
                 .sample = section.sample,
                 .sample_seed = section.sample_seed.value_or(0)};
     for (const Family* family : chosen_models(models_of(written.axes), wanted, in_config)) {
-      sweep.grids.push_back(make_grid(*nodes[i], section.axes, *family));
+      add_grids(sweep, section, *family);
     }
     if (!sweep.grids.empty()) all.push_back(std::move(sweep));
   }

@@ -8,13 +8,14 @@
 
 #include "suite/sweep/axis.hpp"
 #include "suite/sweep/exclusions.hpp"
+#include "suite/sweep/shape_files.hpp"
 
 namespace dnnsweep {
 
 struct Sweep {
   YamlPtr node;
-  /// One for each model, with all that model's hyperparameters and no other. Each is the cross product of
-  /// its axes.
+  /// One for each model or file of `from`, with that model's hyperparameters but those left to a derived
+  /// default. Each is the cross product of its axes.
   std::vector<Axes> grids = {};
   /// Null where there is no `exclude`. The sweeps that take it from the defaults share it.
   std::shared_ptr<const Exclusions> exclude = {};
@@ -22,10 +23,11 @@ struct Sweep {
   std::int64_t sample_seed = 0;
 };
 
-/// The keys of a case, then `exclude`, `sample` and `sample_seed`.
+/// The keys of a case, then `from`, `exclude`, `sample` and `sample_seed`.
 std::span<const std::string_view> sweep_keys();
 
 /// `defaults` and `overrides` are maps of sweep_keys(). Throws InputError.
-std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Yaml& overrides);
+std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Yaml& overrides,
+                               ShapeReader& shapes);
 
 }  // namespace dnnsweep

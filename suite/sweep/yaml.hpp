@@ -30,6 +30,7 @@ struct Yaml {
   bool aliased = false;                    // an alias refers to it
   std::string tag = {};                    // empty unless one is written
   std::optional<std::size_t> offset = {};  // of a scalar without quotes, in the text
+  bool in_file = false;                    // not on the command line
 
   /// Null where the map has no such key.
   YamlPtr find(std::string_view name) const;

@@ -160,7 +160,10 @@ class TreeBuilder : public YAML::EventHandler {
     last_mark_ = mark;
     if (kind != Kind::nothing) refuse_tab_indentation(mark);
     check_limits(0, open_.size());
-    const Yaml node{.kind = kind, .place = place_of(mark), .tag = tag == "?" || tag == "!" ? "" : tag};
+    const Yaml node{.kind = kind,
+                    .place = place_of(mark),
+                    .tag = tag == "?" || tag == "!" ? "" : tag,
+                    .in_file = numbered_};
     return {std::make_shared<Yaml>(node), anchor};
   }
 

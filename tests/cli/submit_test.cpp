@@ -118,6 +118,26 @@ TEST_F(Submit, TasksKeepTheirShardCountAndTheirConfig) {
   EXPECT_THAT(rows("out.csv"), SizeIs(2));
 }
 
+TEST_F(Submit, TasksKeepTheFilesThatTheConfigNames) {
+  scratch.write("model/config.json", R"({"model_type": "llama", "num_hidden_layers": 1, "hidden_size": 8,
+      "num_attention_heads": 2, "intermediate_size": 12, "vocab_size": 9})");
+  scratch.write("sweeps/llm.yaml", R"(
+backends: [fake=fake-worker]
+measure: {rounds: 1, repeats: 2, warmup: 1ms, sample_time: 1ms}
+sweeps: [{from: ../model/config.json, length: 4, batch: 1, mode: prefill}]
+)");
+  for (const char* command :
+       {"submit", "run --overwrite", "profile", "merge six.yaml --overwrite --config"}) {
+    EXPECT_THAT(run(fmt::format("dnnsweep {} sweeps/llm.yaml -o model/config.json", command)).err,
+                HasSubstr("is also an input"));
+  }
+  const Outcome done =
+      run("dnnsweep submit sweeps/llm.yaml -o out.csv --threads 1 && rm -r model sweeps && "
+          "SLURM_ARRAY_TASK_ID=0 sh out.csv.job/measure.sh && sh out.csv.job/merge.sh");
+  ASSERT_EQ(done.status, 0) << done.err;
+  EXPECT_EQ(rows("out.csv").at(0).spec[Key::feed_forward], 12);
+}
+
 TEST_F(Submit, MakesNoEmptyShardAndNamesItsOwnOutput) {
   const Outcome submitted =
       run("dnnsweep submit six.yaml --set 'batch=[1, 2]' && cat results/six-*.csv.job/measure.sh");

@@ -46,12 +46,19 @@ TEST_F(Terminal, PrintsConstantKeysOnceAndVaryingOnesAsColumns) {
 
 TEST_F(Terminal, PlansOfMixedModelsFit) {
   for (const char* preset :
-       {"default", "nightly", "real-world", "yardstick", "paradnn-cnn --set sample=50"}) {
+       {"default", "nightly", "real-world", "yardstick", "llm", "paradnn-cnn --set sample=50"}) {
     SCOPED_TRACE(preset);
     const std::string text = shown(fmt::format("dnnsweep plan {} --backend fake=fake-worker", preset));
     EXPECT_THAT(text, AllOf(HasSubstr("params"), Not(HasSubstr("/batch="))));
     expect_fits(text);
   }
+}
+
+TEST_F(Terminal, NamesABooleanKeyAndLeavesOutOneThatIsFalse) {
+  const std::string id =
+      "llama/layers=1/embedding=8/length=4/vocab=9/heads=2/feed_forward=8/tied=true/batch=1";
+  EXPECT_THAT(shown("dnnsweep plan --backend fake=fake-worker --case " + id),
+              AllOf(HasSubstr("tied=true"), Not(HasSubstr("false"))));
 }
 
 TEST_F(Terminal, ANarrowTerminalSplitsATableByAKey) {

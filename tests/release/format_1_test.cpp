@@ -107,6 +107,14 @@ TEST_F(Format1, AUsersColumnsWithTheNewNamesAreKept) {
   }
 }
 
+TEST_F(Format1, AUsersColumnsWithTheNamesOfNewKeysAreKept) {
+  succeed("sed '1s/$/,Tied,head_size/; 2,$s/$/,to rack 7,64/' shard-0.csv >mine.csv && " + run_fake +
+          "-o mine.csv --resume");
+  const std::vector<Row> all = rows("mine.csv");
+  ASSERT_THAT(all, SizeIs(4));
+  EXPECT_THAT(all[0].extras, ElementsAre(Pair("user_head_size", "64"), Pair("user_tied", "to rack 7")));
+}
+
 TEST_F(Format1, ResultsCompareWithNewRowsAndAreReported) {
   SKIP_WITHOUT_ONEDNN();
   succeed("dnnsweep run sweep.yaml --backend onednn -o new.csv --set rounds=1");
