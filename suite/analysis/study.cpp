@@ -46,7 +46,8 @@ class Grouping {
 }  // namespace
 
 std::string Group::title() const {
-  constexpr auto activities = name_list("training", "inference", "decoding");
+  constexpr auto activities = name_list("training", "inference", "decoding", "prefill");
+  static_assert(activities.size() == names(Mode{}).size());
   return fmt::format("{} {}", family, activities.at(static_cast<std::size_t>(mode)));
 }
 

@@ -257,6 +257,32 @@ TEST_F(Browser, DrawsRealModelsDecodingThreadsTrendsAndEnergy) {
   EXPECT_THAT(figures(), Not(Contains("fc-train-energy")));
 }
 
+TEST_F(Browser, DrawsTokenRatesAndTheTimeToTheFirstTokenForEachPrecision) {
+  Rows rows;
+  for (const char* mode : {"prefill", "decode"}) {
+    for (const int layers : {1, 2}) {
+      for (const auto& [length, batch] : {std::pair(4, 1), {16, 1}, {4, 8}}) {
+        const std::string id =
+            fmt::format("llama/layers={}/embedding=8/length={}/vocab=9/heads=2/feed_forward=8/batch={}/{}",
+                        layers, length, batch, mode);
+        const double ms = layers * (length + 4.0);
+        rows.push_back(timed_row(id, "cpu", ms));
+        rows.push_back(timed_row(id + "/bf16", "cpu", ms / 2));
+      }
+    }
+  }
+  ASSERT_NO_FATAL_FAILURE(open(rows));
+  EXPECT_THAT(along("llama-decode-tokens-batch", "cpu fp32", "x"), are({1, 8}));
+  EXPECT_THAT(along("llama-decode-tokens-batch", "cpu fp32", "y"), are({125, 1000}));
+  EXPECT_THAT(along("llama-decode-tokens-context", "cpu bf16", "x"), are({4, 16}));
+  EXPECT_THAT(along("llama-decode-tokens-context", "cpu bf16", "y"), are({250, 100}));
+  EXPECT_THAT(along("llama-prefill-tokens-batch", "cpu fp32", "y"), are({500, 4000}));
+  EXPECT_THAT(along("llama-prefill-tokens-context", "cpu fp32", "y"), are({500, 800}));
+  EXPECT_THAT(along("llama-prefill-first-token", "cpu fp32", "y"), are({8, 20}));
+  EXPECT_THAT(along("llama-prefill-first-token", "cpu bf16", "y"), are({4, 10}));
+  EXPECT_THAT(figures(), Not(Contains("llama-decode-first-token")));
+}
+
 TEST_F(Browser, DrawsProfilesAndKeepsNamesAsText) {
   const std::string name = "</script><img src=x><b>b</b>&amp;%{x}{{y}}";
   folder.write("<i>.csv",

@@ -9,12 +9,15 @@ function readResults(group) {
   for (const { platform: index, columns } of group.results) {
     const platform = data.platforms[index];
     const batches = group.keys.find(({ key }) => key === "batch").values;
+    const lengths = group.keys.find(({ key }) => key === "length")?.values;
     const results = new Map();
     columns.workload.forEach((workload, row) => {
       const result = { group, platform };
       for (const name in columns) result[name] = columns[name][row];
       result.batch = batches[workload];
-      result.rate = result.stepMs && (1000 * result.batch) / result.stepMs;
+      result.length = lengths?.[workload];
+      result.units = group.mode === "prefill" ? result.batch * result.length : result.batch;  // of group.unit, in a step
+      result.rate = result.stepMs && (1000 * result.units) / result.stepMs;
       results.set(workload, result);
     });
     byPlatform.set(platform, results);
@@ -26,7 +29,7 @@ for (const group of data.groups) {
   group.byPlatform = readResults(group);
   for (const column of group.keys) column.notInId = new Set(column.notInId);
   group.mismatches = new Set(group.mismatches.map(String));
-  group.unit = group.mode === "decode" ? "tokens" : "examples";
+  group.unit = ["prefill", "decode"].includes(group.mode) ? "tokens" : "examples";
 }
 
 const resultsOf = (group, platform) => [...(group?.byPlatform.get(platform)?.values() ?? [])];

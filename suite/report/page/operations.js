@@ -18,7 +18,7 @@ const kindColour = (kind) => (kind === "other" ? "#c4ccd4" : distinctColour(kind
 /** Names each profile by its model and mode, and by the parts of its id and platform that not all of that model share. */
 function nameProfiles() {
   const partsOf = (profile) => [...profile.id.split("/"), profile.backend, profile.threads ? counted(profile.threads, "thread") : profile.device];
-  const modes = ["train", "infer", "decode"];
+  const modes = ["train", "infer", "prefill", "decode"];
   const uses = new Map();
   for (const [model, own] of groupBy(data.profiles, (profile) => partsOf(profile)[0])) {
     const common = new Set(own.map(partsOf).reduce((a, b) => a.filter((part) => b.includes(part))));

@@ -88,7 +88,7 @@ function energyChart({ group }) {
   const all = [...group.byPlatform.keys()].flatMap((platform) => timedOf(group, platform)).filter((result) => result.joules && result.params);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
-  const efficiency = (result) => result.batch / result.joules;
+  const efficiency = (result) => result.units / result.joules;
   const describe = (result) =>
     tooltip(caseId(result), `${scaled(efficiency(result))} ${group.unit}/J at ${scaled((1000 * result.joules) / result.stepMs, "W")}`);
   const trace = ([platform, results], index) =>

@@ -5,6 +5,9 @@ const onPair = ({ group, platform, baseline }) => `${group ? `${group.title}: ` 
 const onAll = ({ group }) => `${group.title} on all platforms`;
 
 const familyCharts = {
+  "first-token": { title: "Time to the first token", draw: firstTokenChart },
+  "tokens-batch": { title: "Tokens a second against the batch", draw: tokensByBatch },
+  "tokens-context": { title: "Tokens a second against the context", draw: tokensByContext },
   "utilisation": { title: "Utilisation", draw: utilisationMap, subject: onPlatform },
   "throughput": { title: "Throughput", draw: throughputMap, subject: onPlatform },
   "utilisation-weights": { title: "What drives utilisation", draw: utilisationWeights, subject: onPlatform },
