@@ -12,7 +12,7 @@ from commands import BIN, DNNSWEEP, Commands
 from record import PASSED, UNFINISHED, Record
 
 PRECISIONS = "fp32", "tf32", "bf16", "fp16"
-FAMILIES = "fc", "cnn", "rnn", "transformer"
+FAMILIES = "fc", "cnn", "rnn", "transformer", "llama"
 REAL_MODELS = "resnet50", "densenet121", "squeezenet", "mobilenet", "retinanet", "transformer_base"
 
 # The op tests compare with oneDNN, whose idle threads would otherwise spin on the other checks' cores.

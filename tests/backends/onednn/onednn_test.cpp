@@ -30,7 +30,7 @@ void expect_all_passed(const testing::Outcome& outcome, int least) {
   EXPECT_GE(passed, least) << outcome.out;
 }
 
-TEST(Golden, TheFamiliesAgree) { expect_all_passed(check("--model fc,cnn,rnn,transformer"), 29); }
+TEST(Golden, TheFamiliesAgree) { expect_all_passed(check("--model fc,cnn,rnn,transformer,llama"), 37); }
 
 TEST(Golden, TheRealWorldModelsAgree) {
   expect_all_passed(check("--model resnet50,densenet121,squeezenet,mobilenet,retinanet,transformer_base"), 8);
@@ -48,7 +48,7 @@ TEST(Golden, SlowAvx2AgreesOnOneAndTwoThreads) {
   for (const std::string threads : {"1", "2"}) {
     expect_all_passed(testing::Scratch().run(
                           "ONEDNN_MAX_CPU_ISA=AVX2 dnnsweep check --backend onednn --threads " + threads),
-                      41);
+                      49);
   }
 }
 
