@@ -24,12 +24,11 @@ class Caches(unittest.TestCase):
             fixed = {each: program.stored(each) for each in program.fixed}
             first = program.first_state({}, lambda value: jax.device_put(value, may_alias=False))
             _, outputs = jax.block_until_ready(jax.jit(inspected.step)(first, fixed))
-            buffers = [each.unsafe_buffer_pointer() for each in jax.tree.leaves(first.caches)]
-            state, _ = jax.jit(program.step, donate_argnums=0)(first, fixed)
-            self.assertEqual(
-                [each.unsafe_buffer_pointer() for each in jax.tree.leaves(state.caches)], buffers
-            )
-            self.assertEqual(len(buffers), 4)
+            step = jax.jit(program.step, donate_argnums=0).lower(first, fixed).compile()
+            donated_bytes = sum(each.nbytes for each in jax.tree.leaves(first))
+            self.assertEqual(step.memory_analysis().alias_size_in_bytes, donated_bytes)
+            state, _ = step(first, fixed)
+            self.assertEqual(len(state.caches), 2)
             for op in (node.op for node in graph.nodes):
                 if isinstance(op, GroupedAttention | GroupedCachedAttention):
                     batch, length, _ = graph.tensors[op.input].shape

@@ -56,6 +56,7 @@ def expect_every_step_to_write(graph: Graph, compiled: bool) -> None:
     expected = new_keys_and_values(graph)
     with results_of("_make_grouped_cache") as caches:
         model = load(graph, compiled)
+    caches.reverse()  # the last node is lowered first
     written = [[part[:, :, -expected[0][0].shape[2] :] for part in cache] for cache in caches]
     for _ in range(2):
         for part in (part for cache in written for part in cache):
