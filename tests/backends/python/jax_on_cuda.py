@@ -65,7 +65,7 @@ class CudnnAttention(unittest.TestCase):
 
     def test_gives_cudnn_each_key_and_value_head_once(self) -> None:
         for name in "llama_prefill", "llama_decode":
-            graph = replace(GRAPHS[name], precision="fp16")
+            graph = replace(GRAPHS[name], precision="bf16")
             plain = checksum(load(graph, ampere=False))
             with patch("jax.nn.dot_product_attention", side_effect=attention_in_xla) as attention:
                 model = load(graph, ampere=True)
