@@ -109,6 +109,7 @@ class FakeWorker {
                              .reusable = number("REUSABLE") != 0,
                              .simulated = number("SIMULATED") != 0};
     reply["protocol"] = static_cast<int>(number("PROTOCOL", protocol_version));
+    reply["features"] = all_features();
     if (number("MEMORY_BYTES") > 0) reply["memory_bytes"] = static_cast<std::int64_t>(number("MEMORY_BYTES"));
     return reply;
   }
