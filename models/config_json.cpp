@@ -100,7 +100,7 @@ const ModelType& supported_type(const Fields& fields) {
   }
   for (const char* experts : {"num_local_experts", "num_experts", "n_routed_experts"}) {
     const Json* count = fields.find(experts);
-    if (count && !(count->is_number() && count->get<double>() <= 1))
+    if (count && (!count->is_number() || count->get<double>() > 1))
       causes.push_back(
           fmt::format("{} is {}, but experts are not supported", experts, fields.shown(experts)));
   }
