@@ -10,8 +10,10 @@ target_include_directories(dnnsweep_worker SYSTEM PRIVATE "${BOOST_HASH2_INCLUDE
 set_source_files_properties(worker/digest.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 dnnsweep_library(lowering
-  SOURCES lowering/fold.cpp lowering/lowering.cpp lowering/memory_plan.cpp lowering/program.cpp
+  SOURCES lowering/fold.cpp lowering/lowering.cpp lowering/memory_plan.cpp lowering/program.cpp lowering/quantise.cpp
   LINKS dnnsweep::graph)
+# Loading a large model spends its time here.
+set_source_files_properties(lowering/quantise.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 option(DNNSWEEP_ONEDNN "Build the oneDNN backend on x86-64 if oneDNN is found" ON)
 if(DNNSWEEP_ONEDNN)

@@ -27,6 +27,10 @@ inline Arithmetic arithmetic_of(Precision precision) {
     case Precision::tf32:
       return {Type::fp32, CUBLAS_COMPUTE_32F_FAST_TF32, CUDNN_DEFAULT_MATH, 8, 0.03};
     case Precision::bf16:
+    case Precision::int8:
+    case Precision::fp8:
+    case Precision::w8a16:
+    case Precision::w4a16:
       return {Type::bf16, CUBLAS_COMPUTE_32F, CUDNN_TENSOR_OP_MATH, 8, 0.1};
     case Precision::fp16:
       return {Type::fp16, CUBLAS_COMPUTE_32F, CUDNN_TENSOR_OP_MATH, 0, 0.03};

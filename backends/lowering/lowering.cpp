@@ -12,15 +12,28 @@ bool backward_may_read_output(const Op& op) {
   return true;
 }
 
+void require_quantisable(const Graph& graph, Precision precision) {
+  const std::string name(name_of(precision));
+  if (graph.settings.training()) throw CaseError(Status::unsupported, name + " is not defined for training");
+  for (const Node& node : graph.nodes) {
+    if (std::holds_alternative<Recurrent>(node.op))
+      throw CaseError(Status::unsupported, name + " is not defined for recurrent cells");
+  }
+}
+
 }  // namespace
 
-Lowering::Lowering(Graph graph, bool inspect) : inspect_(inspect), tensors_(graph.tensors.size()) {
+Lowering::Lowering(Graph graph, bool inspect, std::optional<Quantisation> quantisation)
+    : inspect_(inspect), quantisation_(std::move(quantisation)), tensors_(graph.tensors.size()) {
+  if (quantisation_) require_quantisable(graph, quantisation_->precision);
   FoldedGraph folded = fold_batch_norms(std::move(graph));
   graph_ = std::move(folded.graph);
   origins_ = std::move(folded.origins);
 
   for (const Node& node : graph_.nodes) {
     for (const TensorId id : operands(node.op)) state(id).uses_ahead = ++state(id).use_count;
+    if (quantises(node.op) && quantises_inputs(quantisation_->precision))
+      ++state(operands(node.op).front()).quantised_uses;
     if (settings().training()) state(node.output).read_late = backward_may_read_output(node.op);
     if (const Loss* loss = as_loss(node.op)) {
       if (!settings().training()) state(loss->input).read_late = true;
@@ -28,6 +41,23 @@ Lowering::Lowering(Graph graph, bool inspect) : inspect_(inspect), tensors_(grap
       program_.keep(losses_.back());
     }
   }
+}
+
+std::optional<Precision> Lowering::quantises(const Op& op) const {
+  if (!quantisation_ || quantisation_->calibrating) return {};
+  if (!quantised_matmul(op, graph_.tensors, quantisation_->precision)) return {};
+  return quantisation_->precision;
+}
+
+bool Lowering::only_read_quantised(TensorId id) const {
+  return !inspect_ && use_count(id) > 0 && state(id).quantised_uses == use_count(id);
+}
+
+InputScales Lowering::calibrated_scales(const std::function<float(Buffer)>& read) const {
+  InputScales scales;
+  for (const auto& [id, largest] : largest_magnitudes_)
+    scales[id] = power_of_two_scale(quantisation_->precision, read(largest));
+  return scales;
 }
 
 bool Lowering::may_overwrite(TensorId id) const {
@@ -79,7 +109,23 @@ void Lowering::emit_in(Phase phase, std::string kernel, std::vector<Buffer> uses
       {phase, {std::nullopt, Direction::update, std::move(kernel)}, std::move(uses), std::move(run)});
 }
 
+void Lowering::lower_calibration() {
+  phase_ = Phase::setup;
+  for (const Node& node : graph_.nodes) {
+    if (as_loss(node.op)) continue;
+    const auto matmul = quantised_matmul(node.op, graph_.tensors, quantisation_->precision);
+    if (matmul && !largest_magnitudes_.contains(matmul->input)) {
+      const Buffer largest = largest_magnitudes_[matmul->input] = program_.allocate(sizeof(float));
+      program_.keep(largest);
+      emit_largest_magnitude(matmul->input, largest);
+    }
+    lower_node(node);
+    for (const TensorId id : operands(node.op)) --state(id).uses_ahead;
+  }
+}
+
 void Lowering::lower_graph() {
+  if (quantisation_ && quantisation_->calibrating) return lower_calibration();
   std::vector<Backward> backwards;
   std::int64_t logits_before = 0;
   for (const Node& node : graph_.nodes) {

@@ -4,18 +4,29 @@
 #include <span>
 
 #include "backends/lowering/program.hpp"
+#include "backends/lowering/quantise.hpp"
 
 namespace dnnsweep {
 
 /// Emits an op's backward steps, and holds what they need of the forward ones. Not called outside training.
 using Backward = std::function<void()>;
 
+/// How a case in a quantised precision is lowered. The backend gives the graph itself the float precision in
+/// which all else is computed: bf16, or fp32 on a device without it.
+struct Quantisation {
+  Precision precision = Precision::int8;
+  InputScales input_scales = {};
+  /// Asks for the program that finds those scales: one unquantised forward pass. All of it is in setup, so
+  /// that the plan reuses each weight's memory for later ones.
+  bool calibrating = false;
+};
+
 /// A native backend derives from this. It chooses the layouts; this class knows only sizes and order.
 class Lowering {
  public:
   /// Folds batch norms for inference. With `inspect`, every remaining node's output is kept; ops must then
   /// not overwrite one.
-  Lowering(Graph graph, bool inspect);
+  Lowering(Graph graph, bool inspect, std::optional<Quantisation> quantisation = {});
   virtual ~Lowering() = default;
 
   const Graph& graph() const { return graph_; }
@@ -23,6 +34,14 @@ class Lowering {
   bool inspecting() const { return inspect_; }
   Program& program() { return program_; }
   const Program& program() const { return program_; }
+
+  /// The precision in which an op is to be quantised, if it is.
+  std::optional<Precision> quantises(const Op& op) const;
+  float input_scale(TensorId input) const { return quantisation_->input_scales.at(input); }
+  /// Whether every op that reads a tensor quantises it as its input, so that its producer may write 8 bits.
+  bool only_read_quantised(TensorId id) const;
+  /// The result of a calibrating program, after its setup. `read` copies one fp32 value to the host.
+  InputScales calibrated_scales(const std::function<float(Buffer)>& read) const;
 
   /// How many operands of nodes are this tensor.
   int use_count(TensorId id) const { return state(id).use_count; }
@@ -76,6 +95,8 @@ class Lowering {
   virtual void emit_sum(TensorId id, Buffer total, Buffer term) = 0;
   /// Emits the step that computes one loss's part of the checksum. `first` is the index of its first logit.
   virtual void emit_checksum(Phase phase, TensorId logits, std::int64_t first) = 0;
+  /// Emits the setup step that writes the largest magnitude of a tensor's elements, as one fp32 value.
+  virtual void emit_largest_magnitude(TensorId id, Buffer result) = 0;
   /// Called after a node's backward steps with the parameters that no later step reads. Their gradients are
   /// complete, so they may be updated now.
   virtual void parameters_done(std::span<const TensorId> /*parameters*/) {}
@@ -87,17 +108,21 @@ class Lowering {
     Buffer value;
     std::vector<Buffer> terms;
     int use_count = 0;
+    int quantised_uses = 0;
     int uses_ahead = 0;  // by the node being lowered and later ones
     bool read_late =
         false;  // after the forward pass: by its own node's backward steps, or by an untimed loss
   };
   TensorState& state(TensorId id) { return tensors_.at(static_cast<std::size_t>(id)); }
   const TensorState& state(TensorId id) const { return tensors_.at(static_cast<std::size_t>(id)); }
+  void lower_calibration();
   void walk_backward(const std::vector<Backward>& backwards);
 
   Graph graph_;
   std::vector<std::int64_t> origins_;  // each node's index before folding
   bool inspect_;
+  std::optional<Quantisation> quantisation_;
+  std::map<TensorId, Buffer> largest_magnitudes_;
   Program program_;
   std::vector<TensorState> tensors_;
   std::vector<Buffer> losses_;

@@ -17,6 +17,10 @@ Type type_of(Precision precision) {
     case Precision::tf32:
       return Type::f32;
     case Precision::bf16:
+    case Precision::int8:
+    case Precision::fp8:
+    case Precision::w8a16:
+    case Precision::w4a16:
       return Type::bf16;
     case Precision::fp16:
       return Type::f16;

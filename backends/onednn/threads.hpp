@@ -109,6 +109,10 @@ Loop vectorised(Precision precision, const Body& body) {
     case Precision::tf32:
       return vectorised<float>(body);
     case Precision::bf16:
+    case Precision::int8:
+    case Precision::fp8:
+    case Precision::w8a16:
+    case Precision::w4a16:
       return vectorised<Bf16>(body);
     case Precision::fp16:
       return vectorised<Fp16>(body);

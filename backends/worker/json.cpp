@@ -54,12 +54,14 @@ Op op_named(std::string_view name) {
     __VA_ARGS__;                                   \
   }
 
-FIELDS(Fill, FIELD(stream), FIELD(offset), FIELD(scale), FIELD(classes), FIELD(first), FIELD(row_gap))
+FIELDS(Fill, FIELD(stream), FIELD(offset), FIELD(scale), FIELD(classes), FIELD(first), FIELD(row_gap),
+       FIELD(rounded))
 FIELDS(Tensor, FIELD(name), FIELD(role), FIELD(shape), FIELD(fill))
 FIELDS(Placement, FIELD(threads), FIELD(cores), FIELD(device))
+FIELDS(PrecisionSupport, FIELD(support), FIELD(note))
 FIELDS(Description, FIELD(unavailable), FIELD(device), FIELD(cpu), FIELD(isa), FIELD(library), FIELD(driver),
        FIELD(memory_bytes), FIELD(environment), FIELD(reusable), FIELD(simulated), FIELD(device_id),
-       FIELD(library_path), FIELD(features))
+       FIELD(library_path), FIELD(features), FIELD(precisions))
 FIELDS(LoadOptions, FIELD(host_memory_bytes), FIELD(inspect), FIELD(choices))
 FIELDS(Loaded, FIELD(memory_bytes), FIELD(kernels), FIELD(notes), FIELD(choices))
 FIELDS(Sample, FIELD(seconds), MEMBER(sensors, clock_mhz), MEMBER(sensors, memory_clock_mhz),

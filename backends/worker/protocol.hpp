@@ -42,6 +42,15 @@ struct Placement {
       {};  // an index such as "1", or a framework's name such as "cuda:0"; empty: the default
 };
 
+enum class Support { native, emulated, unsupported };
+constexpr auto names(Support) { return name_list("native", "emulated", "unsupported"); }
+
+/// Whether a worker runs a precision on its device. A case may still be refused for its ops or sizes.
+struct PrecisionSupport {
+  Support support = Support::unsupported;
+  std::string note = {};  // why it is not native, or its limits
+};
+
 struct Description {
   std::string unavailable = {};  // why the backend cannot run here; if set, the rest may be empty
   std::string device = {};       // the processor's or card's name
@@ -56,6 +65,7 @@ struct Description {
   std::string device_id = {};     // a GPU's UUID
   std::string library_path = {};  // the main library's file, with links followed
   Features features = first_release_features();
+  std::map<std::string, PrecisionSupport> precisions = {};  // by name; empty if the worker does not say
 };
 
 struct LoadOptions {

@@ -20,6 +20,10 @@ bool needs_loss_scale(Precision precision) {
     case Precision::fp32:
     case Precision::tf32:
     case Precision::bf16:
+    case Precision::int8:
+    case Precision::fp8:
+    case Precision::w8a16:
+    case Precision::w4a16:
       return false;
   }
   unknown_value(precision);

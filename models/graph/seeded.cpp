@@ -1,5 +1,7 @@
 #include "models/graph/seeded.hpp"
 
+#include <cmath>
+
 namespace dnnsweep {
 namespace {
 
@@ -21,6 +23,9 @@ void fill_values(const Tensor& tensor, std::int64_t seed, std::int64_t begin, st
   draw(tensor, seed, begin, values, [&](std::int64_t bits) {
     return static_cast<float>(fill.offset + fill.scale * (static_cast<double>(bits) * 0x1p-23 - 1));
   });
+  if (fill.rounded) {
+    for (float& value : values) value = std::nearbyint(value);
+  }
   if (fill.row_scales.empty()) return;
   const std::int64_t row = tensor.size() / tensor.shape.front();
   for (std::int64_t at = 0; at < std::ssize(values); ++at) values[at] *= fill.row_scales[(begin + at) / row];

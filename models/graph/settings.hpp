@@ -10,13 +10,42 @@ namespace dnnsweep {
 enum class Mode { train, infer, decode, prefill };
 constexpr auto names(Mode) { return name_list("train", "infer", "decode", "prefill"); }
 
-enum class Precision { fp32, tf32, bf16, fp16 };
-constexpr auto names(Precision) { return name_list("fp32", "tf32", "bf16", "fp16"); }
+enum class Precision { fp32, tf32, bf16, fp16, int8, fp8, w8a16, w4a16 };
+constexpr auto names(Precision) {
+  return name_list("fp32", "tf32", "bf16", "fp16", "int8", "fp8", "w8a16", "w4a16");
+}
+
+/// The operands of matmuls that a precision stores in 8 bits or fewer.
+enum class Quantised { nothing, weights, weights_and_inputs };
+
+constexpr Quantised quantised_operands(Precision precision) {
+  switch (precision) {
+    case Precision::fp32:
+    case Precision::tf32:
+    case Precision::bf16:
+    case Precision::fp16:
+      return Quantised::nothing;
+    case Precision::w8a16:
+    case Precision::w4a16:
+      return Quantised::weights;
+    case Precision::int8:
+    case Precision::fp8:
+      return Quantised::weights_and_inputs;
+  }
+  unknown_value(precision);
+}
+
+constexpr bool is_quantised(Precision precision) {
+  return quantised_operands(precision) != Quantised::nothing;
+}
+constexpr bool quantises_inputs(Precision precision) {
+  return quantised_operands(precision) == Quantised::weights_and_inputs;
+}
 
 enum class Optimizer { rmsprop, sgd, momentum, adam };
 constexpr auto names(Optimizer) { return name_list("rmsprop", "sgd", "momentum", "adam"); }
 
-/// The size of one activation.
+/// The size of one activation. What a quantised precision does not quantise is in bf16.
 constexpr int element_bytes(Precision precision) {
   switch (precision) {
     case Precision::fp32:
@@ -24,6 +53,10 @@ constexpr int element_bytes(Precision precision) {
       return 4;
     case Precision::bf16:
     case Precision::fp16:
+    case Precision::int8:
+    case Precision::fp8:
+    case Precision::w8a16:
+    case Precision::w4a16:
       return 2;
   }
   unknown_value(precision);

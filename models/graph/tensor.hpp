@@ -47,6 +47,10 @@ struct Fill {
   std::int64_t first = 0;
   std::int64_t row_gap = 0;
 
+  /// Whether each real value is rounded to the nearest integer, with ties to even. Only the op tests of the
+  /// quantised precisions set it, so that their sums are exact.
+  bool rounded = false;
+
   /// If not empty, a factor for each index of the first axis. Batch-norm folding sets it; it is never sent.
   std::vector<float> row_scales = {};
 };

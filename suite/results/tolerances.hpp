@@ -39,6 +39,10 @@ constexpr Tolerances tolerances(Precision precision) {
     case Precision::fp16:
       return {{0.06, 5e-2, 0.3, 0.5, 2, 0}, {0.3, 5e-2}};
     case Precision::bf16:
+    case Precision::int8:
+    case Precision::fp8:
+    case Precision::w8a16:
+    case Precision::w4a16:
       return {{0.2, 5e-2, 0.3, 0.5, 2, 0}, {0.3, 5e-2}};
   }
   unknown_value(precision);
