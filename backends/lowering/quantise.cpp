@@ -12,7 +12,9 @@ float rounded_to_bf16(float x) {
   return std::bit_cast<float>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
 }
 
-/// The bits of magnitudes sort as the magnitudes do, and a maximum of integers vectorises.
+}  // namespace
+
+// The bits of magnitudes sort as the magnitudes do, and a maximum of integers vectorises.
 float largest_magnitude(std::span<const float> values) {
   std::int32_t largest = 0;
   for (const float value : values)
@@ -20,13 +22,17 @@ float largest_magnitude(std::span<const float> values) {
   return std::bit_cast<float>(largest);
 }
 
-}  // namespace
-
 float power_of_two_scale(Precision precision, float largest) {
   if (largest == 0 || !std::isfinite(largest)) return 1;
   const float limit = precision == Precision::fp8 ? 448 : 127;
   const float scale = std::ldexp(1.F, std::ilogb(largest) - std::ilogb(limit));
   return largest / scale <= limit ? scale : 2 * scale;
+}
+
+float integer_scale(const IntegerFormat& format, float largest) {
+  const float exact = largest / static_cast<float>(format.largest);
+  const float scale = format.bf16_scales ? rounded_to_bf16(exact) : exact;
+  return scale == 0 ? 1 : scale;
 }
 
 void quantise_row(const IntegerFormat& format, std::span<const float> weights,
@@ -36,10 +42,7 @@ void quantise_row(const IntegerFormat& format, std::span<const float> weights,
   const int largest = format.largest;
   for (std::size_t first = 0; first < weights.size(); first += size) {
     const std::span<const float> group = weights.subspan(first, std::min(size, weights.size() - first));
-    float scale = largest_magnitude(group) / static_cast<float>(largest);
-    if (format.bf16_scales) scale = rounded_to_bf16(scale);
-    if (scale == 0) scale = 1;
-    scales[first / size] = scale;
+    const float scale = scales[first / size] = integer_scale(format, largest_magnitude(group));
     std::int8_t* out = &integers[first];
     for (const float weight : group) {
       const auto nearest = static_cast<int>(weight / scale + rounder - rounder);

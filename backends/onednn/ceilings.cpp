@@ -38,11 +38,18 @@ Loop filling(Precision precision, const std::shared_ptr<Pages>& memory, std::int
   });
 }
 
+/// Of the input, the weight and the output.
+std::array<Type, 3> matmul_types(Precision precision) {
+  if (precision == Precision::int8) return {Type::u8, Type::s8, Type::s32};
+  if (precision == Precision::fp8) return {Type::f8_e4m3, Type::f8_e4m3, Type::f32};
+  return {type_of(precision), type_of(precision), type_of(precision)};
+}
+
 /// Each thread repeats a matmul of its own, with packed weights, that fits its cache.
 Probe matmul_probe(Precision precision, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
-  const Type type = type_of(precision);
+  const auto [input, weight, output] = matmul_types(precision);
   const Primitive multiply = serial_matmul(
-      matrix(rows, depth, type), Layout({depth, columns}, type, Tag::any), matrix(rows, columns, type));
+      matrix(rows, depth, input), Layout({depth, columns}, weight, Tag::any), matrix(rows, columns, output));
   constexpr std::int64_t matrix_bytes = (1 << 20) + 1024;  // room for any of the three, in other cache sets
   const std::int64_t bytes_each = 3 * matrix_bytes + round_up_to_lines(multiply.scratch_bytes()) * 4;
   const auto memory = std::make_shared<Pages>(bytes_each * thread_count());
@@ -87,6 +94,7 @@ Probe bandwidth_probe(const std::shared_ptr<Pages>& memory, std::int64_t bytes_e
 
 Ceilings measure_ceilings(Precision precision) {
   require_precision(precision);
+  if (!quantises_inputs(precision)) precision = float_precision(precision);
   std::array multiplying{matmul_probe(precision, 96, 256, 64), matmul_probe(precision, 192, 256, 256),
                          matmul_probe(precision, 256, 1024, 256)};
   const std::int64_t bytes = std::clamp<std::int64_t>(4 * cache_bytes(), 1L << 28, 1L << 32);

@@ -1,6 +1,7 @@
 // Each of a convolution's three passes has a weight layout of its own. The master has the weight gradient's,
 // so that the update is a flat pass.
 #include "backends/onednn/conv_pass.hpp"
+#include "backends/onednn/eight_bit.hpp"
 #include "backends/onednn/epilogue.hpp"
 
 namespace dnnsweep::onednn {
@@ -122,10 +123,29 @@ void emit_weight_gradient(CpuLowering& cpu, const Conv& op, TensorId out, const 
   cpu.parameters().add_gradient(op.weight, total, pass.weights());
 }
 
+void emit_eight_bit(CpuLowering& cpu, const Conv& op, TensorId out, Precision precision) {
+  const EightBitOperands operands(cpu, op, out, precision);
+  const auto describe = [&](const ConvShapes& s) {
+    const Layout output(s.output, operands.output_type(), Tag::nhwc);
+    return dnnl::convolution_forward::primitive_desc(
+        engine(), cpu.forward(), direct, Layout(s.input, operands.input_type(), Tag::nhwc),
+        Layout(s.filter, operands.weight_type(), Tag::any),
+        op.bias ? row_major(cpu.shape(*op.bias)) : Layout(), output, s.strides, s.padding_before,
+        s.padding_after, operands.attributes(output));
+  };
+  const ConvShapes full = shapes_of(cpu, op, out);
+  const ConvPass forward(describe, DNNL_ARG_WEIGHTS, full, split_output(full, task_count()));
+  forward.emit(cpu, operands.emit_arguments(forward.weights()));
+}
+
 }  // namespace
 
 template <>
 Backward lower(CpuLowering& cpu, const Conv& op, TensorId out) {
+  if (const auto precision = cpu.quantises(op)) {
+    emit_eight_bit(cpu, op, out, *precision);
+    return {};
+  }
   // On NHWC images a 1 x 1 filter is a dense layer, which trains without reorders.
   const bool pointwise = cpu.shape(op.weight)[2] == 1 && op.stride == 1 && op.padding == 0 && op.groups == 1;
   if (pointwise && cpu.settings().training() && cpu.type() == Type::f32) {

@@ -38,18 +38,23 @@ ConvPass::ConvPass(const Describe& describe, int weights_role, const ConvShapes&
   if (!by_channels) weights_ = weights_of(descriptions_[0]);
 }
 
-std::int64_t ConvPass::offset_bytes(int role, std::size_t tile, std::int64_t element_bytes) const {
+std::int64_t ConvPass::offset_bytes(int role, std::size_t tile) const {
+  const auto bytes = [&](std::int64_t elements) {
+    return elements * static_cast<std::int64_t>(dnnl::memory::data_type_size(layout(role).get_data_type()));
+  };
   switch (role) {
     case DNNL_ARG_WEIGHTS:
     case DNNL_ARG_BIAS:
+    case weight_scales_role:
+    case output_scale_role:
       return 0;
     case DNNL_ARG_DIFF_WEIGHTS:
       return static_cast<std::int64_t>(tile) * weight_bytes();
     case DNNL_ARG_SRC:
     case DNNL_ARG_DIFF_SRC:
-      return tiles_[tile].first_input * element_bytes;
+      return bytes(tiles_[tile].first_input);
     default:  // the output, its gradient or a residual
-      return tiles_[tile].first_output * element_bytes;
+      return bytes(tiles_[tile].first_output);
   }
 }
 
@@ -63,7 +68,7 @@ void ConvPass::emit(CpuLowering& cpu, const std::vector<Argument>& arguments) co
     roles.push_back(role);
     uses.push_back(buffer);
     for (std::size_t tile = 0; tile < tiles_.size(); ++tile) {
-      offsets[tile].push_back(offset_bytes(role, tile, element_bytes(cpu.settings().precision)));
+      offsets[tile].push_back(offset_bytes(role, tile));
     }
   }
   const OneThread one_thread;

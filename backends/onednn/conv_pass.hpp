@@ -19,7 +19,7 @@ class ConvPass {
   /// The number of oneDNN calls.
   std::int64_t count() const { return std::ssize(tiles_); }
   /// The layout of an argument in the first call.
-  Layout layout(int role) const { return descriptions_[0].query_md(dnnl::query::exec_arg_md, role); }
+  Layout layout(int role) const { return layout_of(descriptions_[0], role); }
   std::int64_t weight_bytes() const { return bytes_of(layout(weights_role_)); }
 
   /// The tiles' weight gradients are written consecutively.
@@ -27,9 +27,9 @@ class ConvPass {
 
  private:
   Layout weights_of(const dnnl::primitive_desc& description) const {
-    return description.query_md(dnnl::query::exec_arg_md, weights_role_);
+    return layout_of(description, weights_role_);
   }
-  std::int64_t offset_bytes(int role, std::size_t tile, std::int64_t element_bytes) const;
+  std::int64_t offset_bytes(int role, std::size_t tile) const;
 
   int weights_role_;
   std::vector<dnnl::primitive_desc> descriptions_;  // one for each tile shape

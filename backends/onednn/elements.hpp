@@ -10,6 +10,7 @@ namespace dnnsweep::onednn {
 
 enum class Bf16 : std::uint16_t {};
 enum class Fp16 : std::uint16_t {};
+enum class E4m3 : std::uint8_t {};
 
 inline float load(float x) { return x; }
 inline void store(float& to, float x) { to = x; }
@@ -43,6 +44,25 @@ inline void store(Fp16& to, float x) {
   const std::uint32_t magnitude = size < 0x1p-14F ? subnormal : std::min<std::uint32_t>(normal, 0x7C00);
   to = static_cast<Fp16>(std::isnan(x) ? 0x7E00
                                        : magnitude | (std::bit_cast<std::uint32_t>(x) >> 16 & 0x8000));
+}
+
+/// Saturates, and rounds to nearest, ties to even.
+inline void store(std::int8_t& to, float x) {
+  constexpr float rounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
+  x = x > -128 ? x : -128;
+  to = static_cast<std::int8_t>(std::bit_cast<std::uint32_t>((x < 127 ? x : 127) + rounder));
+}
+
+/// Saturates at 448, which oneDNN's conversion does not, and rounds to nearest, ties to even.
+inline void store(E4m3& to, float x) {
+  const float size = std::abs(x) < 448 ? std::abs(x) : 448;
+  const auto bits = std::bit_cast<std::uint32_t>(size);
+  // Next to 2^14, floats are as far apart as E4M3's subnormals.
+  const std::uint32_t subnormal =
+      std::bit_cast<std::uint32_t>(size + 0x1p14F) - std::bit_cast<std::uint32_t>(0x1p14F);
+  const std::uint32_t normal = (bits - (120 << 23) + 0x7FFFF + (bits >> 20 & 1)) >> 20;
+  const std::uint32_t magnitude = size < 0x1p-6F ? subnormal : normal;
+  to = static_cast<E4m3>(std::isnan(x) ? 0x7F : magnitude | (std::bit_cast<std::uint32_t>(x) >> 24 & 0x80));
 }
 
 /// e^x for x <= 0, within 3e-7 of its value; 0 where that is below the normal floats.

@@ -43,7 +43,7 @@ std::optional<Layout> shared_layout(const CpuLowering& cpu, TensorId table) {
   if (graph.settings.training() || (graph.settings.mode == Mode::infer && !is_large(graph[table]))) return {};
   for (const Node& node : graph.nodes) {
     const auto* dense = std::get_if<Dense>(&node.op);
-    if (dense && dense->weight == table)
+    if (dense && dense->weight == table && !cpu.quantises(node.op))
       return packed(graph[node.output].rows(), cpu.shape(table), cpu.type());
   }
   return {};

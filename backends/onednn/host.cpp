@@ -49,23 +49,37 @@ std::string isa_name() {
   return name.substr(name.find("isa_") + 4);
 }
 
-struct Support {
-  bool native = false;
-  bool emulated = false;  // without instructions that multiply a 16-bit type, oneDNN widens it to fp32
-};
+/// Without instructions that multiply a 16-bit type, oneDNN may widen it to fp32.
+PrecisionSupport float_support(Precision precision, bool native, bool emulated) {
+  if (native) return {Support::native};
+  if (emulated)
+    return {Support::emulated, fmt::format("{} is emulated on this processor", name_of(precision))};
+  return {Support::unsupported, fmt::format("oneDNN has no {} on {}", name_of(precision), isa_name())};
+}
 
-Support support_of(Precision precision) {
+PrecisionSupport support_of(Precision precision) {
   using Isa = dnnl::cpu_isa;
   switch (precision) {
     case Precision::fp32:
-      return {.native = true};
+      return {Support::native};
     case Precision::tf32:
-      return {};
+      return float_support(precision, false, false);
     case Precision::bf16:
-      return {has_isa(Isa::avx512_core_bf16), has_isa(Isa::avx512_core) || has_isa(Isa::avx2_vnni_2)};
+      return float_support(precision, has_isa(Isa::avx512_core_bf16),
+                           has_isa(Isa::avx512_core) || has_isa(Isa::avx2_vnni_2));
     case Precision::fp16:
-      return {has_isa(Isa::avx512_core_amx_fp16),
-              has_isa(Isa::avx512_core_fp16) || has_isa(Isa::avx2_vnni_2)};
+      return float_support(precision, has_isa(Isa::avx512_core_amx_fp16),
+                           has_isa(Isa::avx512_core_fp16) || has_isa(Isa::avx2_vnni_2));
+    case Precision::int8:
+    case Precision::w8a16:
+    case Precision::w4a16:
+      if (has_isa(Isa::avx2)) return {Support::native};
+      return {Support::unsupported,
+              fmt::format("{} needs AVX2, and oneDNN uses {}", name_of(precision), isa_name())};
+    case Precision::fp8:  // by name, as the oldest oneDNN that the worker accepts has no constant for it
+      if (isa_name().starts_with("avx10_2") && has_isa(Isa::avx512_core_amx)) return {Support::native};
+      return {Support::unsupported,
+              fmt::format("fp8 needs AVX10.2 with AMX, and oneDNN uses {}", isa_name())};
   }
   unknown_value(precision);
 }
@@ -94,6 +108,8 @@ Description describe_host(const Placement& placement) {
           fmt::format("this worker needs oneDNN {}, not {}", DNNL_VERSION_MAJOR, description.library));
     }
     description.isa = isa_name();
+    for (const std::string_view name : names(Precision{}))
+      description.precisions.emplace(name, support_of(from_name<Precision>(name).value()));
     start_threads(placement);
   } catch (const std::runtime_error& error) {
     description.unavailable = error.what();
@@ -107,10 +123,14 @@ bool has_isa(dnnl::cpu_isa isa) {
 }
 
 std::vector<std::string> require_precision(Precision precision) {
-  const Support support = support_of(precision);
-  if (support.native) return {};
-  if (support.emulated) return {fmt::format("{} is emulated on this processor", name_of(precision))};
-  throw CaseError(Status::unsupported, fmt::format("oneDNN has no {} on {}", name_of(precision), isa_name()));
+  const auto [support, note] = support_of(precision);
+  if (support == Support::unsupported) throw CaseError(Status::unsupported, note);
+  return note.empty() ? std::vector<std::string>() : std::vector{note};
+}
+
+Precision float_precision(Precision precision) {
+  if (!is_quantised(precision)) return precision;
+  return support_of(Precision::bf16).support == Support::native ? Precision::bf16 : Precision::fp32;
 }
 
 std::int64_t cache_bytes() {

@@ -4,8 +4,8 @@
 
 namespace dnnsweep::onednn {
 
-CpuLowering::CpuLowering(Graph graph, bool inspect)
-    : Lowering(std::move(graph), inspect), parameters_(*this) {
+CpuLowering::CpuLowering(Graph graph, bool inspect, std::optional<Quantisation> quantisation)
+    : Lowering(std::move(graph), inspect, std::move(quantisation)), parameters_(*this) {
   lower_graph();
 }
 
@@ -105,6 +105,29 @@ void CpuLowering::emit_seeding(TensorId id, Buffer buffer) {
 
 void CpuLowering::emit_sum(TensorId id, Buffer total, Buffer term) {
   emit_addition(settings().precision, graph()[id].size(), total, term);
+}
+
+void CpuLowering::emit_largest_magnitude(TensorId id, Buffer result) {
+  const Buffer values = value(id);
+  const std::int64_t size = graph()[id].size();
+  const Scratchpad of_threads = allocate_scratchpad(sizeof(float));
+  emit_loop("dnnsweep:largest_magnitude", size, {values, of_threads.buffer, result},
+            [=]<class T>(Thread thread) {
+              const Range mine = thread.share(size, line_floats);
+              const T* x = values.data<T>();
+              float largest = 0;
+#pragma omp simd reduction(max : largest)
+              for (std::int64_t i = mine.begin; i < mine.end; ++i) {
+                const float magnitude = std::abs(load(x[i]));
+                largest = largest > magnitude ? largest : magnitude;
+              }
+              *of_threads.of<float>(thread.index) = largest;
+              thread.barrier();
+              if (thread.index > 0) return;
+              for (int other = 1; other < thread.count; ++other)
+                largest = std::max(largest, *of_threads.of<float>(other));
+              *result.data<float>() = largest;
+            });
 }
 
 }  // namespace dnnsweep::onednn

@@ -33,7 +33,7 @@ struct Moments {
 
 class CpuLowering final : public Lowering {
  public:
-  CpuLowering(Graph graph, bool inspect);
+  CpuLowering(Graph graph, bool inspect, std::optional<Quantisation> quantisation = {});
 
   const Shape& shape(TensorId id) const { return graph()[id].shape; }
   /// The data type of the activations.
@@ -45,6 +45,8 @@ class CpuLowering final : public Lowering {
   std::map<TensorId, Moments>& moments() { return moments_; }
   /// The tables of angles that setup computes, by their first position, length and head size.
   std::map<Shape, Buffer>& rotary_tables() { return rotary_tables_; }
+  /// The 8-bit forms of tensors that the steps emitted so far write.
+  std::map<TensorId, Buffer>& eight_bit_values() { return eight_bit_values_; }
   /// The checksum of the last gradient pass in training, and of the last loss pass in the other modes.
   Checksum checksum() const;
 
@@ -85,12 +87,14 @@ class CpuLowering final : public Lowering {
   void emit_seeding(TensorId id, Buffer buffer) override;
   void emit_sum(TensorId id, Buffer total, Buffer term) override;
   void emit_checksum(Phase phase, TensorId logits, std::int64_t first) override;
+  void emit_largest_magnitude(TensorId id, Buffer result) override;
   void parameters_done(std::span<const TensorId> ids) override { parameters_.update(ids); }
   void backward_done() override { parameters_.finish_updates(); }
 
   Parameters parameters_;
   std::map<TensorId, Moments> moments_;
   std::map<Shape, Buffer> rotary_tables_;
+  std::map<TensorId, Buffer> eight_bit_values_;
   std::map<TensorId, std::function<void(Buffer)>> dropped_;
   std::deque<std::vector<ChecksumPart>> checksum_parts_;  // for each loss and thread
 };

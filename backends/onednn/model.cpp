@@ -4,6 +4,7 @@
 
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/lowering.hpp"
+#include "backends/onednn/weight_only.hpp"
 #include "models/graph/work.hpp"
 
 namespace dnnsweep::onednn {
@@ -16,11 +17,29 @@ std::int64_t require_memory(std::int64_t bytes, const LoadOptions& options, cons
                               bytes / 1'000'000 + 1, *options.host_memory_bytes / 1'000'000));
 }
 
+/// Runs one unquantised forward pass, and frees its memory.
+InputScales calibrate(const Graph& graph, Precision precision, const LoadOptions& options) {
+  CpuLowering cpu(graph, false, Quantisation{.precision = precision, .calibrating = true});
+  const Pages arena(require_memory(cpu.program().plan(), options, "at least "));
+  cpu.program().bind(arena.data());
+  cpu.program().run(Pass::setup);
+  return cpu.calibrated_scales([](Buffer largest) { return *largest.data<float>(); });
+}
+
+CpuLowering lowered(Graph graph, const LoadOptions& options) {
+  const Precision precision = graph.settings.precision;
+  if (!is_quantised(precision)) return {std::move(graph), options.inspect};
+  graph.settings.precision = float_precision(precision);
+  Quantisation quantisation{precision};
+  if (quantises_inputs(precision)) quantisation.input_scales = calibrate(graph, precision, options);
+  return {std::move(graph), options.inspect, std::move(quantisation)};
+}
+
 class CpuModel final : public LoadedModel {
  public:
   CpuModel(Graph graph, const LoadOptions& options)
       : notes_(require_precision(graph.settings.precision)),
-        cpu_(std::move(graph), options.inspect),
+        cpu_(lowered(std::move(graph), options)),
         bytes_(require_memory(program().plan(), options, "")),
         arena_(bytes_) {
     program().bind(arena_.data());
@@ -34,6 +53,7 @@ class CpuModel final : public LoadedModel {
       loaded.notes.push_back(
           fmt::format("oneDNN has only reference code for {} of the step's kernels", count));
     }
+    if (const auto note = own_matmul_note(loaded.kernels)) loaded.notes.push_back(*note);
     return loaded;
   }
 

@@ -72,12 +72,15 @@ Buffer Parameters::seeded(TensorId id, const Layout& layout) {
   return cpu_.reordered(values, parameter_layout.logical, layout, true);
 }
 
+Buffer Parameters::packed_once(TensorId id, const Layout& layout, const std::function<Buffer()>& make) {
+  auto& packed = entry(id).packed;
+  const auto found = std::ranges::find(packed, layout, &std::pair<Layout, Buffer>::first);
+  return found != packed.end() ? found->second : packed.emplace_back(layout, make()).second;
+}
+
 Buffer Parameters::as(TensorId id, const Layout& layout) {
+  if (!cpu_.settings().training()) return packed_once(id, layout, [&] { return seeded(id, layout); });
   auto& [parameter_layout, weights, packed] = entry(id);
-  if (!cpu_.settings().training()) {
-    const auto found = std::ranges::find(packed, layout, &std::pair<Layout, Buffer>::first);
-    return found != packed.end() ? found->second : packed.emplace_back(layout, seeded(id, layout)).second;
-  }
   if (layout == parameter_layout.master || !only_type_differs(parameter_layout.master, layout)) {
     return cpu_.reordered(weights.master, parameter_layout.master, layout);
   }

@@ -28,6 +28,9 @@ class Parameters {
   /// The values in `layout`, for a step that is about to be emitted.
   Buffer as(TensorId id, const Layout& layout);
   Buffer in_fp32(TensorId id) { return as(id, entry(id).parameter_layout.logical); }
+  /// Outside training, the copy in `layout`. When it is first asked for, `make` emits the setup that fills
+  /// it.
+  Buffer packed_once(TensorId id, const Layout& layout, const std::function<Buffer()>& make);
   /// A buffer that setup fills with the values of any seeded tensor.
   Buffer seeded(TensorId id, const Layout& layout);
 

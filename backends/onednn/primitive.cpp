@@ -58,6 +58,12 @@ dnnl::reorder::primitive_desc reorder(const Layout& from, const Layout& to) {
   return {engine(), from, engine(), to, attributes()};
 }
 
+Layout layout_of(const dnnl::primitive_desc_base& description, int role) {
+  if (role == weight_scales_role) return row_major({description.dst_desc(0).get_dims()[1]});
+  if (role == output_scale_role) return row_major({1});
+  return description.query_md(dnnl::query::exec_arg_md, role);
+}
+
 OneThread::OneThread() {
   thread_count();  // remembers the real count
   omp_set_num_threads(1);
@@ -73,8 +79,8 @@ Primitive::Primitive(const dnnl::primitive_desc_base& description, std::vector<i
   roles.push_back(DNNL_ARG_SCRATCHPAD);
   for (auto& arguments : arguments_) {
     for (const int role : roles) {
-      const Layout layout = description.query_md(dnnl::query::exec_arg_md, role);
-      arguments.push_back({role, memories_.emplace_back(layout, engine(), nullptr).get()});
+      arguments.push_back(
+          {role, memories_.emplace_back(layout_of(description, role), engine(), nullptr).get()});
     }
   }
 }

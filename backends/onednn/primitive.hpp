@@ -30,6 +30,12 @@ dnnl::primitive_attr attributes(const dnnl::post_ops& post_ops = {});
 dnnl::primitive_attr attributes_adding(bool adding);
 dnnl::reorder::primitive_desc reorder(const Layout& from, const Layout& to);
 
+inline constexpr int weight_scales_role =
+    DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS;  // one for each output channel
+inline constexpr int output_scale_role = DNNL_ARG_ATTR_SCALES | DNNL_ARG_DST;
+/// The layout of a primitive's argument. `role` is a DNNL_ARG_*.
+Layout layout_of(const dnnl::primitive_desc_base& description, int role);
+
 /// While this guard exists, primitives are created single-threaded, to be run by the threads of our own
 /// loops.
 class OneThread {

@@ -79,14 +79,17 @@ void specialised(bool flag, const Body& body) {
 enum class Vectors { sse, avx2, avx512 };
 Vectors widest_vectors();
 
+// The attributes of a function that is compiled, with all that it calls, for one instruction set.
+#define DNNSWEEP_AVX512 gnu::flatten, gnu::target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma")
+#define DNNSWEEP_AVX2 gnu::flatten, gnu::target("avx2,fma")
+
 template <class T, class Body>
-[[gnu::flatten, gnu::target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma")]] void in_avx512(const Body& body,
-                                                                                            Thread thread) {
+[[DNNSWEEP_AVX512]] void in_avx512(const Body& body, Thread thread) {
   body.template operator()<T>(thread);
 }
 
 template <class T, class Body>
-[[gnu::flatten, gnu::target("avx2,fma")]] void in_avx2(const Body& body, Thread thread) {
+[[DNNSWEEP_AVX2]] void in_avx2(const Body& body, Thread thread) {
   body.template operator()<T>(thread);
 }
 

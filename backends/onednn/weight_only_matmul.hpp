@@ -1,0 +1,49 @@
+// The two ways to multiply by integer weights, and the epilogue that they share.
+#pragma once
+
+#include "backends/onednn/epilogue.hpp"
+#include "backends/onednn/integer_weights.hpp"
+
+namespace dnnsweep::onednn {
+
+struct WeightOnlyMatmul {
+  IntegerWeights weights;
+  std::int64_t rows = 0;
+  Buffer input, bias, residual, output;
+  Activation activation = Activation::none;
+
+  std::vector<Buffer> uses(Buffer scratch) const {
+    return {weights.words, input, bias, residual, output, scratch};
+  }
+
+  /// Writes some rows of a panel of the output from their sums, [row, output], which it overwrites.
+  template <class T>
+  void finish(float* sums, Range some_rows, std::int64_t panel) const {
+    const std::int64_t first = panel * panel_outputs;
+    const std::int64_t count = std::min(panel_outputs, weights.outputs - first);
+    const Clamp clamp(activation);
+    for (std::int64_t row = some_rows.begin; row < some_rows.end; ++row, sums += panel_outputs) {
+      const std::int64_t at = row * weights.outputs + first;
+      if (weights.bits == 8) {
+        const Bf16* scales = weights.scales_of(panel);
+#pragma omp simd
+        for (std::int64_t i = 0; i < panel_outputs; ++i) sums[i] *= load(scales[i]);
+      }
+      if (bias) accumulate(bias.data<float>() + first, count, sums);
+      if (residual) accumulate(residual.data<T>() + at, count, sums);
+      T* y = output.data<T>() + at;
+#pragma omp simd
+      for (std::int64_t i = 0; i < count; ++i) store(y[i], clamp(sums[i]));
+    }
+  }
+};
+
+/// Our own kernel, which multiplies in fp32 as it reads the weights. It needs AVX2.
+void emit_gemv(CpuLowering& cpu, const WeightOnlyMatmul& matmul);
+inline constexpr std::int64_t most_gemv_rows = 4;
+inline constexpr std::string_view gemv_kernel = "dnnsweep:weight_only_gemv";
+
+/// oneDNN's float matmul, on tiles of the weight that each thread dequantises into its cache in every step.
+void emit_dequantised_tiles(CpuLowering& cpu, const WeightOnlyMatmul& matmul);
+
+}  // namespace dnnsweep::onednn

@@ -1,0 +1,135 @@
+// A weight-only matmul of many rows. A task is a panel of the outputs and a block of the rows. It walks the
+// inputs in slices, so that the dequantised tile stays in cache while oneDNN multiplies all the rows by it.
+#include <cstring>
+
+#include "backends/onednn/weight_only_matmul.hpp"
+
+namespace dnnsweep::onednn {
+namespace {
+
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+struct Tiling {
+  explicit Tiling(const WeightOnlyMatmul& matmul) {
+    constexpr std::int64_t most_slice_groups = 32;
+    constexpr std::int64_t most_block_rows = 512;
+    constexpr std::int64_t least_block_rows = 64;  // each block dequantises the panel again
+    slices = divide_up(matmul.weights.groups(), most_slice_groups);
+    slice_groups = divide_up(matmul.weights.groups(), slices);
+    const std::int64_t for_threads = divide_up(task_count(), matmul.weights.panels());
+    block_rows = divide_up(matmul.rows, std::max(divide_up(matmul.rows, most_block_rows),
+                                                 std::min(for_threads, matmul.rows / least_block_rows)));
+    blocks = divide_up(matmul.rows, block_rows);
+  }
+
+  std::int64_t depth() const { return slice_groups * group_inputs; }
+  /// Of the copied input's rows. An odd number of groups spreads consecutive rows over the cache's sets.
+  std::int64_t stride() const { return (slice_groups | 1) * group_inputs; }
+
+  std::int64_t slices, slice_groups;
+  std::int64_t blocks, block_rows;
+};
+
+/// Copies the input as [slice, row, input], padded with zeros to equal slices and blocks.
+Buffer emit_input_slices(CpuLowering& cpu, const WeightOnlyMatmul& matmul, const Tiling& tiling) {
+  const std::int64_t rows = tiling.blocks * tiling.block_rows;
+  const Buffer copy = cpu.allocate(matrix(tiling.slices * rows, tiling.stride(), cpu.type()));
+  cpu.emit_loop("dnnsweep:slice_input", rows * matmul.weights.inputs, {matmul.input, copy},
+                [=]<class T>(Thread thread) {
+                  const std::int64_t inputs = matmul.weights.inputs;
+                  const Range mine = thread.share(rows);
+                  for (std::int64_t row = mine.begin; row < mine.end; ++row) {
+                    for (std::int64_t slice = 0; slice < tiling.slices; ++slice) {
+                      const std::int64_t first = slice * tiling.depth();
+                      T* to = copy.data<T>() + (slice * rows + row) * tiling.stride();
+                      T* end = to + tiling.depth();
+                      if (row < matmul.rows && first < inputs) {
+                        to = std::copy_n(matmul.input.data<T>() + row * inputs + first,
+                                         std::min(tiling.depth(), inputs - first), to);
+                      }
+                      std::fill(to, end, T{});
+                    }
+                  }
+                });
+  return copy;
+}
+
+/// fp32 is [input, output]. bf16 is [pair of inputs, output, 2], as oneDNN packs it for itself.
+Layout tile_layout(std::int64_t depth, Type type) {
+  return {{depth, panel_outputs}, type, type == Type::bf16 ? Tag::BA16a64b2a : Tag::ab};
+}
+
+/// Writes a group of a panel in the tile's layout. Integers of 8 bits are exact in bf16, and the epilogue
+/// scales their sums. Those of 4 bits are scaled here, and rounded to T.
+template <class P, class T>
+void dequantise(const IntegerWeights& weights, std::int64_t panel, std::int64_t group, T* tile) {
+  constexpr int bits = 32 / P::per_word;
+  const std::uint32_t* words = weights.words_of(panel, group);
+  alignas(64) std::array<float, panel_outputs> scales;
+  if constexpr (P::scales_groups) convert(weights.scales_of(panel, group), panel_outputs, scales.data());
+  const auto weight = [&](int input, int output) {
+    const std::uint32_t word = words[input / P::per_word * panel_outputs + output];
+    const auto integer = static_cast<int>(word >> (input % P::per_word * bits) & P::mask) - P::offset;
+    return static_cast<float>(integer) * (P::scales_groups ? scales[output] : 1);
+  };
+  const auto rounded = [&](int input, int output) {  // to nearest, ties to even, in the upper 16 bits
+    const auto value = std::bit_cast<std::uint32_t>(weight(input, output));
+    return P::scales_groups ? value + 0x7FFF + (value >> 16 & 1) : value;
+  };
+  for (int input = 0; input < group_inputs; input += std::is_same_v<T, float> ? 1 : 2) {
+    __builtin_prefetch(words + (P::words + input / 4) * panel_outputs);
+#pragma omp simd
+    for (int output = 0; output < panel_outputs; ++output) {
+      if constexpr (std::is_same_v<T, float>) {
+        tile[input * panel_outputs + output] = weight(input, output);
+      } else {
+        const std::uint32_t pair = rounded(input, output) >> 16 | (rounded(input + 1, output) & 0xFFFF0000);
+        std::memcpy(tile + input * panel_outputs + 2 * output, &pair, sizeof(pair));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void emit_dequantised_tiles(CpuLowering& cpu, const WeightOnlyMatmul& matmul) {
+  const Tiling tiling(matmul);
+  const Buffer input = emit_input_slices(cpu, matmul, tiling);
+  const Layout block = matrix(tiling.block_rows, tiling.depth(), cpu.type(), tiling.stride());
+  const Layout tile = tile_layout(tiling.depth(), cpu.type());
+  const Layout sums = matrix(tiling.block_rows, panel_outputs, Type::f32);
+  const Primitive writing = serial_matmul(block, tile, sums);
+  const Primitive adding = serial_matmul(block, tile, sums, true);
+  const std::int64_t sums_at = bytes_of(tile);
+  const std::int64_t scratch_at = sums_at + bytes_of(sums);
+  const Scratchpad memory =
+      cpu.allocate_scratchpad(scratch_at + std::max(writing.scratch_bytes(), adding.scratch_bytes()));
+
+  std::vector<Buffer> uses = matmul.uses(memory.buffer);
+  uses.push_back(input);
+  matmul.weights.with_packing([&]<class P>(P /*packing*/) {
+    const auto multiply = [=]<class T>(Thread thread) {
+      const IntegerWeights& weights = matmul.weights;
+      T* values = memory.of<T>(thread.index);
+      auto* totals = reinterpret_cast<float*>(memory.of(thread.index) + sums_at);
+      thread.for_each_task(tiling.blocks * weights.panels(), [&](std::int64_t task) {
+        const std::int64_t panel = task % weights.panels();
+        const std::int64_t row = task / weights.panels() * tiling.block_rows;
+        for (std::int64_t slice = 0; slice < tiling.slices; ++slice) {
+          for (std::int64_t i = 0; i < tiling.slice_groups; ++i) {
+            const std::int64_t group = slice * tiling.slice_groups + i;  // the padding meets inputs of zero
+            dequantise<P>(weights, panel, std::min(group, weights.groups() - 1),
+                          values + i * group_inputs * panel_outputs);
+          }
+          const T* x = input.data<T>() + (slice * tiling.blocks * tiling.block_rows + row) * tiling.stride();
+          (slice == 0 ? writing : adding)({x, values, totals}, memory.of(thread.index) + scratch_at);
+        }
+        matmul.finish<T>(totals, {row, std::min(matmul.rows, row + tiling.block_rows)}, panel);
+      });
+    };
+    cpu.emit_loop(writing.kernel() + ":dequantised_tiles",
+                  matmul.weights.outputs * matmul.weights.inputs * matmul.rows / 16, uses, multiply);
+  });
+}
+
+}  // namespace dnnsweep::onednn
