@@ -56,6 +56,7 @@ bool upper_bounds_build(std::span<const Case> cases) {
 std::optional<Key> find_conflict(const Case& spec) {
   const Family& family = family_of(spec);
   if (!family.supports(spec.settings().mode)) return Key::mode;
+  if (!spec.settings().precision_fits_mode()) return Key::precision;
   for (const Hyperparameter& each : family.hyperparameters) {
     if (each.derived.value && !spec.has(each.key)) return each.key;
   }

@@ -92,6 +92,9 @@ Case complete(Case spec) {
   if (!family_of(spec).supports(spec.settings().mode))
     throw ModelError(fmt::format("{} has no {} mode; only transformer and llama have", spec.model(),
                                  name_of(spec.settings().mode)));
+  if (!spec.settings().precision_fits_mode())
+    throw ModelError(fmt::format("{} is not defined for training; set mode to infer, prefill or decode",
+                                 name_of(spec.settings().precision)));
   return spec;
 }
 

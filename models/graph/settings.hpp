@@ -84,6 +84,7 @@ struct Settings {
   std::int64_t seed = 42;
 
   bool training() const { return mode == Mode::train; }
+  bool precision_fits_mode() const { return !training() || !is_quantised(precision); }
   bool operator==(const Settings&) const = default;
 };
 

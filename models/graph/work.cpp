@@ -1,6 +1,9 @@
 #include "models/graph/work.hpp"
 
 #include <algorithm>
+#include <map>
+
+#include "models/graph/quantisation.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -10,6 +13,10 @@ constexpr std::int64_t fp32_bytes = 4;
 std::int64_t bytes_of(const Graph& graph, TensorId id) {
   const bool indices = graph[id].role == Role::indices;
   return product({graph[id].size(), indices ? 4 : element_bytes(graph.settings.precision)});
+}
+
+std::int64_t stored_bytes(const Graph& graph, TensorId id, bool quantised) {
+  return quantised ? quantised_bytes(graph[id], graph.settings.precision) : bytes_of(graph, id);
 }
 
 std::int64_t multiply_adds(const Graph& graph, const Op& op) {
@@ -22,14 +29,22 @@ std::int64_t multiply_adds(const Graph& graph, const Op& op) {
       op);
 }
 
+std::optional<TensorId> quantised_weight(const Graph& graph, const Op& op) {
+  const auto matmul = quantised_matmul(op, graph.tensors, graph.settings.precision);
+  return matmul ? std::optional(matmul->weight) : std::nullopt;
+}
+
 std::int64_t bytes_read(const Graph& graph, const Op& op) {
   return std::visit(
       [&](const auto& each) -> std::int64_t {
         if constexpr (requires { each.reads(graph.tensors); }) {
           return product({each.reads(graph.tensors), element_bytes(graph.settings.precision)});
         }
+        const std::optional<TensorId> packed = quantised_weight(graph, op);
         std::int64_t bytes = 0;
-        for (const TensorId id : operands(op)) bytes = sum({bytes, bytes_of(graph, id)});
+        for (const TensorId id : operands(op)) {
+          bytes = sum({bytes, stored_bytes(graph, id, id == packed)});
+        }
         return bytes;
       },
       op);
@@ -49,11 +64,31 @@ std::int64_t parameter_count(const Graph& graph) {
   return count;
 }
 
+/// A tied table counts twice: quantised as a weight, and unquantised for the lookup.
+std::int64_t quantised_parameter_bytes(const Graph& graph) {
+  std::map<std::pair<TensorId, bool>, std::int64_t> stored;  // by parameter, and whether it is quantised
+  for (const Node& node : graph.nodes) {
+    const std::optional<TensorId> packed = quantised_weight(graph, node.op);
+    for (const TensorId id : operands(node.op)) {
+      if (graph[id].role != Role::parameter) continue;
+      stored[{id, id == packed}] = stored_bytes(graph, id, id == packed);
+    }
+  }
+  std::int64_t total = 0;
+  for (const auto& [key, bytes] : stored) total = sum({total, bytes});
+  return total;
+}
+
+std::int64_t parameter_bytes(const Graph& graph, std::int64_t params) {
+  const Settings& settings = graph.settings;
+  if (settings.training()) return product({params, fp32_bytes * (1 + state_count(settings.optimizer))});
+  if (is_quantised(settings.precision)) return quantised_parameter_bytes(graph);
+  return product({params, element_bytes(settings.precision)});
+}
+
 std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
   const Settings& settings = graph.settings;
-  std::int64_t held =
-      product({params, settings.training() ? fp32_bytes * (1 + state_count(settings.optimizer))
-                                           : element_bytes(settings.precision)});
+  std::int64_t held = parameter_bytes(graph, params);
   std::vector<bool> counted(graph.tensors.size());
   const auto hold = [&](TensorId id) {
     if (!counted[static_cast<std::size_t>(id)]) held = sum({held, bytes_of(graph, id)});

@@ -28,6 +28,7 @@ PairSummary summarise_pair(const Study& study, PlatformPair pair) {
       ratios.push_back(speedup.ratio());
       summary.faster += speedup.ratio() > 1;
       summary.without_checksum += check.lacks_checksum;
+      summary.counts_only += check.counts_only;
     });
   }
   summary.common = ratios.size();

@@ -34,6 +34,7 @@ struct PairSummary {
   PlatformPair pair;
   std::size_t common = 0;            // without the mismatches
   std::size_t without_checksum = 0;  // common cases in which a side has none
+  std::size_t counts_only = 0;       // those in which quantising makes the fingerprints incomparable
   std::size_t faster = 0;            // cases in which the platform is faster
   std::size_t mismatches = 0;        // cases in which the two did not compute the same
   double mean_speedup = 1;           // geometric

@@ -62,20 +62,31 @@ Case with(Case spec, Key key, std::string_view word) {
   }
 }
 
-std::vector<TestCase> named_tests(const std::vector<std::string>& ids) {
+Case in_precision(const Case& spec, Precision precision) {
+  return with(spec, Key::precision, name_of(precision));
+}
+
+TestCase named_test(const std::string& id, const Case& spec) {
+  const Precision precision = spec.settings().precision;
+  for (const Golden& golden : golden_cases(precision)) {
+    if (in_precision(golden.spec, precision) == spec) return {&golden, spec};
+  }
+  throw InputError(fmt::format(
+      "--case {0}: it has no golden values in {1}; `dnnsweep check --precision {1}` lists the cases that do",
+      id, name_of(precision)));
+}
+
+/// The tests in one precision; without one, each case id keeps its own.
+std::vector<TestCase> tests_in(std::optional<Precision> precision, const std::vector<std::string>& ids) {
   std::vector<TestCase> tests;
   for (const std::string& id : ids) {
     const Case spec = parse_case(id);
-    const auto found = std::ranges::find(golden_cases(), with(spec, Key::precision, "fp32"), &Golden::spec);
-    if (found == golden_cases().end()) {
-      throw InputError(
-          fmt::format("--case {}: it has no golden values; `dnnsweep check` lists those that do", id));
-    }
-    tests.push_back({&*found, spec});
+    tests.push_back(named_test(id, in_precision(spec, precision.value_or(spec.settings().precision))));
   }
-  if (ids.empty()) {
-    for (const Golden& golden : golden_cases()) tests.push_back({&golden, golden.spec});
-  }
+  if (!ids.empty()) return tests;
+  const Precision chosen = precision.value_or(Precision::fp32);
+  for (const Golden& golden : golden_cases(chosen))
+    tests.push_back({&golden, in_precision(golden.spec, chosen)});
   return tests;
 }
 
@@ -83,16 +94,18 @@ std::vector<TestCase> choose_tests(const CheckRequest& request) {
   std::vector<std::string_view> models;
   models.reserve(request.models.size());
   for (const std::string& model : request.models) models.push_back(with({}, Key::model, model).model());
+  std::vector<std::optional<Precision>> precisions(request.precisions.empty() ? 1 : 0);
+  for (const std::string& word : request.precisions)
+    precisions.emplace_back(with({}, Key::precision, word).settings().precision);
+
   std::vector<TestCase> tests;
-  for (const TestCase& test : named_tests(request.case_ids)) {
-    if (!models.empty() && std::ranges::count(models, test.spec.model()) == 0) continue;
-    if (request.precisions.empty()) tests.push_back(test);
-    for (const std::string& precision : request.precisions) {
-      const TestCase variant{test.golden, with(test.spec, Key::precision, precision)};
-      if (std::ranges::count(tests, variant) == 0) tests.push_back(variant);
+  for (const std::optional<Precision> precision : precisions) {
+    for (const TestCase& test : tests_in(precision, request.case_ids)) {
+      const bool chosen = models.empty() || std::ranges::count(models, test.spec.model()) > 0;
+      if (chosen && std::ranges::count(tests, test) == 0) tests.push_back(test);
     }
   }
-  if (tests.empty()) throw InputError("no golden case matches --model and --case");
+  if (tests.empty()) throw InputError("no golden case matches --model, --case and --precision");
   return tests;
 }
 
@@ -197,7 +210,7 @@ void add_check(CLI::App& app, Exit& exit) {
       add_command(app, "check", "Verify backends against the golden losses and gradients", examples);
   add_platform_options(command, request->platforms);
   add_value(command, "--precision", "PRECISIONS", request->precisions,
-            "A list of fp32, tf32, bf16 and fp16 (default: fp32)")
+            "A list of precisions, such as bf16,int8 (default: fp32)")
       ->delimiter(',');
   add_value(command, "--model", "MODELS", request->models, "Only the cases of these models, such as fc,rnn")
       ->delimiter(',');

@@ -9,6 +9,7 @@
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
+#include "suite/cli/precision_table.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/workers/machine.hpp"
@@ -94,11 +95,15 @@ void print_model(const Family& family) {
     print_entry("", fmt::format("  {:<12} {}", name_of(each.key), each.description()), 35);
 }
 
-void warn_of_unused_device(const PlatformRequest& request, std::vector<Platform> platforms) {
+/// Also warns if none of the backends uses the requested device.
+void print_precisions(const PlatformRequest& request, std::vector<Platform> platforms) {
   std::erase_if(platforms, [](const Platform& each) { return !each.obstacle().empty(); });
+  if (platforms.empty()) return;
   Config config;
   request.apply_to(config);
-  if (!platforms.empty()) warn_of_unused_placement({.platforms = request}, config, platforms);
+  warn_of_unused_placement({.platforms = request}, config, platforms);
+  print_title("\nPrecisions");
+  fmt::print("{}", format_precision_table(platforms, screen_of(stdout)));
 }
 
 /// If backends are named, prints only those, and gives whether all of them can run.
@@ -108,12 +113,12 @@ bool print_info(const PlatformRequest& request) {
     named.reserve(request.backends.size());
     for (const std::string& name : request.backends)
       named.push_back(print_backend(find_backend(name), request.device));
-    warn_of_unused_device(request, named);
+    print_precisions(request, named);
     return std::ranges::all_of(named, [](const Platform& each) { return each.obstacle().empty(); });
   }
   print_machine();
   print_title("\nBackends");
-  warn_of_unused_device(request, print_all_backends(request.device));
+  print_precisions(request, print_all_backends(request.device));
   print_title("\nPresets");
   for (const Preset& preset : presets()) print_entry(preset.name, preset.description());
   print_title("\nModels");
@@ -125,8 +130,8 @@ bool print_info(const PlatformRequest& request) {
 
 void add_info(CLI::App& app, Exit& exit) {
   const auto request = std::make_shared<PlatformRequest>();
-  CLI::App& command =
-      add_command(app, "info", "Show the machine, the backends, the presets and the models", examples);
+  CLI::App& command = add_command(
+      app, "info", "Show the machine, the backends, their precisions, the presets and the models", examples);
   add_backend_options(command, *request);
   command.callback([request, &exit] { exit = print_info(*request) ? Exit::done : Exit::failed; });
 }

@@ -174,10 +174,12 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
   std::vector<WorkCheck> work;     // one for each of those
   std::size_t added = 0;
   std::size_t without_checksum = 0;
+  std::size_t counts_only = 0;
   for (const Pair& pair : pairs) {
     if (has_two_times(pair)) {
       WorkCheck check = check_work(pair);
       without_checksum += check.lacks_checksum;
+      counts_only += check.counts_only;
       if (check.mismatch) {
         comparison.findings.push_back(judge_mismatch(pair, check));
       } else {
@@ -199,6 +201,13 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
     comparison.remarks.push_back(fmt::format(
         "Judged without a checksum, which one side lacks: {}. Below fp32, a wrong result may then go unseen.",
         counted(without_checksum, "case")));
+  }
+  if (counts_only > 0) {
+    comparison.remarks.push_back(
+        fmt::format("Judged only by params, step_flops and a checksum of zeros, as a side is quantised: {}. "
+                    "Use `dnnsweep "
+                    "check` to verify the results.",
+                    counted(counts_only, "case")));
   }
   if (added > 0)
     comparison.remarks.push_back(fmt::format("Only in NEW, and not judged: {}.", counted(added, "case")));

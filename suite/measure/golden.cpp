@@ -31,15 +31,31 @@ std::vector<Golden> read_golden() {
   return all;
 }
 
+/// The weight-only precisions have rows of their own, computed with the quantised weights.
+bool applies(const Golden& golden, Precision precision) {
+  Settings settings = golden.spec.settings();
+  if (settings.precision != Precision::fp32) return settings.precision == precision;
+  settings.precision = precision;
+  return settings.precision_fits_mode() && quantised_operands(precision) != Quantised::weights;
+}
+
 double relative_error(double found, double expected) {
   return std::abs(found - expected) / std::abs(expected);
 }
 
 }  // namespace
 
-const std::vector<Golden>& golden_cases() {
-  static const std::vector<Golden> all = read_golden();
-  return all;
+const std::vector<Golden>& golden_cases(Precision precision) {
+  static const auto by_precision = [] {
+    std::array<std::vector<Golden>, names(Precision{}).size()> lists;
+    for (const Golden& golden : read_golden()) {
+      for (std::size_t i = 0; i < lists.size(); ++i) {
+        if (applies(golden, static_cast<Precision>(i))) lists[i].push_back(golden);
+      }
+    }
+    return lists;
+  }();
+  return by_precision.at(static_cast<std::size_t>(precision));
 }
 
 Agreement judge(const Golden& golden, Precision precision, const Work& work, const Fingerprint& found) {
@@ -52,7 +68,10 @@ Agreement judge(const Golden& golden, Precision precision, const Work& work, con
   };
   expect(work.params == golden.params, "params", work.params, golden.params);
   expect(work.step_flops == golden.step_flops, "step_flops", work.step_flops, golden.step_flops);
-  expect(result.loss_error <= limits.loss, "loss", found.loss, expected.loss);
+  expect(result.loss_error <= limits.loss.value_or(INFINITY), "loss", found.loss, expected.loss);
+  if (found.checksum.empty() && !limits.loss)
+    result.faults.push_back(
+        fmt::format("there is no checksum, and nothing else verifies {}", name_of(precision)));
   if (!found.checksum.empty()) {
     result.checksum_distance = checksum_distance(found.checksum, expected.checksum);
     if (!(*result.checksum_distance <= limits.checksum)) {

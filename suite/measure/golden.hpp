@@ -10,14 +10,14 @@
 namespace dnnsweep {
 
 struct Golden {
-  Case spec;  // in fp32; the values apply to every precision
+  Case spec;  // in the precision that the values are for, if they are for only one; otherwise in fp32
   std::int64_t params = 0;
   std::int64_t step_flops = 0;
   Fingerprint fingerprint = {};
 };
 
-/// configs/golden.csv, as it was built into the program.
-const std::vector<Golden>& golden_cases();
+/// The rows of configs/golden.csv, as it was built into the program, that apply to a precision.
+const std::vector<Golden>& golden_cases(Precision precision = Precision::fp32);
 
 struct Agreement {
   // Relative errors. The drop is loss - loss_after.

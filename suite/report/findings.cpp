@@ -41,11 +41,13 @@ std::string scope(std::span<const PlatformSummary> summaries) {
 
 void add_speedups(Sentences& out, const Study& study) {
   std::size_t without_checksum = 0;
+  std::size_t counts_only = 0;
   std::size_t reported = 0;
   for (const PairSummary& summary : summarise_pairs(study)) {
     const std::string& name = study.platforms[summary.pair.platform].name;
     const std::string& baseline = study.platforms[summary.pair.baseline].name;
     without_checksum += summary.without_checksum;
+    counts_only += summary.counts_only;
     if (summary.common > 0 && ++reported <= max_per_topic) {
       out.push_back(
           fmt::format("{} is faster than {} in {} of {}; the geometric mean of its speedup over all of "
@@ -63,6 +65,12 @@ void add_speedups(Sentences& out, const Study& study) {
   if (without_checksum > 0) {
     out.push_back(fmt::format("In {} a side has no checksum, so a wrong result may go undetected there.",
                               counted(without_checksum, "speedup")));
+  }
+  if (counts_only > 0) {
+    out.push_back(
+        fmt::format("In {}, a side is quantised, so only the counts of parameters and FLOPs show that both "
+                    "computed the same model.",
+                    counted(counts_only, "speedup")));
   }
 }
 

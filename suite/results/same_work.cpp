@@ -25,6 +25,10 @@ bool differ_by_factor(Number a, Number b, double factor) {
   return a && b && std::max(*a, *b) > factor * std::min(*a, *b);
 }
 
+bool is_zeros(const Checksum& checksum) {
+  return !checksum.empty() && std::ranges::count(checksum, 0.0) == std::ssize(checksum);
+}
+
 Number drop_of(const Row& row) {
   return row.loss && row.loss_after ? std::optional(*row.loss - *row.loss_after) : std::nullopt;
 }
@@ -59,6 +63,14 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
   record("params", &Row::params, counts_differ(baseline.params, candidate.params));
   if (baseline.spec[Key::batch] != candidate.spec[Key::batch] || from.mode != to.mode) return check;
   record("step_flops", &Row::step_flops, counts_differ(baseline.step_flops, candidate.step_flops));
+  if (!have_close_fingerprints(from.precision, to.precision)) {
+    check.counts_only = true;
+    if (is_zeros(candidate.checksum)) check.notes.emplace_back("a checksum of zeros");
+    if (is_zeros(baseline.checksum))
+      check.notes.push_back(fmt::format("a checksum of zeros in {}", baseline_name));
+    check.mismatch = !check.notes.empty();
+    return check;
+  }
   if (from.seed != to.seed) return check;
 
   record("loss", &Row::loss, differ(baseline.loss, candidate.loss, limits.loss));

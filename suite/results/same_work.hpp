@@ -13,6 +13,8 @@ struct WorkCheck {
   bool mismatch = false;
   /// The two ran on the same data, but one has no checksum, so a wrong result below fp32 may go unseen.
   bool lacks_checksum = false;
+  /// A side is quantised, so only `params`, `step_flops` and a checksum of zeros can show a mismatch.
+  bool counts_only = false;
   /// What differs. Smaller differences in `grad_norm` and the drop of the loss are noted without being a
   /// mismatch, as two correct runs of a deep network can have them.
   std::vector<std::string> notes;

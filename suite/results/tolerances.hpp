@@ -1,6 +1,8 @@
 // How far two fingerprints may differ: the one table of tolerances. docs/method.md explains it.
 #pragma once
 
+#include <optional>
+
 #include "models/graph/settings.hpp"
 
 namespace dnnsweep {
@@ -8,11 +10,11 @@ namespace dnnsweep {
 /// Relative errors, within which a run agrees with a golden case.
 struct GoldenTolerances {
   double checksum;
-  double loss;
-  double grad_norm;
+  std::optional<double> loss = {};  // absent: it is not judged
+  double grad_norm = 0;
   /// The drop is loss - loss_after. It must lie between these multiples of the golden one, widened by the
   /// absolute tolerance `drop_slack`.
-  double least_drop, most_drop, drop_slack;
+  double least_drop = 0, most_drop = 0, drop_slack = 0;
 };
 
 /// Relative differences, beyond which two rows of any case are a `mismatch`.
@@ -39,13 +41,22 @@ constexpr Tolerances tolerances(Precision precision) {
     case Precision::fp16:
       return {{0.06, 5e-2, 0.3, 0.5, 2, 0}, {0.3, 5e-2}};
     case Precision::bf16:
-    case Precision::int8:
-    case Precision::fp8:
+      return {{0.2, 5e-2, 0.3, 0.5, 2, 0}, {0.3, 5e-2}};
     case Precision::w8a16:
     case Precision::w4a16:
-      return {{0.2, 5e-2, 0.3, 0.5, 2, 0}, {0.3, 5e-2}};
+      return {{0.05, 5e-2}, {0.3, 5e-2}};
+    case Precision::int8:
+      return {{0.3}, {0.3, 5e-2}};
+    case Precision::fp8:
+      return {{0.5}, {0.3, 5e-2}};
   }
   unknown_value(precision);
+}
+
+/// Whether two correct runs have fingerprints within the pair tolerances. Quantising moves a deep model's
+/// logits by up to their own size, and with quantised inputs so does the rounding of what lies between.
+constexpr bool have_close_fingerprints(Precision a, Precision b) {
+  return a == b ? !quantises_inputs(a) : !is_quantised(a) && !is_quantised(b);
 }
 
 /// Those of the looser precision.

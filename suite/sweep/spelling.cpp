@@ -32,10 +32,12 @@ constexpr auto key_synonyms = std::to_array<Synonym>({
 constexpr auto choice_synonyms = std::to_array<Synonym>({
     {"bfloat16", "bf16"},
     {"decoding", "decode"},
+    {"e4m3", "fp8"},
     {"f16", "fp16"},
     {"f32", "fp32"},
     {"float16", "fp16"},
     {"float32", "fp32"},
+    {"float8", "fp8"},
     {"half", "fp16"},
     {"inference", "infer"},
     {"tensorfloat32", "tf32"},

@@ -104,6 +104,7 @@ Description read_description(const Json& reply) {
   for (const auto& [name, value] : std::exchange(described.environment, {})) {
     described.environment[cleaned(name)] = cleaned(value, max_variable_bytes);
   }
+  for (auto& [name, precision] : described.precisions) precision.note = cleaned(precision.note);
   return described;
 }
 
