@@ -98,6 +98,22 @@ void launch_test_kernel(const Device& device) {
   device.wait();
 }
 
+/// Why a precision cannot run, or why the libraries would quietly replace it by another.
+std::optional<std::string> obstacle_to(Precision precision, const cudaDeviceProp& card) {
+  if (quantised_operands(precision) == Quantised::weights) return "cuBLASLt has no weight-only matmul";
+  const Arithmetic arithmetic = arithmetic_of(precision);
+  if (10 * card.major + card.minor < arithmetic.least_capability)
+    return fmt::format("{} needs a card of sm_{} or newer", name_of(precision), arithmetic.least_capability);
+  if (arithmetic.uses_tf32() && variable("NVIDIA_TF32_OVERRIDE") == "0")
+    return "NVIDIA_TF32_OVERRIDE=0 switches tf32 off";
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION"}) {
+    const std::string value = variable(name);
+    if (!arithmetic.allows_tensor_cores() && !value.empty() && value != "0")
+      return fmt::format("{}={} lets tensor cores compute fp32", name, value);
+  }
+  return {};
+}
+
 class GpuBackend : public Backend {
  public:
   explicit GpuBackend(BackendOptions options) : options_(options) {}
@@ -114,6 +130,11 @@ class GpuBackend : public Backend {
       description.device_id = uuid_of(card);
       description.isa = fmt::format("sm_{}{}", card.major, card.minor);
       description.memory_bytes = card.totalGlobalMem;
+      for (const std::string_view name : names(Precision{})) {
+        const auto reason = obstacle_to(from_name<Precision>(name).value(), card);
+        description.precisions.emplace(
+            name, PrecisionSupport{reason ? Support::unsupported : Support::native, reason.value_or("")});
+      }
       const std::string release = nvml_.driver_version(), runs = cuda_version(driver_version());
       description.driver = release.empty() ? runs : fmt::format("{} ({})", release, runs);
     } catch (const std::runtime_error& error) {
@@ -144,20 +165,9 @@ class GpuBackend : public Backend {
   }
 
  private:
-  /// Refuses a precision that the libraries would quietly replace by another.
   Device& device_for(Precision precision) {
     if (!device_) throw CaseError(Status::failed, unavailable_);
-    const Arithmetic arithmetic = arithmetic_of(precision);
-    if (device_->properties.major < arithmetic.least_major)
-      refuse(fmt::format("{} needs a card of sm_{}0 or newer", name_of(precision), arithmetic.least_major));
-    if (arithmetic.uses_tf32() && variable("NVIDIA_TF32_OVERRIDE") == "0")
-      refuse("NVIDIA_TF32_OVERRIDE=0 switches tf32 off");
-    for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION"}) {
-      const std::string value = variable(name);
-      if (!arithmetic.allows_tensor_cores() && !value.empty() && value != "0") {
-        refuse(fmt::format("{}={} lets tensor cores compute fp32", name, value));
-      }
-    }
+    if (const auto reason = obstacle_to(precision, device_->properties)) refuse(*reason);
     return *device_;
   }
 

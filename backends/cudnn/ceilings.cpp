@@ -17,13 +17,25 @@ void square_matmul(Builder& b, Index size) { b.dense(b.input({size, size}), b.we
 void read_stream(Builder& b, Index size) { b.dense(b.input({1, size}), b.weights({size, size}, false)); }
 void copy_stream(Builder& b, Index size) { b.add(Relu{{b.input({size, size})}}); }
 
+/// Leaves out the kernels that quantise the input and scale the sums.
+double best_matmul_seconds(GpuModel& model) {
+  double best = INFINITY;
+  for (int trial = 0; trial < 5; ++trial) {
+    for (const KernelTime& time : model.profile(1)) {
+      if (time.kernel.starts_with("matmul")) best = std::min(best, time.seconds);
+    }
+  }
+  return best;
+}
+
 Ceilings rates_of(Device& device, Precision precision, Layer layer) {
   Nvml no_sensors;
   for (Index size = 256;; size *= 2) {
     Builder builder({.mode = Mode::infer, .precision = precision});
     layer(builder, size);
     const Graph graph = builder.finish();
-    const double seconds = load_fastest(device, no_sensors, graph, {})->best_step_seconds();
+    const std::unique_ptr<GpuModel> model = load_fastest(device, no_sensors, graph, {});
+    const double seconds = is_quantised(precision) ? best_matmul_seconds(*model) : model->best_step_seconds();
     if (seconds < least_seconds) continue;
     const Cost cost = forward_cost(graph, graph.nodes[0]);
     return {static_cast<double>(cost.flops) / seconds, static_cast<double>(cost.bytes) / seconds};

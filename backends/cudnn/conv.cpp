@@ -1,11 +1,13 @@
 // Convolutions, on cuDNN's graph API. It has no mixed types, so a 16-bit filter has a 16-bit gradient.
+#include "backends/cudnn/conv.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <utility>
 
+#include "backends/cudnn/eight_bit.hpp"
 #include "backends/cudnn/elementwise.hpp"
-#include "backends/cudnn/engine_graph.hpp"
 #include "backends/cudnn/kernels/padding.hpp"
 
 namespace dnnsweep::cudnn {
@@ -42,6 +44,27 @@ constexpr ConvPass backward_filter{"conv_backward_filter",
                                    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
                                    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
                                    CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY};
+
+/// cuDNN takes the number of groups from the channels of x and w.
+Descriptor operation(const Conv& op, const ConvPass& pass, const Value& x, const Value& w, const Value& y,
+                     bool adds, cudnnDataType_t summed = CUDNN_DATA_FLOAT) {
+  Descriptor settings(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
+  settings.set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, summed)
+      .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
+      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, Index{2})
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, Shape(2, 1))
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, Shape(2, op.stride))
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, Shape(2, op.padding))
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, Shape(2, op.padding))
+      .finalize();
+  return Descriptor(pass.operation)
+      .set(pass.settings, settings)
+      .set(pass.alpha, CUDNN_TYPE_FLOAT, 1.0F)
+      .set(pass.beta, CUDNN_TYPE_FLOAT, adds ? 1.0F : 0.0F)
+      .set(pass.x, x.descriptor)
+      .set(pass.w, w.descriptor)
+      .set(pass.y, y.descriptor);
+}
 
 class Convolution {
  public:
@@ -90,7 +113,7 @@ class Convolution {
     if (op_.bias) addends.push_back(graph.operand(Layout::channels_last({1, y_.sizes[1], 1, 1})));
 
     Value sum = graph.intermediate(y_);
-    graph.add(operation(forward, x, w, sum, false));
+    graph.add(operation(op_, forward, x, w, sum, false));
     const bool activates = op_.activation != Activation::none;
     for (const Value& addend : addends) {
       const bool last = !activates && &addend == &addends.back();
@@ -114,29 +137,8 @@ class Convolution {
   std::optional<Plan> plan(const ConvPass& pass, bool adds, Search search) const {
     EngineGraph graph(gpu_, pass.name);
     const Value x = graph.operand(x_), w = graph.operand(w_), y = graph.operand(y_);
-    graph.add(operation(pass, x, w, y, adds));
+    graph.add(operation(op_, pass, x, w, y, adds));
     return graph.plan(search);
-  }
-
-  /// cuDNN takes the number of groups from the channels of x and w.
-  Descriptor operation(const ConvPass& pass, const Value& x, const Value& w, const Value& y,
-                       bool adds) const {
-    Descriptor settings(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
-    settings.set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
-        .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
-        .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, Index{2})
-        .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, Shape(2, 1))
-        .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, Shape(2, op_.stride))
-        .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, Shape(2, op_.padding))
-        .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, Shape(2, op_.padding))
-        .finalize();
-    return Descriptor(pass.operation)
-        .set(pass.settings, settings)
-        .set(pass.alpha, CUDNN_TYPE_FLOAT, 1.0F)
-        .set(pass.beta, CUDNN_TYPE_FLOAT, adds ? 1.0F : 0.0F)
-        .set(pass.x, x.descriptor)
-        .set(pass.w, w.descriptor)
-        .set(pass.y, y.descriptor);
   }
 
   GpuLowering& gpu_;
@@ -192,8 +194,17 @@ Backward lower_in_blocks(GpuLowering& gpu, Conv op, TensorId output, Variant var
 
 }  // namespace
 
+Descriptor conv_forward_operation(const Conv& op, const Value& x, const Value& w, const Value& y,
+                                  cudnnDataType_t summed) {
+  return operation(op, forward, x, w, y, false, summed);
+}
+
 template <>
 Backward lower(GpuLowering& gpu, const Conv& op, TensorId output) {
+  if (const auto precision = gpu.quantises(op)) {
+    emit_eight_bit(gpu, op, output, *precision);
+    return {};
+  }
   const Tensor& input = gpu.graph()[op.input];
   if (input.role == Role::input && input.shape[1] == PixelBlocks::channels && op.groups == 1) {
     if (op.stride == 2 && gpu.uses(Variant::space_to_depth))

@@ -1,4 +1,5 @@
 // Dense layers. cuBLASLt adds the bias and the residual, and applies a ReLU, as it writes the output.
+#include "backends/cudnn/eight_bit.hpp"
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/matmul.hpp"
 #include "backends/cudnn/padding.hpp"
@@ -67,6 +68,10 @@ void emit_backward(GpuLowering& gpu, const Dense& op, TensorId output, const Mat
 
 template <>
 Backward lower(GpuLowering& gpu, const Dense& op, TensorId output) {
+  if (const auto precision = gpu.quantises(op)) {
+    emit_eight_bit(gpu, op, output, *precision);
+    return {};
+  }
   const Grid stored = place_parameters(gpu, op), inputs = gpu.grid(op.input);
   const Variants variants = stored == gpu.grid(op.weight) ? Variants{} : Variants{Variant::padded_dense};
   const Matrix x{{emit_padding(gpu, gpu.value(op.input), inputs, stored.columns), gpu.type()},

@@ -28,6 +28,12 @@ cudnnDataType_t data_type(Type type) {
       return CUDNN_DATA_BFLOAT16;
     case Type::fp16:
       return CUDNN_DATA_HALF;
+    case Type::int8:
+      return CUDNN_DATA_INT8;
+    case Type::fp8:
+      return CUDNN_DATA_FP8_E4M3;
+    case Type::int32:
+      return CUDNN_DATA_INT32;
   }
   unknown_value(type);
 }

@@ -14,7 +14,7 @@ StorageOrder storage_order(const Tensor& tensor) {
 }
 
 GpuLowering::GpuLowering(Device& device, Graph graph, LoweringOptions options)
-    : Lowering(std::move(graph), options.inspect),
+    : Lowering(std::move(graph), options.inspect, options.quantisation),
       device_(device),
       type_(arithmetic().type),
       options_(std::move(options)) {
@@ -107,7 +107,8 @@ void GpuLowering::emit_seeded(TensorId id, Index begin, Array run, Index columns
                       .row_gap = fill.row_gap,
                       .last_axis = tensor.shape.back(),
                       .scaled_together = tensor.size() / tensor.shape.front(),
-                      .order = storage_order(tensor)};
+                      .order = storage_order(tensor),
+                      .rounded = fill.rounded};
   const Buffer row_scales = fill.row_scales.empty() ? Buffer() : upload(fill.row_scales);
   const Index size = run.buffer.bytes() / bytes_of(run.type) / pitch * columns;
   launch_in<Seed>(Phase::setup, run, size, begin, spec, row_scales, columns, pitch - columns);

@@ -26,6 +26,13 @@ struct LoweringOptions {
   std::shared_ptr<Tuner> tuner;
   Variants variants = {};
   bool inspect = false;
+  std::optional<Quantisation> quantisation = {};
+};
+
+/// A tensor in int8 or fp8. For a weight, `largest` has the magnitudes that its scales derive from.
+struct EightBitValues {
+  Buffer elements;
+  Buffer largest = {};
 };
 
 class GpuLowering : public Lowering {
@@ -73,6 +80,8 @@ class GpuLowering : public Lowering {
   std::map<TensorId, Buffer>& moments() { return moments_; }
   /// The tables of rotary angles so far, by first position, length and head size.
   std::map<std::array<Index, 3>, Buffer>& rotary_angles() { return rotary_angles_; }
+  /// The 8-bit forms of tensors that the steps emitted so far write.
+  std::map<TensorId, EightBitValues>& eight_bit_values() { return eight_bit_values_; }
 
   /// Emits one of our kernels, given its fields in order. A Buffer is converted to a pointer, to Floats, or
   /// to Values of the case's type. So a step cannot touch memory that it does not declare.
@@ -97,11 +106,11 @@ class GpuLowering : public Lowering {
   void emit_seeded(TensorId id, Index begin, Array run, Index columns = 1, Index pitch = 1);
 
   /// A buffer that is filled with the vector that `make` returns. `make` runs in setup, when buffers have
-  /// their addresses.
+  /// their addresses, and may download `source`.
   template <class T>
-  Buffer upload(Index count, std::function<std::vector<T>()> make) {
+  Buffer upload(Index count, std::function<std::vector<T>()> make, Buffer source = {}) {
     const Buffer buffer = program().allocate(count * sizeof(T));
-    emit_in(Phase::setup, "upload", {buffer}, [this, buffer, make = std::move(make)] {
+    emit_in(Phase::setup, "upload", {buffer, source}, [this, buffer, make = std::move(make)] {
       const std::vector<T> values = make();  // CUDA has read pageable memory when the call returns
       check(cudaMemcpyAsync(buffer.data(), values.data(), buffer.bytes(), cudaMemcpyHostToDevice,
                             device_.stream));
@@ -117,6 +126,7 @@ class GpuLowering : public Lowering {
   void emit_seeding(TensorId id, Buffer buffer) override;
   void emit_sum(TensorId id, Buffer total, Buffer term) override;
   void emit_checksum(Phase phase, TensorId logits, Index first) override;
+  void emit_largest_magnitude(TensorId id, Buffer result) override;
   void backward_done() override;
 
   struct Address {
@@ -165,6 +175,7 @@ class GpuLowering : public Lowering {
   Parameters parameters_{*this};
   std::map<TensorId, Buffer> moments_;
   std::map<std::array<Index, 3>, Buffer> rotary_angles_;
+  std::map<TensorId, EightBitValues> eight_bit_values_;
   Buffer squared_gradients_;
   std::vector<Buffer> checksum_parts_;  // of doubles, one for each loss
   std::set<std::string> notes_;

@@ -9,7 +9,7 @@
 namespace dnnsweep::cudnn {
 namespace {
 
-enum Operand { left, right, out, addend, bias };
+enum Operand { left, right, out, addend, bias, scale };
 
 constexpr std::uint64_t workspace_limit = 32 << 20;  // NVIDIA's advice for Hopper
 constexpr int candidate_count = 8;
@@ -22,6 +22,12 @@ cudaDataType_t cuda_type(Type type) {
       return CUDA_R_16BF;
     case Type::fp16:
       return CUDA_R_16F;
+    case Type::int8:
+      return CUDA_R_8I;
+    case Type::fp8:
+      return CUDA_R_8F_E4M3;
+    case Type::int32:
+      return CUDA_R_32I;
   }
   unknown_value(type);
 }
@@ -65,7 +71,10 @@ class LtMatmul {
  public:
   LtMatmul(const GpuLowering& gpu, const Matmul& matmul)
       : device_(gpu.device()),
-        operation_(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, gpu.arithmetic().blas, CUDA_R_32F),
+        integers_(matmul.out.array.type == Type::int32),
+        operation_(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy,
+                   integers_ ? CUBLAS_COMPUTE_32I : gpu.arithmetic().blas,
+                   integers_ ? CUDA_R_32I : CUDA_R_32F),
         a_(layout_of(matmul.right, matmul.batch)),
         b_(layout_of(matmul.left, matmul.batch)),
         d_(layout_of(matmul.out, matmul.batch)),
@@ -77,9 +86,10 @@ class LtMatmul {
     set<std::int32_t>(setter, operation_, CUBLASLT_MATMUL_DESC_TRANSB,
                       matmul.left.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set<std::uint32_t>(setter, operation_, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(matmul));
-    // The heuristic looks at the bias's alignment, before the bias has an address.
+    // The heuristic looks at the alignment of these two, before they have addresses.
     alignas(256) static const std::byte aligned{};
-    if (matmul.bias) set_bias(&aligned);
+    if (matmul.bias) set_pointer(CUBLASLT_MATMUL_DESC_BIAS_POINTER, &aligned);
+    if (matmul.scale) set_pointer(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, &aligned);
   }
 
   std::vector<Candidate> candidates() const {
@@ -114,17 +124,23 @@ class LtMatmul {
   }
 
   void run(const cublasLtMatmulHeuristicResult_t& result, const Addresses& at, void* workspace) const {
-    if (at[bias]) set_bias(at[bias]);  // layers of one shape share the descriptor
-    check(cublasLtMatmul(device_.blas, operation_, &alpha_, at[right], a_, at[left], b_, &beta_,
+    // Layers of one shape share the descriptor.
+    if (at[bias]) set_pointer(CUBLASLT_MATMUL_DESC_BIAS_POINTER, at[bias]);
+    if (at[scale]) set_pointer(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, at[scale]);
+    constexpr std::int32_t one = 1, zero = 0;
+    const void* alpha = integers_ ? static_cast<const void*>(&one) : &alpha_;
+    const void* beta = integers_ ? static_cast<const void*>(&zero) : &beta_;
+    check(cublasLtMatmul(device_.blas, operation_, alpha, at[right], a_, at[left], b_, beta,
                          at[addend] ? at[addend] : at[out], d_, at[out], d_, &result.algo, workspace,
                          result.workspaceSize, device_.stream));
   }
 
-  void set_bias(const void* address) const {
-    set(cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, address);
+  void set_pointer(cublasLtMatmulDescAttributes_t attribute, const void* address) const {
+    set(cublasLtMatmulDescSetAttribute, operation_, attribute, address);
   }
 
   const Device& device_;
+  bool integers_;
   Owned<cublasLtMatmulDesc_t> operation_;
   Owned<cublasLtMatrixLayout_t> a_, b_, d_;
   float alpha_, beta_;
@@ -134,8 +150,12 @@ class LtMatmul {
 
 bool try_matmul(GpuLowering& gpu, const Matmul& matmul) {
   const Buffer result = matmul.out.array.buffer;
-  const std::vector<Buffer> operands{matmul.left.array.buffer, matmul.right.array.buffer, result,
-                                     matmul.addend == result ? Buffer() : matmul.addend, matmul.bias};
+  const std::vector<Buffer> operands{matmul.left.array.buffer,
+                                     matmul.right.array.buffer,
+                                     result,
+                                     matmul.addend == result ? Buffer() : matmul.addend,
+                                     matmul.bias,
+                                     matmul.scale};
   Problem problem{key_of(matmul), {}};
   for (const Buffer& operand : operands) problem.operand_bytes.push_back(operand.bytes());
   const auto plan = gpu.tuner().choose(problem, [&] { return LtMatmul(gpu, matmul).candidates(); });

@@ -16,6 +16,7 @@ struct Matrix {
 };
 
 /// out = relu(factor * left * right + addend + bias), summed in fp32. `out` may be fp32 for 16-bit operands.
+/// 8-bit operands need `right` transposed. Those in int8 give int32, and take none of the options.
 struct Matmul {
   Matrix left, right, out;
   Buffer addend = {};  // laid out as `out`, and perhaps the same
@@ -23,6 +24,7 @@ struct Matmul {
   bool relu = false;
   float factor = 1;
   Index batch = 1;
+  Buffer scale = {};  // in fp8: its first fp32 value is one more factor
 };
 
 /// Returns false, and emits nothing, where cuBLASLt has no kernel.

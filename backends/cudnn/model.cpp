@@ -5,6 +5,15 @@
 
 namespace dnnsweep::cudnn {
 
+InputScales calibrate(Device& device, const Graph& graph, Precision precision, std::shared_ptr<Tuner> tuner) {
+  const Quantisation calibration{.precision = precision, .calibrating = true};
+  GpuLowering gpu(device, graph, {.tuner = std::move(tuner), .quantisation = calibration});
+  const DeviceMemory arena = allocate_on(device, gpu.program().plan());
+  gpu.program().bind(arena);
+  gpu.program().run(Pass::setup);
+  return gpu.calibrated_scales([&](Buffer largest) { return device.download<float>(largest.data(), 1)[0]; });
+}
+
 GpuModel::GpuModel(Device& device, Nvml& nvml, Graph graph, LoweringOptions options)
     : device_(device), nvml_(nvml), gpu_(device, std::move(graph), std::move(options)) {
   Program& program = gpu_.program();

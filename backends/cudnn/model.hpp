@@ -7,6 +7,9 @@
 
 namespace dnnsweep::cudnn {
 
+/// Runs one unquantised forward pass for the scales of the inputs in `precision`, and frees its memory.
+InputScales calibrate(Device& device, const Graph& graph, Precision precision, std::shared_ptr<Tuner> tuner);
+
 class GpuModel : public LoadedModel {
  public:
   GpuModel(Device& device, Nvml& nvml, Graph graph, LoweringOptions options);

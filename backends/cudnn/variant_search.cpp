@@ -79,9 +79,14 @@ class VariantSearch {
       : device_(device),
         nvml_(nvml),
         graph_(graph),
+        arithmetic_(arithmetic_of(graph.settings.precision)),
         inspect_(options.inspect),
-        tuner_(
-            std::make_shared<Tuner>(device, arithmetic_of(graph.settings.precision).type, options.choices)) {}
+        tuner_(std::make_shared<Tuner>(device, arithmetic_.type, options.choices)) {
+    const Precision precision = graph.settings.precision;
+    if (!is_quantised(precision)) return;
+    graph_.settings.precision = Precision::bf16;
+    quantisation_ = {precision, calibrate(device, graph_, precision, tuner_)};
+  }
 
   std::unique_ptr<GpuModel> load_fastest() {
     if (const char* forced = std::getenv(variants_variable); forced && *forced)
@@ -111,7 +116,8 @@ class VariantSearch {
  private:
   /// The tuner is shared, so a problem that several variants have is tuned once.
   std::unique_ptr<GpuModel> load(const Variants& variants) const {
-    return std::make_unique<GpuModel>(device_, nvml_, graph_, LoweringOptions{tuner_, variants, inspect_});
+    return std::make_unique<GpuModel>(device_, nvml_, graph_,
+                                      LoweringOptions{tuner_, variants, inspect_, quantisation_});
   }
 
   void attempt(const Variants& variants) {
@@ -119,7 +125,7 @@ class VariantSearch {
       const std::unique_ptr<GpuModel> model = load(variants);
       const Variants& used = model->lowering().used_variants();
       const Trial trial = run_trial(*model, graph_.settings.training());
-      if (!trial.agrees_with(plain_, arithmetic_of(graph_.settings.precision).variant_tolerance)) {
+      if (!trial.agrees_with(plain_, arithmetic_.variant_tolerance)) {
         notes_.push_back(fmt::format("the variant {} was dropped, as its results differ", text_of(used)));
       } else if (trial.seconds < winning_ratio * best_seconds_) {
         best_ = used;
@@ -135,7 +141,9 @@ class VariantSearch {
 
   Device& device_;
   Nvml& nvml_;
-  const Graph& graph_;
+  Graph graph_;
+  Arithmetic arithmetic_;
+  std::optional<Quantisation> quantisation_;
   bool inspect_;
   std::shared_ptr<Tuner> tuner_;
   Trial plain_;

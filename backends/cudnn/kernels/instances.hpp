@@ -12,6 +12,7 @@
 #include "backends/cudnn/kernels/max_pool.hpp"
 #include "backends/cudnn/kernels/optimizer.hpp"
 #include "backends/cudnn/kernels/padding.hpp"
+#include "backends/cudnn/kernels/quantise.hpp"
 #include "backends/cudnn/kernels/rms_norm.hpp"
 #include "backends/cudnn/kernels/rotary.hpp"
 #include "backends/cudnn/kernels/seed.hpp"
@@ -25,6 +26,7 @@ template void launch(cudaStream_t, Index, const ChecksumSums&);
 template void launch(cudaStream_t, Index, const CopyHeads&);
 template void launch(cudaStream_t, Index, const CopyRows&);
 template void launch(cudaStream_t, Index, const DepthToSpace&);
+template void launch(cudaStream_t, Index, const Dequantise&);
 template void launch(cudaStream_t, Index, const EmbeddingBackward&);
 template void launch(cudaStream_t, Index, const EmbeddingForward&);
 template void launch(cudaStream_t, Index, const EpilogueBackward&);
@@ -35,6 +37,7 @@ template void launch(cudaStream_t, Index, const Join&);
 template void launch(cudaStream_t, Index, const LayerNormSums&);
 template void launch(cudaStream_t, Index, const MaxPoolBackward&);
 template void launch(cudaStream_t, Index, const MaxPoolForward&);
+template void launch(cudaStream_t, Index, const Quantise&);
 template void launch(cudaStream_t, Index, const RmsNormSums&);
 template void launch(cudaStream_t, Index, const RotaryAngles&);
 template void launch(cudaStream_t, Index, const Rotate&);
@@ -55,6 +58,7 @@ template void launch(cudaStream_t, Index, const UpsampleForward&);
 template void launch_groups(cudaStream_t, Index, Index, const CrossEntropy&);
 template void launch_groups(cudaStream_t, Index, Index, const FocalTerms&);
 template void launch_groups(cudaStream_t, Index, Index, const HuberTerms&);
+template void launch_groups(cudaStream_t, Index, Index, const LargestMagnitudes&);
 template void launch_groups(cudaStream_t, Index, Index, const LayerNormBackward&);
 template void launch_groups(cudaStream_t, Index, Index, const LayerNormForward&);
 template void launch_groups(cudaStream_t, Index, Index, const RmsNormBackward&);

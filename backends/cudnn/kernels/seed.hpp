@@ -33,6 +33,7 @@ struct FillSpec {
   Index last_axis = 1;
   Index scaled_together = 1;  // the elements that share one of the row scales
   StorageOrder order = {};
+  bool rounded = false;
 };
 
 /// Writes the tensor's stored elements from `begin` on.
@@ -57,6 +58,7 @@ struct Seed {
       return;
     }
     auto value = static_cast<float>(spec.offset + spec.scale * (static_cast<double>(bits) * 0x1p-23 - 1));
+    if (spec.rounded) value = rintf(value);
     if (row_scales) value *= row_scales[i / spec.scaled_together];
     out.store({at}, {{value}});
   }

@@ -20,17 +20,22 @@ namespace dnnsweep::cudnn {
 
 using Index = std::int64_t;
 
-enum class Type { fp32, bf16, fp16 };
-constexpr auto names(Type) { return name_list("fp32", "bf16", "fp16"); }
+/// Values and with_access handle the first three. Only the libraries and the kernels of quantise.hpp see the
+/// rest.
+enum class Type { fp32, bf16, fp16, int8, fp8, int32 };
+constexpr auto names(Type) { return name_list("fp32", "bf16", "fp16", "int8", "fp8", "int32"); }
 
-/// A new type does not compile until it is handled here. Values and with_access must handle it too.
 constexpr Index bytes_of(Type type) {
   switch (type) {
     case Type::fp32:
+    case Type::int32:
       return 4;
     case Type::bf16:
     case Type::fp16:
       return 2;
+    case Type::int8:
+    case Type::fp8:
+      return 1;
   }
   unknown_value(type);
 }

@@ -58,6 +58,28 @@ struct Bf16 {
   std::uint16_t bits;
 };
 
+float round_to_fp8(float value) {
+  constexpr float smallest_normal = 0x1p-6F, subnormal_step = 0x1p-9F, largest = 448;
+  if (std::abs(value) < smallest_normal) return std::nearbyint(value / subnormal_step) * subnormal_step;
+  return std::clamp(drop_bits(value, 20), -largest, largest);
+}
+
+/// E4M3.
+struct Fp8 {
+  explicit Fp8(float exact) {
+    const int exponent = std::max(std::ilogb(exact), -6);
+    const auto steps = static_cast<int>(std::ldexp(std::abs(exact), 3 - exponent));
+    bits = std::isnan(exact) ? 0x7F : (exponent + 6) * 8 + steps + (std::signbit(exact) ? 0x80 : 0);
+  }
+  explicit operator float() const {
+    if ((bits & 0x7F) == 0x7F) return NAN;
+    const int exponent = bits >> 3 & 15, fraction = bits & 7;
+    const float value = exponent == 0 ? std::ldexp(fraction, -9) : std::ldexp(8 + fraction, exponent - 10);
+    return bits & 0x80 ? -value : value;
+  }
+  std::uint8_t bits;
+};
+
 void with_elements(const View& view, const auto& use) {
   void* address = const_cast<void*>(view.address);
   switch (view.type) {
@@ -65,6 +87,10 @@ void with_elements(const View& view, const auto& use) {
       return use(static_cast<Fp16*>(address));
     case Type::bf16:
       return use(static_cast<Bf16*>(address));
+    case Type::int8:
+      return use(static_cast<std::int8_t*>(address));
+    case Type::fp8:
+      return use(static_cast<Fp8*>(address));
     case Type::int32:
       return use(static_cast<std::int32_t*>(address));
     case Type::boolean:
@@ -103,7 +129,7 @@ void for_each_element(const View& view, const auto& visit) {
 }  // namespace
 
 std::size_t bytes_of(Type type) {
-  if (type == Type::boolean) return 1;
+  if (type == Type::boolean || type == Type::int8 || type == Type::fp8) return 1;
   return type == Type::fp16 || type == Type::bf16 ? 2 : 4;
 }
 
@@ -155,6 +181,10 @@ Array Array::rounded(Type type) && {
     std::ranges::transform(values, values.begin(), [](float v) { return round_to_fp16(v); });
   if (type == Type::bf16)
     std::ranges::transform(values, values.begin(), [](float v) { return drop_bits(v, 16); });
+  if (type == Type::fp8) std::ranges::transform(values, values.begin(), round_to_fp8);
+  if (type == Type::int8)
+    std::ranges::transform(values, values.begin(),
+                           [](float v) { return std::nearbyint(std::clamp(v, -128.F, 127.F)); });
   if (type == Type::tf32)
     std::ranges::transform(values, values.begin(), [](float v) { return drop_bits(v, 13); });
   return std::move(*this);

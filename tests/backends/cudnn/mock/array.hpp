@@ -12,7 +12,7 @@ using Index = std::int64_t;
 using Sizes = std::vector<Index>;
 
 /// tf32 is stored as fp32.
-enum class Type { fp32, tf32, fp16, bf16, int32, boolean };
+enum class Type { fp32, tf32, fp16, bf16, int8, fp8, int32, boolean };
 
 std::size_t bytes_of(Type type);
 Index count_of(const Sizes& sizes);

@@ -45,6 +45,10 @@ Type type_of(cudnnDataType_t type) {
       return Type::fp16;
     case CUDNN_DATA_BFLOAT16:
       return Type::bf16;
+    case CUDNN_DATA_INT8:
+      return Type::int8;
+    case CUDNN_DATA_FP8_E4M3:
+      return Type::fp8;
     case CUDNN_DATA_INT32:
       return Type::int32;
     case CUDNN_DATA_BOOLEAN:

@@ -1,7 +1,9 @@
 // cuBLASLt's matmul and its heuristic. The descriptors are the real library's.
 #include <cublasLt.h>
 
+#include <bit>
 #include <cmath>
+#include <map>
 
 #include "tests/backends/cudnn/mock/handle.hpp"
 #include "tests/backends/cudnn/mock/switches.hpp"
@@ -42,16 +44,16 @@ View matrix(const char* name, cublasLtMatrixLayout_t layout) {
   const auto rows = attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_ROWS);
   const auto columns = attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_COLS);
   const auto leading = attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_LD);
-  require(type == CUDA_R_32F || type == CUDA_R_16F || type == CUDA_R_16BF, "the mock lacks the type of {}",
-          name);
+  static const std::map<cudaDataType_t, Type> types{{CUDA_R_32F, Type::fp32},    {CUDA_R_16F, Type::fp16},
+                                                    {CUDA_R_16BF, Type::bf16},   {CUDA_R_8I, Type::int8},
+                                                    {CUDA_R_8F_E4M3, Type::fp8}, {CUDA_R_32I, Type::int32}};
+  require(types.contains(type), "the mock lacks the type of {}", name);
   require(attribute<std::int32_t>(get, layout, CUBLASLT_MATRIX_LAYOUT_ORDER) == CUBLASLT_ORDER_COL,
           "the mock has column-major matrices only");
   require(rows > 0 && columns > 0 && leading >= rows, "{} is {} by {} with a leading dimension of {}", name,
           rows, columns, leading);
   return {name,
-          type == CUDA_R_32F   ? Type::fp32
-          : type == CUDA_R_16F ? Type::fp16
-                               : Type::bf16,
+          types.at(type),
           {attribute<std::int32_t>(get, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT), rows, columns},
           {attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET), 1, leading}};
 }
@@ -81,15 +83,14 @@ struct Matmul {
             "the sizes of the matrices do not fit together");
 
     const auto compute = setting(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
-    require((compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_FAST_TF32) &&
-                setting(CUBLASLT_MATMUL_DESC_SCALE_TYPE) == CUDA_R_32F,
-            "the mock has fp32 sums and factors only");
-    require(a.type == b.type && c.type == d.type && (d.type == a.type || d.type == Type::fp32) &&
-                (compute == CUBLAS_COMPUTE_32F || a.type == Type::fp32),
-            "the types of the matrices do not go together");
-    multiplied = compute == CUBLAS_COMPUTE_32F ? Type::fp32 : Type::tf32;
+    require_types(compute, setting(CUBLASLT_MATMUL_DESC_SCALE_TYPE));
+    multiplied = compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? Type::tf32 : Type::fp32;
 
     epilogue = setting(CUBLASLT_MATMUL_DESC_EPILOGUE);
+    scale.address = attribute<const void*>(cublasLtMatmulDescGetAttribute, operation,
+                                           CUBLASLT_MATMUL_DESC_A_SCALE_POINTER);
+    require(!scale.address || a.type == Type::fp8, "only fp8 takes a scale");
+    if (bytes_of(a.type) == 1) require_eight_bit_layout();
     require(epilogue == CUBLASLT_EPILOGUE_DEFAULT || (epilogue & ~CUBLASLT_EPILOGUE_RELU_BIAS) == 0,
             "the mock has the bias and ReLU epilogues only");
     bias = {
@@ -102,15 +103,38 @@ struct Matmul {
             "a bias goes with a bias epilogue, and only so");
   }
 
+  void require_types(std::int32_t compute, std::int32_t factors) const {
+    const bool in_fp32 = compute == CUBLAS_COMPUTE_32F && factors == CUDA_R_32F;
+    const bool in_tf32 =
+        compute == CUBLAS_COMPUTE_32F_FAST_TF32 && factors == CUDA_R_32F && a.type == Type::fp32;
+    bool fit = (in_fp32 || in_tf32) && (d.type == a.type || d.type == Type::fp32);
+    if (a.type == Type::fp8) fit = in_fp32 && (d.type == Type::bf16 || d.type == Type::fp32);
+    if (a.type == Type::int8)
+      fit = compute == CUBLAS_COMPUTE_32I && factors == CUDA_R_32I && d.type == Type::int32;
+    require(fit && a.type == b.type && c.type == d.type,
+            "the types of the matrices, sums and factors do not go together");
+  }
+
+  /// What cublasLtMatmul's reference requires on Hopper.
+  void require_eight_bit_layout() const {
+    const Index multiple = a.type == Type::int8 ? 4 : 16;
+    supported_if(a.strides[2] == 1 && b.strides[1] == 1, "8-bit operands need the TN layout");
+    for (const Index size : {a.sizes[1], a.sizes[2], a.strides[1], b.strides[2]})
+      supported_if(size % multiple == 0, "a size or leading dimension of 8-bit operands is not aligned");
+    supported_if(a.type == Type::fp8 || epilogue == CUBLASLT_EPILOGUE_DEFAULT,
+                 "int32 output has no epilogue");
+  }
+
   bool has(cublasLtEpilogue_t part) const { return (epilogue & part) != 0; }
 
   /// Computes the transpose, whose rows are contiguous.
   void run(const Blend& blend) const {
     Array sums = gemm(transposed(b).read().rounded(multiplied), transposed(a).read().rounded(multiplied));
-    for (float& sum : sums.values) sum *= blend.alpha;
-    const auto add = [&](const View& view, float factor) {
+    const float factor = blend.alpha * (scale.address ? scale.read()[0] : 1);
+    for (float& sum : sums.values) sum *= factor;
+    const auto add = [&](const View& view, float weight) {
       const Array term = transposed(view).read();
-      for (Index i = 0; i < sums.count(); ++i) sums[i] += factor * term[i];
+      for (Index i = 0; i < sums.count(); ++i) sums[i] += weight * term[i];
     };
     if (blend.beta != 0) add(c, blend.beta);
     if (has(CUBLASLT_EPILOGUE_BIAS)) add(bias, 1);
@@ -120,6 +144,7 @@ struct Matmul {
   }
 
   View a, b, c, d, bias;
+  View scale{"the scale of A", Type::fp32, {1}, {1}};
   Type multiplied = Type::fp32;
   std::uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
 };
@@ -182,8 +207,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               size_t workspace_size, cudaStream_t stream) {
   return cublas_call([&] {
     require(handle && algorithm, "the mock needs a handle and an algorithm");
-    const Blend blend(alpha, beta);
+    Blend blend(alpha, beta);
     Matmul matmul(operation, a_layout, b_layout, c_layout, d_layout);
+    if (matmul.d.type == Type::int32) {
+      for (float* factor : {&blend.alpha, &blend.beta})
+        *factor = static_cast<float>(std::bit_cast<std::int32_t>(*factor));
+    }
+    if (matmul.scale.address) matmul.scale.check();
     require(algorithm->data[epilogue_word] == matmul.epilogue,
             "the algorithm was found for another epilogue");
     int word = first_alignment_word;

@@ -1,0 +1,215 @@
+#include "backends/cudnn/eight_bit.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "backends/cudnn/conv.hpp"
+#include "backends/cudnn/elementwise.hpp"
+#include "backends/cudnn/kernels/quantise.hpp"
+#include "backends/cudnn/matmul.hpp"
+
+namespace dnnsweep::cudnn {
+namespace {
+
+/// The quantised operands of a node. The input's channels and the weight's outputs are padded with zeros to
+/// multiples of 16, which tensor cores need.
+struct Operands {
+  Array input, weight;
+  Index channels = 0;
+  Index outputs = 0;
+  Buffer scales;  // fp32 [outputs]: the weight's times the input's
+};
+
+Index padded(Index size) { return divide_up(size, 16) * 16; }
+
+/// The scale of each output of a weight, times `factor`, from the largest magnitude of each.
+Buffer upload_scales(GpuLowering& gpu, Buffer largest, Precision precision, float factor) {
+  const Index outputs = largest.bytes() / bytes_of(Type::fp32);
+  const auto make = [=, &device = gpu.device()] {
+    std::vector<float> scales = device.download<float>(largest.data(), outputs);
+    const float of_all = power_of_two_scale(precision, std::ranges::max(scales));
+    const std::optional<IntegerFormat> format = integer_format(precision);
+    for (float& each : scales) each = factor * (format ? integer_scale(*format, each) : of_all);
+    scales.resize(padded(outputs));
+    return scales;
+  };
+  return gpu.upload<float>(padded(outputs), make, largest);
+}
+
+EightBitValues emit_weight(GpuLowering& gpu, TensorId id, Precision precision, Type type) {
+  const Index outputs = gpu.graph()[id].shape[0], size = gpu.graph()[id].size();
+  const Grid grid = gpu.grid(id);
+  const Index taps = grid.rows / outputs;
+  const Grid stored{padded(outputs) * taps, padded(grid.columns)};
+  const Array values = gpu.allocate(size, Type::fp32);
+  const EightBitValues weight{gpu.allocate(product({stored.rows, stored.columns}), type).buffer,
+                              gpu.allocate(outputs, Type::fp32).buffer};
+  gpu.emit_seeded(id, 0, values);
+  gpu.launch_in<LargestMagnitudes>(Phase::setup, values, Grid{outputs, size / outputs}, weight.largest);
+  gpu.launch_in<Quantise>(Phase::setup, values, grid, weight.elements, stored, type, 1.0F,
+                          upload_scales(gpu, weight.largest, precision, 1), taps);
+  return weight;
+}
+
+EightBitValues emit_input(GpuLowering& gpu, TensorId id, Type type) {
+  const Grid grid = gpu.grid(id), stored{grid.rows, padded(grid.columns)};
+  const Buffer elements = gpu.allocate(product({stored.rows, stored.columns}), type).buffer;
+  gpu.launch<Quantise>(gpu.value(id), grid, elements, stored, type, 1 / gpu.input_scale(id));
+  return {elements};
+}
+
+Operands emit_operands(GpuLowering& gpu, TensorId input, TensorId weight, Precision precision) {
+  const Type type = precision == Precision::fp8 ? Type::fp8 : Type::int8;
+  auto& known = gpu.eight_bit_values();
+  if (!known.contains(weight)) known[weight] = emit_weight(gpu, weight, precision, type);
+  if (!known.contains(input)) known[input] = emit_input(gpu, input, type);
+  const Shape& shape = gpu.graph()[weight].shape;
+  if (padded(shape[0]) != shape[0] || padded(shape[1]) != shape[1])
+    gpu.note("8-bit operands are padded with zeros to multiples of 16");
+  return {{known[input].elements, type},
+          {known[weight].elements, type},
+          padded(shape[1]),
+          padded(shape[0]),
+          upload_scales(gpu, known[weight].largest, precision, gpu.input_scale(input))};
+}
+
+/// `scales` is null if the sums are scaled already.
+template <class Operation>
+void emit_dequantising(GpuLowering& gpu, const Operation& op, TensorId output, Array sums, Buffer scales) {
+  const Grid grid = gpu.grid(output);
+  gpu.launch<Dequantise>(sums, padded(grid.columns), scales,
+                         op.bias ? gpu.parameters().master(*op.bias) : Buffer(), gpu.operand(op.residual),
+                         gpu.value(output), op.activation, grid);
+}
+
+/// A convolution and its scales in one graph of cuDNN, which each method completes in another way.
+class ScaledConv {
+ public:
+  ScaledConv(GpuLowering& gpu, const Conv& op, TensorId output, const Operands& operands)
+      : gpu_(gpu),
+        op_(op),
+        output_(output),
+        graph_(gpu, "conv_8_bit"),
+        buffers_{operands.input.buffer, operands.weight.buffer, operands.scales} {
+    Shape x = gpu.graph()[op.input].shape, w = gpu.graph()[op.weight].shape, y = gpu.graph()[output].shape;
+    x[1] = w[1] = operands.channels;
+    y[1] = w[0] = operands.outputs;
+    y_ = Layout::channels_last(y);
+    const Type type = operands.input.type;
+    const cudnnDataType_t summed = type == Type::int8 ? CUDNN_DATA_INT32 : CUDNN_DATA_FLOAT;
+    const Value input = graph_.operand(Layout::channels_last(x), type);
+    const Value weight = graph_.operand(Layout::channels_last(w), type);
+    const Value scales = graph_.operand(per_channel(), Type::fp32);
+    factors_ = {graph_.intermediate(y_, summed), scales};
+    graph_.add(conv_forward_operation(op, input, weight, factors_[0], summed));
+  }
+
+  /// With the whole epilogue. In an 8-bit `type`, it also quantises the output for the nodes that read it.
+  bool try_fused(Type type) {
+    const bool quantises = bytes_of(type) == 1;
+    std::vector<std::function<Value(const Value&, const EngineGraph::Out&)>> stages;
+    const auto then = [&](cudnnPointwiseMode_t mode, const Value& other) {
+      stages.emplace_back(
+          [=, this](const Value& x, const auto& out) { return graph_.pointwise(mode, {x, other}, out); });
+    };
+    then(CUDNN_POINTWISE_MUL, factors_[1]);
+    if (op_.bias) then(CUDNN_POINTWISE_ADD, operand(per_channel(), {gpu_.parameters().master(*op_.bias)}));
+    if (op_.residual) then(CUDNN_POINTWISE_ADD, operand(y_, {gpu_.value(*op_.residual), gpu_.type()}));
+    if (op_.activation != Activation::none) {
+      stages.emplace_back([this](const Value& x, const auto& out) {
+        return graph_.activate(op_.activation, x, out ? *out : graph_.intermediate(y_));
+      });
+    }
+    if (quantises) then(CUDNN_POINTWISE_MUL, graph_.scalar(1 / gpu_.input_scale(output_)));
+
+    const Array result = gpu_.allocate(y_.span(), type);
+    const Value y = operand(y_, result);
+    Value x = factors_[0];
+    for (const auto& stage : stages)
+      x = stage(x, &stage == &stages.back() ? EngineGraph::Out(y) : std::nullopt);
+    const std::optional<Plan> plan = graph_.plan(Search::recommended);
+    if (!plan) return false;
+    gpu_.emit_plan(*plan, buffers_);
+    gpu_.set_value(output_, result.buffer);
+    if (quantises) gpu_.eight_bit_values()[output_] = {result.buffer};
+    return true;
+  }
+
+  /// Writes fp32, and leaves the epilogue and the cropping to a kernel of ours.
+  void emit_unfused() {
+    const Array scaled = gpu_.allocate(y_.span(), Type::fp32);
+    graph_.pointwise(CUDNN_POINTWISE_MUL, factors_, operand(y_, scaled));
+    const std::optional<Plan> plan = graph_.plan(Search::any);
+    if (!plan) {
+      throw CaseError(Status::unsupported,
+                      fmt::format("cuDNN has no engine for an 8-bit convolution to {}: {}", y_.sizes,
+                                  gpu_.tuner().refusal()));
+    }
+    gpu_.emit_plan(*plan, buffers_);
+    emit_dequantising(gpu_, op_, output_, scaled, {});
+    gpu_.note("a convolution's epilogue is not fused");
+  }
+
+ private:
+  Layout per_channel() const { return Layout::channels_last({1, y_.sizes[1], 1, 1}); }
+  Value operand(const Layout& layout, Array array) {
+    buffers_.push_back(array.buffer);
+    return graph_.operand(layout, array.type);
+  }
+
+  GpuLowering& gpu_;
+  Conv op_;
+  TensorId output_;
+  EngineGraph graph_;
+  std::vector<Buffer> buffers_;  // of the graph's operands
+  Layout y_;
+  std::vector<Value> factors_;  // the sums and their scales
+};
+
+}  // namespace
+
+void GpuLowering::emit_largest_magnitude(TensorId id, Buffer result) {
+  const Grid rows = grid(id);
+  const Array of_rows = allocate(rows.rows, Type::fp32);
+  launch<LargestMagnitudes>(value(id), rows, of_rows.buffer);
+  launch<LargestMagnitudes>(of_rows, Grid{1, rows.rows}, result);
+}
+
+// cuBLASLt has an epilogue for fp8. For int8 it has none, and writes the int32 sums.
+void emit_eight_bit(GpuLowering& gpu, const Dense& op, TensorId output, Precision precision) {
+  const Operands operands = emit_operands(gpu, op.input, op.weight, precision);
+  const Grid grid = gpu.grid(output), of_sums{grid.rows, operands.outputs};
+  const Matrix x{operands.input, {grid.rows, operands.channels}};
+  const Matrix w = Matrix{operands.weight, {operands.outputs, operands.channels}}.transposed();
+  if (precision == Precision::fp8 && of_sums == grid) {
+    const bool relu = op.activation == Activation::relu;
+    const Matmul fused{.left = x,
+                       .right = w,
+                       .out = {{gpu.value(output), gpu.type()}, grid},
+                       .addend = gpu.operand(op.residual),
+                       .bias = gpu.parameters().weights(op.bias),
+                       .relu = relu,
+                       .scale = operands.scales};
+    if (try_matmul(gpu, fused))
+      return emit_epilogue(gpu, output, {}, {}, relu ? Activation::none : op.activation);
+    gpu.note("a dense layer's epilogue is not fused");
+  }
+  const Array sums = gpu.allocate(product({of_sums.rows, of_sums.columns}),
+                                  precision == Precision::fp8 ? Type::fp32 : Type::int32);
+  emit_matmul(gpu, {x, w, {sums, of_sums}});
+  emit_dequantising(gpu, op, output, sums, operands.scales);
+}
+
+void emit_eight_bit(GpuLowering& gpu, const Conv& op, TensorId output, Precision precision) {
+  const Operands operands = emit_operands(gpu, op.input, op.weight, precision);
+  const auto conv = [&] { return ScaledConv(gpu, op, output, operands); };
+  if (operands.outputs == gpu.grid(output).columns) {
+    if (gpu.only_read_quantised(output) && conv().try_fused(operands.input.type)) return;
+    if (conv().try_fused(gpu.type())) return;
+  }
+  conv().emit_unfused();
+}
+
+}  // namespace dnnsweep::cudnn
