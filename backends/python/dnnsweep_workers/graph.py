@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, TypeGuard, TypeVar, get_args
 
 from .errors import UnsupportedError
-from .ops import OPS, GroupedAttention, GroupedCachedAttention, GroupedHeads, Loss, Op, TensorId
+from .ops import OPS, Conv, Dense, GroupedAttention, GroupedCachedAttention, GroupedHeads, Loss, Op, TensorId
 
 T = TypeVar("T")
 
 Mode = Literal["train", "infer", "decode", "prefill"]
 Precision = Literal["fp32", "tf32", "bf16", "fp16"]
+Quantised = Literal["int8", "fp8", "w8a16", "w4a16"]
+PRECISIONS: tuple[Precision | Quantised, ...] = (*get_args(Precision), *get_args(Quantised))
 OptimizerName = Literal["rmsprop", "sgd", "momentum", "adam"]
 
-FEATURES = [*get_args(Mode), *get_args(Precision), *get_args(OptimizerName), *OPS]
+FEATURES = [*get_args(Mode), *PRECISIONS, *get_args(OptimizerName), *OPS]
 
 _WORDS = {
     "mode": get_args(Mode),
-    "precision": get_args(Precision),
+    "precision": PRECISIONS,
     "optimizer": get_args(OptimizerName),
     "role": ("activation", "input", "indices", "parameter"),
     "activation": ("none", "relu", "relu6"),
@@ -36,6 +38,8 @@ class Fill:
     classes: int = 0
     first: int = 0
     row_gap: int = 0
+    rounded: bool = False
+    row_scales: tuple[float, ...] = ()  # a factor for each index of the first axis, from folding a batch norm
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Node:
     op: Op
     output: TensorId
     prefill: bool = False
+    place: int = 0  # among the nodes that the suite sent
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,8 @@ class Graph:
     tensors: list[Tensor]
     nodes: list[Node]
     mode: Mode = "train"
-    precision: Precision = "fp32"
+    precision: Precision = "fp32"  # of all that is not quantised
+    quantised: Quantised | None = None
     optimizer: OptimizerName = "rmsprop"
     learning_rate: float = 0.001
     seed: int = 42
@@ -75,11 +81,31 @@ class Graph:
     def with_role(self, *roles: str) -> list[TensorId]:
         return [TensorId(place) for place, tensor in enumerate(self.tensors) if tensor.role in roles]
 
+    @property
+    def quantises_inputs(self) -> bool:
+        return self.quantised in ("int8", "fp8")
+
+    def quantises(self, op: Op) -> TypeGuard[Dense | Conv]:
+        """As quantised_matmul in models/graph/quantisation.hpp."""
+        if isinstance(op, Conv):
+            return self.quantises_inputs and op.groups == 1 and self.tensors[op.input].shape[1] >= 16
+        return isinstance(op, Dense) and self.quantised is not None
+
+    @property
+    def quantised_ops(self) -> list[Dense | Conv]:
+        return [node.op for node in self.nodes if self.quantises(node.op)]
+
+    def _only_quantised(self) -> set[TensorId]:
+        """The weights that no op reads as floats."""
+        others = {each for node in self.nodes if not self.quantises(node.op) for each in node.op.operands()}
+        return {op.weight for op in self.quantised_ops} - others
+
     def given(self, inspect: bool) -> list[TensorId]:
-        """The seeded tensors that a model holds. Those of a cache go straight into it, unless inspected."""
+        """The seeded tensors that a model holds unquantised. A cache takes its own, unless inspected."""
         caches = [node.op for node in self.nodes if isinstance(node.op, GroupedCachedAttention)]
         cached = set() if inspect else {each for op in caches for each in (op.keys, op.values)}
-        return [each for each in self.with_role("input", "indices", "parameter") if each not in cached]
+        elsewhere = cached | self._only_quantised()
+        return [each for each in self.with_role("input", "indices", "parameter") if each not in elsewhere]
 
     def keys_shape(self, op: GroupedHeads) -> tuple[int, int, int, int]:
         """[batch, kv_heads, length, D] of all the op's keys, cached or new, and of its values."""
@@ -123,7 +149,9 @@ class Graph:
         sizes = {"input": element, "indices": 4, "parameter": 4 * (1 + states) if self.training else element}
         writers = [n.op for n in self.nodes if isinstance(n.op, GroupedAttention) and n.op.writes_cache]
         written = sum(2 * element * math.prod(self.keys_shape(op)) for op in writers)
-        return written + sum(tensor.size * sizes.get(tensor.role, 0) for tensor in self.tensors)
+        floats = sum(self.tensors[each].size * sizes[self.tensors[each].role] for each in self.given(True))
+        weights = sum(self.tensors[each].size for each in {op.weight for op in self.quantised_ops})
+        return written + floats + (weights // 2 if self.quantised == "w4a16" else weights)
 
 
 def require_known(field: str, word: object) -> None:
@@ -140,12 +168,15 @@ def _parse(kind: type[T], json: dict[str, Any], **parsed: object) -> T:
     return kind(**{**given, **parsed})
 
 
-def _parse_node(json: dict[str, Any]) -> Node:
+def _parse_node(place: int, json: dict[str, Any]) -> Node:
     if json["op"] not in OPS:
         raise UnsupportedError(f"this backend has no op called {json['op']}")
-    return _parse(Node, json, op=_parse(OPS[json["op"]], json))
+    return _parse(Node, json, op=_parse(OPS[json["op"]], json), place=place)
 
 
 def parse_graph(json: dict[str, Any]) -> Graph:
     tensors = [_parse(Tensor, each, fill=_parse(Fill, each.get("fill") or {})) for each in json["tensors"]]
-    return _parse(Graph, json, tensors=tensors, nodes=[_parse_node(each) for each in json["nodes"]])
+    nodes = [_parse_node(place, each) for place, each in enumerate(json["nodes"])]
+    if json.get("precision") in get_args(Quantised):
+        json = {**json, "precision": "bf16", "quantised": json["precision"]}
+    return _parse(Graph, json, tensors=tensors, nodes=nodes)

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from .graph import Precision
+from .graph import Precision, Quantised
 
 # Each of these would let a case run in another precision, by another method or on other cores.
 _REMOVED = re.compile(
@@ -45,16 +45,19 @@ def processor_name() -> str:
     return _proc_field("cpuinfo", "model name") or os.uname().machine
 
 
-def emulation_notes(precision: Precision) -> list[str]:
+def emulation_notes(precision: Precision | Quantised) -> list[str]:
     native_with = {
-        "fp32": [],
-        "tf32": [],
         "bf16": ["avx512_bf16", "amx_bf16", "bf16"],
         "fp16": ["avx512_fp16", "amx_fp16", "asimdhp"],
-    }[precision]
+    }.get(precision, [])
     if native_with and set(native_with).isdisjoint(_proc_field("cpuinfo", "flags", "Features").split()):
         return [f"{precision} is emulated on this processor"]
     return []
+
+
+def unquantised_precision() -> Precision:
+    """Of what a quantised case leaves as floats: fp32 is faster than an emulated bf16."""
+    return "fp32" if emulation_notes("bf16") else "bf16"
 
 
 def largest_cache_bytes() -> int:

@@ -11,13 +11,14 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from . import host
 from .errors import UnsupportedError, message_of, status_of
-from .graph import FEATURES, Graph, Precision, parse_graph, require_known
+from .graph import FEATURES, PRECISIONS, Graph, Precision, Quantised, parse_graph, require_known
 from .ops import TensorId
 from .placement import Placement
+from .quantise import fold_batch_norms, require_defined
 
 VERSION = 1
 DESCRIPTOR = 3
@@ -30,6 +31,19 @@ class Reading(NamedTuple):
 
     value: float
     checksum: list[float] | None = None
+
+
+class Support(NamedTuple):
+    """Whether a backend runs a precision on its device. The note says why not, or gives its limits."""
+
+    support: Literal["native", "emulated", "unsupported"] = "native"
+    note: str = ""
+
+
+def cpu_support(precision: Precision | Quantised) -> Support:
+    """Of a precision that the framework runs on this processor."""
+    notes = host.emulation_notes(precision)
+    return Support("emulated", notes[0]) if notes else Support()
 
 
 class Model(Protocol):
@@ -46,7 +60,8 @@ class Model(Protocol):
 class Backend(Protocol):
     def describe(self) -> Json: ...
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model: ...
-    def ceilings(self, precision: Precision) -> Json: ...
+    def ceilings(self, precision: Precision | Quantised) -> Json: ...
+    def support(self, precision: Precision | Quantised) -> Support: ...
 
     def reset(self) -> None:
         """Forgets whatever the last model left in the framework."""
@@ -100,6 +115,7 @@ class Server:
                 return {"kernels": self.model.profile(request["steps"])}
             case "ceilings":
                 require_known("precision", request["precision"])
+                self._require(request["precision"])
                 return self.backend.ceilings(request["precision"])
             case name:
                 raise UnsupportedError(f"unknown request '{name}'")
@@ -132,11 +148,20 @@ class Server:
             "environment": environment,
             "reusable": True,
             "features": FEATURES,
+            "precisions": {each: self._backend.support(each)._asdict() for each in PRECISIONS},
         }
+
+    def _require(self, precision: Precision | Quantised) -> None:
+        support, note = self.backend.support(precision)
+        if support == "unsupported":
+            raise UnsupportedError(note)
 
     def _load(self, request: Json) -> Json:
         self._unload()
         graph = parse_graph(request["graph"])
+        self._require(graph.quantised or graph.precision)
+        require_defined(graph)
+        graph = fold_batch_norms(graph)
         self._model = self.backend.load(graph, bool(request.get("inspect")), request.get("host_memory_bytes"))
         gc.collect()  # now, and not in a timed step
         return self._model.summary()

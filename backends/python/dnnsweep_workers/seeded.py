@@ -37,6 +37,10 @@ def _seeded_rows(tensor: Tensor, seed: int, rows: slice) -> np.ndarray:
         values[begin - first : begin - first + CHUNK] = (
             (bits * fill.classes) >> 24 if integer else fill.offset + fill.scale * (bits * 2.0**-23 - 1)
         )
+    if fill.rounded:
+        np.rint(values, out=values)
+    if fill.row_scales:
+        values *= np.array(fill.row_scales[rows], np.float32).repeat(row_size)
     return values.reshape(-1, *tensor.shape[1:])
 
 

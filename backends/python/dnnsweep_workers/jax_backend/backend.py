@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -13,11 +14,12 @@ from jax import Array
 from .. import host
 from ..ceilings import Probe, measure_ceilings
 from ..errors import UnavailableError, UnsupportedError
-from ..graph import Graph, Precision
+from ..graph import Graph, Precision, Quantised
 from ..library import describe_library, release
+from ..ops import Conv
 from ..placement import Placement
-from ..protocol import Json, Model
-from .kernels import DTYPES, MATMUL_PRECISIONS
+from ..protocol import Json, Model, Support, cpu_support
+from .kernels import DTYPES, EIGHT_BIT_DTYPES, MATMUL_PRECISIONS, eight_bit_matmul
 from .model import JaxModel
 
 _MAIN_LIBRARY = "libjax_common|xla_extension"  # the second in older releases
@@ -56,9 +58,10 @@ class JaxBackend:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         self._device = _find_device(placement.device)
         self._cpu = self._device.platform == "cpu"
-        major = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
-        self._nvidia = major.isdecimal()
-        self._ampere = self._nvidia and int(major) >= 8  # or later
+        parts = str(getattr(self._device, "compute_capability", "")).split(".")
+        self._nvidia = parts[0].isdecimal()
+        self._capability = tuple(map(int, parts)) if self._nvidia else ()
+        self._ampere = self._capability >= (8,)  # or later
         jax.config.update("jax_default_device", self._device)
         if self._cpu:
             placement.verify_confined()
@@ -77,28 +80,42 @@ class JaxBackend:
             "memory_bytes": (self._device.memory_stats() or {}).get("bytes_limit"),
         }
 
-    def _require(self, precision: Precision) -> None:
-        """XLA would compute these in another precision without a warning."""
-        missing = {
-            "fp32": False,
-            "tf32": not self._ampere,
-            "bf16": self._nvidia and not self._ampere,
-            "fp16": self._device.platform == "tpu",
+    def support(self, precision: Precision | Quantised) -> Support:
+        """XLA would compute an unsupported precision in another one, without a warning."""
+        has = {
+            "fp32": True,
+            "tf32": self._ampere,
+            "bf16": self._ampere or not self._nvidia,
+            "fp16": self._device.platform != "tpu",
+            "int8": self._ampere or not self._nvidia,
+            "fp8": self._capability >= (8, 9),
+            "w8a16": False,
+            "w4a16": False,
         }
-        if missing[precision]:
-            raise UnsupportedError(f"JAX has no {precision} on this device")
+        if not has[precision]:
+            return Support("unsupported", f"JAX has no {precision} on this device")
+        if precision == "fp8" or (precision == "int8" and self._cpu):
+            return Support("native", f"JAX has no {precision} convolution on this device")
+        return cpu_support(precision) if self._cpu else Support()
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
-        self._require(graph.precision)
+        if graph.quantised:
+            limit = self.support(graph.quantised).note
+            if limit and any(isinstance(op, Conv) for op in graph.quantised_ops):
+                raise UnsupportedError(limit)
+            graph = replace(graph, precision=host.unquantised_precision() if self._cpu else "bf16")
         return JaxModel(graph, self._device, inspect, host_memory_bytes if self._cpu else None, self._ampere)
 
     def reset(self) -> None:
         jax.clear_caches()
 
-    def ceilings(self, precision: Precision) -> Json:
-        self._require(precision)
-
+    def ceilings(self, precision: Precision | Quantised) -> Json:
         def matmul(side: int) -> Probe:
+            if precision in EIGHT_BIT_DTYPES:
+                integers = np.random.default_rng(0).integers(-63, 64, (2, side, side), np.int8)
+                a, b = (jnp.array(each, EIGHT_BIT_DTYPES[precision]) for each in integers)
+                call = jax.jit(eight_bit_matmul)
+                return 2 * side**3, lambda calls: [call(a, b).block_until_ready().size for _ in range(calls)]
             # A Householder reflection: repeated matmuls with it neither overflow nor underflow.
             normal = np.random.default_rng(0).normal(size=(side, 1)).astype(np.float32)
             mirror = np.eye(side, dtype=np.float32) - 2 * normal * normal.T / np.square(normal).sum()

@@ -1,7 +1,10 @@
 """Each op in jax.numpy and lax, on tensors stored as layout.py says."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +14,7 @@ from .. import ops
 from ..errors import UnsupportedError
 from ..graph import Graph, Node
 from ..ops import TensorId
+from ..quantise import FP8_LARGEST, InputScales
 from ..rotary import Angles, angles_of
 from .layout import Axes
 
@@ -22,7 +26,22 @@ DTYPES = {"fp32": jnp.float32, "tf32": jnp.float32, "bf16": jnp.bfloat16, "fp16"
 # By default, JAX multiplies fp32 in tf32 on a GPU and in bf16 on a TPU.
 MATMUL_PRECISIONS = {"fp32": "float32", "tf32": "tensorfloat32", "bf16": "bfloat16", "fp16": "bfloat16"}
 
+EIGHT_BIT_DTYPES = {"int8": jnp.int8, "fp8": jnp.float8_e4m3fn}
+
+_LEAST_INT8_ROWS = 2  # for a single row, XLA would widen the whole weight to int32 on a CPU
+
 _OverLastAxis = ops.Dense | ops.LayerNorm | ops.RmsNorm | ops.SwiGlu | ops.SoftmaxLoss
+
+
+class EightBitIds(NamedTuple):
+    """Where the values have a quantised weight and its fp32 scales. The graph has no tensors of these ids."""
+
+    elements: TensorId
+    scales: TensorId
+
+    @classmethod
+    def of(cls, graph: Graph, weight: TensorId) -> "EightBitIds":
+        return cls(*(TensorId(weight + part * len(graph.tensors)) for part in (1, 2)))
 
 
 def length_axis(cudnn_attention: bool) -> int:
@@ -39,6 +58,7 @@ class Trace:
     values: Values
     cudnn_attention: bool
     caches: Caches = field(default_factory=dict)
+    input_scales: InputScales = field(default_factory=dict)
     rotary_tables: dict[Angles, list[Array]] = field(default_factory=dict)
 
     @property
@@ -83,20 +103,43 @@ def _finish(op: ops.Dense | ops.Conv | ops.BatchNorm, t: Trace, y: Array) -> Arr
     return jax.nn.relu6(y) if op.activation == "relu6" else y
 
 
+def _eight_bit(op: ops.Dense | ops.Conv, t: Trace, multiply: Callable[[Array, Array], Array]) -> Array:
+    """`multiply` takes the quantised input and weight, and gives their sums."""
+    weight, scales = (t.values[each] for each in EightBitIds.of(t.graph, op.weight))
+    scale = t.input_scales[op.input]
+    x = t.wide(op.input) * (1 / scale)
+    x = jnp.rint(x).clip(-128, 127) if weight.dtype == jnp.int8 else x.clip(-FP8_LARGEST, FP8_LARGEST)
+    y = multiply(x.astype(weight.dtype), weight).astype(jnp.float32) * (scales * scale)
+    return _finish(op, t, y if op.bias is None else y + t.wide(op.bias))
+
+
+def eight_bit_matmul(x: Array, weight: Array) -> Array:
+    rows = x.reshape(-1, x.shape[-1])
+    padded = jnp.pad(rows, [(0, max(0, _LEAST_INT8_ROWS - len(rows))), (0, 0)])
+    sums = jnp.matmul(
+        padded, weight, preferred_element_type=jnp.int32 if x.dtype == jnp.int8 else jnp.float32
+    )
+    return sums[: len(rows)].reshape(*x.shape[:-1], -1)
+
+
 def dense(op: ops.Dense, t: Trace) -> Array:
+    if t.graph.quantises(op):
+        return _eight_bit(op, t, eight_bit_matmul)
     y = t[op.input] @ t.matrix(op.weight)
     return _finish(op, t, y if op.bias is None else _biased(y, t[op.bias]))
 
 
 def conv(op: ops.Conv, t: Trace) -> Array:
-    y = lax.conv_general_dilated(
-        t[op.input],
-        t[op.weight],
+    convolve = partial(
+        lax.conv_general_dilated,
         window_strides=(op.stride, op.stride),
         padding=[(op.padding, op.padding)] * 2,
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
         feature_group_count=op.groups,
     )
+    if t.graph.quantises(op):  # on a GPU, XLA's int8 convolutions cannot give int32
+        return _eight_bit(op, t, partial(convolve, preferred_element_type=jnp.float32))
+    y = convolve(t[op.input], t[op.weight])
     return _finish(op, t, y if op.bias is None else _biased(y, t[op.bias]))
 
 

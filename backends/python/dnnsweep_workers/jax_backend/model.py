@@ -1,6 +1,7 @@
 """A graph as one compiled JAX step on a device."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -12,8 +13,9 @@ from ..errors import UnsupportedError, message_of, status_of
 from ..graph import Graph
 from ..ops import Attention, CachedAttention, GroupedAttention, GroupedCachedAttention, TensorId
 from ..protocol import Json, Reading
+from ..quantise import InputScales
 from .kernels import Caches, Values
-from .program import Program
+from .program import Program, calibrate
 
 
 class JaxModel:
@@ -27,17 +29,21 @@ class JaxModel:
         self._gradients: Values = {}
 
         host.require_memory(graph.least_bytes, host_memory_bytes)
+        # On the CPU an array that shared NumPy's memory could not be donated.
+        place = partial(jax.device_put, device=device, may_alias=False)
+        self._input_scales: InputScales = {}
+        if graph.quantised:
+            host.require_memory(replace(graph, quantised=None).least_bytes, host_memory_bytes)
+            self._input_scales = calibrate(graph, place)
         if not (ampere and self._compile_with_cudnn_attention(graph)):
-            self._compile(Program(graph, inspect))
+            self._compile(Program(graph, inspect, input_scales=self._input_scales))
         program = self._program
         self._losses = jax.jit(program.losses)
         self._differentiate = jax.jit(partial(program.gradients, kept=graph.logits))
         self._memory_bytes = _peak_bytes(self._step)
         host.require_memory(self._memory_bytes or 0, host_memory_bytes)
 
-        # On the CPU an array that shared NumPy's memory could not be donated.
-        place = partial(jax.device_put, device=device, may_alias=False)
-        self._fixed = {each: place(program.stored(each)) for each in program.fixed}
+        self._fixed = program.fixed_values(place)
         caches: Caches = {}
         self._prefilled: Values = {}
         if self._prefill is not None:
@@ -60,7 +66,9 @@ class JaxModel:
         if not attends or graph.precision not in ("bf16", "fp16"):
             return False
         try:
-            self._compile(Program(graph, self._inspect, cudnn_attention=True))
+            self._compile(
+                Program(graph, self._inspect, cudnn_attention=True, input_scales=self._input_scales)
+            )
         except Exception as error:
             if status_of(error) == "out_of_memory":
                 raise

@@ -1,6 +1,8 @@
 """A graph as pure functions, which know nothing of a device."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -9,8 +11,9 @@ from jax import Array
 
 from ..graph import Graph
 from ..ops import CachedAttention, GroupedAttention, GroupedCachedAttention, GroupedHeads, TensorId
+from ..quantise import InputScales, power_of_two_scale, quantised_blocks
 from ..seeded import seeded_blocks
-from .kernels import DTYPES, Caches, Trace, Values, length_axis, make_cache
+from .kernels import DTYPES, EIGHT_BIT_DTYPES, Caches, EightBitIds, Trace, Values, length_axis, make_cache
 from .layout import stored_axes
 from .optimizers import FIRST_SLOTS, Slots, descent
 
@@ -27,7 +30,13 @@ class State(NamedTuple):
 class Program:
     """`fixed` values are arguments and never constants, or XLA would compute with them at compile time."""
 
-    def __init__(self, graph: Graph, inspect: bool = False, cudnn_attention: bool = False) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        inspect: bool = False,
+        cudnn_attention: bool = False,
+        input_scales: InputScales | None = None,
+    ) -> None:
         self.graph = graph
         self.axes = stored_axes(graph)
         self.trained = graph.with_role("parameter") if graph.training else []
@@ -38,6 +47,8 @@ class Program:
             if isinstance(op, GroupedCachedAttention)
             or (isinstance(op, GroupedAttention) and op.writes_cache)
         ]
+        self._quantised = sorted({op.weight for op in graph.quantised_ops})
+        self._input_scales = input_scales or {}
         self._inspect = inspect
         self._cudnn_attention = cudnn_attention
 
@@ -54,6 +65,24 @@ class Program:
         value = np.empty(self.shape_spec(tensor).shape, self.stored_type(tensor))
         self._fill_seeded(value.transpose(np.argsort(self.axes[tensor])), tensor)
         return value
+
+    def _eight_bit_specs(self, weight: TensorId) -> tuple[jax.ShapeDtypeStruct, jax.ShapeDtypeStruct]:
+        """Of the elements, which are [in, out] or HWIO, and of their scales."""
+        outputs, inputs, *window = self.graph.tensors[weight].shape
+        elements = jax.ShapeDtypeStruct(
+            [*window, inputs, outputs], EIGHT_BIT_DTYPES[str(self.graph.quantised)]
+        )
+        return elements, jax.ShapeDtypeStruct([outputs], np.float32)
+
+    def fixed_values(self, place: Callable[[np.ndarray], Array]) -> Values:
+        values = {each: place(self.stored(each)) for each in self.fixed}
+        for weight in self._quantised:
+            elements, scales = (np.empty(spec.shape, spec.dtype) for spec in self._eight_bit_specs(weight))
+            logical = np.moveaxis(elements, (-1, -2), (0, 1))
+            for rows, block, of_rows in quantised_blocks(self.graph, weight):
+                logical[rows], scales[rows] = block, of_rows[:, 0]
+            values |= zip(EightBitIds.of(self.graph, weight), (place(elements), place(scales)), strict=True)
+        return values
 
     def _fill_seeded(self, target: np.ndarray, tensor: TensorId) -> None:
         for rows, block in seeded_blocks(self.graph.tensors[tensor], self.graph.seed):
@@ -79,6 +108,8 @@ class Program:
     def shape_specs(self) -> tuple[State, Values]:
         """The arguments of a step as shapes and types, which is all that compiling it takes."""
         fixed = {each: self.shape_spec(each) for each in self.fixed}
+        for weight in self._quantised:
+            fixed |= zip(EightBitIds.of(self.graph, weight), self._eight_bit_specs(weight), strict=True)
         weights = {each: self.shape_spec(each) for each in self.trained}
         slots = {each: (weights[each],) * len(FIRST_SLOTS[self.graph.optimizer]) for each in weights}
         caches, _ = jax.eval_shape(self.prefill, fixed)
@@ -99,10 +130,20 @@ class Program:
             caches[op.input] = place(self._first_cache(op, keys)), place(self._first_cache(op, values))
         return State(place(np.zeros((), np.int32)), weights, slots, caches)
 
+    def _trace(self, values: Values, caches: Caches) -> Trace:
+        return Trace(
+            self.graph, self.axes, dict(values), self._cudnn_attention, dict(caches), self._input_scales
+        )
+
+    def largest_magnitudes(self, tensors: list[TensorId], fixed: Values, caches: Caches) -> Values:
+        """Of some tensors, in the prefill and one step."""
+        values = self._trace(fixed, caches).run(self.graph.prefill + self.graph.step)
+        return {each: abs(values[each]).max() for each in tensors}
+
     def prefill(self, fixed: Values) -> tuple[Caches, Values]:
         """The caches that are computed at load and, under `inspect`, the prefill's outputs."""
         graph = self.graph
-        trace = Trace(graph, self.axes, dict(fixed), self._cudnn_attention)
+        trace = self._trace(fixed, {})
         values = trace.run(graph.prefill)
         caches = {
             n.op.input: make_cache(n.op, trace) for n in graph.step if isinstance(n.op, CachedAttention)
@@ -112,7 +153,7 @@ class Program:
     def _forward(
         self, values: Values, caches: Caches, kept: Sequence[TensorId] = ()
     ) -> tuple[Values, Caches]:
-        trace = Trace(self.graph, self.axes, dict(values), self._cudnn_attention, dict(caches))
+        trace = self._trace(values, caches)
         outputs = trace.run(self.graph.step)
         return {each: outputs[each] for each in (*self.graph.results(self._inspect), *kept)}, trace.caches
 
@@ -144,5 +185,15 @@ class Program:
 
     def losses(self, values: Values) -> Values:
         """For the modes whose step ends at the logits."""
-        outputs = Trace(self.graph, self.axes, dict(values), self._cudnn_attention).run(self.graph.losses)
+        outputs = self._trace(values, {}).run(self.graph.losses)
         return {node.output: outputs[node.output] for node in self.graph.losses}
+
+
+def calibrate(graph: Graph, place: Callable[[np.ndarray], Array]) -> InputScales:
+    """Runs one unquantised pass."""
+    program = Program(replace(graph, quantised=None))
+    fixed = program.fixed_values(place)
+    caches = program.first_state(jax.jit(program.prefill)(fixed)[0], place).caches
+    inputs = [op.input for op in graph.quantised_ops]
+    largest = jax.jit(partial(program.largest_magnitudes, inputs))(fixed, caches)
+    return {each: power_of_two_scale(graph.quantised, float(value)) for each, value in largest.items()}

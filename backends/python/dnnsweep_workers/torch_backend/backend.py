@@ -2,18 +2,20 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 
 from .. import host
 from ..ceilings import Probe, measure_ceilings
-from ..errors import UnavailableError, UnsupportedError
-from ..graph import Graph, Precision
+from ..errors import UnavailableError
+from ..graph import Graph, Precision, Quantised
 from ..library import describe_library, release
 from ..placement import Placement, unpin, unpinned
-from ..protocol import Json, Model
+from ..protocol import Json, Model, Support, cpu_support
 from .kernels import DTYPES
 from .model import TorchModel
+from .quantised import eight_bit_matmul
 
 _THREAD_GRAIN = 1 << 16  # elements of a tensor that are surely worth a thread to PyTorch
 _OTHER_LIBRARIES = (
@@ -66,15 +68,34 @@ class TorchBackend:
             releases += f", CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
         return description | describe_library(releases, "libtorch_cpu", _OTHER_LIBRARIES)
 
-    def use_precision(self, precision: Precision) -> None:
+    def support(self, precision: Precision | Quantised) -> Support:
         cuda = self.device.type == "cuda"
-        before_ampere = cuda and torch.version.cuda and torch.cuda.get_device_capability() < (8, 0)
-        missing = {"fp32": False, "tf32": not cuda or before_ampere, "bf16": before_ampere, "fp16": False}
-        if missing[precision]:
-            raise UnsupportedError(f"PyTorch has no {precision} on this device")
+        capability = torch.cuda.get_device_capability() if cuda and torch.version.cuda else None
+        before_ampere = capability is not None and capability < (8, 0)
+        ampere = capability is not None and not before_ampere
+        x86 = self._cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        has = {
+            "fp32": True,
+            "tf32": cuda and not before_ampere,
+            "bf16": not before_ampere,
+            "fp16": True,
+            "int8": ampere or (x86 and torch.backends.mkldnn.is_available()),
+            "fp8": capability is not None and capability >= (8, 9),
+            "w8a16": self._cpu or (ampere and torch.__version__ >= "2.9"),
+            "w4a16": self._cpu or ampere,
+        }
+        if not has[precision]:
+            return Support("unsupported", f"PyTorch has no {precision} on this device")
+        if precision in ("int8", "fp8") and cuda:
+            return Support("native", f"PyTorch has no {precision} convolution on this device")
+        return cpu_support(precision) if self._cpu else Support()
+
+    def use_precision(self, precision: Precision | Quantised) -> None:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
+        if graph.quantised and self._cpu:
+            graph = replace(graph, precision=host.unquantised_precision())
         self.use_precision(graph.precision)
         if self._compiled:
             from torch._inductor import config
@@ -102,10 +123,14 @@ class TorchBackend:
 
         return work, repeat
 
-    def ceilings(self, precision: Precision) -> Json:
+    def ceilings(self, precision: Precision | Quantised) -> Json:
+        if precision in ("w8a16", "w4a16"):
+            precision = host.unquantised_precision() if self._cpu else "bf16"
         self.use_precision(precision)
 
         def matmul(side: int) -> Probe:
+            if precision in ("int8", "fp8"):
+                return self._probe(2 * side**3, eight_bit_matmul(precision, side, self.device))
             a, b, c = (torch.rand(3, side, side, device=self.device) - 0.5).to(DTYPES[precision])
             return self._probe(2 * side**3, lambda: torch.mm(a, b, out=c))
 

@@ -27,7 +27,20 @@ def fill_seeded(target: Tensor, graph: Graph, tensor: TensorId) -> None:
         target[rows] = torch.from_numpy(block)
 
 
-def _finish(op: ops.Dense | ops.Conv | ops.BatchNorm, v: Values, y: Tensor, in_place: bool = True) -> Tensor:
+def seeded_tensor(graph: Graph, tensor: TensorId, device: torch.device) -> Tensor:
+    """Training keeps fp32 weights, for autocast to round in each step. Inference rounds them once."""
+    role, shape = graph.tensors[tensor].role, graph.tensors[tensor].shape
+    if role == "indices":
+        dtype, layout = torch.int64, torch.contiguous_format
+    else:
+        dtype = torch.float32 if role == "parameter" and graph.training else DTYPES[graph.precision]
+        layout = torch.channels_last if len(shape) == 4 else torch.contiguous_format
+    value = torch.empty(shape, dtype=dtype, device=device, memory_format=layout)
+    fill_seeded(value, graph, tensor)
+    return nn.Parameter(value, graph.training) if role == "parameter" else value
+
+
+def finish(op: ops.Dense | ops.Conv | ops.BatchNorm, v: Values, y: Tensor, in_place: bool = True) -> Tensor:
     if op.residual is not None:
         y = y.add_(v[op.residual]) if in_place else y + v[op.residual]
     if op.activation == "relu":
@@ -38,7 +51,7 @@ def _finish(op: ops.Dense | ops.Conv | ops.BatchNorm, v: Values, y: Tensor, in_p
 def dense(op: ops.Dense, v: Values) -> Tensor:
     y = F.linear(v[op.input], v[op.weight], None if op.bias is None else v[op.bias])
     # With more axes y is a view, and autograd pays for changing a view with a copy.
-    return _finish(op, v, y, in_place=y.dim() == 2 or not y.requires_grad)
+    return finish(op, v, y, in_place=y.dim() == 2 or not y.requires_grad)
 
 
 def conv(op: ops.Conv, v: Values) -> Tensor:
@@ -50,7 +63,7 @@ def conv(op: ops.Conv, v: Values) -> Tensor:
     narrow = weight.shape[2] == 1 and op.padding == 0 and weight.shape[1] < 16
     if narrow and op.stride > 1 and x.is_cpu and weight.requires_grad:
         x, strides = x[:, :, :: op.stride, :: op.stride], [1, 1]
-    return _finish(op, v, F.conv2d(x, weight, bias, strides, op.padding, 1, op.groups))
+    return finish(op, v, F.conv2d(x, weight, bias, strides, op.padding, 1, op.groups))
 
 
 def concat(op: ops.Concat | ops.BatchNorm, v: Values) -> Tensor:
@@ -62,7 +75,7 @@ def batch_norm(op: ops.BatchNorm, mean: Tensor | None, variance: Tensor | None, 
     y = torch.batch_norm(
         concat(op, v), v[op.scale], v[op.shift], mean, variance, mean is None, 0.0, op.epsilon, True
     )
-    return _finish(op, v, y)
+    return finish(op, v, y)
 
 
 def layer_norm(op: ops.LayerNorm, v: Values) -> Tensor:

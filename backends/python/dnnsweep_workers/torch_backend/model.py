@@ -6,35 +6,23 @@ from contextlib import nullcontext
 from functools import partial, reduce
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .. import host
 from ..checksum import checksum
 from ..errors import UnsupportedError
 from ..graph import Graph
-from ..ops import CachedAttention, Recurrent, TensorId
+from ..ops import CachedAttention, Op, Recurrent, TensorId
 from ..placement import unpinned
 from ..protocol import Json, Reading
 from . import cuda_graph
-from .kernels import DTYPES, RotaryTables, Values, fill_seeded, lower
+from .kernels import DTYPES, Kernel, RotaryTables, Values, lower, seeded_tensor
 from .optimizers import make_optimizer
 from .profile import Stopwatch
 from .program import Call, compile_calls, execute, keeping, plan
+from .quantised import QuantisedOps
 
 Forward = Callable[[Values], Values]
-
-
-def seeded_tensor(graph: Graph, tensor: TensorId, device: torch.device) -> Tensor:
-    """Training keeps fp32 weights, for autocast to round in each step. Inference rounds them once."""
-    role, shape = graph.tensors[tensor].role, graph.tensors[tensor].shape
-    if role == "indices":
-        dtype, layout = torch.int64, torch.contiguous_format
-    else:
-        dtype = torch.float32 if role == "parameter" and graph.training else DTYPES[graph.precision]
-        layout = torch.channels_last if len(shape) == 4 else torch.contiguous_format
-    value = torch.empty(shape, dtype=dtype, device=device, memory_format=layout)
-    fill_seeded(value, graph, tensor)
-    return nn.Parameter(value, graph.training) if role == "parameter" else value
 
 
 def checksum_of(logits: list[Tensor], seed: int) -> list[float]:
@@ -52,14 +40,14 @@ class TorchModel:
         self._capturable = compiled and cuda_graph.applies(device)
         if self._capturable:
             cuda_graph.leave_default_stream()
+        self._notes: set[str] = set()
+        self._quantised = QuantisedOps(graph, device, self._notes)
         self._given = {each: seeded_tensor(graph, each, device) for each in graph.given(inspect)}
         self._last: Values = {}  # what the last pass left
         self._gradients: Values = {}
         self._weights = [self._given[each] for each in graph.with_role("parameter") if graph.training]
         self._captured: cuda_graph.CapturedStep | None = None
-        self._notes: set[str] = set()
-        tables: RotaryTables = {}
-        self._bind = partial(lower, graph=graph, device=device, notes=self._notes, tables=tables)
+        self._tables: RotaryTables = {}
 
         self._lower()
         if graph.training:
@@ -71,6 +59,11 @@ class TorchModel:
                 self._capture()
             except cuda_graph.CaptureError as error:
                 self._notes.add(f"no CUDA graph: {error}")
+
+    def _bind(self, op: Op, v: Values) -> Kernel:
+        if self._graph.quantises(op):
+            return self._quantised.lower(op)
+        return lower(op, self._graph, self._device, v, self._notes, self._tables)
 
     def _lower(self) -> None:
         """The prefill's outputs are freed on return, so they do not count in a step's memory."""
@@ -234,7 +227,7 @@ class TorchModel:
         if self._compiled:
             raise UnsupportedError("torch.compile fuses kernels across nodes, so it gives no time by node")
         watch = Stopwatch(self._synchronize)
-        places = {node.output: (place, node.op.name) for place, node in enumerate(self._graph.nodes)}
+        places = {node.output: (node.place, node.op.name) for node in self._graph.nodes}
         forward = partial(execute, [watch.watch(call, *places[call.output]) for call in self._calls])
         for _ in range(steps):
             if self._graph.training:
