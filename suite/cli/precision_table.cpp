@@ -1,6 +1,7 @@
 #include "suite/cli/precision_table.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -27,6 +28,16 @@ std::string cell_of(const Description& description, const std::string& precision
 
 Colour colour_of(std::string_view cell) { return cell == "yes" ? Colour::green : Colour::yellow; }
 
+std::string notes_of(const Description& description) {
+  std::vector<std::string_view> notes;
+  for (const std::string_view name : names(Precision{})) {
+    const auto found = description.precisions.find(std::string(name));
+    if (found == description.precisions.end() || found->second.note.empty()) continue;
+    if (std::ranges::count(notes, found->second.note) == 0) notes.emplace_back(found->second.note);
+  }
+  return fmt::to_string(fmt::join(notes, "; "));
+}
+
 }  // namespace
 
 std::string format_precision_table(std::span<const Platform> platforms, const Screen& screen) {
@@ -34,22 +45,15 @@ std::string format_precision_table(std::span<const Platform> platforms, const Sc
   for (const std::string_view name : names(Precision{}))
     headings.push_back({std::string(name), Align::left, colour_of});
   std::vector<Cells> rows;
-  std::vector<std::string> notes;
+  std::string notes;
   for (const Platform& platform : platforms) {
     Cells& row = rows.emplace_back(Cells{platform.program.label});
-    for (const std::string_view word : names(Precision{})) {
-      const std::string name(word);
-      row.push_back(cell_of(platform.description, name));
-      const auto found = platform.description.precisions.find(name);
-      if (found == platform.description.precisions.end() || found->second.note.empty()) continue;
-      std::string note = fmt::format("  {}: {}\n", platform.program.label, found->second.note);
-      if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
-    }
+    for (const std::string_view name : names(Precision{}))
+      row.push_back(cell_of(platform.description, std::string(name)));
+    if (const std::string text = notes_of(platform.description); !text.empty())
+      notes += wrap(fmt::format("  {:<17} {}\n", platform.program.label, text), screen, 20);
   }
-  std::string text = format_table(headings, rows, screen);
-  if (!notes.empty()) text += '\n';
-  for (const std::string& note : notes) text += wrap(note, screen, 4);
-  return text;
+  return format_table(headings, rows, screen) + (notes.empty() ? "" : "\n") + notes;
 }
 
 }  // namespace dnnsweep

@@ -8,7 +8,7 @@
 
 namespace dnnsweep {
 
-/// A row for each platform, and then the workers' reasons and limits, one a line.
+/// A row for each platform, and then each one's reasons and limits.
 std::string format_precision_table(std::span<const Platform> platforms, const Screen& screen);
 
 }  // namespace dnnsweep

@@ -1,5 +1,5 @@
 # The reference runs each graph dozens of times, so it is optimised even where the tests are not.
-add_library(reference STATIC reference.cpp reference_images.cpp reference_rows.cpp)
+add_library(reference STATIC reference.cpp reference_images.cpp reference_quantised.cpp reference_rows.cpp)
 target_compile_options(reference PRIVATE -O1)
 target_link_libraries(reference PUBLIC dnnsweep::graph)
 
@@ -8,7 +8,8 @@ target_compile_options(known_refusals PRIVATE -O0)
 target_link_libraries(known_refusals PUBLIC dnnsweep::graph GTest::gmock)
 target_precompile_headers(known_refusals REUSE_FROM test_headers)
 
-dnnsweep_test(ops SOURCES op_table.cpp ops_test.cpp subject.cpp LINKS known_refusals reference dnnsweep::workers
+dnnsweep_test(ops SOURCES op_table.cpp ops_test.cpp quantised_test.cpp subject.cpp
+  LINKS known_refusals reference dnnsweep::lowering dnnsweep::workers
   NEEDS dnnsweep-backend-onednn python_workers)
 # The GPU bundle rewrites this program's library path in place, so that must be long enough in any checkout.
 set_target_properties(ops_test PROPERTIES BUILD_RPATH "$ORIGIN/../lib/dnnsweep")

@@ -14,7 +14,7 @@
 #include "models/graph/seeded.hpp"
 #include "tests/backends/known_refusals.hpp"
 #include "tests/backends/op_table.hpp"
-#include "tests/backends/subject.hpp"
+#include "tests/backends/target.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/onednn.hpp"
 
@@ -52,6 +52,11 @@ Tolerance tolerance_of(const Graph& graph) {
     case Precision::tf32:
     case Precision::fp16:
       return {5e-3, branching ? 0.15 : 1.5e-2};
+    case Precision::int8:
+    case Precision::fp8:
+    case Precision::w8a16:
+    case Precision::w4a16:
+      throw std::logic_error("quantised_test.cpp has the tests of this precision");
   }
   unknown_value(graph.settings.precision);
 }
@@ -247,21 +252,6 @@ void expect_optimizer(Subject& subject, const Settings& settings) {
   expect_trained("one run of many steps");
 }
 
-struct Target {
-  std::string backend;
-  Precision precision = Precision::fp32;
-
-  friend std::ostream& operator<<(std::ostream& out, const Target& target) {
-    return out << target.backend << '_' << name_of(target.precision);
-  }
-};
-
-bool is_known_refusal(const CaseError& error, const Target& target, Subject& subject,
-                      const std::string& test) {
-  return error.status == Status::unsupported &&
-         is_known({target.backend, subject.worker().description(), target.precision, test, error.what()});
-}
-
 class Ops : public ::testing::TestWithParam<Target> {
  protected:
   /// Reports an error and goes on, as one entry must not hide the rest.
@@ -305,10 +295,7 @@ class Ops : public ::testing::TestWithParam<Target> {
 };
 
 TEST_P(Ops, Agree) {
-  const std::string& backend = GetParam().backend;
-  const bool optional =
-      !subject.built() || backend.starts_with("cudnn") || backend == "torch" || backend == "jax";
-  if (optional && !subject.unavailable().empty()) GTEST_SKIP() << subject.unavailable();
+  if (may_skip(GetParam(), subject)) GTEST_SKIP() << subject.unavailable();
   ASSERT_EQ(subject.unavailable(), "");
   ASSERT_EQ(baseline().unavailable(), "");
   for (const Entry& entry : op_table()) {
@@ -330,16 +317,6 @@ TEST_P(Ops, Agree) {
   }
   GTEST_SKIP() << reasons;
 }
-
-auto targets(const std::vector<std::string>& backends, const std::vector<Precision>& precisions) {
-  std::vector<Target> all;
-  for (const std::string& backend : backends) {
-    for (const Precision precision : precisions) all.push_back({backend, precision});
-  }
-  return ::testing::ValuesIn(all);
-}
-
-constexpr ::testing::PrintToStringParamName target_name;
 
 using enum Precision;
 INSTANTIATE_TEST_SUITE_P(Cpu, Ops, targets({"onednn", "onednn_avx2"}, {fp32, bf16, fp16}), target_name);

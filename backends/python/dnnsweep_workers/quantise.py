@@ -78,7 +78,7 @@ def _integers(precision: Quantised, block: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def quantised_blocks(graph: Graph, weight: TensorId) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Some of a weight's outputs at a time: their float32 values over the scales, and the [output, group] scales.
+    """Some rows of a weight at a time: the float32 values over their scales, and the [row, group] scales.
 
     Integers are rounded already. Values for fp8 are rounded by copying them into that type.
     """

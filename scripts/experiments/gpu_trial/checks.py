@@ -11,7 +11,8 @@ from typing import NamedTuple
 from commands import BIN, DNNSWEEP, Commands
 from record import PASSED, UNFINISHED, Record
 
-PRECISIONS = "fp32", "tf32", "bf16", "fp16"
+FLOAT_PRECISIONS = "fp32", "tf32", "bf16", "fp16"
+PRECISIONS = *FLOAT_PRECISIONS, "int8", "fp8"
 FAMILIES = "fc", "cnn", "rnn", "transformer", "llama"
 REAL_MODELS = "resnet50", "densenet121", "squeezenet", "mobilenet", "retinanet", "transformer_base"
 
@@ -72,7 +73,11 @@ def golden_cases(commands: Commands, backend: str) -> list[Check]:
         run = partial(check_golden, commands, f"golden {model} {precision}", *options)
         return Check(f"golden: {model}", precision, run)
 
-    return [check(model, precision) for model in FAMILIES + REAL_MODELS for precision in PRECISIONS]
+    return [
+        check(model, precision)
+        for model in FAMILIES + REAL_MODELS
+        for precision in (FLOAT_PRECISIONS if model == "rnn" else PRECISIONS)
+    ]
 
 
 def run_checks(checks: list[Check], record: Record, jobs: int) -> int:

@@ -146,7 +146,7 @@ TEST_F(GpuTrial, ContinuesAfterFailures) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, ContainsRegex("cudnn +CRASHED +skipped +passed +passed"));
   EXPECT_THAT(outcome.out, ContainsRegex("rnn +8 passed +8 passed +2 FAILED +8 passed"));
-  EXPECT_THAT(outcome.out, ContainsRegex("checks .* 3 of 49 checks did not pass\nyardstick .* passed"));
+  EXPECT_THAT(outcome.out, ContainsRegex("checks .* 3 of 69 checks did not pass\nyardstick .* passed"));
 }
 
 TEST_F(GpuTrial, TimesOutAHangAndRunsTheNextStage) {

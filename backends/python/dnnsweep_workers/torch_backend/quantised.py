@@ -32,6 +32,7 @@ def calibrate(graph: Graph, device: torch.device) -> InputScales:
     plain = replace(graph, quantised=None)
     nodes = [node for node in graph.nodes if not isinstance(node.op, ops.Loss)]
     uses = Counter(each for node in nodes for each in node.op.operands())
+    uses.update(n.op.past for n in nodes if isinstance(n.op, ops.CachedAttention) and n.op.past is not None)
     values: Values = {}
     tables: RotaryTables = {}
     scales: InputScales = {}

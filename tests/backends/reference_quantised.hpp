@@ -1,0 +1,17 @@
+// The quantised precisions by their definitions, in double precision. This shares no code with any backend.
+#pragma once
+
+#include "tests/backends/reference.hpp"
+
+namespace dnnsweep::testing {
+
+/// To the nearest number with so many significant bits, and to the even one of two.
+double rounded_to_bits(double x, int bits);
+
+/// The values that a weight stands for once it is quantised: its integers or E4M3 values times their scales.
+Values quantised_weight(Values weight, std::int64_t outputs, Precision precision);
+
+/// The same for an input, whose scale comes from its values in an unquantised pass.
+Values quantised_input(Values input, const Values& unquantised, Precision precision);
+
+}  // namespace dnnsweep::testing
