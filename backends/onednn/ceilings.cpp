@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "backends/onednn/eight_bit.hpp"
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/primitive.hpp"
 #include "backends/onednn/threads.hpp"
@@ -45,11 +46,24 @@ std::array<Type, 3> matmul_types(Precision precision) {
   return {type_of(precision), type_of(precision), type_of(precision)};
 }
 
+/// The primitive that a dense layer of the precision runs on.
+Primitive matmul_of(Precision precision, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
+  const auto [input, weight, output] = matmul_types(precision);
+  if (!runs_dense_as_conv(precision)) {
+    return serial_matmul(matrix(rows, depth, input), Layout({depth, columns}, weight, Tag::any),
+                         matrix(rows, columns, output));
+  }
+  const OneThread one_thread;
+  return {dnnl::convolution_forward::primitive_desc(
+              engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct,
+              Layout({1, depth, 1, rows}, input, Tag::nhwc), Layout({columns, depth, 1, 1}, weight, Tag::any),
+              Layout({1, columns, 1, rows}, output, Tag::nhwc), {1, 1}, {0, 0}, {0, 0}, attributes()),
+          {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST}};
+}
+
 /// Each thread repeats a matmul of its own, with packed weights, that fits its cache.
 Probe matmul_probe(Precision precision, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
-  const auto [input, weight, output] = matmul_types(precision);
-  const Primitive multiply = serial_matmul(
-      matrix(rows, depth, input), Layout({depth, columns}, weight, Tag::any), matrix(rows, columns, output));
+  const Primitive multiply = matmul_of(precision, rows, depth, columns);
   constexpr std::int64_t matrix_bytes = (1 << 20) + 1024;  // room for any of the three, in other cache sets
   const std::int64_t bytes_each = 3 * matrix_bytes + round_up_to_lines(multiply.scratch_bytes()) * 4;
   const auto memory = std::make_shared<Pages>(bytes_each * thread_count());

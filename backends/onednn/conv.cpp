@@ -123,27 +123,12 @@ void emit_weight_gradient(CpuLowering& cpu, const Conv& op, TensorId out, const 
   cpu.parameters().add_gradient(op.weight, total, pass.weights());
 }
 
-void emit_eight_bit(CpuLowering& cpu, const Conv& op, TensorId out, Precision precision) {
-  const EightBitOperands operands(cpu, op, out, precision);
-  const auto describe = [&](const ConvShapes& s) {
-    const Layout output(s.output, operands.output_type(), Tag::nhwc);
-    return dnnl::convolution_forward::primitive_desc(
-        engine(), cpu.forward(), direct, Layout(s.input, operands.input_type(), Tag::nhwc),
-        Layout(s.filter, operands.weight_type(), Tag::any),
-        op.bias ? row_major(cpu.shape(*op.bias)) : Layout(), output, s.strides, s.padding_before,
-        s.padding_after, operands.attributes(output));
-  };
-  const ConvShapes full = shapes_of(cpu, op, out);
-  const ConvPass forward(describe, DNNL_ARG_WEIGHTS, full, split_output(full, task_count()));
-  forward.emit(cpu, operands.emit_arguments(forward.weights()));
-}
-
 }  // namespace
 
 template <>
 Backward lower(CpuLowering& cpu, const Conv& op, TensorId out) {
   if (const auto precision = cpu.quantises(op)) {
-    emit_eight_bit(cpu, op, out, *precision);
+    emit_eight_bit_conv(cpu, op, out, *precision, shapes_of(cpu, op, out));
     return {};
   }
   // On NHWC images a 1 x 1 filter is a dense layer, which trains without reorders.

@@ -6,26 +6,11 @@
 #include "backends/onednn/weight_only.hpp"
 
 namespace dnnsweep::onednn {
-namespace {
-
-void emit_eight_bit(CpuLowering& cpu, const Dense& op, TensorId out, Precision precision) {
-  const EightBitOperands operands(cpu, op, out, precision);
-  const Shape& weight = cpu.shape(op.weight);  // [out, in]
-  const std::int64_t rows = cpu.graph()[out].rows();
-  const Layout output = matrix(rows, weight[0], operands.output_type());
-  const dnnl::matmul::primitive_desc forward(engine(), matrix(rows, weight[1], operands.input_type()),
-                                             Layout({weight[1], weight[0]}, operands.weight_type(), Tag::any),
-                                             op.bias ? matrix(1, weight[0], Type::f32) : Layout(), output,
-                                             operands.attributes(output));
-  cpu.emit_primitive(forward, operands.emit_arguments(forward.weights_desc()));
-}
-
-}  // namespace
 
 template <>
 Backward lower(CpuLowering& cpu, const Dense& op, TensorId out) {
   if (const auto precision = cpu.quantises(op)) {
-    (quantises_inputs(*precision) ? emit_eight_bit : emit_weight_only)(cpu, op, out, *precision);
+    (quantises_inputs(*precision) ? emit_eight_bit_dense : emit_weight_only)(cpu, op, out, *precision);
     return {};
   }
   const Shape weight{cpu.shape(op.weight)[0], cpu.shape(op.weight)[1]};  // [out, in]

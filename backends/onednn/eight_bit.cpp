@@ -1,5 +1,7 @@
 #include "backends/onednn/eight_bit.hpp"
 
+#include "backends/onednn/conv_pass.hpp"
+#include "backends/onednn/epilogue.hpp"
 #include "backends/onednn/host.hpp"
 #include "models/graph/seeded.hpp"
 
@@ -59,19 +61,54 @@ void seed_fp8(const Tensor& tensor, std::int64_t seed, Thread thread, E4m3* elem
   }
 }
 
-}  // namespace
+bool has_vnni() {
+  return has_isa(widest_vectors() == Vectors::avx512 ? dnnl::cpu_isa::avx512_core_vnni
+                                                     : dnnl::cpu_isa::avx2_vnni);
+}
+
+class EightBitOperands {
+ public:
+  /// `weight` is its shape for the primitive: [out, in] for a matmul, and four axes for a convolution.
+  template <class Operation>
+  EightBitOperands(CpuLowering& cpu, const Operation& op, TensorId out, Precision precision, Shape weight)
+      : cpu_(cpu),
+        precision_(precision),
+        input_(op.input),
+        weight_(op.weight),
+        out_(out),
+        shape_(std::move(weight)),
+        writes_integers_(precision == Precision::int8 && !op.residual && cpu.only_read_quantised(out)),
+        epilogue_(cpu, op, out) {}
+
+  Type input_type() const;
+  Type weight_type() const { return precision_ == Precision::fp8 ? Type::f8_e4m3 : Type::s8; }
+  Type output_type() const { return writes_integers_ ? Type::s8 : cpu_.type(); }
+
+  /// The scales and the epilogue. `output` is the primitive's view of it.
+  dnnl::primitive_attr attributes(const Layout& output) const;
+  /// Emits the steps that quantise the operands, and returns the primitive's arguments. `packed` is its
+  /// layout of the weight.
+  std::vector<Argument> emit_arguments(const Layout& packed) const;
+
+ private:
+  bool is_conv() const { return shape_.size() == 4; }
+  /// Without VNNI, oneDNN halves the weights of a convolution of signed inputs. Doubled, they stay exact.
+  int weight_factor() const { return is_conv() && input_type() == Type::s8 && !has_vnni() ? 2 : 1; }
+  Buffer emit_input() const;
+  Buffer emit_weights(const Layout& packed, Buffer scales) const;
+
+  CpuLowering& cpu_;
+  Precision precision_;
+  TensorId input_, weight_, out_;
+  Shape shape_;
+  bool writes_integers_;  // the primitive quantises its output for the nodes that read it
+  Epilogue epilogue_;
+};
 
 // The processor multiplies unsigned by signed bytes, so oneDNN is faster on an input that it knows to be
 // unsigned. The bytes are the same.
 Type EightBitOperands::input_type() const {
   return precision_ == Precision::int8 && is_never_negative(cpu_.graph(), input_) ? Type::u8 : weight_type();
-}
-
-// Without VNNI, oneDNN halves the weights of a convolution of signed inputs. Doubled, they stay exact.
-int EightBitOperands::weight_factor() const {
-  const bool vnni = has_isa(dnnl::cpu_isa::avx512_core_vnni) ||
-                    (widest_vectors() == Vectors::avx2 && has_isa(dnnl::cpu_isa::avx2_vnni));
-  return is_conv() && input_type() == Type::s8 && !vnni ? 2 : 1;
 }
 
 dnnl::primitive_attr EightBitOperands::attributes(const Layout& output) const {
@@ -100,7 +137,7 @@ Buffer EightBitOperands::emit_input() const {
 
 Buffer EightBitOperands::emit_weights(const Layout& packed, Buffer scales) const {
   const Tensor& tensor = cpu_.graph()[weight_];
-  const Layout logical = row_major(tensor.shape, weight_type());
+  const Layout logical = row_major(shape_, weight_type());
   const Buffer plain = cpu_.allocate(logical);
   const auto fill = [=, &tensor, seed = cpu_.settings().seed, fp8 = precision_ == Precision::fp8,
                      factor = weight_factor(), input_scale = cpu_.input_scale(input_)](Thread thread) {
@@ -111,9 +148,10 @@ Buffer EightBitOperands::emit_weights(const Layout& packed, Buffer scales) const
     convert(of_rows + rows.begin, rows.size(), of_rows + rows.begin, input_scale);
   };
   cpu_.emit_in(Phase::setup, "dnnsweep:seed", {plain, scales}, CpuLowering::parallel(tensor.size(), fill));
-  return cpu_.parameters().packed_once(weight_, packed, [&] {
+  const auto pack = [&] {
     return cpu_.reordered(plain, is_conv() ? logical : transposed(logical), packed, true);
-  });
+  };
+  return weight_factor() == 1 ? cpu_.parameters().packed_once(weight_, packed, pack) : pack();
 }
 
 std::vector<Argument> EightBitOperands::emit_arguments(const Layout& packed) const {
@@ -129,6 +167,50 @@ std::vector<Argument> EightBitOperands::emit_arguments(const Layout& packed) con
   std::vector<Argument> arguments = epilogue_.arguments(emit_input(), weights);
   arguments.insert(arguments.end(), {{weight_scales_role, scales}, {output_scale_role, output_scale}});
   return arguments;
+}
+
+}  // namespace
+
+bool runs_dense_as_conv(Precision precision) {
+  return precision == Precision::int8 && widest_vectors() == Vectors::avx2 && !has_vnni();
+}
+
+void emit_eight_bit_conv(CpuLowering& cpu, const Conv& op, TensorId out, Precision precision,
+                         const ConvShapes& shapes) {
+  const EightBitOperands operands(cpu, op, out, precision, shapes.filter);
+  const auto describe = [&](const ConvShapes& s) {
+    const Layout output(s.output, operands.output_type(), Tag::nhwc);
+    return dnnl::convolution_forward::primitive_desc(
+        engine(), cpu.forward(), dnnl::algorithm::convolution_direct,
+        Layout(s.input, operands.input_type(), Tag::nhwc), Layout(s.filter, operands.weight_type(), Tag::any),
+        op.bias ? row_major(cpu.shape(*op.bias)) : Layout(), output, s.strides, s.padding_before,
+        s.padding_after, operands.attributes(output));
+  };
+  const ConvPass forward(describe, DNNL_ARG_WEIGHTS, shapes, split_output(shapes, task_count()));
+  forward.emit(cpu, operands.emit_arguments(forward.weights()));
+}
+
+void emit_eight_bit_dense(CpuLowering& cpu, const Dense& op, TensorId out, Precision precision) {
+  const std::int64_t rows = cpu.graph()[out].rows();
+  const std::int64_t outputs = cpu.shape(op.weight)[0];
+  const std::int64_t inputs = cpu.shape(op.weight)[1];
+  if (runs_dense_as_conv(precision)) {
+    const Conv conv{.input = op.input,
+                    .weight = op.weight,
+                    .bias = op.bias,
+                    .residual = op.residual,
+                    .activation = op.activation};
+    const ConvShapes shapes{
+        {1, inputs, 1, rows}, {1, outputs, 1, rows}, {outputs, inputs, 1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    return emit_eight_bit_conv(cpu, conv, out, precision, shapes);
+  }
+  const EightBitOperands operands(cpu, op, out, precision, {outputs, inputs});
+  const Layout output = matrix(rows, outputs, operands.output_type());
+  const dnnl::matmul::primitive_desc forward(engine(), matrix(rows, inputs, operands.input_type()),
+                                             Layout({inputs, outputs}, operands.weight_type(), Tag::any),
+                                             op.bias ? matrix(1, outputs, Type::f32) : Layout(), output,
+                                             operands.attributes(output));
+  cpu.emit_primitive(forward, operands.emit_arguments(forward.weights_desc()));
 }
 
 }  // namespace dnnsweep::onednn

@@ -7,6 +7,7 @@ namespace dnnsweep::onednn {
 
 inline constexpr std::int64_t panel_outputs = 64;
 inline constexpr std::int64_t group_inputs = 32;
+inline constexpr std::int64_t words_ahead = 1024;  // how far the kernels prefetch
 
 /// Integers of 4 or 8 bits in a 32-bit word, the first in the lowest bits. Each is stored plus `offset`, so
 /// that a mask alone extracts it.

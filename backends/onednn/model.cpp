@@ -29,7 +29,10 @@ InputScales calibrate(const Graph& graph, Precision precision, const LoadOptions
 CpuLowering lowered(Graph graph, const LoadOptions& options) {
   const Precision precision = graph.settings.precision;
   if (!is_quantised(precision)) return {std::move(graph), options.inspect};
-  graph.settings.precision = float_precision(precision);
+  // Of the float types, only fp32 is an output of all of oneDNN's fp8 convolutions.
+  const auto is_conv = [](const Node& node) { return std::holds_alternative<Conv>(node.op); };
+  const bool needs_fp32 = precision == Precision::fp8 && std::ranges::any_of(graph.nodes, is_conv);
+  graph.settings.precision = needs_fp32 ? Precision::fp32 : float_precision(precision);
   Quantisation quantisation{precision};
   if (quantises_inputs(precision)) quantisation.input_scales = calibrate(graph, precision, options);
   return {std::move(graph), options.inspect, std::move(quantisation)};

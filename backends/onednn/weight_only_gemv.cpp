@@ -11,6 +11,8 @@
 namespace dnnsweep::onednn {
 namespace {
 
+constexpr int kernel_rows = 4;  // the most that one pass over a panel multiplies
+
 /// One row's inputs of a group, prepared as above.
 struct InputGroup {
   std::array<float, group_inputs> values;
@@ -28,13 +30,13 @@ constexpr std::array<float, group_inputs> inverse_shifts() {
   return factors;
 }
 
-/// Writes [group, row].
+/// Writes [group, row] for some of the rows.
 template <class P, class T>
-void prepare_inputs(const WeightOnlyMatmul& matmul, InputGroup* prepared) {
+void prepare_inputs(const WeightOnlyMatmul& matmul, Range rows, InputGroup* prepared) {
   static constexpr std::array factors = inverse_shifts<P>();
   const std::int64_t inputs = matmul.weights.inputs;
   for (std::int64_t first = 0; first < inputs; first += group_inputs) {
-    for (std::int64_t row = 0; row < matmul.rows; ++row, ++prepared) {
+    for (std::int64_t row = rows.begin; row < rows.end; ++row, ++prepared) {
       const T* x = matmul.input.data<T>() + row * inputs + first;
       std::array<T, group_inputs> padded;
       if (inputs - first < group_inputs) {
@@ -82,6 +84,9 @@ void add_group(const std::uint32_t* words, const Bf16* scales, const InputGroup*
 #pragma GCC unroll 16
   for (int i = 0; i < rows * width; ++i) broadcast(x[i / width].start, partial[i / width][i % width]);
   for (int word = 0; word < P::words; ++word) {
+#pragma GCC unroll 4
+    for (int at = 0; at < width * lanes; at += line_floats)
+      __builtin_prefetch(words + word * panel_outputs + words_ahead + at);
 #pragma GCC unroll 32
     for (int i = 0; i < P::per_word * width; ++i) {
       const int place = i / width;
@@ -115,15 +120,15 @@ void add_group(const std::uint32_t* words, const Bf16* scales, const InputGroup*
 
 template <class P, int lanes, int rows>
 void multiply_panel(const IntegerWeights& weights, std::int64_t panel, const InputGroup* x, float* sums) {
-  constexpr int width = lanes == 16 || rows <= 2 ? 4 : 2;  // the partial sums fill up to half the registers
+  constexpr int width = lanes == 16 ? 4
+                        : rows > 2  ? 2
+                        : rows == 1 && !P::scales_groups
+                            ? 8
+                            : 4;  // the partial sums fill up to half the registers
   constexpr std::int64_t group_words = P::words * panel_outputs;
-  constexpr std::int64_t words_ahead = 1024;
   const std::uint32_t* words = weights.words_of(panel);
   const Bf16* scales = weights.scales_of(panel);
   for (std::int64_t group = 0; group < weights.groups(); ++group, words += group_words, x += rows) {
-#pragma GCC unroll 32
-    for (std::int64_t at = 0; at < group_words; at += line_floats)
-      __builtin_prefetch(words + words_ahead + at);
     for (std::int64_t first = 0; first < panel_outputs; first += width * lanes)
       add_group<P, lanes, rows, width>(words + first, scales + first, x, sums + first);
     if (P::scales_groups) scales += panel_outputs;
@@ -144,7 +149,7 @@ template <class P, int rows>
   multiply_panel<P, 8, rows>(weights, panel, x, sums);
 }
 
-template <class P, int most_rows = most_gemv_rows>
+template <class P, int most_rows = kernel_rows>
 PanelKernel panel_kernel(std::int64_t rows) {
   if constexpr (most_rows > 1) {
     if (rows < most_rows) return panel_kernel<P, most_rows - 1>(rows);
@@ -159,17 +164,27 @@ void emit_gemv(CpuLowering& cpu, const WeightOnlyMatmul& matmul) {
   const Scratchpad inputs =
       cpu.allocate_scratchpad(product({weights.groups(), matmul.rows, sizeof(InputGroup)}));
   weights.with_packing([&]<class P>(P /*packing*/) {
-    const PanelKernel multiply = panel_kernel<P>(matmul.rows);
+    std::vector<std::pair<Range, PanelKernel>> passes;
+    const auto count = static_cast<int>((matmul.rows + kernel_rows - 1) / kernel_rows);
+    for (int pass = 0; pass < count; ++pass) {
+      const Range rows = Thread{pass, count}.share(matmul.rows);
+      passes.emplace_back(rows, panel_kernel<P>(rows.size()));
+    }
+    const auto multiply = [=]<class T>(Thread thread) {
+      const auto prepared = [&](Range rows) {
+        return inputs.of<InputGroup>(thread.index) + rows.begin * matmul.weights.groups();
+      };
+      for (const auto& [rows, kernel] : passes) prepare_inputs<P, T>(matmul, rows, prepared(rows));
+      thread.for_each_task(matmul.weights.panels(), [&](std::int64_t panel) {
+        for (const auto& [rows, kernel] : passes) {
+          alignas(64) std::array<float, kernel_rows * panel_outputs> sums{};
+          kernel(matmul.weights, panel, prepared(rows), sums.data());
+          matmul.finish<T>(sums.data(), rows, panel);
+        }
+      });
+    };
     cpu.emit_loop(std::string(gemv_kernel), weights.outputs * weights.inputs / 4, matmul.uses(inputs.buffer),
-                  [=]<class T>(Thread thread) {
-                    auto* x = inputs.of<InputGroup>(thread.index);
-                    prepare_inputs<P, T>(matmul, x);
-                    thread.for_each_task(matmul.weights.panels(), [&](std::int64_t panel) {
-                      alignas(64) std::array<float, most_gemv_rows * panel_outputs> sums{};
-                      multiply(matmul.weights, panel, x, sums.data());
-                      matmul.finish<T>(sums.data(), {0, matmul.rows}, panel);
-                    });
-                  });
+                  multiply);
   });
 }
 

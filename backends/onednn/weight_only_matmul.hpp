@@ -40,7 +40,7 @@ struct WeightOnlyMatmul {
 
 /// Our own kernel, which multiplies in fp32 as it reads the weights. It needs AVX2.
 void emit_gemv(CpuLowering& cpu, const WeightOnlyMatmul& matmul);
-inline constexpr std::int64_t most_gemv_rows = 4;
+inline constexpr std::int64_t most_gemv_rows = 8;
 inline constexpr std::string_view gemv_kernel = "dnnsweep:weight_only_gemv";
 
 /// oneDNN's float matmul, on tiles of the weight that each thread dequantises into its cache in every step.

@@ -10,8 +10,9 @@ namespace {
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 struct Tiling {
-  explicit Tiling(const WeightOnlyMatmul& matmul) {
-    constexpr std::int64_t most_slice_groups = 32;
+  Tiling(const WeightOnlyMatmul& matmul, int element_bytes) {
+    constexpr std::int64_t tile_bytes = 1 << 17;
+    const std::int64_t most_slice_groups = tile_bytes / element_bytes / group_inputs / panel_outputs;
     constexpr std::int64_t most_block_rows = 512;
     constexpr std::int64_t least_block_rows = 64;  // each block dequantises the panel again
     slices = divide_up(matmul.weights.groups(), most_slice_groups);
@@ -67,24 +68,29 @@ void dequantise(const IntegerWeights& weights, std::int64_t panel, std::int64_t 
   const std::uint32_t* words = weights.words_of(panel, group);
   alignas(64) std::array<float, panel_outputs> scales;
   if constexpr (P::scales_groups) convert(weights.scales_of(panel, group), panel_outputs, scales.data());
-  const auto weight = [&](int input, int output) {
-    const std::uint32_t word = words[input / P::per_word * panel_outputs + output];
-    const auto integer = static_cast<int>(word >> (input % P::per_word * bits) & P::mask) - P::offset;
+  const auto weight = [&](std::uint32_t word, int place, int output) {
+    const auto integer = static_cast<int>(word >> (place * bits) & P::mask) - P::offset;
     return static_cast<float>(integer) * (P::scales_groups ? scales[output] : 1);
   };
-  const auto rounded = [&](int input, int output) {  // to nearest, ties to even, in the upper 16 bits
-    const auto value = std::bit_cast<std::uint32_t>(weight(input, output));
-    return P::scales_groups ? value + 0x7FFF + (value >> 16 & 1) : value;
+  const auto rounded = [](float value) {  // to nearest, ties to even, in the upper 16 bits
+    const auto exact = std::bit_cast<std::uint32_t>(value);
+    return P::scales_groups ? exact + 0x7FFF + (exact >> 16 & 1) : exact;
   };
-  for (int input = 0; input < group_inputs; input += std::is_same_v<T, float> ? 1 : 2) {
-    __builtin_prefetch(words + (P::words + input / 4) * panel_outputs);
+  for (int word = 0; word < P::words; ++word, words += panel_outputs, tile += P::per_word * panel_outputs) {
+    for (int at = 0; at < panel_outputs; at += line_floats) __builtin_prefetch(words + words_ahead + at);
 #pragma omp simd
     for (int output = 0; output < panel_outputs; ++output) {
-      if constexpr (std::is_same_v<T, float>) {
-        tile[input * panel_outputs + output] = weight(input, output);
-      } else {
-        const std::uint32_t pair = rounded(input, output) >> 16 | (rounded(input + 1, output) & 0xFFFF0000);
-        std::memcpy(tile + input * panel_outputs + 2 * output, &pair, sizeof(pair));
+      const std::uint32_t packed = words[output];
+#pragma GCC unroll 4
+      for (int place = 0; place < P::per_word; place += 2) {
+        const float first = weight(packed, place, output), second = weight(packed, place + 1, output);
+        if constexpr (std::is_same_v<T, float>) {
+          tile[place * panel_outputs + output] = first;
+          tile[(place + 1) * panel_outputs + output] = second;
+        } else {
+          const std::uint32_t pair = rounded(first) >> 16 | (rounded(second) & 0xFFFF0000);
+          std::memcpy(tile + place * panel_outputs + 2 * output, &pair, sizeof(pair));
+        }
       }
     }
   }
@@ -93,7 +99,7 @@ void dequantise(const IntegerWeights& weights, std::int64_t panel, std::int64_t 
 }  // namespace
 
 void emit_dequantised_tiles(CpuLowering& cpu, const WeightOnlyMatmul& matmul) {
-  const Tiling tiling(matmul);
+  const Tiling tiling(matmul, element_bytes(cpu.settings().precision));
   const Buffer input = emit_input_slices(cpu, matmul, tiling);
   const Layout block = matrix(tiling.block_rows, tiling.depth(), cpu.type(), tiling.stride());
   const Layout tile = tile_layout(tiling.depth(), cpu.type());
