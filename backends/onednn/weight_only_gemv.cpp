@@ -120,11 +120,8 @@ void add_group(const std::uint32_t* words, const Bf16* scales, const InputGroup*
 
 template <class P, int lanes, int rows>
 void multiply_panel(const IntegerWeights& weights, std::int64_t panel, const InputGroup* x, float* sums) {
-  constexpr int width = lanes == 16 ? 4
-                        : rows > 2  ? 2
-                        : rows == 1 && !P::scales_groups
-                            ? 8
-                            : 4;  // the partial sums fill up to half the registers
+  // The partial sums fill up to half the registers. Eight of them spill beside the masks of 4 bits.
+  constexpr int width = lanes == 16 ? 4 : rows > 2 ? 2 : rows == 1 && !P::scales_groups ? 8 : 4;
   constexpr std::int64_t group_words = P::words * panel_outputs;
   const std::uint32_t* words = weights.words_of(panel);
   const Bf16* scales = weights.scales_of(panel);

@@ -68,7 +68,7 @@ void add_speedups(Sentences& out, const Study& study) {
   }
   if (counts_only > 0) {
     out.push_back(
-        fmt::format("In {}, a side is quantised, so only the counts of parameters and FLOPs show that both "
+        fmt::format("In {} a side is quantised, so only the counts of parameters and FLOPs show that both "
                     "computed the same model.",
                     counted(counts_only, "speedup")));
   }

@@ -158,6 +158,36 @@ TEST(Tolerances, AreWiderInTheOtherPrecisions) {
   EXPECT_FALSE(agrees(mobilenet, Precision::fp32, 1, 1, -1));
 }
 
+TEST(GoldenCases, OfAWeightOnlyPrecisionApplyToItAlone) {
+  const auto precision_of = [](const Golden& golden) { return golden.spec.settings().precision; };
+  for (const Precision precision : {Precision::w8a16, Precision::w4a16}) {
+    EXPECT_EQ(golden_cases(precision).size(), 2);
+    EXPECT_EQ(std::ranges::count(golden_cases(precision), precision, precision_of), 2);
+  }
+  EXPECT_EQ(std::ranges::count(golden_cases(Precision::bf16), Precision::fp32, precision_of),
+            golden_cases().size());
+  const auto infers = [](const Golden& golden) { return !golden.spec.settings().training(); };
+  EXPECT_EQ(golden_cases(Precision::int8).size(), std::ranges::count_if(golden_cases(), infers));
+}
+
+TEST(Tolerances, OfEightBitsJudgeTheChecksumAndNotTheLoss) {
+  const auto agrees_with = [](Precision precision, double loss, std::optional<double> checksum) {
+    const Golden& golden = golden_cases(precision).front();
+    Fingerprint found{golden.fingerprint.loss * loss};
+    for (const double number : checksum ? golden.fingerprint.checksum : Checksum())
+      found.checksum.push_back(number * *checksum);
+    return judge(golden, precision, {golden.params, golden.step_flops}, found).faults.empty();
+  };
+  for (const auto& [precision, limit] :
+       {std::pair(Precision::int8, 0.3), {Precision::fp8, 0.5}, {Precision::w4a16, 0.05}}) {
+    EXPECT_TRUE(agrees_with(precision, 1, 1.001 - limit));
+    EXPECT_FALSE(agrees_with(precision, 1, 0.999 - limit));
+    EXPECT_FALSE(agrees_with(precision, NAN, 1));
+    EXPECT_EQ(agrees_with(precision, 2, 1), precision != Precision::w4a16);
+    EXPECT_EQ(agrees_with(precision, 1, {}), precision == Precision::w4a16);
+  }
+}
+
 TEST(Tolerances, AllowNoErrorInTheCounts) {
   const Golden& golden = golden_cases().front();
   EXPECT_THAT(judge(golden, Precision::bf16, {27, 193}, golden.fingerprint).faults,

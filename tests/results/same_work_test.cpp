@@ -37,6 +37,52 @@ bool is_mismatch(Member member, const Value& value, std::string_view precision =
 
 Checksum all(double value) { return Checksum(checksum_size, value); }
 
+Row inferred(std::string_view precision, double checksum, double loss = 2) {
+  Row row = trained();
+  row.spec.set(Key::mode, "infer");
+  row.spec.set(Key::precision, precision);
+  row.id = row.spec.id();
+  row.loss = loss;
+  row.grad_norm = row.loss_after = std::nullopt;
+  row.checksum = all(checksum);
+  return row;
+}
+
+TEST(QuantisedRows, OfOneWeightOnlyPrecisionAreJudgedAsSixteenBits) {
+  for (const char* precision : {"w8a16", "w4a16"}) {
+    EXPECT_FALSE(check_work(inferred(precision, 1), inferred(precision, 0.71)).mismatch);
+    EXPECT_TRUE(check_work(inferred(precision, 1), inferred(precision, 0.69)).mismatch);
+    EXPECT_TRUE(check_work(inferred(precision, 1), inferred(precision, 1, 2.2)).mismatch);
+    EXPECT_FALSE(check_work(inferred(precision, 1), inferred(precision, 1)).counts_only);
+  }
+}
+
+TEST(QuantisedRows, AreOtherwiseJudgedByTheirCountsAndByZeros) {
+  for (const auto& [a, b] :
+       {std::pair("int8", "int8"), {"fp8", "fp8"}, {"w8a16", "w4a16"}, {"bf16", "w8a16"}, {"int8", "fp32"}}) {
+    SCOPED_TRACE(std::string(a) + " and " + b);
+    Row other = inferred(b, -1, 5);
+    EXPECT_FALSE(check_work(inferred(a, 1), other).mismatch);
+    EXPECT_TRUE(check_work(inferred(a, 1), other).counts_only);
+    EXPECT_TRUE(check_work(inferred(a, 0), other).mismatch);
+    EXPECT_TRUE(check_work(other, inferred(a, 0)).mismatch);
+    other.step_flops = *other.step_flops + 1;
+    EXPECT_TRUE(check_work(inferred(a, 1), other).mismatch);
+  }
+}
+
+TEST(QuantisedRows, AreNamedByCompareAndReport) {
+  const Scratch scratch;
+  const std::string run =
+      "FAKE_CHECKSUM=1 dnnsweep run --case fc/layers=1/nodes=4/input=3/output=2/batch=2/infer/int8 "
+      "--set rounds=2 --set warmup=0 --set sample_time=0 ";
+  const Outcome outcome = scratch.run(run + "--backend a=fake-worker -o a.csv && " + run +
+                                      "--backend b=fake-worker -o b.csv && dnnsweep compare a.csv b.csv && "
+                                      "dnnsweep report a.csv b.csv -o report.html");
+  EXPECT_THAT(outcome.out, HasSubstr("as a side is quantised: 1 case")) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("In 1 speedup a side is quantised"));
+}
+
 TEST(Checksum, HasTheDistanceOfItsDefinition) {
   Checksum a = all(0), b = all(0);
   EXPECT_EQ(checksum_distance(a, b), 0);

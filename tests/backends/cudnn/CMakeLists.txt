@@ -24,6 +24,6 @@ target_compile_definitions(cudnn-mock PRIVATE DNNSWEEP_STUB_DRIVER="${CUDAToolki
 set_target_properties(cudnn-mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
 dnnsweep_test(cudnn
-  SOURCES backend_test.cpp bundle_test.cpp describe_test.cpp kernels_test.cpp planning_test.cpp mock_test.cpp
-    steps_test.cpp variants_test.cpp
+  SOURCES backend_test.cpp bundle_test.cpp describe_test.cpp eight_bit_test.cpp kernels_test.cpp planning_test.cpp
+    mock_test.cpp steps_test.cpp variants_test.cpp
   LINKS cudnn_mock dnnsweep::measure)

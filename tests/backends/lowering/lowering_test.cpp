@@ -5,6 +5,7 @@
 #include "backends/lowering/fold.hpp"
 #include "backends/lowering/memory_plan.hpp"
 #include "backends/lowering/program.hpp"
+#include "backends/lowering/quantise.hpp"
 #include "models/graph/builder.hpp"
 
 namespace dnnsweep {
@@ -74,6 +75,15 @@ TEST(Folding, JoinsANormToItsConvOutsideTrainingOnly) {
   EXPECT_EQ(nodes_left(Mode::infer, false), 1);
   EXPECT_EQ(nodes_left(Mode::infer, true), 2);
   EXPECT_EQ(nodes_left(Mode::train, false), 2);
+}
+
+TEST(Scales, OfAnInputAreTheLeastPowerOfTwoThatFits) {
+  EXPECT_EQ(power_of_two_scale(Precision::int8, 127), 1);
+  EXPECT_EQ(power_of_two_scale(Precision::int8, 127.01F), 2);
+  EXPECT_EQ(power_of_two_scale(Precision::int8, 0.49F), 0x1p-8F);
+  EXPECT_EQ(power_of_two_scale(Precision::fp8, 224), 0.5);
+  EXPECT_EQ(power_of_two_scale(Precision::fp8, 449), 2);
+  EXPECT_EQ(power_of_two_scale(Precision::fp8, 0), 1);
 }
 
 }  // namespace
