@@ -16,7 +16,7 @@ name: default
 # These apply to every sweep that does not set them.
 defaults:
   mode: [train, infer]
-  precision: fp32               # or tf32, bf16, fp16
+  precision: fp32               # or tf32, bf16, fp16; for inference also int8, fp8, w8a16, w4a16
 
 # A key takes a value, a list or a range, and a sweep is every combination of them. Each sweep here varies a
 # width and the batch, which gives `dnnsweep report` two axes for a heat map.
