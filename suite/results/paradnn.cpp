@@ -56,6 +56,9 @@ Row platform_row(const PublishedPlatform& given) {
   try {
     const std::string precision = lower_case(given.precision.empty() ? platform.precision : given.precision);
     row.spec.set(Key::precision, std::string_view(precision));
+    if (!row.spec.settings().precision_fits_mode())
+      throw ModelError(
+          fmt::format("{} is not defined for training, which ParaDnn's results are of", precision));
   } catch (const ModelError& error) {
     throw InputError(fmt::format("--precision: {}", error.what()));
   }

@@ -18,7 +18,6 @@ from .errors import UnsupportedError, message_of, status_of
 from .graph import FEATURES, PRECISIONS, Graph, Precision, Quantised, parse_graph, require_known
 from .ops import TensorId
 from .placement import Placement
-from .quantise import fold_batch_norms, require_defined
 
 VERSION = 1
 DESCRIPTOR = 3
@@ -160,8 +159,6 @@ class Server:
         self._unload()
         graph = parse_graph(request["graph"])
         self._require(graph.quantised or graph.precision)
-        require_defined(graph)
-        graph = fold_batch_norms(graph)
         self._model = self.backend.load(graph, bool(request.get("inspect")), request.get("host_memory_bytes"))
         gc.collect()  # now, and not in a timed step
         return self._model.summary()

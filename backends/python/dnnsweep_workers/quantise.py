@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from . import host
 from .errors import UnsupportedError
 from .graph import Graph, Quantised
 from .ops import BatchNorm, Conv, Recurrent, TensorId
@@ -19,11 +20,15 @@ _LARGEST_INTEGER = {"int8": 63, "w8a16": 127, "w4a16": 7}
 InputScales = dict[TensorId, float]
 
 
-def require_defined(graph: Graph) -> None:
-    if graph.quantised and graph.training:
+def prepared(graph: Graph, cpu: bool) -> Graph:
+    """A quantised graph as a backend runs it."""
+    if graph.quantised is None:
+        return graph
+    if graph.training:
         raise UnsupportedError(f"{graph.quantised} is not defined for training")
-    if graph.quantised and any(isinstance(node.op, Recurrent) for node in graph.nodes):
+    if any(isinstance(node.op, Recurrent) for node in graph.nodes):
         raise UnsupportedError(f"{graph.quantised} is not defined for recurrent cells")
+    return fold_batch_norms(replace(graph, precision=host.unquantised_precision() if cpu else "bf16"))
 
 
 def fold_batch_norms(graph: Graph) -> Graph:

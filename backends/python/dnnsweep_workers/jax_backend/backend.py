@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import jax
@@ -19,6 +18,7 @@ from ..library import describe_library, release
 from ..ops import Conv
 from ..placement import Placement
 from ..protocol import Json, Model, Support, cpu_support
+from ..quantise import prepared
 from .kernels import DTYPES, EIGHT_BIT_DTYPES, MATMUL_PRECISIONS, eight_bit_matmul
 from .model import JaxModel
 
@@ -99,11 +99,11 @@ class JaxBackend:
         return cpu_support(precision) if self._cpu else Support()
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
+        graph = prepared(graph, self._cpu)
         if graph.quantised:
             limit = self.support(graph.quantised).note
             if limit and any(isinstance(op, Conv) for op in graph.quantised_ops):
                 raise UnsupportedError(limit)
-            graph = replace(graph, precision=host.unquantised_precision() if self._cpu else "bf16")
         return JaxModel(graph, self._device, inspect, host_memory_bytes if self._cpu else None, self._ampere)
 
     def reset(self) -> None:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import torch
 
@@ -13,6 +12,7 @@ from ..graph import Graph, Precision, Quantised
 from ..library import describe_library, release
 from ..placement import Placement, unpin, unpinned
 from ..protocol import Json, Model, Support, cpu_support
+from ..quantise import prepared
 from .kernels import DTYPES
 from .model import TorchModel
 from .quantised import eight_bit_matmul
@@ -94,8 +94,7 @@ class TorchBackend:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
-        if graph.quantised and self._cpu:
-            graph = replace(graph, precision=host.unquantised_precision())
+        graph = prepared(graph, self._cpu)
         self.use_precision(graph.precision)
         if self._compiled:
             from torch._inductor import config
