@@ -17,3 +17,4 @@ dependencies:
   - icu
   - inja
   - gtest
+  - mpich>=5  # for cases with several ranks

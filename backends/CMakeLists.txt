@@ -4,13 +4,14 @@ dnnsweep_library(protocol
 
 find_path(BOOST_HASH2_INCLUDE_DIR boost/hash2/xxhash.hpp REQUIRED)  # Boost 1.88 or newer
 dnnsweep_library(worker
-  SOURCES worker/digest.cpp worker/library.cpp worker/serve.cpp
+  SOURCES worker/communicator.cpp worker/digest.cpp worker/library.cpp worker/serve.cpp worker/server.cpp
   LINKS dnnsweep::protocol ${CMAKE_DL_LIBS})
 target_include_directories(dnnsweep_worker SYSTEM PRIVATE "${BOOST_HASH2_INCLUDE_DIR}")
 set_source_files_properties(worker/digest.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 dnnsweep_library(lowering
-  SOURCES lowering/fold.cpp lowering/lowering.cpp lowering/memory_plan.cpp lowering/program.cpp lowering/quantise.cpp
+  SOURCES lowering/buckets.cpp lowering/fold.cpp lowering/lowering.cpp lowering/memory_plan.cpp lowering/program.cpp
+          lowering/quantise.cpp
   LINKS dnnsweep::graph)
 # Loading a large model spends its time here.
 set_source_files_properties(lowering/quantise.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
@@ -26,5 +27,6 @@ if(DNNSWEEP_ONEDNN)
     add_subdirectory(onednn)
   endif()
 endif()
+add_subdirectory(mpi)
 add_subdirectory(cudnn)
 add_subdirectory(python)

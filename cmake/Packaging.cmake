@@ -2,7 +2,7 @@
 
 get_property(programs GLOBAL PROPERTY DNNSWEEP_PROGRAMS)
 add_custom_target(programs)
-add_dependencies(programs ${programs} python_workers)
+add_dependencies(programs ${programs} python_workers mpi_plugin)
 
 list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE program_files)
 set(library_prefix "${fmt_DIR}/../../..")  # the environment that the libraries come from

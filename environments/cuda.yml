@@ -8,5 +8,6 @@ dependencies:
   - cuda-nvrtc  # cuDNN compiles some engines at run time
   - libcublas-dev
   - cudnn=9  # the newest for that CUDA. Recurrent layers in bf16 need 9.13
+  - nccl  # for cases with several ranks
   - gxx=14
   - sysroot_linux-64=2.28

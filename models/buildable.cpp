@@ -41,7 +41,7 @@ bool upper_bounds_build(std::span<const Case> cases) {
     Case group = spec;
     for (const Key key : all_keys) {
       const bool is_number = is_size(key) || key == Key::learning_rate;
-      if (is_number && !family.constrains(key)) group.set(key, {});
+      if (is_number && !family.constrains(key) && key != Key::ranks) group.set(key, {});
     }
     Case& bound = bounds.try_emplace(group, spec).first->second;
     for (const Key key : all_keys) {
@@ -57,6 +57,7 @@ std::optional<Key> find_conflict(const Case& spec) {
   const Family& family = family_of(spec);
   if (!family.supports(spec.settings().mode)) return Key::mode;
   if (!spec.settings().precision_fits_mode()) return Key::precision;
+  if (spec[Key::batch] % spec.settings().rank_count() != 0) return Key::ranks;
   for (const Hyperparameter& each : family.hyperparameters) {
     if (each.derived.value && !spec.has(each.key)) return each.key;
   }

@@ -30,7 +30,8 @@ bool visit_setting(Key key, const auto& visit) {
   };
   return stored_in(Key::mode, &Settings::mode) || stored_in(Key::precision, &Settings::precision) ||
          stored_in(Key::optimizer, &Settings::optimizer) ||
-         stored_in(Key::learning_rate, &Settings::learning_rate) || stored_in(Key::seed, &Settings::seed);
+         stored_in(Key::learning_rate, &Settings::learning_rate) || stored_in(Key::seed, &Settings::seed) ||
+         stored_in(Key::ranks, &Settings::ranks) || stored_in(Key::feed, &Settings::feed);
 }
 
 bool has_default(const Case& spec, Key key) {

@@ -95,6 +95,9 @@ Case complete(Case spec) {
   if (!spec.settings().precision_fits_mode())
     throw ModelError(fmt::format("{} is not defined for training; set mode to infer, prefill or decode",
                                  name_of(spec.settings().precision)));
+  if (spec[Key::batch] % spec.settings().rank_count() != 0)
+    throw ModelError(fmt::format("batch must divide by ranks, and {} does not divide by {}", spec[Key::batch],
+                                 spec.settings().ranks));
   return spec;
 }
 

@@ -91,6 +91,8 @@ enum class DefaultIn { every_id, full_id, no_id };
   KEY(qkv_bias,      boolean(),             hyperparameter, named, no_id)      \
   KEY(qk_norm,       boolean(),             hyperparameter, named, no_id)      \
   KEY(batch,         size(),                setting,        named, every_id)   \
+  KEY(ranks,         integer(1, 65'536),    training,       named, no_id)      \
+  KEY(feed,          choice<Feed>(),        setting,        named, no_id)      \
   KEY(mode,          choice<Mode>(),        setting,        bare,  every_id)   \
   KEY(precision,     choice<Precision>(),   setting,        bare,  full_id)    \
   KEY(optimizer,     choice<Optimizer>(),   training,       bare,  full_id)    \

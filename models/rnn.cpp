@@ -5,6 +5,7 @@ namespace {
 
 void build(Builder& b, const Case& spec) {
   const std::int64_t vocab = spec[Key::vocab];
+  b.set_batch_axis(1);
   TensorId x = b.add(Embedding{b.tokens({spec[Key::length], spec[Key::batch]}, vocab),
                                b.table(vocab, spec[Key::embedding])});
   x = b.recurrent(x, spec.choice<Cell>(Key::cell), spec[Key::layers]);

@@ -18,12 +18,14 @@ ALLOWED: dict[str, set[str]] = {
     "models": {"models/graph"},
     "backends/worker": BACKEND,
     "backends/lowering": BACKEND,
+    "backends/mpi": BACKEND,
     "backends/onednn": {*BACKEND, "backends/lowering"},
     "backends/cudnn": {*BACKEND, "backends/lowering"},
     "suite/io": SUITE,
     "suite/results": RESULTS,
     "suite/sweep": {*SUITE, "suite/io"},
     "suite/workers": MEASURE,
+    "suite/rank": MEASURE,
     "suite/measure": MEASURE,
     "suite/compare": RESULTS,
     "suite/analysis": RESULTS,
@@ -33,6 +35,7 @@ ALLOWED: dict[str, set[str]] = {
 
 # A vendor's headers count as part of its backend.
 VENDOR_HEADERS = {
+    "backends/mpi": r"mpi\.h",
     "backends/onednn": r"dnnl|oneapi/",
     "backends/cudnn": r"cuda|cudnn|cublas|nccl|nvml|nvrtc",
 }

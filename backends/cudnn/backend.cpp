@@ -23,6 +23,10 @@ constexpr std::array speed_variables{"NVIDIA_TF32_OVERRIDE",
                                      "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
                                      "CUDNN_ERRATA_JSON_FILE",
                                      "CUDNN_LOGLEVEL_DBG",
+                                     "NCCL_ALGO",
+                                     "NCCL_PROTO",
+                                     "NCCL_P2P_DISABLE",
+                                     "NCCL_IB_DISABLE",
                                      variants_variable};
 
 std::string variable(const char* name) {
@@ -130,6 +134,7 @@ class GpuBackend : public Backend {
       description.device_id = uuid_of(card);
       description.isa = fmt::format("sm_{}{}", card.major, card.minor);
       description.memory_bytes = card.totalGlobalMem;
+      description.device_count = card_count();
       for (const std::string_view name : names(Precision{})) {
         const auto reason = obstacle_to(from_name<Precision>(name).value(), card);
         description.precisions.emplace(
@@ -150,8 +155,9 @@ class GpuBackend : public Backend {
   std::unique_ptr<LoadedModel> load(Graph graph, const LoadOptions& options) override {
     Device& device = device_for(graph.settings.precision);
     require_cudnn_version_for(graph);
+    if (graph.settings.data_parallel()) require_nccl();
     // This lower bound is checked before any kernel is timed.
-    const Index least = count_work(graph).least_memory_bytes;
+    const Index least = least_memory_bytes(graph);
     if (const auto memory = static_cast<Index>(device.properties.totalGlobalMem); least > memory) {
       throw CaseError(
           Status::out_of_memory,

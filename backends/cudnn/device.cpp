@@ -13,37 +13,48 @@ Device::Device(int index) {
   check(cudaSetDevice(index));
   check(cudaGetDeviceProperties(&properties, index));
   stream = {cudaStreamCreateWithFlags, cudaStreamDestroy, cudaStreamNonBlocking};
-  other_stream_ = {cudaStreamCreateWithFlags, cudaStreamDestroy, cudaStreamNonBlocking};
+  for (Side& side : sides_)
+    side.stream = {cudaStreamCreateWithFlags, cudaStreamDestroy, cudaStreamNonBlocking};
   ordering_ = {cudaEventCreateWithFlags, cudaEventDestroy, cudaEventDisableTiming};
   dnn = {cudnnCreate, cudnnDestroy};
   blas = {cublasLtCreate, cublasLtDestroy};
   check(cudnnSetStream(dnn, stream));
 }
 
-void Device::fork(const Task& task) {
-  exchange_streams();
+void Device::fork(SideStream side, const Task& task) {
+  Side& other = sides_.at(static_cast<std::size_t>(side));
+  exchange_stream(other);
   try {
-    wait_for_other_stream();
+    wait_for(other);
     task();
   } catch (...) {
-    exchange_streams();
+    exchange_stream(other);
     throw;
   }
-  exchange_streams();
-  forked = true;
+  exchange_stream(other);
+  other.forked = true;
 }
 
-void Device::join() {
-  if (std::exchange(forked, false)) wait_for_other_stream();
+void Device::join(SideStream side) {
+  Side& other = sides_.at(static_cast<std::size_t>(side));
+  if (std::exchange(other.forked, false)) wait_for(other);
 }
 
-void Device::exchange_streams() {
-  std::swap(stream, other_stream_);
+void Device::join_all() {
+  for (std::size_t side = 0; side < sides_.size(); ++side) join(static_cast<SideStream>(side));
+}
+
+void Device::forget_forks() {
+  for (Side& side : sides_) side.forked = false;
+}
+
+void Device::exchange_stream(Side& side) {
+  std::swap(stream, side.stream);
   check(cudnnSetStream(dnn, stream));
 }
 
-void Device::wait_for_other_stream() const {
-  check(cudaEventRecordWithFlags(ordering_, other_stream_, cudaEventRecordDefault));
+void Device::wait_for(const Side& side) const {
+  check(cudaEventRecordWithFlags(ordering_, side.stream, cudaEventRecordDefault));
   check(cudaStreamWaitEvent(stream, ordering_, cudaEventWaitDefault));
 }
 
@@ -81,7 +92,7 @@ void CapturedGraph::capture() {
   };
   check(cudaStreamBeginCapture(device_.stream, cudaStreamCaptureModeThreadLocal));
   device_.capturing = true;
-  device_.forked = false;  // a step that failed may not have joined
+  device_.forget_forks();
   try {
     work_();
   } catch (...) {

@@ -1,6 +1,7 @@
 // A card: its streams, the libraries' handles, its memory, and CUDA graphs and events.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 #include <vector>
@@ -14,15 +15,21 @@ namespace dnnsweep::cudnn {
 /// Puts work on the device's stream, and does not wait for it.
 using Task = std::function<void()>;
 
+/// The streams beside the main one.
+enum class SideStream { weight_gradients, reductions, feed };
+
 struct Device {
   /// Opens the card, and makes it this thread's current device.
   explicit Device(int index);
 
   void wait() const { check(cudaStreamSynchronize(stream)); }
-  /// Runs the task with `stream` exchanged for a second one, which first waits for the work so far.
-  void fork(const Task& task);
+  /// Runs the task with `stream` exchanged for a side stream, which first waits for the work so far.
+  void fork(SideStream side, const Task& task);
   /// Makes later work wait for what was forked, if anything was.
-  void join();
+  void join(SideStream side);
+  void join_all();
+  /// For use after a step has failed, and may not have joined.
+  void forget_forks();
 
   template <class Kernel>
   void start(const Kernel& kernel) const {
@@ -48,13 +55,17 @@ struct Device {
   Owned<cudnnHandle_t> dnn;
   Owned<cublasLtHandle_t> blas;
   bool capturing = false;
-  bool forked = false;
 
  private:
-  void exchange_streams();
-  void wait_for_other_stream() const;
+  struct Side {
+    Owned<cudaStream_t> stream;
+    bool forked = false;
+  };
 
-  Owned<cudaStream_t> other_stream_;
+  void exchange_stream(Side& side);
+  void wait_for(const Side& side) const;
+
+  std::array<Side, 3> sides_;
   Owned<cudaEvent_t> ordering_;
 };
 

@@ -19,6 +19,7 @@ GpuLowering::GpuLowering(Device& device, Graph graph, LoweringOptions options)
       type_(arithmetic().type),
       options_(std::move(options)) {
   lower_graph();
+  feeder_.finish();
 }
 
 bool GpuLowering::uses(Variant variant) {
@@ -47,11 +48,11 @@ void GpuLowering::emit_gradients(const std::function<void()>& of_weights,
   program().overlap_from(first);
   for (Step& step : steps.first(weight_steps)) {
     step.label.kernel.append(" +").append(name_of(Variant::second_stream));
-    step.run = [this, run = std::move(step.run)] { device_.fork(run); };
+    step.run = [this, run = std::move(step.run)] { device_.fork(SideStream::weight_gradients, run); };
   }
   steps.back().run = [this, run = std::move(steps.back().run)] {
     run();
-    device_.join();
+    device_.join(SideStream::weight_gradients);
   };
 }
 
@@ -125,6 +126,13 @@ void GpuLowering::emit_seeding(TensorId id, Buffer buffer) {
 
 void GpuLowering::emit_sum(TensorId /*id*/, Buffer total, Buffer term) { emit_addition(*this, total, term); }
 
-void GpuLowering::backward_done() { squared_gradients_ = lower_optimizer(*this); }
+void GpuLowering::parameters_done(std::span<const TensorId> ids) {
+  if (settings().data_parallel()) reductions_.add(ids);
+}
+
+void GpuLowering::backward_done() {
+  if (settings().data_parallel()) reductions_.finish();
+  squared_gradients_ = lower_optimizer(*this);
+}
 
 }  // namespace dnnsweep::cudnn

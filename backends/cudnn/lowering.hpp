@@ -4,9 +4,11 @@
 #include <array>
 #include <set>
 
+#include "backends/cudnn/feed.hpp"
 #include "backends/cudnn/kernels/seed.hpp"
 #include "backends/cudnn/parameters.hpp"
 #include "backends/cudnn/precision.hpp"
+#include "backends/cudnn/reductions.hpp"
 #include "backends/cudnn/tuner.hpp"
 #include "backends/cudnn/variants.hpp"
 #include "backends/lowering/lowering.hpp"
@@ -44,6 +46,8 @@ class GpuLowering : public Lowering {
   Type type() const { return type_; }
   Arithmetic arithmetic() const { return arithmetic_of(settings().precision); }
   Parameters& parameters() { return parameters_; }
+  Feeder& feeder() { return feeder_; }
+  Reductions& reductions() { return reductions_; }
   Tuner& tuner() const { return *options_.tuner; }
   /// After a gradient pass, fp32 values that add up to the squared norm.
   Buffer squared_gradients() const { return squared_gradients_; }
@@ -94,6 +98,10 @@ class GpuLowering : public Lowering {
     emit_in(phase, Kernel::name, uses_of(fields...), starter<Kernel>(fields...));
   }
   template <class Kernel>
+  void launch_shared(Phase phase, Direction direction, const auto&... fields) {
+    emit_shared(phase, direction, Kernel::name, uses_of(fields...), starter<Kernel>(fields...));
+  }
+  template <class Kernel>
   void launch_reorder(Index bytes, const auto&... fields) {
     emit_reorder(Kernel::name, bytes, uses_of(fields...), starter<Kernel>(fields...));
   }
@@ -125,8 +133,10 @@ class GpuLowering : public Lowering {
   Backward lower_node(const Node& node) override;
   void emit_seeding(TensorId id, Buffer buffer) override;
   void emit_sum(TensorId id, Buffer total, Buffer term) override;
-  void emit_checksum(Phase phase, TensorId logits, Index first) override;
+  void emit_checksum(Phase phase, TensorId logits, LogitIndices indices) override;
+  void emit_feed(std::span<const TensorId> tensors) override { feeder_.emit(tensors); }
   void emit_largest_magnitude(TensorId id, Buffer result) override;
+  void parameters_done(std::span<const TensorId> ids) override;
   void backward_done() override;
 
   struct Address {
@@ -173,6 +183,8 @@ class GpuLowering : public Lowering {
   LoweringOptions options_;
   Variants applicable_, used_;
   Parameters parameters_{*this};
+  Feeder feeder_{*this};
+  Reductions reductions_{*this};
   std::map<TensorId, Buffer> moments_;
   std::map<std::array<Index, 3>, Buffer> rotary_angles_;
   std::map<TensorId, EightBitValues> eight_bit_values_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/worker/digest.hpp"
+
 namespace dnnsweep::cudnn {
 
 InputScales calibrate(Device& device, const Graph& graph, Precision precision, std::shared_ptr<Tuner> tuner) {
@@ -21,18 +23,51 @@ GpuModel::GpuModel(Device& device, Nvml& nvml, Graph graph, LoweringOptions opti
   arena_ = allocate_on(device, bytes);
   program.bind(arena_);
   program.run(Pass::setup);
-  program.run(Pass::gradient);  // makes every library call once before the capture, and changes no weight
-  device.wait();
-  step_.emplace(device, [&program] { program.run(Pass::step); });
-  device.wait();
-
-  if (!step_->refusal().empty()) gpu_.note("no CUDA graph: " + step_->refusal());
+  warm_up_and_capture();
   summary_ = {bytes, program.kernels(), {gpu_.notes().begin(), gpu_.notes().end()}, gpu_.tuner().choices()};
 }
 
-void GpuModel::run(std::int64_t steps) {
-  for (std::int64_t step = 0; step < steps; ++step) step_->start();
+void GpuModel::warm_up_and_capture() {
+  gpu_.program().run(
+      Pass::gradient);  // makes every library call once before the capture, and changes no weight
   device_.wait();
+  captured_.clear();
+  const std::string& refusal = captured(Portion::step).front().refusal();
+  device_.wait();
+  if (refusal.empty()) return;
+  gpu_.note("no CUDA graph: " + refusal);
+  note("no CUDA graph: " + refusal);
+}
+
+const std::vector<CapturedGraph>& GpuModel::captured(Portion portion) {
+  std::vector<CapturedGraph>& forms = captured_[portion];
+  for (auto batch = static_cast<int>(forms.size()); batch < gpu_.feeder().step_forms(); ++batch) {
+    forms.emplace_back(device_, [this, portion, batch] {
+      gpu_.feeder().select(batch);
+      gpu_.program().run(pass_of(portion));
+    });
+  }
+  return forms;
+}
+
+std::string GpuModel::join() {
+  const Nccl& nccl = Nccl::of_all_ranks();
+  gpu_.reductions().connect(nccl);
+  warm_up_and_capture();
+  return nccl.library();
+}
+
+void GpuModel::run(std::int64_t steps, Portion portion) {
+  const std::vector<CapturedGraph>& forms = captured(portion);
+  for (std::int64_t step = 0; step < steps; ++step) start(forms);
+  device_.wait();
+}
+
+std::string GpuModel::weights_digest() {
+  std::string digest;
+  for (const Block& block : gpu_.parameters().blocks())
+    digest = extended_digest(digest, device_.download<std::byte>(block.master.data(), block.master.bytes()));
+  return digest;
 }
 
 double GpuModel::loss() {
@@ -81,7 +116,7 @@ std::vector<KernelTime> GpuModel::profile(std::int64_t steps) {
     events[0].record(device_);
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       kernels[i]->run();
-      device_.join();  // so that no two kernels overlap, and each has a time of its own
+      device_.join_all();  // so that no two kernels overlap, and each has a time of its own
       events[i + 1].record(device_);
     }
   });
@@ -102,10 +137,11 @@ double GpuModel::best_step_seconds() {
 }
 
 double GpuModel::replay_seconds() {
+  const std::vector<CapturedGraph>& forms = captured(Portion::step);
   const Event begin, end;
   const auto seconds_per_step = [&](int steps) {
     begin.record(device_);
-    for (int step = 0; step < steps; ++step) step_->start();
+    for (int step = 0; step < steps; ++step) start(forms);
     end.record(device_);
     device_.wait();
     return end.seconds_since(begin) / steps;

@@ -15,7 +15,9 @@ class GpuModel : public LoadedModel {
   GpuModel(Device& device, Nvml& nvml, Graph graph, LoweringOptions options);
 
   Loaded summary() const override { return summary_; }
-  void run(std::int64_t steps) override;
+  std::string join() override;
+  void run(std::int64_t steps, Portion portion = Portion::step) override;
+  std::string weights_digest() override;
   double loss() override;
   double gradient_norm() override;
   Checksum checksum() override { return gpu_.checksum(); }
@@ -32,12 +34,17 @@ class GpuModel : public LoadedModel {
 
  private:
   double sum_of(Buffer floats) const;
+  /// A portion's CUDA graphs, one for each of Feeder::step_forms(). The first call captures them.
+  const std::vector<CapturedGraph>& captured(Portion portion);
+  void warm_up_and_capture();
+  void start(const std::vector<CapturedGraph>& forms) { forms[steps_++ % forms.size()].start(); }
 
   Device& device_;
   Nvml& nvml_;
   GpuLowering gpu_;
   DeviceMemory arena_;
-  std::optional<CapturedGraph> step_;
+  std::map<Portion, std::vector<CapturedGraph>> captured_;
+  std::size_t steps_ = 0;
   Loaded summary_;
 };
 

@@ -63,10 +63,11 @@ FoldedGraph fold_batch_norms(Graph graph) {
     origins[origin].reset();
   }
 
-  FoldedGraph folded{{graph.settings, std::move(graph.tensors), {}, graph.loss_scale}, {}};
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  FoldedGraph folded{std::move(graph), {}};
   for (std::size_t i = 0; i < origins.size(); ++i) {
     if (!origins[i]) continue;
-    folded.graph.nodes.push_back(std::move(graph.nodes[i]));
+    folded.graph.nodes.push_back(std::move(nodes[i]));
     folded.origins.push_back(*origins[i]);
   }
   return folded;

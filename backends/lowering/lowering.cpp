@@ -105,8 +105,12 @@ void Lowering::emit_reorder(std::string kernel, std::int64_t bytes, std::vector<
 }
 
 void Lowering::emit_in(Phase phase, std::string kernel, std::vector<Buffer> uses, std::function<void()> run) {
-  program_.emit(
-      {phase, {std::nullopt, Direction::update, std::move(kernel)}, std::move(uses), std::move(run)});
+  emit_shared(phase, Direction::update, std::move(kernel), std::move(uses), std::move(run));
+}
+
+void Lowering::emit_shared(Phase phase, Direction direction, std::string kernel, std::vector<Buffer> uses,
+                           std::function<void()> run) {
+  program_.emit({phase, {std::nullopt, direction, std::move(kernel)}, std::move(uses), std::move(run)});
 }
 
 void Lowering::lower_calibration() {
@@ -126,13 +130,15 @@ void Lowering::lower_calibration() {
 
 void Lowering::lower_graph() {
   if (quantisation_ && quantisation_->calibrating) return lower_calibration();
+  if (const auto fed = fed_tensors(graph_); !fed.empty()) emit_feed(fed);
   std::vector<Backward> backwards;
   std::int64_t logits_before = 0;
   for (const Node& node : graph_.nodes) {
     node_ = origins_[backwards.size()];
     phase_ = graph_.in_step(node) ? Phase::compute : node.prefill ? Phase::setup : Phase::loss;
     if (const Loss* loss = as_loss(node.op)) {  // before the loss, which may overwrite its logits
-      emit_checksum(settings().training() ? Phase::probe : Phase::loss, loss->input, logits_before);
+      emit_checksum(settings().training() ? Phase::probe : Phase::loss, loss->input,
+                    logit_indices(graph_, loss->input, logits_before));
       logits_before += graph_[loss->input].size();
     }
     backwards.push_back(lower_node(node));

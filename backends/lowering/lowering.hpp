@@ -5,6 +5,7 @@
 
 #include "backends/lowering/program.hpp"
 #include "backends/lowering/quantise.hpp"
+#include "models/graph/batch.hpp"
 
 namespace dnnsweep {
 
@@ -80,6 +81,9 @@ class Lowering {
                     std::function<void()> run);
   /// Emits a step of any phase but `compute`.
   void emit_in(Phase phase, std::string kernel, std::vector<Buffer> uses, std::function<void()> run);
+  /// Emits a step that belongs to no node.
+  void emit_shared(Phase phase, Direction direction, std::string kernel, std::vector<Buffer> uses,
+                   std::function<void()> run);
   /// The phase that emit() uses now.
   Phase phase() const { return phase_; }
 
@@ -93,8 +97,10 @@ class Lowering {
   virtual void emit_seeding(TensorId id, Buffer buffer) = 0;
   /// Emits total += term, for two terms of the gradient of `id`.
   virtual void emit_sum(TensorId id, Buffer total, Buffer term) = 0;
-  /// Emits the step that computes one loss's part of the checksum. `first` is the index of its first logit.
-  virtual void emit_checksum(Phase phase, TensorId logits, std::int64_t first) = 0;
+  /// Emits the step that computes one loss's part of the checksum.
+  virtual void emit_checksum(Phase phase, TensorId logits, LogitIndices indices) = 0;
+  /// Emits the first steps, which copy these tensors from the host and store them in their values.
+  virtual void emit_feed(std::span<const TensorId> /*tensors*/) {}
   /// Emits the setup step that writes the largest magnitude of a tensor's elements, as one fp32 value.
   virtual void emit_largest_magnitude(TensorId id, Buffer result) = 0;
   /// Called after a node's backward steps with the parameters that no later step reads. Their gradients are

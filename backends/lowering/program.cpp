@@ -8,19 +8,37 @@ namespace dnnsweep {
 namespace {
 
 bool belongs(Phase phase, Pass pass) {
+  using enum Phase;
+  const bool timed = phase == compute || phase == update || phase == feed || phase == reduce;
   switch (pass) {
     case Pass::setup:
-      return phase == Phase::setup;
-    case Pass::step:
-      return phase == Phase::compute || phase == Phase::update;
+      return phase == setup;
     case Pass::gradient:
-      return phase == Phase::compute || phase == Phase::probe;
-    default:
-      return phase == Phase::loss;
+      return phase == compute || phase == reduce || phase == probe;
+    case Pass::loss:
+      return phase == loss;
+    case Pass::step:
+      return timed;
+    case Pass::without_feed:
+      return timed && phase != feed;
+    case Pass::feed:
+      return phase == feed;
+    case Pass::without_reductions:
+      return timed && phase != reduce;
+    case Pass::reductions:
+      return phase == reduce;
   }
+  return false;
 }
 
 }  // namespace
+
+Pass pass_of(Portion portion) {
+  constexpr std::array passes{Pass::step, Pass::without_feed, Pass::feed, Pass::without_reductions,
+                              Pass::reductions};
+  static_assert(passes.size() == names(Portion{}).size());
+  return passes.at(static_cast<std::size_t>(portion));
+}
 
 Buffer Program::allocate(std::int64_t bytes) {
   return {&slots_.emplace_back(Buffer::Slot{.index = slots_.size(), .bytes = bytes}), 0, bytes};
@@ -36,9 +54,9 @@ std::int64_t Program::plan() {
   std::ranges::stable_sort(steps_, {}, [](const Step& step) {
     return std::pair(step.phase != Phase::setup, step.phase == Phase::loss);
   });
-  for (const Pass pass : {Pass::setup, Pass::step, Pass::gradient, Pass::loss}) {
+  for (std::size_t pass = 0; pass < pass_count; ++pass) {
     for (const Step& step : steps_) {
-      if (belongs(step.phase, pass)) passes_.at(static_cast<std::size_t>(pass)).push_back(&step);
+      if (belongs(step.phase, static_cast<Pass>(pass))) passes_.at(pass).push_back(&step);
     }
   }
 

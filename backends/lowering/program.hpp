@@ -52,11 +52,15 @@ enum class Phase {
   setup,    // once, after loading: seeding, prepacking, a decoder's prefill
   compute,  // in every timed step, and in the gradient pass
   update,   // in every timed step, but not in the gradient pass
+  feed,     // like `update`: the copy of a batch from the host
+  reduce,   // like `compute`: an all-reduce, or the wait for one
   probe,    // in the gradient pass alone
   loss,     // outside training, when the loss is asked for
 };
 
-enum class Pass { setup, step, gradient, loss };
+enum class Pass { setup, gradient, loss, step, without_feed, feed, without_reductions, reductions };
+inline constexpr std::size_t pass_count = 8;
+Pass pass_of(Portion portion);
 
 struct Step {
   Phase phase = Phase::compute;
@@ -100,7 +104,7 @@ class Program {
   std::deque<Buffer::Slot> slots_;
   std::vector<Step> steps_;
   std::vector<std::int64_t> offsets_;
-  std::array<std::vector<const Step*>, 4> passes_;
+  std::array<std::vector<const Step*>, pass_count> passes_;
 };
 
 }  // namespace dnnsweep

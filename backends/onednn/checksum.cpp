@@ -5,7 +5,7 @@
 
 namespace dnnsweep::onednn {
 
-void CpuLowering::emit_checksum(Phase phase, TensorId logits, std::int64_t first) {
+void CpuLowering::emit_checksum(Phase phase, TensorId logits, LogitIndices indices) {
   // As stored, an image has a row of channels for each pixel. Any other tensor has one pixel.
   const Shape& sizes = shape(logits);
   const std::int64_t pixels = sizes.size() == 4 ? sizes[2] * sizes[3] : 1;
@@ -18,7 +18,7 @@ void CpuLowering::emit_checksum(Phase phase, TensorId logits, std::int64_t first
     ChecksumPart sums{};
     for (std::int64_t row = mine.begin; row < mine.end; ++row) {
       const T* values = buffer.data<T>() + row * channels;
-      std::uint64_t i = first + row / pixels * channels * pixels + row % pixels;
+      std::uint64_t i = indices(row / pixels * channels * pixels + row % pixels);
       for (std::int64_t channel = 0; channel < channels; ++channel, i += pixels)
         sums[i % checksum_size] += checksum_sign(seed, i) * static_cast<double>(load(values[channel]));
     }

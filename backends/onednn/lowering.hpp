@@ -86,12 +86,14 @@ class CpuLowering final : public Lowering {
   Backward lower_node(const Node& node) override;
   void emit_seeding(TensorId id, Buffer buffer) override;
   void emit_sum(TensorId id, Buffer total, Buffer term) override;
-  void emit_checksum(Phase phase, TensorId logits, std::int64_t first) override;
+  void emit_checksum(Phase phase, TensorId logits, LogitIndices indices) override;
+  void emit_feed(std::span<const TensorId> tensors) override;
   void emit_largest_magnitude(TensorId id, Buffer result) override;
   void parameters_done(std::span<const TensorId> ids) override { parameters_.update(ids); }
   void backward_done() override { parameters_.finish_updates(); }
 
   Parameters parameters_;
+  std::int64_t batches_fed_ = 0;
   std::map<TensorId, Moments> moments_;
   std::map<Shape, Buffer> rotary_tables_;
   std::map<TensorId, Buffer> eight_bit_values_;

@@ -5,6 +5,7 @@
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/lowering.hpp"
 #include "backends/onednn/weight_only.hpp"
+#include "backends/worker/communicator.hpp"
 #include "models/graph/work.hpp"
 
 namespace dnnsweep::onednn {
@@ -60,12 +61,17 @@ class CpuModel final : public LoadedModel {
     return loaded;
   }
 
-  void run(std::int64_t steps) override {
+  std::string join() override { return communicator().library(); }
+
+  void run(std::int64_t steps, Portion portion) override {
+    const Pass pass = pass_of(portion);
     for (std::int64_t step = 0; step < steps; ++step) {
       optimizer().begin_step();
-      program().run(Pass::step);
+      program().run(pass);
     }
   }
+
+  std::string weights_digest() override { return cpu_.parameters().digest(); }
 
   double loss() override {
     program().run(Pass::loss);
@@ -124,7 +130,7 @@ class CpuModel final : public LoadedModel {
 }  // namespace
 
 std::unique_ptr<LoadedModel> load_model(Graph graph, const LoadOptions& options) {
-  require_memory(count_work(graph).least_memory_bytes, options, "at least ");
+  require_memory(least_memory_bytes(graph), options, "at least ");
   const Settings settings = graph.settings;
   try {
     return std::make_unique<CpuModel>(std::move(graph), options);

@@ -2,6 +2,7 @@
 
 #include "backends/onednn/lowering.hpp"
 #include "backends/onednn/packed.hpp"
+#include "backends/worker/digest.hpp"
 #include "models/graph/seeded.hpp"
 
 namespace dnnsweep::onednn {
@@ -105,7 +106,21 @@ void Parameters::update(std::span<const TensorId> ids) {
     done.push_back(entry(id).weights);
     if (cpu_.inspecting()) cpu_.program().keep(done.back().gradient);
   }
-  optimizer_.add(done);
+  cpu_.settings().data_parallel() ? reductions_.add(done) : optimizer_.add(done);
+}
+
+void Parameters::finish_updates() {
+  reductions_.finish();
+  optimizer_.flush();
+}
+
+std::string Parameters::digest() const {
+  std::string digest;
+  for (const auto& [id, each] : entries_) {
+    const Buffer master = each.weights.master;
+    digest = extended_digest(digest, std::span(master.data<std::byte>(), master.bytes()));
+  }
+  return digest;
 }
 
 std::vector<float> Parameters::read(TensorId id, Part part) const {

@@ -6,6 +6,7 @@
 #include "backends/lowering/program.hpp"
 #include "backends/onednn/optimizer.hpp"
 #include "backends/onednn/primitive.hpp"
+#include "backends/onednn/reductions.hpp"
 
 namespace dnnsweep::onednn {
 
@@ -20,7 +21,7 @@ struct ParameterLayout {
 /// layout. Otherwise there is no master: each layout that is asked for is packed once, in setup.
 class Parameters {
  public:
-  explicit Parameters(CpuLowering& cpu) : cpu_(cpu), optimizer_(cpu) {}
+  explicit Parameters(CpuLowering& cpu) : cpu_(cpu), optimizer_(cpu), reductions_(cpu, optimizer_) {}
 
   /// The first op to use a parameter chooses its layout; this returns the one chosen. A parameter that is
   /// never declared is row-major.
@@ -40,12 +41,13 @@ class Parameters {
   /// The sum of the terms so far, in the master's layout; or null.
   Buffer partial_gradient(TensorId id) { return entry(id).weights.gradient; }
 
-  /// Emits the update of parameters whose gradients are complete.
+  /// Emits the update of parameters whose gradients are complete, or with several ranks their reduction.
   void update(std::span<const TensorId> ids);
-  void finish_updates() { optimizer_.flush(); }
+  void finish_updates();
   Updates& optimizer() { return optimizer_; }
 
   std::vector<float> read(TensorId id, Part part) const;
+  std::string digest() const;
 
  private:
   struct Entry {
@@ -58,6 +60,7 @@ class Parameters {
   CpuLowering& cpu_;
   std::map<TensorId, Entry> entries_;
   Updates optimizer_;
+  Reductions reductions_;
 };
 
 /// Copies a buffer out to the host.

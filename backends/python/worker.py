@@ -1,5 +1,7 @@
 """The main program of the framework workers. A launcher gives it the backend's name."""
 
+import json
+import os
 import sys
 from functools import partial
 
@@ -20,4 +22,8 @@ def start(name: str, placement: Placement) -> Backend:
 
 
 if __name__ == "__main__":
+    if setup := os.environ.get("DNNSWEEP_RANK"):
+        from dnnsweep_workers.torch_backend.rank import serve_rank
+
+        serve_rank(partial(start, sys.argv[1]), json.loads(setup))
     sys.exit(serve(partial(start, sys.argv[1])))

@@ -60,4 +60,11 @@ std::string digest_of_files(std::span<const fs::path> files) {
   return fmt::format("{:012x}", all.result() >> 16);
 }
 
+std::string extended_digest(std::string_view earlier, std::span<const std::byte> bytes) {
+  boost::hash2::xxhash_64 hash;
+  hash.update(earlier.data(), earlier.size());
+  hash.update(bytes.data(), bytes.size());
+  return fmt::format("{:016x}", hash.result());
+}
+
 }  // namespace dnnsweep

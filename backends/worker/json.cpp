@@ -57,20 +57,23 @@ Op op_named(std::string_view name) {
 FIELDS(Fill, FIELD(stream), FIELD(offset), FIELD(scale), FIELD(classes), FIELD(first), FIELD(row_gap),
        FIELD(rounded))
 FIELDS(Tensor, FIELD(name), FIELD(role), FIELD(shape), FIELD(fill))
-FIELDS(Placement, FIELD(threads), FIELD(cores), FIELD(device))
+FIELDS(Placement, FIELD(threads), FIELD(cores), FIELD(device), FIELD(ranks))
+FIELDS(RankSetup, FIELD(rank), FIELD(ranks), FIELD(placement), FIELD(host), FIELD(descriptor),
+       FIELD(rendezvous))
 FIELDS(PrecisionSupport, FIELD(support), FIELD(note))
 FIELDS(Description, FIELD(unavailable), FIELD(device), FIELD(cpu), FIELD(isa), FIELD(library), FIELD(driver),
        FIELD(memory_bytes), FIELD(environment), FIELD(reusable), FIELD(simulated), FIELD(device_id),
-       FIELD(library_path), FIELD(features), FIELD(precisions))
+       FIELD(library_path), FIELD(features), FIELD(precisions), FIELD(device_count), FIELD(shards),
+       FIELD(ranks_unavailable))
 FIELDS(LoadOptions, FIELD(host_memory_bytes), FIELD(inspect), FIELD(choices))
-FIELDS(Loaded, FIELD(memory_bytes), FIELD(kernels), FIELD(notes), FIELD(choices))
+FIELDS(Loaded, FIELD(memory_bytes), FIELD(kernels), FIELD(notes), FIELD(choices), FIELD(collectives))
 FIELDS(Sample, FIELD(seconds), MEMBER(sensors, clock_mhz), MEMBER(sensors, memory_clock_mhz),
        MEMBER(sensors, throttling), MEMBER(sensors, joules))
 FIELDS(KernelTime, FIELD(node), FIELD(direction), FIELD(kernel), FIELD(seconds), FIELD(bytes))
 FIELDS(Ceilings, FIELD(flops_per_s), FIELD(bytes_per_s))
 FIELDS(Graph, MEMBER(settings, mode), MEMBER(settings, precision), MEMBER(settings, optimizer),
-       MEMBER(settings, learning_rate), MEMBER(settings, seed), FIELD(tensors), FIELD(nodes),
-       FIELD(loss_scale))
+       MEMBER(settings, learning_rate), MEMBER(settings, seed), MEMBER(settings, ranks),
+       MEMBER(settings, feed), FIELD(tensors), FIELD(nodes), FIELD(loss_scale), FIELD(batch_axis))
 
 void to_json(Json& json, const Node& value) {
   json = {{"op", op_name(value.op)}, {"output", value.output}, {"prefill", value.prefill}};

@@ -20,6 +20,7 @@ DNNSWEEP_JSON(Tensor);
 DNNSWEEP_JSON(Node);
 DNNSWEEP_JSON(Graph);
 DNNSWEEP_JSON(Placement);
+DNNSWEEP_JSON(RankSetup);
 DNNSWEEP_JSON(PrecisionSupport);
 DNNSWEEP_JSON(Description);
 DNNSWEEP_JSON(LoadOptions);

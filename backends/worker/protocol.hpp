@@ -39,8 +39,20 @@ struct Placement {
   std::int64_t threads = 1;
   std::vector<int> cores = {};  // the logical CPU for each thread; empty: do not pin
   std::string device =
-      {};  // an index such as "1", or a framework's name such as "cuda:0"; empty: the default
+      {};                  // an index such as "1", or a framework's name such as "cuda:0"; empty: the default
+  std::int64_t ranks = 1;  // only for a worker that `shards`; `cores` then has those of all ranks
 };
+
+/// What a rank that a launcher started finds in the variable DNNSWEEP_RANK.
+struct RankSetup {
+  std::int64_t rank = 0;
+  std::int64_t ranks = 1;
+  Placement placement = {};  // it replaces that of the `describe` request
+  std::string host = {};
+  int descriptor = -1;          // rank 0's socket to the suite
+  std::string rendezvous = {};  // the path for a file that all ranks can open
+};
+inline constexpr const char* rank_variable = "DNNSWEEP_RANK";
 
 enum class Support { native, emulated, unsupported };
 constexpr auto names(Support) { return name_list("native", "emulated", "unsupported"); }
@@ -66,6 +78,9 @@ struct Description {
   std::string library_path = {};  // the main library's file, with links followed
   Features features = first_release_features();
   std::map<std::string, PrecisionSupport> precisions = {};  // by name; empty if the worker does not say
+  std::optional<std::int64_t> device_count = {};            // of the cards that the worker sees
+  bool shards = false;                 // one process computes all ranks, so it needs no launcher
+  std::string ranks_unavailable = {};  // why it cannot run several ranks here, with the remedy
 };
 
 struct LoadOptions {
@@ -79,7 +94,14 @@ struct Loaded {
   std::vector<std::string> kernels = {};  // in the order of the step; the row records their digest
   std::vector<std::string> notes = {};    // for the row's message: emulation, a fallback
   std::string choices = {};               // kernel choices found by timing, to be kept in later rounds
+  std::string collectives = {};           // from the reply to `join`
 };
+
+/// What a `run` repeats. All but `step` serve to split a step's time.
+enum class Portion { step, without_feed, feed, without_reductions, reductions };
+constexpr auto names(Portion) {
+  return name_list("step", "without_feed", "feed", "without_reductions", "reductions");
+}
 
 /// The device's sensor readings for the last run.
 struct Sensors {
@@ -108,8 +130,10 @@ enum class Part {
 };
 constexpr auto names(Part) { return name_list("value", "gradient"); }
 
-enum class Direction { forward, backward, reorder, update };
-constexpr auto names(Direction) { return name_list("forward", "backward", "reorder", "update"); }
+enum class Direction { forward, backward, reorder, update, reduce, feed };
+constexpr auto names(Direction) {
+  return name_list("forward", "backward", "reorder", "update", "reduce", "feed");
+}
 
 /// One kernel of a profiled step.
 struct KernelTime {

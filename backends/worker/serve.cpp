@@ -1,81 +1,78 @@
+// The loops that pass requests to the server: of a single worker, and of each rank of a launched one.
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "backends/worker/backend.hpp"
+#include <thread>
+
 #include "backends/worker/channel.hpp"
-#include "backends/worker/json.hpp"
+#include "backends/worker/communicator.hpp"
+#include "backends/worker/server.hpp"
 
 namespace dnnsweep {
 namespace {
-
-class Server {
- public:
-  explicit Server(Backend& backend) : backend_(backend) {}
-
-  Json answer(const Json& request) {
-    const auto name = request.at("request").get<std::string>();
-    if (name == "describe") {
-      Json reply = backend_.describe(request.get<Placement>());
-      reply["protocol"] = protocol_version;
-      reply["features"] = all_features();
-      return reply;
-    }
-    if (name == "load") {
-      model_.reset();
-      auto graph = request.at("graph").get<Graph>();
-      training_ = graph.settings.training();
-      model_ = backend_.load(std::move(graph), request.get<LoadOptions>());
-      return model_->summary();
-    }
-    if (name == "unload") {
-      model_.reset();
-      return Json::object();
-    }
-    if (name == "run") return run(request.at("steps"));
-    if (name == "loss") return reading(name, model().loss(), !training_);
-    if (name == "gradient_norm") return reading(name, model().gradient_norm(), training_);
-    if (name == "read") return {{"values", model().read(request.at("tensor"), request.at("part"))}};
-    if (name == "profile") return {{"kernels", model().profile(request.at("steps"))}};
-    if (name == "ceilings") return backend_.ceilings(request.at("precision"));
-    throw CaseError(Status::unsupported, fmt::format("unknown request '{}'", name));
-  }
-
- private:
-  LoadedModel& model() {
-    if (!model_) throw CaseError(Status::failed, "no model is loaded");
-    return *model_;
-  }
-
-  Json reading(const std::string& name, double value, bool with_checksum) {
-    Json reply{{name, value}};
-    if (with_checksum) reply["checksum"] = model().checksum();
-    return reply;
-  }
-
-  Sample run(std::int64_t steps) {
-    LoadedModel& loaded = model();
-    const auto start = std::chrono::steady_clock::now();
-    loaded.run(steps);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    return {elapsed.count(), loaded.sensors(elapsed.count())};
-  }
-
-  Backend& backend_;
-  std::unique_ptr<LoadedModel> model_;
-  bool training_ = false;
-};
-
-Json refusal(Status status, const char* message) { return {{"status", status}, {"message", message}}; }
 
 bool connected() {
   struct stat info{};
   return fstat(protocol_descriptor, &info) == 0 && S_ISSOCK(info.st_mode);
 }
 
+std::optional<RankSetup> rank_setup() {
+  const char* text = std::getenv(rank_variable);
+  return text ? std::optional(Json::parse(text).get<RankSetup>()) : std::nullopt;
+}
+
+/// The launcher then ends the other ranks, and the suite finds this line in its output.
+[[noreturn]] void abort_ranks(const RankSetup& setup, std::string_view status, std::string_view message) {
+  fmt::print(stderr, "rank {}: {}: {}\n", setup.rank, status, message);
+  std::_Exit(1);
+}
+
+/// Rank 0 may be waiting in a collective when the suite dies.
+void abort_after_hangup(const RankSetup& setup) {
+  pollfd suite{.fd = setup.descriptor, .events = POLLRDHUP, .revents = 0};
+  while (poll(&suite, 1, -1) <= 0) {
+  }
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  abort_ranks(setup, "failed", "dnnsweep has disconnected");
+}
+
+/// After an error in such a request, the other ranks may be waiting for this one in a collective.
+bool communicates(const std::string& line) {
+  constexpr auto requests = name_list("join", "run", "gradient_norm", "profile");
+  return std::ranges::count(requests, Json::parse(line).at("request").get<std::string>()) > 0;
+}
+
+int serve_rank(Backend& backend, const RankSetup& setup) try {
+  Communicator& ranks = communicator();
+  if (ranks.size() != setup.ranks || ranks.rank() != setup.rank) {
+    abort_ranks(setup, "failed",
+                fmt::format("{} sees {} ranks, not {}; use a launcher that belongs to this MPI",
+                            ranks.library(), ranks.size(), setup.ranks));
+  }
+  const bool speaks = setup.rank == 0;
+  if (speaks) std::thread(abort_after_hangup, setup).detach();
+  Channel suite(setup.descriptor);
+  Server server(backend, setup);
+  for (std::string line; !(line = ranks.broadcast(speaks ? suite.receive().value_or("") : "")).empty();) {
+    const Json reply = server.reply_to(line);
+    if (reply["status"] != Status::ok && communicates(line))
+      abort_ranks(setup, reply["status"].get<std::string>(), reply["message"].get<std::string>());
+    Json replies = Json::array();
+    for (const std::string& each : ranks.gather(to_line(reply))) replies.push_back(Json::parse(each));
+    if (speaks) suite.send(to_line({{"status", Status::ok}, {"replies", replies}}));
+  }
+  ranks.finalise();
+  return 0;
+} catch (const std::exception& error) {
+  abort_ranks(setup, "failed", error.what());
+}
+
 }  // namespace
 
 std::optional<Placement> coming_placement() {
+  if (const auto setup = rank_setup()) return setup->placement;
   if (!connected()) return {};
   std::string text;
   while (text.find('\n') == std::string::npos) {
@@ -88,6 +85,7 @@ std::optional<Placement> coming_placement() {
 }
 
 int serve(Backend& backend) {
+  if (const auto setup = rank_setup()) return serve_rank(backend, *setup);
   if (!connected()) {
     fmt::print(stderr, "This program is a worker that dnnsweep starts. Try: dnnsweep info\n");
     return 2;
@@ -95,18 +93,7 @@ int serve(Backend& backend) {
   Channel channel(protocol_descriptor);
   Server server(backend);
   while (const auto line = channel.receive()) {
-    Json reply;
-    try {
-      reply = server.answer(Json::parse(*line));
-      reply["status"] = Status::ok;
-    } catch (const CaseError& error) {
-      reply = refusal(error.status, error.what());
-    } catch (const std::bad_alloc&) {
-      reply = refusal(Status::out_of_memory, "the host has no memory left");
-    } catch (const std::exception& error) {
-      reply = refusal(Status::failed, error.what());
-    }
-    if (!channel.send(to_line(reply))) break;
+    if (!channel.send(to_line(server.reply_to(*line)))) break;
   }
   return 0;
 }

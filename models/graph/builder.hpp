@@ -47,6 +47,7 @@ class Builder {
   TensorId add(Op op);
   /// Marks the nodes added from now on as prefill, or as part of the step.
   void set_prefill(bool prefill) { prefill_ = prefill; }
+  void set_batch_axis(int axis) { graph_.batch_axis = axis; }
 
   // Seeded data.
   TensorId seeded(std::string name, Role role, Shape shape, Fill fill);

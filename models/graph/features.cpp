@@ -18,6 +18,7 @@ Features all_features() {
   add(names(Mode{}));
   add(names(Precision{}));
   add(names(Optimizer{}));
+  add(name_list("ranks", name_of(Feed::serial), name_of(Feed::overlapped)));
   add(op_names(static_cast<const Op*>(nullptr)));
   return features;
 }
@@ -41,6 +42,8 @@ Features features_needed(const Graph& graph) {
   add(name_of(graph.settings.mode));
   add(name_of(graph.settings.precision));
   if (graph.settings.training()) add(name_of(graph.settings.optimizer));
+  if (graph.settings.data_parallel()) add("ranks");
+  if (graph.settings.feed != Feed::device) add(name_of(graph.settings.feed));
   for (const Node& node : graph.nodes) add(op_name(node.op));
   return features;
 }

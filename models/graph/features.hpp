@@ -1,4 +1,5 @@
-// The names of the features that a worker implements: modes, precisions, optimizers and op names.
+// The names of the features that a worker implements: modes, precisions, optimizers, `ranks`, feeds and
+// op names.
 #pragma once
 
 #include <string>

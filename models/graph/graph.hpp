@@ -21,6 +21,8 @@ struct Graph {
   Tensors tensors;
   std::vector<Node> nodes;
   double loss_scale = 1;  // a power of two that multiplies the loss before the backward pass
+  int batch_axis = 0;     // of every tensor but the parameters, the losses and a decoder's seeded caches
+  std::int64_t rank = 0;  // set by rank_share(), and never sent
 
   const Tensor& operator[](TensorId id) const { return tensors[id]; }
 

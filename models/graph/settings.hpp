@@ -45,6 +45,11 @@ constexpr bool quantises_inputs(Precision precision) {
 enum class Optimizer { rmsprop, sgd, momentum, adam };
 constexpr auto names(Optimizer) { return name_list("rmsprop", "sgd", "momentum", "adam"); }
 
+/// Where a step's batch comes from: it is on the device already, or is copied from the host's memory before
+/// the step, or beside the step before.
+enum class Feed { device, serial, overlapped };
+constexpr auto names(Feed) { return name_list("device", "serial", "overlapped"); }
+
 /// The size of one activation. What a quantised precision does not quantise is in bf16.
 constexpr int element_bytes(Precision precision) {
   switch (precision) {
@@ -82,8 +87,12 @@ struct Settings {
   Optimizer optimizer = Optimizer::rmsprop;  // training only
   double learning_rate = 0.001;              // training only
   std::int64_t seed = 42;
+  std::int64_t ranks = 1;  // training only
+  Feed feed = Feed::device;
 
   bool training() const { return mode == Mode::train; }
+  std::int64_t rank_count() const { return training() ? ranks : 1; }
+  bool data_parallel() const { return rank_count() > 1; }
   bool precision_fits_mode() const { return !training() || !is_quantised(precision); }
   bool operator==(const Settings&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "models/graph/batch.hpp"
 #include "models/graph/quantisation.hpp"
 
 namespace dnnsweep {
@@ -141,6 +142,10 @@ Cost update_cost(const Graph& graph) {
   return {0, product({parameter_count(graph), element + read_and_written + working_copy})};
 }
 
+std::int64_t least_memory_bytes(const Graph& share) {
+  return least_memory_bytes(share, parameter_count(share));
+}
+
 Work count_work(const Graph& graph) {
   Work work{.params = parameter_count(graph), .step_bytes = update_cost(graph).bytes};
   for (const Node& node : graph.nodes) {
@@ -149,7 +154,9 @@ Work count_work(const Graph& graph) {
       work.step_bytes = sum({work.step_bytes, cost.bytes});
     }
   }
-  work.least_memory_bytes = least_memory_bytes(graph, work.params);
+  work.least_memory_bytes = graph.settings.data_parallel() ? least_memory_bytes(rank_share(graph, 0))
+                                                           : least_memory_bytes(graph, work.params);
+  work.feed_bytes = feed_bytes(graph);
   return work;
 }
 

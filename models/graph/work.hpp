@@ -21,14 +21,18 @@ struct Work {
   std::int64_t params = 0;
   std::int64_t step_flops = 0;
   std::int64_t step_bytes = 0;
-  /// A lower bound on any backend's memory: weights, optimizer state, inputs, and the activations that must
-  /// be live at the same time.
-  std::int64_t least_memory_bytes = 0;
+  std::int64_t least_memory_bytes = 0;  // of one rank
+  std::int64_t feed_bytes = 0;
 
   double intensity() const { return static_cast<double>(step_flops) / static_cast<double>(step_bytes); }
 };
 
-/// Throws ModelError where a count overflows.
+/// A lower bound on any backend's memory for the result of rank_share(): weights, optimizer state, inputs,
+/// and the activations that must be live at the same time.
+std::int64_t least_memory_bytes(const Graph& share);
+
+/// Of all ranks together. Throws ModelError where a count overflows, or the batch does not divide by the
+/// ranks.
 Work count_work(const Graph& graph);
 
 }  // namespace dnnsweep

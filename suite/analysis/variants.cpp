@@ -23,7 +23,8 @@ struct VariantKey {
   /// What may follow the backend and the precision in a name, in order.
   std::vector<std::string> qualifiers() const {
     const std::string threads = platform.threads ? counted(*platform.threads, "thread") : "";
-    std::vector<std::string> all{platform.device, threads, library, driver, isa, environment, source};
+    std::vector<std::string> all{platform.device, platform.card, threads,     library,
+                                 driver,          isa,           environment, source};
     all.insert(all.end(), splits.begin(), splits.end());
     return all;
   }

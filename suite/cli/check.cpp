@@ -22,7 +22,8 @@ namespace {
 constexpr const char* examples = R"(Examples:
   dnnsweep check                                          every native backend, in fp32
   dnnsweep check --backend cudnn --precision bf16,fp16    other precisions
-  dnnsweep check --backend torch --model fc,rnn           some of the models)";
+  dnnsweep check --backend torch --model fc,rnn           some of the models
+  dnnsweep check --ranks 2 --feed serial                  data-parallel, with each batch copied in)";
 
 /// The options as typed. An empty list of models or cases means all of them.
 struct CheckRequest {
@@ -30,6 +31,8 @@ struct CheckRequest {
   std::vector<std::string> precisions;  // empty: that of each case id, or else fp32
   std::vector<std::string> models;
   std::vector<std::string> case_ids;
+  std::int64_t ranks = 0;  // 0: those of each case
+  std::string feed;
 };
 
 enum class Verdict { passed, failed, skipped };
@@ -68,9 +71,7 @@ Case in_precision(const Case& spec, Precision precision) {
 
 TestCase named_test(const std::string& id, const Case& spec) {
   const Precision precision = spec.settings().precision;
-  for (const Golden& golden : golden_cases(precision)) {
-    if (in_precision(golden.spec, precision) == spec) return {&golden, spec};
-  }
+  if (const Golden* golden = find_golden(spec)) return {golden, spec};
   throw InputError(fmt::format(
       "--case {0}: it has no golden values in {1}; `dnnsweep check --precision {1}` lists the cases that do",
       id, name_of(precision)));
@@ -85,9 +86,19 @@ std::vector<TestCase> tests_in(std::optional<Precision> precision, const std::ve
   }
   if (!ids.empty()) return tests;
   const Precision chosen = precision.value_or(Precision::fp32);
-  for (const Golden& golden : golden_cases(chosen))
-    tests.push_back({&golden, in_precision(golden.spec, chosen)});
+  for (const auto* list : {&golden_cases(chosen), &golden_cases_with_ranks(chosen)}) {
+    for (const Golden& golden : *list) tests.push_back({&golden, in_precision(golden.spec, chosen)});
+  }
   return tests;
+}
+
+/// Applies --feed and --ranks. False if the golden values do not hold for the result.
+bool adapt(TestCase& test, const CheckRequest& request) {
+  if (!request.feed.empty()) test.spec = with(test.spec, Key::feed, request.feed);
+  if (request.ranks == 0) return true;
+  test.spec.set(Key::ranks, request.ranks);
+  return test.spec.settings().rank_count() == request.ranks && test.spec[Key::batch] % request.ranks == 0 &&
+         find_golden(test.spec) == test.golden;
 }
 
 std::vector<TestCase> choose_tests(const CheckRequest& request) {
@@ -100,12 +111,12 @@ std::vector<TestCase> choose_tests(const CheckRequest& request) {
 
   std::vector<TestCase> tests;
   for (const std::optional<Precision> precision : precisions) {
-    for (const TestCase& test : tests_in(precision, request.case_ids)) {
+    for (TestCase test : tests_in(precision, request.case_ids)) {
       const bool chosen = models.empty() || std::ranges::count(models, test.spec.model()) > 0;
-      if (chosen && std::ranges::count(tests, test) == 0) tests.push_back(test);
+      if (chosen && adapt(test, request) && std::ranges::count(tests, test) == 0) tests.push_back(test);
     }
   }
-  if (tests.empty()) throw InputError("no golden case matches --model, --case and --precision");
+  if (tests.empty()) throw InputError("no golden case matches --model, --case, --ranks and --precision");
   return tests;
 }
 
@@ -115,10 +126,12 @@ Outcome run_test(const TestCase& test, const Platform& platform, WorkerPool& wor
   Fingerprint found;
   try {
     const LoadOptions options = claim_memory(platform, work.least_memory_bytes);
-    workers.with_worker([&](Worker& worker) {
-      worker.load(graph, options);
-      found = take_fingerprint(worker, graph.settings);
-    });
+    workers.with_worker(
+        [&](Worker& worker) {
+          worker.load(graph, options);
+          found = take_fingerprint(worker, graph.settings);
+        },
+        graph.settings.rank_count());
   } catch (const CaseError& error) {
     return {is_failure(error.status) ? Verdict::failed : Verdict::skipped,
             fmt::format("{}: {}", name_of(error.status), error.what())};
@@ -134,7 +147,8 @@ Cells table_row(const TestCase& test, const Platform& platform, const Outcome& o
     return value ? fmt::format("{:.1e}", *value) : "";
   };
   return {std::string(name_of(outcome.verdict)),
-          platform.program.label,
+          platform.card_role == CardRole::none ? platform.program.label
+                                               : platform.program.label + " " + platform.placement.device,
           error(&Agreement::loss_error),
           error(&Agreement::grad_norm_error),
           error(&Agreement::drop_error),
@@ -166,7 +180,8 @@ bool check_backends(const CheckRequest& request) {
   const std::vector<TestCase> tests = choose_tests(request);
   Config config;
   request.platforms.apply_to(config);
-  const std::vector<Platform> platforms = find_platforms(config);
+  std::vector<Platform> platforms = find_platforms(config);
+  for (Platform& platform : platforms) platform.rank_options.may_share_cores = true;
   warn_of_unused_placement({.platforms = request.platforms}, config, platforms);
   for (const TestCase& test : tests) config.cases.push_back(test.spec);
 
@@ -179,6 +194,7 @@ bool check_backends(const CheckRequest& request) {
     bool lacks_checksum = false;
     WorkerPool workers(platform, config.method.timeout);
     for (const TestCase& test : tests) {
+      if (!platform.takes(test.spec)) continue;
       display.show({.rounds_done = rows.size(),
                     .rounds = tests.size() * platforms.size(),
                     .elapsed = std::chrono::steady_clock::now() - start,
@@ -215,6 +231,10 @@ void add_check(CLI::App& app, Exit& exit) {
   add_value(command, "--model", "MODELS", request->models, "Only the cases of these models, such as fc,rnn")
       ->delimiter(',');
   add_value(command, "--case", "ID", request->case_ids, "Only this case; may be repeated");
+  add_value(command, "--ranks", "N", request->ranks,
+            "Train on this many ranks, in the cases whose values hold for that")
+      ->check(integer_between(1, 65'536));
+  add_value(command, "--feed", "FEED", request->feed, "Feed each batch from the host: serial or overlapped");
   command.callback([request, &exit] { exit = check_backends(*request) ? Exit::done : Exit::failed; });
 }
 

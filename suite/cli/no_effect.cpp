@@ -44,8 +44,11 @@ void warn_of_unused_keys(const SweepRequest& request, const Config& config) {
     };
     check(Key::optimizer, &Settings::optimizer);
     check(Key::learning_rate, &Settings::learning_rate);
+    check(Key::ranks, &Settings::ranks);
   }
   const PlatformRequest& flags = request.platforms;
+  if (!flags.launcher.empty() && !any_case(&Settings::data_parallel))
+    warn_no_effect("--launcher", "no case has several ranks");
   for (const auto& [key, flag, given] : {std::tuple("backends", "--backend", !flags.backends.empty()),
                                          std::tuple("threads", "--threads", !flags.threads.empty()),
                                          std::tuple("device", "--device", !flags.device.empty())}) {
@@ -65,6 +68,8 @@ void warn_of_unused_placement(const SweepRequest& request, const Config& config,
     warn_no_effect((request.platforms.device.empty() ? "device " : "--device ") + config.device,
                    "no backend in use found such a GPU; see `dnnsweep info`");
   }
+  if (config.each_device && std::ranges::count(platforms, CardRole::each, &Platform::card_role) == 0)
+    warn_no_effect("--each-device", "no backend in use has several GPUs to choose from");
   // A config's own `threads` is not reported, because one config often serves CPU and GPU machines.
   if (on_cpu == 0 && (!request.platforms.threads.empty() || is_set(request, "threads"))) {
     warn_no_effect(request.platforms.threads.empty() ? "--set threads" : "--threads",

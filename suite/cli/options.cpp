@@ -50,7 +50,7 @@ void add_backend_options(CLI::App& command, PlatformRequest& request) {
             "A backend's name, or LABEL=PATH for any worker program or a build of oneDNN or cuDNN; may be "
             "repeated");
   add_value(command, "--device", "INDEX", request.device,
-            "The GPU to use: its index, or a framework's name for it");
+            "The GPU to use: its index, or a framework's name for it; or several, as 0,1,2,3 or all");
 }
 
 void add_platform_options(CLI::App& command, PlatformRequest& request) {
@@ -58,6 +58,16 @@ void add_platform_options(CLI::App& command, PlatformRequest& request) {
   add_value(command, "--threads", "N", request.threads,
             "Threads of a CPU backend, or a list such as 1,2,4 (default: the physical cores)")
       ->delimiter(',');
+  add_value(command, "--launcher", "COMMAND", request.launcher,
+            "What starts the ranks of a case on several hosts, such as 'mpiexec -n {ranks} -hosts a,b'");
+  add_value(command, "--hosts", "N", request.hosts,
+            "How many hosts the launcher uses, for the default of --threads")
+      ->check(integer_between(1, 65'536));
+}
+
+void add_each_device(CLI::App& command, PlatformRequest& request) {
+  command.add_flag("--each-device", request.each_device,
+                   "Measure every case on every card, to find a slow one");
 }
 
 void add_set_option(CLI::App& command, SweepRequest& request) {

@@ -34,6 +34,7 @@ ValueCheck one_of(std::span<const std::string_view> words);
 
 void add_backend_options(CLI::App& command, PlatformRequest& request);
 void add_platform_options(CLI::App& command, PlatformRequest& request);
+void add_each_device(CLI::App& command, PlatformRequest& request);
 void add_set_option(CLI::App& command, SweepRequest& request);
 void add_sweep_options(CLI::App& command, SweepRequest& request);
 

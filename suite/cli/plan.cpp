@@ -121,8 +121,9 @@ void plan_sweep(const SweepRequest& request, const std::string& output) {
   cases.reserve(config.cases.size());
   for (const Case& spec : config.cases) cases.push_back({spec, count_work(build_graph(spec))});
   std::string summary = fmt::format("{}: {}\n", one_line(config.name), counted(cases.size(), "case"));
-  for (const Platform& platform : platforms_or_host(request, config))
-    summary += plan_on(platform, config.method, cases);
+  for (const Platform& platform : platforms_or_host(request, config)) {
+    if (platform.card_index == 0) summary += plan_on(platform, config.method, cases);
+  }
 
   if (output.empty()) {
     const Screen screen = screen_of(stdout);

@@ -59,6 +59,7 @@ bool profile_sweep(const SweepRequest& request, const std::string& output) {
   Outputs outputs(output);
   bool failed = false;
   for (const Platform& platform : platforms) {
+    if (platform.card_index > 0) continue;  // the other cards serve only as ranks
     for (const std::string& warning : platform.warnings) warn(warning);
     Profiler profiler(platform, config.method, warn);
     for (const Case& spec : config.cases) {

@@ -43,6 +43,7 @@ Platform platform_for(const Row& row, const RemeasureSetup& setup, Seconds timeo
                        .value_or(program_given_for(row, setup.backends).value_or(row.backend)));
   const auto threads = row.threads ? std::optional(static_cast<int>(*row.threads)) : std::nullopt;
   Platform platform = probe(program, place(threads, setup.cores, setup.device), timeout);
+  platform.rank_options.cores = setup.cores;
   if (!platform.description.unavailable.empty()) {
     throw InputError(
         fmt::format("cannot re-measure on {}: {}", row.backend, platform.description.unavailable));
@@ -58,6 +59,12 @@ void require_same_conditions(const Row& row, const Row& again) {
   constexpr auto must_match =
       name_list("device", "host", "isa", "suite_version", "library", "driver", "environment");
   if (again.status != Status::ok) return;
+  if (row.hosts != again.hosts || (row.one_of_several_cards && row.device_id != again.device_id)) {
+    throw InputError(
+        fmt::format("cannot re-measure {} on {}: it was measured on other hosts or another card. Choose one "
+                    "card with --device and --new device_id=ID, or compare without --remeasure",
+                    short_id(row.spec), row.backend));
+  }
   for (const auto& [column, then, now] : differences(row, again)) {
     if (std::ranges::count(must_match, column) == 0) continue;
     throw InputError(fmt::format(

@@ -49,6 +49,11 @@ void PlatformRequest::apply_to(Config& config) const {
   if (!backends.empty()) config.backends = backends;
   if (!threads.empty()) config.threads = threads;
   if (!device.empty()) config.device = device;
+  config.each_device = each_device;
+  config.launcher = launcher;
+  if (hosts > 1 && launcher.empty())
+    throw InputError("--hosts needs --launcher, which starts the ranks on them");
+  if (hosts > 0) config.hosts = hosts;
 }
 
 Case parse_case(const std::string& id) {

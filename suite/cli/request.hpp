@@ -15,6 +15,9 @@ struct PlatformRequest {
   std::vector<std::string> backends;
   std::vector<int> threads;
   std::string device;
+  bool each_device = false;
+  std::string launcher;
+  int hosts = 0;
 
   void apply_to(Config& config) const;
 };

@@ -9,6 +9,7 @@
 #include "suite/cli/case_table.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/platform_key.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -34,7 +35,7 @@ std::vector<const Row*> rows_to_show(std::span<const Row> rows) {
   }
   std::vector<const Row*> shown;
   for (std::vector<const Row*>& group : by_case) {
-    std::ranges::sort(group, {}, [](const Row* row) { return std::tie(row->backend, row->threads); });
+    std::ranges::sort(group, {}, [](const Row* row) { return platform_of(*row); });
     shown.insert(shown.end(), group.begin(), group.end());
   }
   if (shown.size() > most_rows) {
@@ -57,10 +58,13 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
   table.reserve(shown.size());
   for (const Row* row : shown) {
     table.push_back({&row->spec,
-                     {short_id(row->spec), backends_vary ? row->backend : "",
+                     {short_id(row->spec),
+                      row->one_of_several_cards ? platform_of(*row).name()
+                      : backends_vary           ? row->backend
+                                                : "",
                       threads_vary && row->threads ? fmt::to_string(*row->threads) : "", number(row->step_ms),
                       percent(row->spread), number(row->examples_per_s), number(row->gflops_per_s),
-                      percent(row->utilisation),
+                      percent(row->utilisation), number(row->exposed_comm_ms), number(row->exposed_feed_ms),
                       row->status == Status::ok ? "" : std::string(name_of(row->status)), row->message}});
   }
   constexpr Align right = Align::right;
@@ -72,6 +76,8 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
                                          {{"examples/s", right}},
                                          {{"GFLOP/s", right}},
                                          {{"of peak", right}},
+                                         {{"comm ms", right}},
+                                         {{"feed ms", right}},
                                          {{"status", Align::left, colour_of}},
                                          {{"note"}, ColumnRole::footnote}};
   std::string text = format_case_table(columns, std::move(table), screen);

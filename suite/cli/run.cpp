@@ -16,6 +16,7 @@
 #include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/cards.hpp"
 #include "suite/measure/record.hpp"
 #include "suite/measure/resume.hpp"
 #include "suite/measure/selection.hpp"
@@ -33,6 +34,8 @@ constexpr const char* examples = R"(Examples:
   dnnsweep run mine.yaml -o mine.csv --threads 1,2      your own sweep, on one thread and on two
   dnnsweep run nightly --set precision=bf16             a preset with one key changed
   dnnsweep run --backend cudnn --device 1               on the second GPU
+  dnnsweep run paradnn-cnn --device all                 spread over all GPUs of this host
+  dnnsweep run --set ranks=[1,2,4]                      data-parallel training
   dnnsweep run paradnn-fc -o fc.csv --budget 2h         an even sample of a large grid
   dnnsweep run paradnn-fc -o fc.csv --resume            the rest of it
   dnnsweep run --case resnet50/batch=8/infer            one case
@@ -92,9 +95,14 @@ void announce(const Config& config, std::span<const Platform> platforms, const s
                      destination));
   for (const Platform& platform : platforms) {
     const Description& description = platform.description;
-    inform(one_line(platform.fault ? fmt::format("  {}: {}", platform.program.label, platform.obstacle())
-                                   : fmt::format("  {}: {}, {}", platform.name(), description.device,
-                                                 description.library)));
+    const std::string name =
+        platform.card_role != CardRole::none
+            ? fmt::format("{} on device {}", platform.program.label, platform.placement.device)
+        : platform.fault ? platform.program.label
+                         : platform.name();
+    inform(one_line(platform.fault
+                        ? fmt::format("  {}: {}", name, platform.obstacle())
+                        : fmt::format("  {}: {}, {}", name, description.device, description.library)));
     for (const std::string& warning : platform.warnings) warn(warning);
     if (const auto quota = cgroup_cpu_quota(); quota && platform.threads() > *quota) {
       warn(fmt::format(" a cgroup allows only {:g} CPUs, so these threads will be throttled", *quota));
@@ -150,8 +158,10 @@ class MismatchCheck {
   MismatchCheck(const Config& config, std::span<const Platform> platforms, const Finished& finished,
                 std::span<const Row> earlier) {
     for (const Case& spec : config.cases) {
-      const auto left = std::ranges::count_if(
-          platforms, [&](const Platform& each) { return !finished.contains(spec, each); });
+      const auto left = std::ranges::count_if(platforms, [&](const Platform& each) {
+        const bool repeats_first = each.card_role == CardRole::one_of_several && each.card_index > 0;
+        return !repeats_first && !finished.contains(spec, each);
+      });
       if (left > 0) open_cases_[spec.id()].rows_left = left;
     }
     for (const Row& row : earlier) {
@@ -225,7 +235,7 @@ bool run_sweep(const RunRequest& request) {
     display.show(progress);
   };
   MismatchCheck mismatches(config, platforms, finished, file.rows());
-  measure(config.cases, platforms, options, [&](const Row& row) {
+  measure_on_cards(config.cases, platforms, options, [&](const Row& row) {
     if (to_stdout) erase_status_line();
     // A test makes append() visit every row, so there is none unless failures are retried.
     ResultsFile::RowTest replaced;
@@ -257,6 +267,7 @@ void add_run(CLI::App& app, Exit& exit) {
   add_value(command, "-o,--output", "FILE", request->output,
             "The results, or - for standard output (default: a new file in results/)");
   add_sweep_options(command, request->sweep);
+  add_each_device(command, request->sweep.platforms);
   add_value(command, "--tag", "KEY=VALUE", request->tags, "A label for every row; may be repeated");
   add_value(command, "--budget", "TIME", request->budget,
             "Measure what fits in this time, such as 2h, spread evenly over the grid");

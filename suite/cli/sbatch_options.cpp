@@ -42,6 +42,14 @@ bool is_given(const Words& options, Names prefixes, Names variables = {}) {
 
 }  // namespace
 
+// The ranks place themselves on cores and cards. The launcher's own step must not wait for the job's.
+std::string job_launcher(const SlurmRequest& slurm) {
+  if (slurm.nodes == 1) return {};
+  return "srun --ntasks={ranks} --mpi=pmi2 --distribution=cyclic --overlap --whole --cpus-per-task=1 "
+         "--cpu-bind=none "
+         "--kill-on-bad-exit";
+}
+
 Words measuring_options(const SlurmRequest& slurm, const Config& config) {
   const Words& passed = slurm.measure_options;
   Words options;
@@ -57,11 +65,20 @@ Words measuring_options(const SlurmRequest& slurm, const Config& config) {
   }
 
   // Without this a task gets one CPU. sbatch refuses it together with --cpus-per-gpu.
-  const std::size_t cpus = config.threads.empty() ? config.cores.size() : std::ranges::max(config.threads);
+  std::int64_t ranks = 1;
+  for (const Case& spec : config.cases) ranks = std::max(ranks, spec.settings().rank_count());
+  const std::int64_t on_a_node = (ranks + slurm.nodes - 1) / slurm.nodes;
+  const std::int64_t threads = config.threads.empty() ? 0 : std::ranges::max(config.threads);
+  const std::int64_t cpus =
+      threads > 0 ? threads * on_a_node : std::max(std::ssize(config.cores), on_a_node > 1 ? on_a_node : 0);
   if (cpus > 0 && !is_given(passed, {"--cpus-per-"}, {"SBATCH_CPUS_PER_GPU"})) {
     options.push_back(fmt::format("--cpus-per-task={}", cpus));
   }
-  add_setting(options, "--gpus", slurm.gpus);
+  if (slurm.nodes > 1) {
+    options.insert(options.end(),
+                   {fmt::format("--nodes={}", slurm.nodes), fmt::format("--ntasks={}", slurm.nodes)});
+  }
+  add_setting(options, slurm.nodes > 1 ? "--gpus-per-node" : "--gpus", slurm.gpus);
   add_setting(options, "--time", slurm.time);
   return with_common_options(slurm, options, passed);
 }

@@ -27,6 +27,7 @@ namespace fs = std::filesystem;
 constexpr const char* examples = R"(Examples:
   dnnsweep submit paradnn-fc -o fc.csv --shards 16 --partition cpu --time 12:00:00
   dnnsweep submit paradnn-cnn -o cnn.csv --backend cudnn --gpus 1 --sbatch --constraint=h100
+  dnnsweep submit scaling -o scaling.csv --backend cudnn --nodes 2 --gpus 4 --shards 1
   dnnsweep submit paradnn-fc -o fc.csv --shards 16 --resume      after tasks ran out of time
 
 It prints the ids of the two jobs. Their scripts, logs and shards are in FILE.job/.)";
@@ -61,6 +62,9 @@ Config checked_config(const SubmitRequest& request) {
   join_tags(request.tags);
   Config config = resolve(request.sweep);
   for (const std::string& backend : config.backends) find_backend(backend);
+  if (request.slurm.nodes > 1 &&
+      std::ranges::none_of(config.cases, &Settings::data_parallel, &Case::settings))
+    warn_no_effect("--nodes", "no case has several ranks, so all nodes but one will be idle");
   if (!request.dry_run)
     check_destination(request.output, input_files(request.sweep, config), MayReplace::any_file);
   warn_of_extension(request.output, "CSV");
@@ -111,6 +115,10 @@ ClusterSweep describe_sweep(const SubmitRequest& request, const Config& config, 
   add_each(run, "--threads", platforms.threads);
   add_each(run, "--tag", request.tags);
   if (!platforms.device.empty()) run.insert(run.end(), {"--device", platforms.device});
+  if (platforms.each_device) run.emplace_back("--each-device");
+  const std::string launcher = platforms.launcher.empty() ? job_launcher(request.slurm) : platforms.launcher;
+  const int hosts = platforms.hosts > 0 ? platforms.hosts : request.slurm.nodes;
+  if (!launcher.empty()) run.insert(run.end(), {"--launcher", launcher, "--hosts", fmt::to_string(hosts)});
   if (request.retry_failed) run.emplace_back("--retry-failed");
 
   sweep.merge_arguments = {"--config"};
@@ -237,7 +245,10 @@ void add_slurm_options(CLI::App& command, SlurmRequest& slurm) {
   command.option_defaults()->group("Slurm");
   add_value(command, "-p,--partition", "NAME", slurm.partition, "The partition of both jobs");
   add_value(command, "--account", "NAME", slurm.account, "The account of both jobs");
-  add_value(command, "--gpus", "[TYPE:]N", slurm.gpus, "The GPUs of each task");
+  add_value(command, "--gpus", "[TYPE:]N", slurm.gpus, "The GPUs of each task, on each of its nodes");
+  add_value(command, "--nodes", "N", slurm.nodes,
+            "The nodes of each task, over which srun spreads a case's ranks")
+      ->check(integer_between(1, 65'536));
   add_value(command, "--time", "LIMIT", slurm.time, "The time limit of each task, as sbatch takes it");
   command.add_flag("--shared", slurm.shared, "Let other jobs use a task's node, which disturbs the timings");
   add_value(command, "--sbatch", "--NAME=VALUE", slurm.measure_options,
@@ -257,6 +268,7 @@ void add_submit(CLI::App& app, Exit& /*exit*/) {
       ->check(integer_between(1, 1'000'000));
   add_set_option(command, request->sweep);
   add_platform_options(command, request->sweep.platforms);
+  add_each_device(command, request->sweep.platforms);
   add_value(command, "--tag", "KEY=VALUE", request->tags, "A label for every row; may be repeated");
   command.add_flag("--resume", request->resume, "Submit again, to measure only the rows that are missing");
   command.add_flag("--retry-failed", request->retry_failed, "Resume, and measure the failures again");

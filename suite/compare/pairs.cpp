@@ -18,8 +18,8 @@
 namespace dnnsweep {
 namespace {
 
-enum class Axis { backend, threads, device };
-constexpr auto names(Axis) { return name_list("backend", "threads", "device"); }
+enum class Axis { backend, threads, device, device_id };
+constexpr auto names(Axis) { return name_list("backend", "threads", "device", "device_id"); }
 
 constexpr const char* how_to_choose = "choose with --base KEY=VALUE and --new KEY=VALUE";
 
@@ -28,7 +28,8 @@ std::string place_on(const std::vector<Axis>& axes, const PlatformKey& platform)
   for (const Axis axis : axes) {
     const std::string value = axis == Axis::threads   ? csv_integer(platform.threads)
                               : axis == Axis::backend ? platform.backend
-                                                      : platform.device;
+                              : axis == Axis::device  ? platform.device
+                                                      : platform.card;
     if (!value.empty()) place += fmt::format("{}{}={}", place.empty() ? "" : "/", name_of(axis), value);
   }
   return place;
@@ -51,7 +52,7 @@ std::set<std::string> places_on(const std::vector<Axis>& axes, const Platforms& 
 class Joiner {
  public:
   Joiner(const Side& baseline, const Side& candidate, const std::vector<std::string>& ignored) {
-    std::vector<Axis> candidates = {Axis::backend, Axis::threads, Axis::device};
+    std::vector<Axis> candidates = {Axis::backend, Axis::threads, Axis::device, Axis::device_id};
     for (const std::string& word : ignored) {
       if (const auto key = from_name<Key>(snake_case(word))) {
         ignored_.push_back(*key);

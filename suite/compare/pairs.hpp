@@ -42,8 +42,8 @@ struct Pair {
   std::string short_name() const;
 };
 
-/// Rows are paired by their case without the `ignored` keys, and by as many of backend, threads and device
-/// as it takes to tell the platforms within a file apart. Throws InputError where that leaves a choice.
+/// Rows are paired by their case without the `ignored` keys, and by as many of backend, threads, device and
+/// card as it takes to tell the platforms within a file apart. Throws InputError where that leaves a choice.
 std::vector<Pair> join(const Side& baseline, const Side& candidate, const std::vector<std::string>& ignored);
 
 /// What the user asked to compare.

@@ -16,7 +16,7 @@
 namespace dnnsweep {
 namespace {
 
-constexpr auto row_keys = name_list("backend", "device", "threads", "host", "run_id", "tag");
+constexpr auto row_keys = name_list("backend", "device", "device_id", "threads", "host", "run_id", "tag");
 
 }  // namespace
 
@@ -55,6 +55,7 @@ Selector::Selector(std::string_view text) {
 std::string Selector::value_in(const Row& row) const {
   if (key_ == "backend") return row.backend;
   if (key_ == "device") return row.device;
+  if (key_ == "device_id") return row.device_id;
   if (key_ == "threads") return csv_integer(row.threads);
   if (key_ == "host") return row.host;
   if (key_ == "run_id") return row.run_id;
@@ -65,7 +66,7 @@ std::string Selector::value_in(const Row& row) const {
 bool Selector::matches(const Row& row) const {
   const std::string value = lower_case(value_in(row));
   const std::string wanted = lower_case(value_);
-  if (key_ == "device") return value.find(wanted) != std::string::npos;
+  if (key_ == "device" || key_ == "device_id") return value.find(wanted) != std::string::npos;
   if (key_ == "tag") return std::ranges::count(split(value, ';'), wanted) != 0;
   if (key_ == "learning_rate") return parse_real(value) && parse_real(value) == parse_real(wanted);
   return value == wanted;

@@ -9,18 +9,18 @@
 
 namespace dnnsweep {
 
-/// Measuring takes seconds, so the ceilings are kept for each precision.
+/// Measuring takes seconds, so the ceilings are kept for each precision and number of ranks.
 class CeilingsCache {
  public:
   /// True until the first attempt. A step that ran at more than the peak suggests that the peak was measured
   /// under interference, so it causes one more attempt.
-  bool needs_measuring(Precision precision, double step_flops_per_s) const;
+  bool needs_measuring(const Settings& settings, double step_flops_per_s) const;
 
   /// Keeps the highest values of all attempts. Warns if the ceilings stay unknown, unless the backend answers
   /// `unsupported`.
-  void measure(WorkerPool& workers, Precision precision, const Warn& warn);
+  void measure(WorkerPool& workers, const Settings& settings, const Warn& warn);
 
-  std::optional<Ceilings> get(Precision precision) const;
+  std::optional<Ceilings> get(const Settings& settings) const;
 
  private:
   struct Entry {
@@ -28,11 +28,15 @@ class CeilingsCache {
     int attempts = 0;
   };
 
-  std::map<Precision, Entry> entries_;
+  static std::pair<Precision, std::int64_t> key_of(const Settings& settings) {
+    return {settings.precision, settings.rank_count()};
+  }
+
+  std::map<std::pair<Precision, std::int64_t>, Entry> entries_;
 };
 
 /// "fp32 ceilings of onednn (2 threads)".
-std::string ceilings_name(Precision precision, const Platform& platform);
+std::string ceilings_name(const Settings& settings, const Platform& platform);
 
 /// Fills the ceilings' columns of a Row or a Profile.
 template <class Record>

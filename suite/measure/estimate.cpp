@@ -28,7 +28,9 @@ Seconds estimate_round(const Case& spec, const Work& work, const Method& method,
   const Seconds step = estimate_step(work, rates);
   const Seconds load = start_up + Seconds(static_cast<double>(work.least_memory_bytes) / filled_bytes_per_s);
   const Seconds fingerprint = step * (spec.settings().training() ? 4 : 1);
-  const Seconds sample = std::max(step, method.sample_time);
+  // Each of these adds the samples of two portions of the step.
+  const int splits = int{spec.settings().data_parallel()} + int{spec.settings().feed != Feed::device};
+  const Seconds sample = std::max(step, method.sample_time) * (1 + 2 * splits);
   if (step > method.timeout) return load + method.timeout / method.rounds;  // the first round is its last
   if (step > long_step) return load + fingerprint + sample;
   return load + fingerprint + std::max(step, method.warmup) + sample * method.repeats;

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "models/family.hpp"
 #include "suite/io/csv_table.hpp"
 #include "suite/results/case_columns.hpp"
 #include "suite/results/tolerances.hpp"
@@ -43,19 +45,41 @@ double relative_error(double found, double expected) {
   return std::abs(found - expected) / std::abs(expected);
 }
 
-}  // namespace
-
-const std::vector<Golden>& golden_cases(Precision precision) {
-  static const auto by_precision = [] {
-    std::array<std::vector<Golden>, names(Precision{}).size()> lists;
+const std::vector<Golden>& listed(Precision precision, bool data_parallel) {
+  static const auto lists = [] {
+    std::array<std::array<std::vector<Golden>, 2>, names(Precision{}).size()> all;
     for (const Golden& golden : read_golden()) {
-      for (std::size_t i = 0; i < lists.size(); ++i) {
-        if (applies(golden, static_cast<Precision>(i))) lists[i].push_back(golden);
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        if (applies(golden, static_cast<Precision>(i)))
+          all[i].at(golden.spec.settings().data_parallel() ? 1 : 0).push_back(golden);
       }
     }
-    return lists;
+    return all;
   }();
-  return by_precision.at(static_cast<std::size_t>(precision));
+  return lists.at(static_cast<std::size_t>(precision)).at(data_parallel ? 1 : 0);
+}
+
+bool has_batch_norm(const Case& spec) {
+  return std::ranges::any_of(build_graph(spec).nodes,
+                             [](const Node& node) { return std::holds_alternative<BatchNorm>(node.op); });
+}
+
+}  // namespace
+
+const std::vector<Golden>& golden_cases(Precision precision) { return listed(precision, false); }
+
+const std::vector<Golden>& golden_cases_with_ranks(Precision precision) { return listed(precision, true); }
+
+const Golden* find_golden(const Case& spec) {
+  Case wanted = spec;
+  wanted.set(Key::feed, {});
+  if (wanted.settings().data_parallel() && !has_batch_norm(wanted)) wanted.set(Key::ranks, {});
+  for (const Golden& golden : listed(spec.settings().precision, wanted.settings().data_parallel())) {
+    Case known = golden.spec;
+    known.set(Key::precision, spec.get(Key::precision));
+    if (known == wanted) return &golden;
+  }
+  return nullptr;
 }
 
 Agreement judge(const Golden& golden, Precision precision, const Work& work, const Fingerprint& found) {

@@ -16,8 +16,15 @@ struct Golden {
   Fingerprint fingerprint = {};
 };
 
-/// The rows of configs/golden.csv, as it was built into the program, that apply to a precision.
+/// The rows of configs/golden.csv, as it was built into the program, that apply to a precision and have
+/// one rank.
 const std::vector<Golden>& golden_cases(Precision precision = Precision::fp32);
+/// The others. They have batch norm, which makes the result depend on the number of ranks.
+const std::vector<Golden>& golden_cases_with_ranks(Precision precision = Precision::fp32);
+
+/// The golden values of a case, or null. Those of one rank hold for any feed, and for any number of ranks if
+/// the model has no batch norm.
+const Golden* find_golden(const Case& spec);
 
 struct Agreement {
   // Relative errors. The drop is loss - loss_after.

@@ -41,28 +41,30 @@ Profile Profiler::profile(const Case& spec) {
   const Graph graph = build_graph(spec);
   const LoadOptions options = claim_memory(platform, count_work(graph).least_memory_bytes);
   Profile profile;
-  workers_.with_worker([&](Worker& worker) {
-    worker.load(graph, options);
-    std::vector<Timing> runs;
-    profile = alternate(worker, graph, method_, runs);
-    if (const std::string note = check_clock(worker, runs); !note.empty() && warn_) {
-      warn_(fmt::format("{} on {}: {}", short_id(spec), platform.name(), note));
-    }
-  });
+  workers_.with_worker(
+      [&](Worker& worker) {
+        worker.load(graph, options);
+        std::vector<Timing> runs;
+        profile = alternate(worker, graph, method_, runs);
+        if (const std::string note = check_clock(worker, runs); !note.empty() && warn_) {
+          warn_(fmt::format("{} on {}: {}", short_id(spec), platform.name(), note));
+        }
+      },
+      graph.settings.rank_count());
   profile.spec = spec;
   profile.backend = platform.program.label;
   profile.device = platform.description.device;
-  profile.threads = platform.threads();
+  profile.threads = platform.threads(graph.settings.rank_count());
   profile.library = platform.description.library;
   return profile;
 }
 
 void Profiler::add_ceilings(Profile& profile) {
-  const Precision precision = profile.spec.settings().precision;
+  const Settings& settings = profile.spec.settings();
   const auto step_flops = static_cast<double>(count_work(build_graph(profile.spec)).step_flops);
-  if (ceilings_.needs_measuring(precision, 1000 * step_flops / profile.step_ms))
-    ceilings_.measure(workers_, precision, warn_);
-  record_ceilings(profile, ceilings_.get(precision));
+  if (ceilings_.needs_measuring(settings, 1000 * step_flops / profile.step_ms))
+    ceilings_.measure(workers_, settings, warn_);
+  record_ceilings(profile, ceilings_.get(settings));
 }
 
 }  // namespace dnnsweep

@@ -54,6 +54,24 @@ void record_times(Row& row, std::span<const Round> rounds) {
   row.steps_per_sample = rounds.front().plan.steps_per_sample;
 }
 
+/// The median over all rounds, as for the whole step.
+std::optional<double> portion_ms(std::span<const Round> rounds, Portion portion) {
+  Numbers times;
+  for (const Round& round : rounds) {
+    if (!round.portions.contains(portion)) continue;
+    for (const Timing& sample : round.portions.at(portion)) times.push_back(to_ms(sample.step_time()));
+  }
+  return median_if_any(times);
+}
+
+void record_portions(Row& row, std::span<const Round> rounds) {
+  row.compute_ms = portion_ms(rounds, Portion::without_reductions);
+  row.allreduce_ms = portion_ms(rounds, Portion::reductions);
+  row.feed_ms = portion_ms(rounds, Portion::feed);
+  if (const auto unfed = portion_ms(rounds, Portion::without_feed))
+    row.exposed_feed_ms = *row.step_ms - *unfed;
+}
+
 void record_sensors(Row& row, std::span<const Round> rounds) {
   Numbers clocks, memory_clocks, joules;
   Notes throttling;
@@ -137,9 +155,13 @@ std::string environment_column(const Description& description) {
   return text;
 }
 
+std::string new_run_id() {
+  return fmt::format("{}-{:08x}", utc_now("%Y%m%dT%H%M%SZ"), std::random_device()());
+}
+
 Row describe_run(const RunLabels& labels, const Method& method) {
   Row row;
-  row.run_id = fmt::format("{}-{:08x}", utc_now("%Y%m%dT%H%M%SZ"), std::random_device()());
+  row.run_id = labels.run_id.empty() ? new_run_id() : labels.run_id;
   row.sweep = labels.sweep;
   row.shard = labels.shard;
   row.sweep_cases = labels.sweep_cases;
@@ -161,11 +183,13 @@ Row describe_case(Row run, const Case& spec, const Work& work, const Platform& p
   row.params = work.params;
   row.step_flops = work.step_flops;
   row.step_bytes = work.step_bytes;
+  if (work.feed_bytes > 0) row.feed_bytes = work.feed_bytes;
   row.time = utc_now("%Y-%m-%dT%H:%M:%SZ");
 
   const Description& description = platform.description;
   row.backend = platform.program.label;
-  row.threads = platform.threads();
+  row.threads = platform.threads(spec.settings().rank_count());
+  row.one_of_several_cards = !platform.key(spec.settings().rank_count()).card.empty();
   row.device = description.device;
   row.device_id = platform.device_id();
   row.isa = description.isa;
@@ -186,12 +210,18 @@ void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<
   for (const Round& round : rounds) row.memory_bytes = std::max(row.memory_bytes, round.loaded.memory_bytes);
   const Notes& kernels = reported.loaded.kernels;
   if (!kernels.empty()) row.kernels = digest(fmt::to_string(fmt::join(kernels, "\n")));
+  if (reported.places) {
+    row.hosts = reported.places->hosts;
+    row.device_id = reported.places->device_id;
+    row.collectives = reported.loaded.collectives;
+  }
   if (diverged) {
     row.status = Status::diverged;
     row.message = explain_divergence(reported.fingerprint);
     return;
   }
   record_times(row, rounds);
+  record_portions(row, rounds);
   record_sensors(row, rounds);
   record_ceilings(row, ceilings);
   derive(row);

@@ -12,7 +12,9 @@ namespace dnnsweep {
 
 std::string environment_column(const Description& description);
 
-/// The columns that all rows of a run share, with a new run id.
+std::string new_run_id();
+
+/// The columns that all rows of a run share.
 Row describe_run(const RunLabels& labels, const Method& method);
 
 /// Adds the case, its work, the platform and the time.

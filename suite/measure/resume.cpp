@@ -41,12 +41,21 @@ PlatformKey without_device(PlatformKey key) {
   return key;
 }
 
-bool same_key(const Row& row, const PlatformKey& key) {
-  return without_device(platform_of(row)) == without_device(key);
+/// A row stands for its own card only in a run that measures every card.
+bool same_key(const Row& row, const Platform& platform) {
+  const PlatformKey key = platform.key(row.spec.settings().rank_count());
+  return row.backend == key.backend && row.threads == key.threads &&
+         (key.card.empty() || key.card == row.device_id);
 }
 
 bool is_on(const Row& row, const Platform& platform) {
-  return same_key(row, platform.key()) || (has_no_device(row) && row.backend == platform.program.label);
+  const bool on_any_card = platform.card_role != CardRole::each;
+  return same_key(row, platform) ||
+         (has_no_device(row) && row.backend == platform.program.label && on_any_card);
+}
+
+bool has_device(const Row& row, const Platform& platform) {
+  return trimmed(row.device) == trimmed(one_line(platform.description.device));
 }
 
 }  // namespace
@@ -63,8 +72,13 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
     for (const Platform& platform : platforms) {
       if (row.backend != platform.program.label || has_no_device(row) || platform.fault) continue;
       const Description& now = platform.description;
-      if (trimmed(row.device) != trimmed(one_line(now.device)))
+      if (!has_device(row, platform)) {
+        const auto is_its_card = [&](const Platform& each) {
+          return each.program.label == row.backend && has_device(row, each);
+        };
+        if (std::ranges::any_of(platforms, is_its_card)) continue;
         refuse(file, "another device,", row.device, now.device);
+      }
       if (trimmed(row.isa) != now.isa) refuse(file, "another instruction set,", row.isa, now.isa);
       if (!may_be_same_library(row.library, now.library)) {
         warnings.insert(fmt::format("earlier rows used {}, and new ones use {}", row.library, now.library));
@@ -80,12 +94,15 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
 
 Finished::Finished(std::span<const Row> rows, const ResultsFile::RowTest& ignored) {
   for (const Row& row : rows) {
-    if (!ignored || !ignored(row)) keys_.emplace(row.id, without_device(platform_of(row)));
+    if (ignored && ignored(row)) continue;
+    keys_.emplace(row.id, PlatformKey{row.backend, row.threads, ""});
+    if (!row.threads) keys_.emplace(row.id, PlatformKey{row.backend, row.threads, "", row.device_id});
   }
 }
 
 bool Finished::contains(const Case& spec, const Platform& platform) const {
-  return keys_.contains({spec.id(), without_device(platform.key())});
+  return !platform.takes(spec) ||
+         keys_.contains({spec.id(), without_device(platform.key(spec.settings().rank_count()))});
 }
 
 Retries::Retries(std::span<const Case> cases, std::span<const Platform> platforms) : platforms_(platforms) {
@@ -99,10 +116,10 @@ bool Retries::contains(const Row& row) const {
 
 bool Retries::replaces(const Row& row, const Row& old) const {
   if (old.id != row.id || old.backend != row.backend || !contains(old)) return false;
+  if (row.one_of_several_cards && old.device_id != row.device_id) return false;
   // A row whose guessed `threads` fits no platform is replaced by the case's first new row.
-  return old.threads == row.threads || std::ranges::none_of(platforms_, [&](const Platform& platform) {
-           return same_key(old, platform.key());
-         });
+  return old.threads == row.threads ||
+         std::ranges::none_of(platforms_, [&](const Platform& platform) { return same_key(old, platform); });
 }
 
 bool Retries::is_replaced(const Row& row, const Finished& finished) const {

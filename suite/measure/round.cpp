@@ -8,6 +8,39 @@
 #include "suite/measure/clock_check.hpp"
 
 namespace dnnsweep {
+namespace {
+
+void require_same_weights(Worker& worker, std::int64_t ranks) {
+  const std::vector<std::string> digests = worker.weights_digests();
+  if (std::ssize(digests) != ranks)
+    throw CaseError(Status::failed, fmt::format("the worker has {} ranks, not {}", digests.size(), ranks));
+  const auto other =
+      std::ranges::find_if(digests, [&](const std::string& each) { return each != digests[0]; });
+  if (other == digests.end()) return;
+  throw CaseError(Status::failed,
+                  fmt::format("the weights of ranks 0 and {} differ after step 3", other - digests.begin()));
+}
+
+/// In this order, as leaving out the reductions makes the ranks' weights differ, and repeating them alone
+/// ruins the gradients.
+std::vector<Portion> portions_of(const Settings& settings) {
+  std::vector<Portion> portions;
+  if (settings.feed != Feed::device) portions = {Portion::without_feed, Portion::feed};
+  if (settings.data_parallel())
+    portions.insert(portions.end(), {Portion::without_reductions, Portion::reductions});
+  return portions;
+}
+
+/// The first run is not kept, as a worker may compile or capture the portion in it.
+std::vector<Timing> sample_portion(Worker& worker, Portion portion, const SamplePlan& plan,
+                                   const Method& method) {
+  run_once(worker, 1, portion);
+  std::vector<Timing> samples(plan.samples_per_round(method));
+  for (Timing& sample : samples) sample = run_unsuspended(worker, plan.steps_per_sample, portion);
+  return samples;
+}
+
+}  // namespace
 
 bool Fingerprint::finite() const {
   return std::isfinite(loss) && std::isfinite(grad_norm.value_or(0)) &&
@@ -27,6 +60,7 @@ Fingerprint take_fingerprint(Worker& worker, const Settings& settings) {
     fingerprint.step_time = run_once(worker, 2).safe_step_time();
     fingerprint.loss_after = worker.loss().value;
   }
+  if (settings.data_parallel() && fingerprint.finite()) require_same_weights(worker, settings.ranks);
   return fingerprint;
 }
 
@@ -48,7 +82,7 @@ Round measure_round(Worker& worker, const Graph& graph, LoadOptions options, con
     options.choices = earlier.front().loaded.choices;
     earlier_plan = earlier.front().plan;
   }
-  Round round{.loaded = worker.load(graph, options)};
+  Round round{.loaded = worker.load(graph, options), .places = worker.places()};
   round.fingerprint = take_fingerprint(worker, graph.settings);
   if (!round.fingerprint.finite()) return round;
   auto [plan, samples] = warm_up(worker, method, round.fingerprint.step_time, earlier_plan);
@@ -58,6 +92,8 @@ Round measure_round(Worker& worker, const Graph& graph, LoadOptions options, con
   if (!earlier.empty()) round.clock_note = earlier.back().clock_note;
   if (round.clock_note.empty()) round.clock_note = check_clock(worker, round.samples);
   round.overflowed_later = graph.settings.training() && !std::isfinite(worker.loss().value);
+  for (const Portion portion : portions_of(graph.settings))
+    round.portions[portion] = sample_portion(worker, portion, plan, method);
   return round;
 }
 

@@ -1,6 +1,7 @@
 // One round of a case in one worker: load, fingerprint, warm-up, samples.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -21,7 +22,7 @@ struct Fingerprint {
   bool finite() const;
 };
 
-/// For a model that has just been loaded.
+/// For a model that has just been loaded. Throws CaseError if its ranks' weights then differ.
 Fingerprint take_fingerprint(Worker& worker, const Settings& settings);
 
 /// Throws CaseError with `out_of_memory` if that much cannot fit. Otherwise returns the options that tell the
@@ -35,6 +36,8 @@ struct Round {
   std::vector<Timing> samples = {};  // none if the fingerprint is not finite
   std::string clock_note = {};       // once there is one, later rounds do not check the worker's clock
   bool overflowed_later = false;
+  std::map<Portion, std::vector<Timing>> portions = {};  // samples of the parts of a step, taken last
+  std::optional<RankPlaces> places = {};
 };
 
 /// The kernel choices and the sample plan are those of the case's `earlier` rounds, if there are any.

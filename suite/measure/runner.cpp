@@ -11,13 +11,15 @@ RoundOutcome Runner::add_round(const Graph& graph, const Work& work, const Metho
   auto begin = Clock::now();
   try {
     const LoadOptions options = claim_memory(platform(), work.least_memory_bytes);
-    workers.with_worker([&](Worker& worker) {
-      if (worker.description().reusable) {
-        const auto requested = std::exchange(begin, Clock::now());
-        start_up = std::max<Seconds>(start_up, begin - requested);
-      }
-      rounds.push_back(measure_round(worker, graph, options, method, rounds));
-    });
+    workers.with_worker(
+        [&](Worker& worker) {
+          if (worker.description().reusable) {
+            const auto requested = std::exchange(begin, Clock::now());
+            start_up = std::max<Seconds>(start_up, begin - requested);
+          }
+          rounds.push_back(measure_round(worker, graph, options, method, rounds));
+        },
+        graph.settings.rank_count());
   } catch (const CaseError& error) {
     return {Clock::now() - begin, error};
   }

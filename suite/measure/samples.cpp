@@ -90,15 +90,16 @@ Seconds fastest_step(std::span<const Timing> runs) {
   return std::ranges::min(runs, {}, &Timing::time).step_time();
 }
 
-Timing run_once(Worker& worker, std::int64_t steps) {
-  Sample sample = worker.run(steps);
+Timing run_once(Worker& worker, std::int64_t steps, Portion portion) {
+  Sample sample = worker.run(steps, portion);
   return {steps, Seconds(sample.seconds), std::move(sample.sensors), worker.last_round_trip()};
 }
 
-Timing run_unsuspended(Worker& worker, std::int64_t steps) {
+Timing run_unsuspended(Worker& worker, std::int64_t steps, Portion portion) {
   constexpr int max_tries = 4;
-  Timing run = run_once(worker, steps);
-  for (int tries = 1; run.round_trip.suspended && tries < max_tries; ++tries) run = run_once(worker, steps);
+  Timing run = run_once(worker, steps, portion);
+  for (int tries = 1; run.round_trip.suspended && tries < max_tries; ++tries)
+    run = run_once(worker, steps, portion);
   return run;
 }
 

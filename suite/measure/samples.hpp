@@ -24,10 +24,10 @@ struct Timing {
 /// The time per step of the fastest of these runs, which all have the same number of steps.
 Seconds fastest_step(std::span<const Timing> runs);
 
-Timing run_once(Worker& worker, std::int64_t steps);
+Timing run_once(Worker& worker, std::int64_t steps, Portion portion = Portion::step);
 
 /// A run that spans a suspension is repeated, a few times at most.
-Timing run_unsuspended(Worker& worker, std::int64_t steps);
+Timing run_unsuspended(Worker& worker, std::int64_t steps, Portion portion = Portion::step);
 
 /// Increases the steps per run until one run lasts `long_enough`. Returns every run.
 std::vector<Timing> search_steps(Worker& worker, Seconds long_enough);

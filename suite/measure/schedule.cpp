@@ -72,6 +72,7 @@ class Schedule {
     for (const Case& spec : cases) {
       Task task{&spec, count_work(build_graph(spec))};
       for (Runner& runner : runners_) {
+        if (!runner.platform().takes(spec)) continue;
         if (options_.wanted && !options_.wanted(spec, runner.platform())) continue;
         task.jobs.push_back({&runner});
         if (const auto bytes = available_bytes[&runner]; bytes && task.work.least_memory_bytes > *bytes)
@@ -135,7 +136,7 @@ class Schedule {
   /// Runs the job's next round, and returns the time that it took.
   Seconds advance(const Task& task, Job& job, const Graph& graph) {
     report(fmt::format("round {} of {}, {}", task.rounds_done + 1, method_.rounds,
-                       job.runner->platform().name()),
+                       job.runner->platform().name(graph.settings.rank_count())),
            task.spec);
     hand_card_to(*job.runner);
     const auto [spent, error] = job.runner->add_round(graph, task.work, method_, job.rounds);
@@ -151,11 +152,11 @@ class Schedule {
   /// The ceilings are measured after the first round that needs them, so that they do not delay the start.
   void measure_ceilings(const Task& task, const Job& job) {
     Runner& runner = *job.runner;
-    const Precision precision = task.spec->settings().precision;
+    const Settings& settings = task.spec->settings();
     const Seconds step_time = fastest_step(job.rounds.back().samples);
-    if (!runner.ceilings.needs_measuring(precision, task.work.step_flops / step_time.count())) return;
-    report(ceilings_name(precision, runner.platform()), nullptr);
-    runner.ceilings.measure(runner.workers, precision, options_.on_warning);
+    if (!runner.ceilings.needs_measuring(settings, task.work.step_flops / step_time.count())) return;
+    report(ceilings_name(settings, runner.platform()), nullptr);
+    runner.ceilings.measure(runner.workers, settings, options_.on_warning);
   }
 
   void finish(const Task& task, Job& job, const std::optional<CaseError>& error) {
@@ -164,7 +165,7 @@ class Schedule {
       row.status = error->status;
       row.message = error->what();
     } else {
-      record_rounds(row, job.rounds, job.runner->ceilings.get(task.spec->settings().precision));
+      record_rounds(row, job.rounds, job.runner->ceilings.get(task.spec->settings()));
     }
     job.finished = true;
     ++progress_.rows_done;

@@ -17,6 +17,7 @@ struct RunLabels {
   std::string shard = {};
   std::optional<std::int64_t> sweep_cases = {};  // in all shards together
   std::string tags = {};
+  std::string run_id = {};  // empty: a new one
 };
 
 struct MeasureOptions {

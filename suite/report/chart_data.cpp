@@ -59,6 +59,7 @@ Json result_columns(std::size_t platform, const Newest& rows) {
   const auto add = [&](const char* name, const std::function<Json(const Row&)>& measure) {
     Json& values = columns[name];
     for (const auto& [workload, row] : rows) values.push_back(measure(*row));
+    if (std::ranges::all_of(values, &Json::is_null)) values = Json::array();
   };
   for (const auto& [workload, row] : rows) columns["workload"].push_back(workload);
   add("status", [](const Row& row) { return name_of(row.status); });
@@ -67,6 +68,13 @@ Json result_columns(std::size_t platform, const Newest& rows) {
   add("gflops", [](const Row& row) { return positive(row.gflops_per_s); });
   add("intensity", [](const Row& row) { return positive(row.intensity); });
   add("utilisation", [](const Row& row) { return positive(row.utilisation); });
+  const auto share_of_step = [](std::optional<double> Row::* part) {
+    return [part](const Row& row) {
+      return is_timed(row) && row.*part ? Json(std::max(0.0, *(row.*part) / *row.step_ms)) : Json();
+    };
+  };
+  add("commShare", share_of_step(&Row::exposed_comm_ms));
+  add("feedShare", share_of_step(&Row::exposed_feed_ms));
   add("joules", [](const Row& row) { return positive(row.joules_per_step); });
   return {{"platform", platform}, {"columns", std::move(columns)}};
 }

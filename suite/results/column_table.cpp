@@ -1,5 +1,6 @@
 #include "suite/results/column_table.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace dnnsweep {
@@ -59,10 +60,23 @@ constexpr auto columns = std::to_array<Column>({
     {"timeout_s", &Row::timeout_s},
     {"checksum", &Row::checksum},
     {"device_id", &Row::device_id},
+    {"hosts", &Row::hosts},
+    {"collectives", &Row::collectives},
+    {"compute_ms", &Row::compute_ms},
+    {"exposed_comm_ms", &Row::exposed_comm_ms},
+    {"allreduce_ms", &Row::allreduce_ms},
+    {"bus_gb_per_s", &Row::bus_gb_per_s},
+    {"feed_bytes", &Row::feed_bytes},
+    {"feed_ms", &Row::feed_ms},
+    {"exposed_feed_ms", &Row::exposed_feed_ms},
 });
 
 }  // namespace
 
 std::span<const Column> row_columns() { return columns; }
+
+std::span<const Column> later_columns() {
+  return {std::ranges::find(columns, "hosts", &Column::name), columns.end()};
+}
 
 }  // namespace dnnsweep

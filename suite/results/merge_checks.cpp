@@ -157,6 +157,7 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected) {
 PlatformKey platform_without_device(const Row& row) {
   PlatformKey platform = platform_of(row);
   platform.device.clear();
+  platform.card.clear();
   return platform;
 }
 

@@ -7,6 +7,7 @@
 namespace dnnsweep {
 
 std::string PlatformKey::name() const {
+  if (!card.empty()) return fmt::format("{} ({})", backend, card);
   return threads ? fmt::format("{} ({})", backend, counted(*threads, "thread")) : backend;
 }
 

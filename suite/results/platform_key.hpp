@@ -13,8 +13,9 @@ struct PlatformKey {
   std::string backend;
   std::optional<std::int64_t> threads;
   std::string device;
+  std::string card = {};  // the `device_id`, only where cases were measured on each of several cards
 
-  /// "onednn (2 threads)", or "cudnn".
+  /// "onednn (2 threads)", "cudnn", or "cudnn (GPU-5f2a...)".
   std::string name() const;
   /// The same with the device: "onednn (2 threads) on AMD EPYC".
   std::string full_name() const;
@@ -25,7 +26,11 @@ struct PlatformKey {
 /// Of a Row or a Profile.
 template <class Record>
 PlatformKey platform_of(const Record& record) {
-  return {record.backend, record.threads, record.device};
+  PlatformKey key{record.backend, record.threads, record.device};
+  if constexpr (requires { record.one_of_several_cards; }) {
+    if (record.one_of_several_cards) key.card = record.device_id;
+  }
+  return key;
 }
 
 }  // namespace dnnsweep

@@ -15,7 +15,7 @@ std::optional<double> Operation::gflops_per_s() const {
 }
 
 std::string Operation::kind() const {
-  if (direction == Direction::reorder || direction == Direction::update)
+  if (direction != Direction::forward && direction != Direction::backward)
     return std::string(name_of(direction));
   return op.empty() ? "other" : op;
 }

@@ -23,7 +23,7 @@ struct Operation {
 
   std::optional<double> intensity() const;
   std::optional<double> gflops_per_s() const;
-  /// What a breakdown counts it under: its op, or else `reorder`, `update` or `other`.
+  /// What a breakdown counts it under: its op, or else `reorder`, `update`, `reduce`, `feed` or `other`.
   std::string kind() const;
 
   bool operator==(const Operation&) const = default;

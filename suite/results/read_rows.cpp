@@ -8,6 +8,7 @@
 #include "models/graph/work.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/csv_table.hpp"
+#include "suite/io/input_error.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
@@ -56,6 +57,26 @@ bool has_users_checksum(const CsvTable& table) {
   return filled;
 }
 
+/// Whether the file's column of this name is a user's from before a later release took the name. We write all
+/// of later_columns(), and only numbers where they belong.
+bool is_users_column(const CsvTable& table, const Column& column) {
+  if (column.name == "checksum") return has_users_checksum(table);
+  const auto later = later_columns();
+  const ColumnIndex index = table.find(column.name);
+  const auto is_present = [&](const Column& each) { return table.find(each.name).has_value(); };
+  if (!index || std::ranges::count(later, column.name, &Column::name) == 0 ||
+      std::ranges::all_of(later, is_present) || std::holds_alternative<std::string Row::*>(column.member))
+    return false;
+  try {
+    const bool real = std::holds_alternative<std::optional<double> Row::*>(column.member);
+    for (std::size_t row = 0; row < table.size(); ++row)
+      real ? void(table.real(row, index)) : void(table.integer(row, index));
+    return false;
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
 /// What a user's column is renamed to if a later release has taken its name.
 std::string users_name(const CsvTable& table, std::string_view taken) {
   std::string name = fmt::format("user_{}", taken);
@@ -77,10 +98,10 @@ std::vector<Key> doubtful_keys(const CaseColumns& columns) {
 class RowReader {
  public:
   explicit RowReader(const CsvTable& table) : table_(table) {
-    if (has_users_checksum(table))
-      extras_.emplace_back(users_name(table, "checksum"), *std::exchange(checksum_, std::nullopt));
     for (const Column& column : row_columns()) {
-      members_.push_back(column.name == "checksum" ? checksum_ : table.find(column.name));
+      ColumnIndex& index = members_.emplace_back(table.find(column.name));
+      if (is_users_column(table, column))
+        extras_.emplace_back(users_name(table, column.name), *std::exchange(index, std::nullopt));
     }
     for (std::size_t column = 0; column < table.columns().size(); ++column) {
       if (auto name = extra_name(table.columns()[column], column))
@@ -120,7 +141,8 @@ class RowReader {
     }
     for (const Key key : doubtful_keys_) {
       const std::string_view cell = text(keys_.column_of(key));
-      if (!row.spec.has(key) && !cell.empty())
+      if (!cell.empty() && (!row.spec.has(key) ||
+                            (!row.spec.id_includes(key) && snake_case(cell) != to_text(row.spec.get(key)))))
         row.extras.emplace_back(users_name(table_, name_of(key)), cell);
     }
     return row;
@@ -158,7 +180,10 @@ class RowReader {
     if (const auto spec = case_from_id(id)) {
       row.spec = *spec;
       row.id = spec->id();
-      for (const Key key : all_keys) check_against_id(key, spec->get(key));
+      for (const Key key : all_keys) {
+        if (spec->id_includes(key) || std::ranges::count(doubtful_keys_, key) == 0)
+          check_against_id(key, spec->get(key));
+      }
       return;
     }
     row.spec = keys_.read(index_);
@@ -226,7 +251,6 @@ class RowReader {
   ColumnIndex id_ = table_.find("case");
   ColumnIndex format_ = table_.find("format");
   ColumnIndex step_ms_ = table_.find("step_ms");
-  ColumnIndex checksum_ = table_.find("checksum");
   ColumnIndex params_ = table_.find("params");
   ColumnIndex step_flops_ = table_.find("step_flops");
   ColumnIndex step_bytes_ = table_.find("step_bytes");
@@ -245,6 +269,7 @@ std::vector<Row> parse_results(const std::string& name, std::string bytes) {
   std::vector<Row> rows;
   rows.reserve(table.size());
   for (std::size_t index = 0; index < table.size(); ++index) rows.push_back(reader.read(index));
+  mark_cards(rows);
   return rows;
 }
 

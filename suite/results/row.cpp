@@ -1,5 +1,8 @@
 #include "suite/results/row.hpp"
 
+#include <map>
+#include <set>
+
 namespace dnnsweep {
 
 void derive(Row& row) {
@@ -11,12 +14,35 @@ void derive(Row& row) {
     row.examples_per_s = static_cast<double>(row.spec[Key::batch]) / *row.step_ms * 1e3;
     if (row.step_flops) row.gflops_per_s = static_cast<double>(*row.step_flops) / *row.step_ms / 1e6;
   }
+  if (row.step_ms && row.compute_ms) row.exposed_comm_ms = *row.step_ms - *row.compute_ms;
+  if (row.params && row.allreduce_ms > 0) {
+    const auto ranks = static_cast<double>(row.spec.settings().rank_count());
+    row.bus_gb_per_s =
+        4 * static_cast<double>(*row.params) / *row.allreduce_ms / 1e6 * 2 * (ranks - 1) / ranks;
+  }
   if (row.peak_gflops_per_s > 0) {
     if (row.gflops_per_s) row.utilisation = *row.gflops_per_s / *row.peak_gflops_per_s;
     if (row.intensity && row.bandwidth_gb_per_s > 0) {
       row.bound = *row.intensity * *row.bandwidth_gb_per_s < *row.peak_gflops_per_s ? "memory" : "compute";
     }
   }
+}
+
+void mark_cards(std::span<Row> rows) {
+  using Place = std::pair<std::string_view, std::string_view>;  // a backend and a host
+  const auto on_one_card = [](const Row& row) {
+    return !row.threads && !row.device_id.empty() && !row.spec.settings().data_parallel();
+  };
+  std::map<std::pair<Place, std::string_view>, std::string_view> first_cards;  // by the case's id too
+  std::set<Place> with_several;
+  for (const Row& row : rows) {
+    if (!on_one_card(row)) continue;
+    const Place place{row.backend, row.host};
+    if (first_cards.try_emplace({place, row.id}, row.device_id).first->second != row.device_id)
+      with_several.insert(place);
+  }
+  for (Row& row : rows)
+    row.one_of_several_cards = on_one_card(row) && with_several.contains({row.backend, row.host});
 }
 
 }  // namespace dnnsweep

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -51,6 +52,17 @@ struct Row {
   std::string throttling;
   std::optional<double> joules_per_step;
 
+  std::optional<std::int64_t> hosts;
+  std::string collectives;  // the library that reduces the gradients
+  std::optional<double> compute_ms;
+  std::optional<double> exposed_comm_ms;
+  std::optional<double> allreduce_ms;
+  std::optional<double> bus_gb_per_s;
+
+  std::optional<std::int64_t> feed_bytes;
+  std::optional<double> feed_ms;
+  std::optional<double> exposed_feed_ms;
+
   std::optional<double> loss;
   std::optional<double> grad_norm;
   std::optional<double> loss_after;
@@ -81,12 +93,18 @@ struct Row {
 
   /// The cells, by column name, that a user or a later release added to the file.
   std::vector<std::pair<std::string, std::string>> extras = {};
+  /// Not a column. See mark_cards().
+  bool one_of_several_cards = false;
 
   bool operator==(const Row&) const = default;
 };
 
 /// Fills in the fields derived from the case, step_ms, the work and the ceilings, as far as those are known:
-/// id, examples_per_s, gflops_per_s, intensity, utilisation and bound.
+/// id, examples_per_s, gflops_per_s, intensity, utilisation, bound, exposed_comm_ms and bus_gb_per_s.
 void derive(Row& row);
+
+/// Where one backend has a case on several cards of one host, as with --each-device, each of that host's
+/// cards counts as a platform.
+void mark_cards(std::span<Row> rows);
 
 }  // namespace dnnsweep

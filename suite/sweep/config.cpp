@@ -49,6 +49,15 @@ std::vector<std::string> read_backends(const Yaml& node) {
   return backends;
 }
 
+std::string read_devices(const Yaml& node) {
+  if (node.kind != Kind::list) return lower_case(read_text(node, "device"));
+  node.expect(Kind::list, "device");
+  std::vector<std::string> devices;
+  devices.reserve(node.items.size());
+  for (const YamlPtr& item : node.items) devices.push_back(lower_case(read_text(*item, "a device")));
+  return fmt::to_string(fmt::join(devices, ","));
+}
+
 std::vector<int> read_numbers(const IntegerKey& key, const Yaml& node) {
   const Axis axis = read_axis(key, node);
   if (axis.size() > max_cpus) node.refuse(fmt::format("{} has over {} values", key.name, max_cpus));
@@ -118,7 +127,7 @@ void read_top_key(const std::string& name, const YamlPtr& value, PartialConfig& 
   if (name == "backends") partial.config.backends = read_backends(*value);
   if (name == "threads") partial.config.threads = read_numbers({name, 1, max_cpus}, *value);
   if (name == "cores") partial.config.cores = read_cores(*value);
-  if (name == "device") partial.config.device = lower_case(read_text(*value, name));
+  if (name == "device") partial.config.device = read_devices(*value);
   if (name == "measure") read_method(*value, partial.config.method);
   if (name == "sweeps") partial.sweeps = value;
   if (name == "defaults") {

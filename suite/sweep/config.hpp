@@ -28,7 +28,10 @@ struct Config {
   std::vector<std::string> backends;
   std::vector<int> threads;  // empty: the physical cores that this process may use
   std::vector<int> cores;    // the logical CPUs to pin to; empty: chosen from those allowed
-  std::string device;        // see Placement::device
+  std::string device;        // see Placement::device; or several with commas, or "all"
+  bool each_device = false;  // every case on each of those, and not on one of them
+  std::string launcher;      // the shell command that starts {ranks} ranks; empty: MPI's own, on this host
+  int hosts = 1;             // over which the launcher spreads the ranks
   Method method;
   std::vector<Case> cases;         // complete and distinct, in the config's order; each builds a graph
   std::vector<std::string> notes;  // for the user: cases that were left out, and numbers that may be misread

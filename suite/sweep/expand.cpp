@@ -17,6 +17,17 @@ namespace {
 constexpr std::int64_t max_cases = 10'000'000;
 constexpr std::int64_t quick_to_list = 10'000;
 
+/// Completes a case that has one value of each of a grid's axes.
+void finish(const Sweep& sweep, Case& spec) {
+  derive_defaults(spec);
+  if (!sweep.batch_is_per_rank) return;
+  try {
+    spec.set(Key::batch, spec[Key::batch] * spec.settings().rank_count());
+  } catch (const ModelError& error) {
+    sweep.node->refuse(fmt::format("batch_per_rank x ranks is too large: {}", error.what()));
+  }
+}
+
 /// A sweep's grids concatenated, so that each combination has an index.
 class Combinations {
  public:
@@ -44,7 +55,7 @@ class Combinations {
       spec.set(key, axis[number % axis.size()]);
       number /= axis.size();
     }
-    derive_defaults(spec);
+    finish(sweep_, spec);
     return spec;
   }
 
@@ -116,7 +127,7 @@ void check_largest(const Sweep& sweep) {
     largest.set(Key::model, grid.at(Key::model)[0]);
     const Family& family = family_of(largest);
     for (const auto& [key, axis] : grid) largest.set(key, family.constrains(key) ? axis[0] : axis.largest());
-    derive_defaults(largest);
+    finish(sweep, largest);
     if (Filter(sweep).passes(largest)) refuse_oversized(sweep, {&largest, 1});
   }
 }

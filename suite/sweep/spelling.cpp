@@ -15,6 +15,7 @@ struct Synonym {
 
 constexpr auto key_synonyms = std::to_array<Synonym>({
     {"backend", "backends"},
+    {"batchperrank", "batch_per_rank"},
     {"batchsize", "batch"},
     {"dtype", "precision"},
     {"embeddingsize", "embedding"},

@@ -20,6 +20,7 @@ constexpr std::int64_t max_integer = std::numeric_limits<std::int64_t>::max();
 /// The keys given by a sweep, the defaults or the overrides.
 struct Section {
   Axes axes;
+  bool batch_is_per_rank = false;
   std::vector<ShapeFile> from;
   std::set<Key> beside_from;  // the axes that take precedence over those files
   std::shared_ptr<const Exclusions> exclude;
@@ -29,6 +30,7 @@ struct Section {
   Section overridden_by(const Section& forced) const {
     Section both = forced;
     both.axes.insert(axes.begin(), axes.end());
+    if (!forced.axes.contains(Key::batch)) both.batch_is_per_rank = batch_is_per_rank;
     if (forced.from.empty()) both.from = from;
     // A file that replaces another keeps the keys beside that one. Otherwise it overrides earlier keys.
     if (forced.from.empty() || !from.empty()) both.beside_from.insert(beside_from.begin(), beside_from.end());
@@ -65,6 +67,12 @@ Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes
   map.expect_keys(sweep_keys(), what);
   Section section;
   section.axes = read_axes(map);
+  if (const auto node = map.find("batch_per_rank")) {
+    if (section.axes.contains(Key::batch)) node->refuse("give batch or batch_per_rank, not both");
+    const ValueType& sizes = key_info(Key::batch).type;
+    section.axes.emplace(Key::batch, read_axis(IntegerKey{"batch_per_rank", sizes.min, sizes.max}, *node));
+    section.batch_is_per_rank = true;
+  }
   for (const auto& [key, axis] : section.axes) section.beside_from.insert(key);
   if (const auto node = map.find("from")) section.from = shapes.read(node);
   if (const auto node = map.find("sample")) section.sample = read_integer({"sample", 1, max_integer}, *node);
@@ -191,7 +199,8 @@ std::span<const std::string_view> sweep_keys() {
   static const auto all = [] {
     constexpr auto of_a_case = names(Key{});
     std::vector<std::string_view> keys(of_a_case.begin(), of_a_case.end());
-    for (const char* key : {"from", "exclude", "sample", "sample_seed"}) keys.emplace_back(key);
+    for (const char* key : {"batch_per_rank", "from", "exclude", "sample", "sample_seed"})
+      keys.emplace_back(key);
     return keys;
   }();
   return all;
@@ -229,7 +238,8 @@ std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Y
     Sweep sweep{.node = nodes[i],
                 .exclude = section.exclude,
                 .sample = section.sample,
-                .sample_seed = section.sample_seed.value_or(0)};
+                .sample_seed = section.sample_seed.value_or(0),
+                .batch_is_per_rank = section.batch_is_per_rank};
     for (const Family* family : chosen_models(models_of(written.axes), wanted, in_config)) {
       add_grids(sweep, section, *family);
     }

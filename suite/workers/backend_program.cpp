@@ -84,6 +84,8 @@ BackendProgram find_backend(const std::string& name_or_path) {
                   name_or_path, installed.empty() ? "none" : fmt::to_string(fmt::join(installed, ", "))));
 }
 
+fs::path find_program(const std::string& name) { return search(name).value_or(fs::path()); }
+
 std::vector<std::string> installed_backends() {
   std::set<std::string> found;
   for (const fs::path& folder : program_folders()) {

@@ -17,6 +17,9 @@ struct BackendProgram {
 /// oneDNN or cuDNN for our worker to load. Throws InputError.
 BackendProgram find_backend(const std::string& name_or_path);
 
+/// A program beside this one or on PATH; empty if there is none.
+std::filesystem::path find_program(const std::string& name);
+
 /// The NAME of every dnnsweep-backend-NAME beside this program or on PATH, sorted.
 std::vector<std::string> installed_backends();
 

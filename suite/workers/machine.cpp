@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <memory>
 #include <set>
 #include <system_error>
@@ -65,6 +66,7 @@ Machine find_machine() {
     const auto number = static_cast<int>(cpu->os_index);
     hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
     const int first = machine.first_cpu[number] = core ? hwloc_bitmap_first(core->complete_cpuset) : number;
+    machine.numa_node[number] = cpu->nodeset ? hwloc_bitmap_first(cpu->nodeset) : 0;
     if (allowed.erase(number) == 0) continue;
     (taken.insert(first).second ? machine.cores : machine.siblings).push_back(number);
   }
@@ -118,6 +120,31 @@ Placement place(std::optional<int> threads, const std::vector<int>& cores, const
   }
   chosen.resize(count);
   return {count, chosen, device};
+}
+
+std::vector<std::vector<int>> split_among_ranks(const std::vector<int>& cpus, int ranks, int threads,
+                                                const Machine& machine) {
+  std::map<int, std::deque<int>> all;  // by NUMA node
+  for (const int cpu : cpus)
+    all[machine.numa_node.contains(cpu) ? machine.numa_node.at(cpu) : 0].push_back(cpu);
+  std::map<int, std::deque<int>> left;
+  std::int64_t left_count = 0;
+  const auto refill = [&] {
+    left = all;
+    left_count = std::ssize(cpus);
+  };
+  std::vector<std::vector<int>> shares(ranks);
+  for (std::vector<int>& share : shares) {
+    if (left_count < threads) refill();
+    while (std::ssize(share) < threads) {
+      if (left_count == 0) refill();
+      auto& node =
+          std::ranges::max_element(left, {}, [](const auto& each) { return each.second.size(); })->second;
+      for (; !node.empty() && std::ssize(share) < threads; node.pop_front(), --left_count)
+        share.push_back(node.front());
+    }
+  }
+  return shares;
 }
 
 }  // namespace dnnsweep

@@ -19,6 +19,7 @@ struct Machine {
   int numa_nodes = 1;
   /// For each logical CPU, allowed or not, the first one of its physical core.
   std::map<int, int> first_cpu = {};
+  std::map<int, int> numa_node = {};  // of each logical CPU
 };
 
 /// Detected on the first call.
@@ -35,5 +36,10 @@ std::string cpu_list(std::vector<int> cpus);
 /// a core that is not allowed, and for more threads than there are CPUs.
 Placement place(std::optional<int> threads = {}, const std::vector<int>& cores = {},
                 const std::string& device = {}, const Machine& machine = this_machine());
+
+/// The CPUs of each of `ranks` ranks on one host, taken from `cpus`. Each rank goes to the NUMA node that has
+/// the most left, and leaves it only if that has too few. Once all are taken, they are used again.
+std::vector<std::vector<int>> split_among_ranks(const std::vector<int>& cpus, int ranks, int threads,
+                                                const Machine& machine = this_machine());
 
 }  // namespace dnnsweep

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 #include "suite/workers/core_claims.hpp"
 #include "suite/workers/custom_library.hpp"
 #include "suite/workers/machine.hpp"
@@ -51,9 +52,70 @@ std::vector<Platform> probe_named(const std::vector<std::string>& names, const P
   return found;
 }
 
+constexpr std::string_view all_devices = "all";
+
+/// Empty unless the text is a list.
+std::vector<std::string> listed_devices(const std::string& text) {
+  std::vector<std::string> devices;
+  if (text.find(',') == std::string::npos) return devices;
+  for (const std::string_view piece : split(text, ',')) {
+    const std::string device(trimmed(piece));
+    if (device.empty() || device == all_devices || std::ranges::count(devices, device) != 0) {
+      throw InputError(
+          fmt::format("device takes `all`, or distinct cards such as 0,1,2,3, not {}", in_quotes(text)));
+    }
+    devices.push_back(device);
+  }
+  return devices;
+}
+
+/// The platform on each listed card. Without a list, cards are added until the worker finds no new one.
+std::vector<Platform> on_each_card(const Platform& first, const std::vector<std::string>& listed,
+                                   const Config& config) {
+  std::vector<Platform> cards{first};
+  std::vector<std::string> devices{first.placement.device};
+  while (listed.empty() || cards.size() < listed.size()) {
+    Placement placement = first.placement;
+    placement.device = listed.empty() ? fmt::to_string(cards.size()) : listed[cards.size()];
+    Platform card = probe(first.program, placement, config.method.timeout);
+    const std::string& why = card.description.unavailable;
+    if (!listed.empty() && !why.empty())
+      throw InputError(fmt::format("backend {} cannot run here: {}", first.program.label, why));
+    const auto is_same = [&](const Platform& each) {
+      return each.description.device_id == card.description.device_id;
+    };
+    if (listed.empty() && (!card.why_unavailable().empty() || std::ranges::any_of(cards, is_same))) {
+      if (cards.size() < static_cast<std::size_t>(first.description.device_count.value_or(0))) {
+        throw InputError(
+            fmt::format("backend {} cannot run on device {}: {}; list the other cards with --device",
+                        first.program.label, cards.size(), card.why_unavailable()));
+      }
+      break;
+    }
+    card.description.cpu = false;  // also if its worker failed to say so
+    card.warnings.clear();
+    card.card_index = static_cast<int>(cards.size());
+    devices.push_back(placement.device);
+    cards.push_back(std::move(card));
+  }
+  for (Platform& card : cards) {
+    card.rank_options = first.rank_options;
+    card.rank_options.devices = devices;
+    card.card_role = config.each_device ? CardRole::each : CardRole::one_of_several;
+  }
+  return cards;
+}
+
 }  // namespace
 
+std::int64_t Platform::thread_count(std::int64_t ranks) const {
+  if (!rank_options.divides_threads) return placement.threads;
+  const std::int64_t on_a_host = (ranks + rank_options.hosts - 1) / rank_options.hosts;
+  return std::max<std::int64_t>(1, placement.threads / on_a_host);
+}
+
 std::string Platform::device_id() const {
+  if (card_role != CardRole::none && description.device_id.empty()) return "device " + placement.device;
   if (fault || !description.cpu || placement.cores.empty()) return description.device_id;
   return "cpu " + cpu_list(placement.cores);
 }
@@ -81,7 +143,11 @@ Platform probe(const BackendProgram& program, const Placement& placement, Second
 }
 
 std::vector<Platform> list_platforms(const Config& config) {
-  const Placement all_cores = place({}, config.cores, config.device);
+  const std::vector<std::string> listed = listed_devices(config.device);
+  const bool several =
+      !listed.empty() || config.device == all_devices || (config.each_device && config.device.empty());
+  const std::string device = !listed.empty() ? listed.front() : several ? "0" : config.device;
+  const Placement all_cores = place({}, config.cores, device);
   std::vector<int> thread_counts;
   for (const int count : config.threads) {
     if (std::ranges::count(thread_counts, count) == 0) thread_counts.push_back(count);
@@ -89,19 +155,24 @@ std::vector<Platform> list_platforms(const Config& config) {
   // A worker verifies its placement, so it is not asked for more threads than will be used.
   const int max_threads =
       thread_counts.empty() ? static_cast<int>(all_cores.threads) : std::ranges::max(thread_counts);
-  const Placement first =
-      place(std::clamp<int>(max_threads, 1, all_cores.threads), config.cores, config.device);
+  const Placement first = place(std::clamp<int>(max_threads, 1, all_cores.threads), config.cores, device);
   std::vector<Platform> platforms;
   const Seconds timeout = config.method.timeout;
   for (Platform& platform : config.backends.empty() ? probe_defaults(first, timeout)
                                                     : probe_named(config.backends, first, timeout)) {
-    if (!platform.description.cpu || thread_counts.empty()) {
+    const bool on_card = !platform.description.cpu;
+    platform.rank_options = {.launcher = config.launcher,
+                             .hosts = config.hosts,
+                             .cores = config.cores,
+                             .divides_threads = on_card || thread_counts.empty()};
+    if (on_card || thread_counts.empty()) {
       platform.placement = all_cores;
-      platforms.push_back(platform);
+      std::ranges::move(on_card && several ? on_each_card(platform, listed, config) : std::vector{platform},
+                        std::back_inserter(platforms));
       continue;
     }
     for (const int count : thread_counts) {
-      platform.placement = place(count, config.cores, config.device);
+      platform.placement = place(count, config.cores, device);
       platforms.push_back(platform);
       platform.warnings.clear();
     }

@@ -96,16 +96,34 @@ std::vector<std::string> environment_with(const Variables& variables) {
   return entries;
 }
 
-[[noreturn]] void exec_worker(const char* program, std::span<const int> cores, char** environment) {
-  for (const int ignored_by_parent : {SIGPIPE, SIGXFSZ}) std::signal(ignored_by_parent, SIG_DFL);
-  raise_oom_score();
-  std::array<cpu_set_t, 8> allowed{};
-  for (const int core : cores) CPU_SET_S(core, sizeof allowed, allowed.data());
-  const bool pinned = cores.empty() || sched_setaffinity(0, sizeof allowed, allowed.data()) == 0;
-  if (pinned) execle(program, program, nullptr, environment);
-  dprintf(STDERR_FILENO, "cannot %s %s: %s", pinned ? "start" : "pin", program, std::strerror(errno));
-  _exit(127);
+/// The null-terminated array that exec takes.
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
 }
+
+/// A command that is ready to execute without allocating, as is needed after fork().
+class Executable {
+ public:
+  Executable(Command command, const Variables& variables)
+      : words_(std::move(command)), entries_(environment_with(variables)) {}
+
+  [[noreturn]] void exec(std::span<const int> cores) const {
+    for (const int ignored_by_parent : {SIGPIPE, SIGXFSZ}) std::signal(ignored_by_parent, SIG_DFL);
+    raise_oom_score();
+    std::array<cpu_set_t, 8> allowed{};
+    for (const int core : cores) CPU_SET_S(core, sizeof allowed, allowed.data());
+    const bool pinned = cores.empty() || sched_setaffinity(0, sizeof allowed, allowed.data()) == 0;
+    if (pinned) execve(arguments_[0], arguments_.data(), environment_.data());
+    dprintf(STDERR_FILENO, "cannot %s %s: %s", pinned ? "start" : "pin", arguments_[0], std::strerror(errno));
+    _exit(127);
+  }
+
+ private:
+  std::vector<std::string> words_, entries_;
+  std::vector<char*> arguments_ = pointers_to(words_), environment_ = pointers_to(entries_);
+};
 
 void watch(const Descriptor& epoll, int operation, const Descriptor& watched, std::uint32_t events) {
   epoll_event event{.events = events, .data = {.fd = watched.get()}};
@@ -127,12 +145,13 @@ Seconds cancellation_delay(int wait_status) {
 
 }  // namespace
 
-Process::Process(const std::filesystem::path& program, std::span<const int> cores, const Variables& variables)
-    : epoll_(checked(epoll_create1(EPOLL_CLOEXEC))), earlier_oom_kills_(oom_kills()) {
-  std::vector<std::string> entries = environment_with(variables);
-  std::vector<char*> environment(entries.size() + 1);
-  std::ranges::transform(entries, environment.begin(), [](std::string& entry) { return entry.data(); });
+void replace_this_process(const Command& command, std::span<const int> cores, const Variables& variables) {
+  Executable(command, variables).exec(cores);
+}
 
+Process::Process(const Command& command, std::span<const int> cores, const Variables& variables)
+    : epoll_(checked(epoll_create1(EPOLL_CLOEXEC))), earlier_oom_kills_(oom_kills()) {
+  const Executable executable(command, variables);
   Ends socket = socket_ends();
   Ends output = pipe_ends(true);
   Ends parent_pipe = pipe_ends(false);
@@ -150,7 +169,7 @@ Process::Process(const std::filesystem::path& program, std::span<const int> core
     dup2(socket.child.get(), protocol_descriptor);
     dup2(parent_pipe.child.get(), parent_pipe_descriptor);
     die_with_parent(parent);
-    exec_worker(program.c_str(), cores, environment.data());
+    executable.exec(cores);
   }
   setpgid(pid_, pid_);  // as the child does, so that the group exists whichever runs first
   socket_ = std::move(socket.parent);
@@ -158,7 +177,24 @@ Process::Process(const std::filesystem::path& program, std::span<const int> core
   parent_pipe_ = std::move(parent_pipe.parent);
 }
 
+Process::Process(const Command& command, Descriptor listener) : Process(command, {}, {}) {
+  launches_ = true;
+  replace_socket(std::move(listener));
+}
+
 Process::~Process() { kill_and_reap(); }
+
+void Process::replace_socket(Descriptor socket) {
+  watch(epoll_, EPOLL_CTL_DEL, socket_, 0);
+  socket_ = std::move(socket);
+  watch(epoll_, EPOLL_CTL_ADD, socket_, EPOLLIN);
+}
+
+bool Process::accept(RequestTimer& timer) {
+  if (!wait(POLLIN, timer)) return false;
+  replace_socket(Descriptor(checked(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC))));
+  return true;
+}
 
 bool Process::has_ended() const {
   siginfo_t info{};
@@ -222,6 +258,10 @@ void Process::close_and_wait(Time deadline) {
 int Process::kill_and_reap() {
   int status = 0;
   if (pid_ < 0) return status;
+  if (launches_ && !has_ended()) {  // only the launcher can reach the ranks on other hosts
+    kill(pid_, SIGTERM);
+    close_and_wait(Clock::now() + std::chrono::seconds(5));
+  }
   kill(-pid_, SIGKILL);
   kill(pid_, SIGKILL);
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
@@ -234,7 +274,7 @@ int Process::kill_and_reap() {
 /// One that was killed may hold a card until it has closed its files, and the output pipe is among those.
 void Process::wait_for_descendants() {
   const Time deadline = Clock::now() + std::chrono::seconds(10);
-  while (output_.get() >= 0 && kill(-pid_, 0) == 0 && Clock::now() < deadline) {
+  while (output_.get() >= 0 && (launches_ || kill(-pid_, 0) == 0) && Clock::now() < deadline) {
     pollfd watched{output_.get(), POLLIN, 0};
     poll(&watched, 1, 1);
     collect_output();
@@ -250,7 +290,7 @@ CaseError Process::diagnose_exit() {
   const int status = kill_and_reap();
   const bool memory_ran_out = oom_kills() > earlier_oom_kills_;
   std::this_thread::sleep_for(cancellation_delay(status));
-  return explain_end(status, memory_ran_out, stderr_tail());
+  return (launches_ ? explain_launcher_end : explain_end)(status, memory_ran_out, stderr_tail());
 }
 
 std::string Process::stderr_tail() {
@@ -271,6 +311,19 @@ CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& s
   const std::string how = signal != 0 ? fmt::format("died of signal {} ({})", signal, strsignal(signal))
                                       : fmt::format("exited with status {}", code);
   return {Status::crashed, "the worker " + how + stderr_tail};
+}
+
+CaseError explain_launcher_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail) {
+  // A launcher does not tell reliably which signal ended a rank. Slurm reports its own memory limit as OOM.
+  if (memory_ran_out || stderr_tail.find("oom-kill") != std::string::npos ||
+      stderr_tail.find("oom_kill") != std::string::npos)
+    return {Status::out_of_memory, "the kernel killed a rank for lack of memory"};
+  for (const Status status : {Status::out_of_memory, Status::unsupported}) {
+    if (stderr_tail.find(fmt::format(": {}: ", name_of(status))) != std::string::npos)
+      return {status, "a rank ended" + stderr_tail};
+  }
+  const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+  return {Status::crashed, fmt::format("the launcher ended with status {}{}", code, stderr_tail)};
 }
 
 }  // namespace dnnsweep

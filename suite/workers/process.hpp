@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "backends/worker/protocol.hpp"
 #include "suite/io/descriptor.hpp"
@@ -17,7 +18,12 @@
 
 namespace dnnsweep {
 
+using Command = std::vector<std::string>;  // a program's path and its arguments
 using Variables = std::map<std::string, std::string>;
+
+/// Executes the command in this process, as a worker is started. Exits with 127 if it cannot.
+[[noreturn]] void replace_this_process(const Command& command, std::span<const int> cores,
+                                       const Variables& variables);
 
 /// What is left of a request's timeout. The time for which this program is suspended does not count.
 struct RequestTimer {
@@ -36,9 +42,12 @@ class Process {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  /// The program gets a stream socket as `protocol_descriptor`, and may run only on `cores`, if any are
+  /// The command gets a stream socket as `protocol_descriptor`, and may run only on `cores`, if any are
   /// named. Its environment is this program's, with `variables` set.
-  Process(const std::filesystem::path& program, std::span<const int> cores, const Variables& variables);
+  Process(const Command& command, std::span<const int> cores, const Variables& variables);
+  /// A launcher, one of whose ranks will connect to `listener`. It is asked to end its ranks before it is
+  /// killed.
+  Process(const Command& command, Descriptor listener);
   ~Process();
 
   int socket() const { return socket_.get(); }
@@ -46,6 +55,9 @@ class Process {
   /// Waits until the socket is ready for POLLIN or POLLOUT. False if the process has ended instead. Throws
   /// CaseError with `timeout` when the timer has run out.
   bool wait(short event, RequestTimer& timer);
+
+  /// For a launcher: waits for the connection as wait() does, and makes it the socket.
+  bool accept(RequestTimer& timer);
 
   /// Whether it was stopped and continued since the last call.
   bool was_continued() const;
@@ -61,6 +73,7 @@ class Process {
 
  private:
   bool has_ended() const;
+  void replace_socket(Descriptor socket);
   void collect_output();
   int kill_and_reap();
   void wait_for_descendants();
@@ -72,10 +85,13 @@ class Process {
   Descriptor epoll_;
   std::string tail_;
   std::int64_t earlier_oom_kills_;
+  bool launches_ = false;
 };
 
 /// The outcome for a worker that ended with this wait status, given whether the kernel has killed any process
 /// for lack of memory during its life.
 CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail);
+/// The same for a launcher, whose output may have the error of a rank: "rank 1: out_of_memory: ...".
+CaseError explain_launcher_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail);
 
 }  // namespace dnnsweep

@@ -81,9 +81,14 @@ Reading read_reading(const Json& reply, const char* name, double min) {
 Json parse_reply(std::string_view line) {
   require_shallow(line);
   Json reply = Json::parse(one_line(line), nullptr, false);
+  require_ok(reply);
+  return reply;
+}
+
+void require_ok(const Json& reply) {
   require(reply.is_object() && reply.contains("status"), "not a JSON object with a status");
   const auto status = reply.at("status").get<Status>();
-  if (status == Status::ok) return reply;
+  if (status == Status::ok) return;
   require(status == Status::unsupported || status == Status::out_of_memory || status == Status::failed,
           "a worker's status is ok, unsupported, out_of_memory or failed");
   throw CaseError(status, message_of(reply));
@@ -96,7 +101,7 @@ Description read_description(const Json& reply) {
   }
   auto described = reply.get<Description>();
   for (std::string* text : {&described.unavailable, &described.device, &described.device_id, &described.isa,
-                            &described.library, &described.driver}) {
+                            &described.library, &described.driver, &described.ranks_unavailable}) {
     *text = cleaned(*text);
   }
   require_within("memory_bytes", described.memory_bytes, 0, max_memory_bytes);
@@ -117,6 +122,7 @@ Loaded read_loaded(const Json& reply) {
     if (notes.size() < max_notes && std::ranges::count(notes, text) == 0) notes.push_back(std::move(text));
   }
   loaded.notes = std::move(notes);
+  loaded.collectives = cleaned(loaded.collectives);
   return loaded;
 }
 
@@ -133,6 +139,8 @@ Sample read_sample(const Json& reply) {
 Reading read_loss(const Json& reply) { return read_reading(reply, "loss", -max_magnitude); }
 
 Reading read_gradient_norm(const Json& reply) { return read_reading(reply, "gradient_norm", 0); }
+
+std::vector<std::string> read_digests(const Json& reply) { return reply.at("digests"); }
 
 std::vector<float> read_values(const Json& reply) {
   std::vector<float> values;

@@ -7,7 +7,9 @@
 
 #include "backends/worker/channel.hpp"
 #include "suite/workers/custom_library.hpp"
+#include "suite/workers/machine.hpp"
 #include "suite/workers/process.hpp"
+#include "suite/workers/rank_replies.hpp"
 #include "suite/workers/replies.hpp"
 #include "suite/workers/worker_text.hpp"
 
@@ -23,22 +25,40 @@ constexpr std::size_t quoted_bytes = 120;
 class Worker::Connection {
  public:
   Connection(const BackendProgram& program, const Placement& placement, Seconds timeout)
-      : process_(program.path, placement.cores, preload_variables(program.library)),
-        channel_(process_.socket(), [this](short event) { return process_.wait(event, timer_); }),
-        timeout_(timeout) {}
+      : process_({program.path}, placement.cores, preload_variables(program.library)), timeout_(timeout) {}
+
+  Connection(const BackendProgram& program, const Launch& launch, Seconds timeout)
+      : rendezvous_(launch),
+        process_(rendezvous_->command(program), rendezvous_->take_listener()),
+        timeout_(timeout),
+        ranks_(launch.ranks) {}
 
   ~Connection() {
     if (healthy_) process_.close_and_wait(Clock::now() + std::chrono::seconds(2));
   }
 
-  /// Sends one request, and returns the reply as parsed by `read`, which throws if the reply is invalid.
+  /// Sends one request, and returns each rank's reply as parsed by `read`, which throws if one is invalid.
   template <class Read>
   auto ask(const char* name, Json request, Read read) {
+    return ask_all(name, std::move(request), [&](std::span<const Json> replies) {
+      std::vector<decltype(read(Json()))> results;
+      for (const Json& reply : replies) results.push_back(read(reply));
+      return results;
+    });
+  }
+
+  template <class Read>
+  auto ask_all(const char* name, Json request, Read read) {
     request["request"] = name;
     const std::string line = exchange(name, to_line(request));
     try {
       healthy_ = true;
-      return read(parse_reply(line));
+      const Json reply = parse_reply(line);
+      if (!rendezvous_) return read(std::span(&reply, 1));
+      rendezvous_->remove_socket();
+      const std::vector<Json> replies = split_replies(reply);
+      if (std::ssize(replies) != ranks_) throw std::runtime_error("it lacks a reply for each rank");
+      return read(replies);
     } catch (const CaseError&) {
       throw;
     } catch (const std::exception& error) {
@@ -51,6 +71,7 @@ class Worker::Connection {
   std::string stderr_tail() { return process_.stderr_tail(); }
 
   Description description;
+  std::optional<RankPlaces> places;
   RoundTrip round_trip;
   Clock::time_point deadline = Clock::time_point::max();
 
@@ -61,7 +82,9 @@ class Worker::Connection {
     timer_ = {timeout_, deadline};
     std::optional<std::string> line;
     try {
-      if (channel_.send(std::move(request))) line = channel_.receive();
+      if (!channel_ && (!rendezvous_ || process_.accept(timer_)))
+        channel_.emplace(process_.socket(), [this](short event) { return process_.wait(event, timer_); });
+      if (channel_ && channel_->send(std::move(request))) line = channel_->receive();
     } catch (const CaseError& error) {
       if (error.status != Status::timeout) throw;
       throw CaseError(Status::timeout, fmt::format("no answer to '{}' within the timeout of {:g} s{}", name,
@@ -73,9 +96,11 @@ class Worker::Connection {
     throw CaseError(end.status, fmt::format("during '{}' {}", name, end.what()));
   }
 
+  std::optional<Rendezvous> rendezvous_;
   Process process_;
-  Channel channel_;
+  std::optional<Channel> channel_;
   Seconds timeout_;
+  std::int64_t ranks_ = 1;
   RequestTimer timer_{};
   bool healthy_ = true;  // every request so far has had a valid reply
 };
@@ -83,13 +108,31 @@ class Worker::Connection {
 Worker::Worker(const BackendProgram& program, const Placement& placement, Seconds timeout)
     : connection_(std::make_unique<Connection>(program, placement, timeout)) {
   Description& described = connection_->description =
-      connection_->ask("describe", placement, read_description);
+      connection_->ask("describe", placement, read_description).front();
+  if (placement.ranks > 1)
+    connection_->places = {.device_id =
+                               described.cpu ? "cpu " + cpu_list(placement.cores) : described.device_id};
   if (const std::string why = library_mismatch(program.library, described); !why.empty()) {
     described.unavailable = why + connection_->stderr_tail();
   }
 }
 
+Worker::Worker(const BackendProgram& program, const Launch& launch, Seconds timeout)
+    : connection_(std::make_unique<Connection>(program, launch, timeout)) {
+  connection_->places = connection_->ask_all("describe", {}, [&](std::span<const Json> replies) {
+    connection_->description = read_description(replies.front());
+    return locate_ranks(replies);
+  });
+  if (!places()->shared.empty() && !launch.may_share_cores) {
+    throw CaseError(
+        Status::unsupported,
+        fmt::format("two ranks would share {}; use fewer ranks or threads, or more hosts", places()->shared));
+  }
+}
+
 Worker::~Worker() = default;
+
+const std::optional<RankPlaces>& Worker::places() const { return connection_->places; }
 
 const Description& Worker::description() const { return connection_->description; }
 
@@ -106,31 +149,58 @@ Loaded Worker::load(const Graph& graph, const LoadOptions& options) {
     throw CaseError(Status::unsupported,
                     fmt::format("the worker does not list {} among its features", fmt::join(missing, ", ")));
   }
-  Json request = options;
+  LoadOptions of_rank = options;
+  if (places() && of_rank.host_memory_bytes) *of_rank.host_memory_bytes /= places()->most_on_a_host;
+  Json request = of_rank;
   request["graph"] = graph;
-  return connection_->ask("load", std::move(request), read_loaded);
+  std::vector<Loaded> ranks = connection_->ask("load", request, read_loaded);
+  if (!graph.settings.data_parallel()) return ranks.front();
+
+  // The choices decide the layout of the gradients, which must be the same on all ranks.
+  if (std::ranges::count(ranks, ranks.front().choices, &Loaded::choices) != std::ssize(ranks)) {
+    request["choices"] = ranks.front().choices;
+    ranks = connection_->ask("load", request, read_loaded);
+  }
+  std::ranges::move(connection_->ask("join", {}, read_loaded), std::back_inserter(ranks));
+  Loaded loaded = combined(ranks);
+  loaded.collectives = ranks.back().collectives;
+  return loaded;
 }
 
 void Worker::unload() {
-  connection_->ask("unload", {}, [](const Json&) {});
+  connection_->ask_all("unload", {}, [](std::span<const Json>) {});
 }
 
-Sample Worker::run(std::int64_t steps) { return connection_->ask("run", {{"steps", steps}}, read_sample); }
+Sample Worker::run(std::int64_t steps, Portion portion) {
+  Json request{{"steps", steps}};
+  if (portion != Portion::step) request["portion"] = portion;
+  return combined(connection_->ask("run", request, read_sample));
+}
 
-Reading Worker::loss() { return connection_->ask("loss", {}, read_loss); }
+std::vector<std::string> Worker::weights_digests() {
+  std::vector<std::string> all;
+  for (const auto& digests : connection_->ask("weights", {}, read_digests))
+    all.insert(all.end(), digests.begin(), digests.end());
+  return all;
+}
 
-Reading Worker::gradient_norm() { return connection_->ask("gradient_norm", {}, read_gradient_norm); }
+Reading Worker::loss() { return combined(connection_->ask("loss", {}, read_loss)); }
+
+Reading Worker::gradient_norm() {
+  const std::vector<Reading> ranks = connection_->ask("gradient_norm", {}, read_gradient_norm);
+  return {ranks.front().value, combined(ranks).checksum};  // every rank has the summed gradients
+}
 
 std::vector<float> Worker::read(TensorId tensor, Part part) {
-  return connection_->ask("read", {{"tensor", tensor}, {"part", part}}, read_values);
+  return connection_->ask("read", {{"tensor", tensor}, {"part", part}}, read_values).front();
 }
 
 std::vector<KernelTime> Worker::profile(std::int64_t steps) {
-  return connection_->ask("profile", {{"steps", steps}}, read_kernel_times);
+  return connection_->ask("profile", {{"steps", steps}}, read_kernel_times).front();
 }
 
 Ceilings Worker::ceilings(Precision precision) {
-  return connection_->ask("ceilings", {{"precision", precision}}, read_ceilings);
+  return combined(connection_->ask("ceilings", {{"precision", precision}}, read_ceilings));
 }
 
 }  // namespace dnnsweep

@@ -6,6 +6,7 @@
 #include "backends/worker/protocol.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/workers/backend_program.hpp"
+#include "suite/workers/launch.hpp"
 
 namespace dnnsweep {
 
@@ -15,25 +16,41 @@ struct RoundTrip {
   bool suspended = false;  // this program or the worker was stopped meanwhile
 };
 
+/// Where the ranks of a worker run.
+struct RankPlaces {
+  std::int64_t hosts = 1;
+  std::int64_t most_on_a_host = 1;
+  std::string device_id = {};  // the ranks' cards, or the CPUs of rank 0's host
+  std::string shared = {};     // a core or a card that two ranks have; empty if there is none
+};
+
 /// Each call is one request; LoadedModel and Backend say what they mean. Any of them throws CaseError with
 /// the worker's own status, or with `timeout`, `crashed` or `failed`. The worker must then be replaced.
 class Worker {
  public:
   /// Starts the process and asks it to describe itself. The process ends with this object or this program.
   Worker(const BackendProgram& program, const Placement& placement, Seconds timeout);
+  /// Starts one process for each rank. Each request goes to all, and their replies are combined.
+  Worker(const BackendProgram& program, const Launch& launch, Seconds timeout);
   ~Worker();
 
+  /// Of rank 0.
   const Description& description() const;
+  /// Absent for one rank.
+  const std::optional<RankPlaces>& places() const;
 
   /// Any request that is unanswered by then ends as a `timeout`.
   void set_deadline(std::chrono::steady_clock::time_point time);
 
   RoundTrip last_round_trip() const;
 
-  /// A graph that needs a feature that the worker does not list is `unsupported`, and is not sent.
+  /// A graph that needs a feature that the worker does not list is `unsupported`, and is not sent. Several
+  /// ranks all get the kernel choices of rank 0, and then join.
   Loaded load(const Graph& graph, const LoadOptions& options = {});
   void unload();
-  Sample run(std::int64_t steps);
+  Sample run(std::int64_t steps, Portion portion = Portion::step);
+  /// One for each rank.
+  std::vector<std::string> weights_digests();
   Reading loss();
   Reading gradient_norm();
   std::vector<float> read(TensorId tensor, Part part);

@@ -3,17 +3,21 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
+#include "suite/workers/rank_workers.hpp"
+
 namespace dnnsweep {
 namespace {
 
-void require_unchanged(const Description& then, const Description& now) {
+void require_unchanged(const Description& then, const Description& now, bool one_card) {
   std::vector<std::string> changes;
   const auto compare = [&](std::string_view name, const auto& before, const auto& after) {
     if (before != after) changes.push_back(fmt::format("{} from '{}' to '{}'", name, before, after));
   };
   compare("device", then.device, now.device);
   compare("cpu", then.cpu, now.cpu);
-  if (!then.cpu) compare("device_id", then.device_id, now.device_id);
+  if (one_card) compare("device_id", then.device_id, now.device_id);
   compare("isa", then.isa, now.isa);
   compare("library", then.library, now.library);
   compare("simulated", then.simulated, now.simulated);
@@ -24,14 +28,16 @@ void require_unchanged(const Description& then, const Description& now) {
 
 }  // namespace
 
-void WorkerPool::with_worker(const std::function<void(Worker&)>& task) {
+void WorkerPool::with_worker(const std::function<void(Worker&)>& task, std::int64_t ranks) {
   if (platform_->fault) throw CaseError(*platform_->fault);
+  if (std::exchange(idle_ranks_, ranks) != ranks) stop_idle_worker();
   std::unique_ptr<Worker> worker = std::move(idle_);
+  if (!worker && ranks > 1) worker = start_ranks(*platform_, ranks, timeout_);
   if (!worker) worker = std::make_unique<Worker>(platform_->program, platform_->placement, timeout_);
   const Description& now = worker->description();
   if (!now.unavailable.empty())
     throw CaseError(Status::failed, "the backend cannot run any more: " + now.unavailable);
-  require_unchanged(platform_->description, now);
+  require_unchanged(platform_->description, now, !now.cpu && ranks == 1);
   worker->set_deadline(deadline_);
   task(*worker);
   if (!now.reusable) return;

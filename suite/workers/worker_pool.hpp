@@ -8,8 +8,8 @@
 
 namespace dnnsweep {
 
-/// Runs one task at a time. Each gets a new worker, unless the last worker is `reusable`. An idle worker
-/// keeps its card, so stop it or destroy the pool before another pool uses that card.
+/// Runs one task at a time. Each gets a new worker, unless the last worker is `reusable` and has as many
+/// ranks. An idle worker keeps its card, so stop it or destroy the pool before another pool uses that card.
 class WorkerPool {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -22,7 +22,7 @@ class WorkerPool {
 
   /// Afterwards no worker of this pool has a model loaded. A CaseError ends the worker and is rethrown.
   /// A worker that describes another device or library than the platform's first one did is `failed`.
-  void with_worker(const std::function<void(Worker&)>& task);
+  void with_worker(const std::function<void(Worker&)>& task, std::int64_t ranks = 1);
   /// The next task gets a new worker.
   void stop_idle_worker() { idle_.reset(); }
 
@@ -31,6 +31,7 @@ class WorkerPool {
   Seconds timeout_;
   Time deadline_;
   std::unique_ptr<Worker> idle_;
+  std::int64_t idle_ranks_ = 1;
 };
 
 }  // namespace dnnsweep

@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "suite/results/columns.hpp"
+#include "suite/workers/machine.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/mpi.hpp"
 #include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
@@ -226,6 +228,25 @@ TEST_F(Slurm, MeasuresAndMergesWithSpecialCharactersInNames) {
                     Each(Field(&Row::tags, "note=" + awkward)), Each(Field(&Row::sweep, awkward))));
   EXPECT_TRUE(exists(output + ".job/1.log") && exists(output + ".job/merge.log"));
   EXPECT_EQ(scratch.run("find . -name oops").out, "");
+}
+
+TEST_F(Slurm, RunsTwoRanksOnOneNodeAndOnTwo) {
+  SKIP_WITHOUT_ONEDNN();
+  SKIP_WITHOUT_MPI();
+  if (this_machine().cores.size() < 2) GTEST_SKIP() << "two ranks need two cores";
+  scratch.write("two.yaml",
+                "sweeps: [{model: fc, layers: 1, nodes: 8, input: 8, output: 4, batch: 4, ranks: 2}]");
+  const Outcome done = on_cluster(R"(
+    dnnsweep submit two.yaml -o one.csv --backend onednn --set rounds=1
+    dnnsweep submit two.yaml -o two.csv --backend onednn --set rounds=1 --threads 1 --nodes 2 --partition pair)");
+  if (done.status == no_slurm) GTEST_SKIP() << done.err;
+  ASSERT_EQ(done.status, 0) << done.err;
+  for (const std::string file : {"one.csv", "two.csv"}) {
+    ASSERT_THAT(rows(file), SizeIs(1)) << scratch.read(file + ".job/0.log");
+    EXPECT_EQ(rows(file)[0].status, Status::ok) << rows(file)[0].message;
+    EXPECT_GT(rows(file)[0].allreduce_ms, 0);
+  }
+  EXPECT_THAT(scratch.read("two.csv.job/measure.sh"), AllOf(HasSubstr("--nodes=2"), HasSubstr("srun")));
 }
 
 TEST_F(Slurm, RequeuedTaskResumes) {

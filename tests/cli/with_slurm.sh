@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# with_slurm.sh COMMAND...: runs the command beside a Slurm of one node on loopback, whose key, state and logs are in a
-# temporary folder. The node takes four jobs at once. Exit status 77: Slurm cannot be started here.
+# with_slurm.sh COMMAND...: runs the command beside a Slurm on loopback, whose key, state and logs are in a
+# temporary folder. Its main node takes four jobs at once. The partition `pair` has two more nodes, each on a CPU of its
+# own. Exit status 77: Slurm cannot be started here.
 set -euo pipefail
 PATH=$PATH:/usr/sbin
 
@@ -18,7 +19,7 @@ folder=$(mktemp -d)
 daemons=()
 stop() {
   local status=$?
-  if ((${#daemons[@]} == 3)); then timeout 5 scancel --signal=KILL --full --me 2>/dev/null || true; fi
+  if ((${#daemons[@]} == 5)); then timeout 5 scancel --signal=KILL --full --me 2>/dev/null || true; fi
   kill "${daemons[@]}" 2>/dev/null || true
   wait
   ((status == 0)) || tail -n 15 "$folder"/*.log >&2
@@ -38,17 +39,16 @@ cat >"$SLURM_CONF" <<CONF
 ClusterName=test
 SlurmctldHost=$host($address)
 SlurmctldPort=$(free_port)
-SlurmdPort=$(free_port)
 ${listening:+CommunicationParameters=$listening}
 SlurmUser=$(id -un)
 SlurmdUser=$(id -un)
 AuthInfo=socket=$folder/munge.socket,cred_expire=5
 StateSaveLocation=$folder/state
-SlurmdSpoolDir=$folder/spool
+SlurmdSpoolDir=$folder/spool-%n
 SlurmctldPidFile=$folder/slurmctld.pid
-SlurmdPidFile=$folder/slurmd.pid
+SlurmdPidFile=$folder/slurmd-%n.pid
 SlurmctldLogFile=$folder/slurmctld.log
-SlurmdLogFile=$folder/slurmd.log
+SlurmdLogFile=$folder/slurmd-%n.log
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MailProg=/bin/true
@@ -56,12 +56,15 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 SlurmdParameters=config_overrides
-NodeName=node NodeHostname=$host NodeAddr=$address CPUs=4
+NodeName=node NodeHostname=$host NodeAddr=$address Port=$(free_port) CPUs=4
+NodeName=first NodeHostname=first NodeAddr=$address Port=$(free_port) CPUs=1
+NodeName=last NodeHostname=last NodeAddr=$address Port=$(free_port) CPUs=1
 PartitionName=main Nodes=node Default=YES
 PartitionName=other Nodes=node
+PartitionName=pair Nodes=first,last
 CONF
 
-mkdir "$folder"/{state,spool}
+mkdir "$folder"/{state,spool-{node,first,last}}
 (umask 077 && head -c 128 /dev/urandom >"$folder/munge.key")
 munged --foreground --force --key-file="$folder/munge.key" --socket="$folder/munge.socket" \
   --pid-file="$folder/munge.pid" --seed-file="$folder/munge.seed" &>"$folder/munge.log" &
@@ -74,7 +77,7 @@ await() {
     sleep 0.1
   done
 }
-node_is_idle() { [[ $(sinfo --noheader --partition=main --format=%t) == idle ]]; }
+nodes_are_idle() { [[ $(sinfo --noheader --format=%t) == idle ]]; }
 
 await test -S "$folder/munge.socket"
 slurmctld -D &>/dev/null &
@@ -82,6 +85,11 @@ daemons+=($!)
 await grep -q 'Running as primary' "$folder/slurmctld.log"
 slurmd -D -N node &>/dev/null &
 daemons+=($!)
-await node_is_idle
+cpus=$(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)
+taskset -c "${cpus%%[,-]*}" slurmd -D -N first &>/dev/null &
+daemons+=($!)
+taskset -c "${cpus##*[,-]}" slurmd -D -N last &>/dev/null &
+daemons+=($!)
+await nodes_are_idle
 
 "$@"

@@ -29,6 +29,8 @@ class FakeWorker {
   Json answer(const Json& request) {
     const auto name = request.at("request").get<std::string>();
     if (name == "load") begin(request.at("graph").get<Graph>());
+    if (name == "describe")
+      card_ = static_cast<int>(std::strtol(request.get<Placement>().device.c_str(), nullptr, 10));
     log(name, request);
     if (name == text("FAULT_AT", "run")) inject_fault(text("FAULT"));
     if (name == "describe") return describe();
@@ -55,7 +57,8 @@ class FakeWorker {
  private:
   /// FAKE_NAME, or FAKE_NAME_8 while a case with a batch of 8 is loaded.
   std::string text(const std::string& name, const std::string& fallback = {}) const {
-    for (const std::string& variable : {fmt::format("FAKE_{}_{}", name, batch_), "FAKE_" + name}) {
+    for (const std::string& variable : {fmt::format("FAKE_{}_{}", name, batch_),
+                                        fmt::format("FAKE_{}_ON_{}", name, card_), "FAKE_" + name}) {
       if (const char* value = std::getenv(variable.c_str())) return value;
     }
     return fallback;
@@ -83,6 +86,7 @@ class FakeWorker {
     request.update({{"request", name},
                     {"pid", getpid()},
                     {"batch", batch_},
+                    {"card", card_},
                     {"name", text("NAME")},
                     {"cpus", CPU_COUNT(&allowed)}});
     std::ofstream(text("LOG"), std::ios::app) << to_line(request) + '\n';
@@ -109,7 +113,13 @@ class FakeWorker {
                              .reusable = number("REUSABLE") != 0,
                              .simulated = number("SIMULATED") != 0};
     reply["protocol"] = static_cast<int>(number("PROTOCOL", protocol_version));
-    reply["features"] = all_features();
+    Features features = all_features();
+    std::erase(features, "ranks");
+    reply["features"] = features;
+    if (const auto cards = static_cast<int>(number("CARDS")); cards > 0) {
+      reply.update({{"cpu", false}, {"device_count", cards}, {"device_id", fmt::format("GPU-{}", card_)}});
+      if (card_ >= cards) reply["unavailable"] = "there is no such card";
+    }
     if (number("MEMORY_BYTES") > 0) reply["memory_bytes"] = static_cast<std::int64_t>(number("MEMORY_BYTES"));
     return reply;
   }
@@ -151,6 +161,7 @@ class FakeWorker {
   }
 
   bool card_is_busy_;
+  int card_ = 0;
   std::int64_t batch_ = 0;
   std::int64_t steps_ = 0;
   double slowdown_ = 1;

@@ -10,14 +10,14 @@ list(TRANSFORM libraries PREPEND dnnsweep_)
 
 # The tests that are left out spend their time in workers, scripts, Slurm or a browser.
 get_property(tests GLOBAL PROPERTY DNNSWEEP_TESTS)
-list(REMOVE_ITEM tests cudnn frameworks golden onednn ops package scripts)
+list(REMOVE_ITEM tests cudnn frameworks golden onednn ops package ranks scripts)
 set(filter "-Slow*:*.Slow*:*RealWorld*:Slurm.*:*Browser*:*browser*")
 string(APPEND filter ":Files.OutOfMemory*")  # ASan cannot run under `ulimit -v`
 
 # The tests' build_dir(). It has its own dnnsweep, and links to everything else.
 set(tree "${PROJECT_BINARY_DIR}/instrumented")
 file(MAKE_DIRECTORY "${tree}/bin")
-foreach(path IN ITEMS share tests bin/dnnsweep-backend-onednn bin/dnnsweep-backend-torch
+foreach(path IN ITEMS share tests lib bin/dnnsweep-rank bin/dnnsweep-backend-onednn bin/dnnsweep-backend-torch
                       bin/dnnsweep-backend-torch-compile bin/dnnsweep-backend-jax)
   file(CREATE_LINK "${PROJECT_BINARY_DIR}/${path}" "${tree}/${path}" SYMBOLIC)
 endforeach()

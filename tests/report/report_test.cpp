@@ -309,6 +309,20 @@ TEST_F(Browser, DrawsProfilesAndKeepsNamesAsText) {
   EXPECT_EQ(figure("operations-roofline")["traces"][0]["y"], Json::array({2e9}));
 }
 
+TEST_F(Browser, DrawsScalingCommunicationAndFeeding) {
+  Rows rows{timed_row(fc_id(8, 4), "a", 10), timed_row(fc_id(8, 8) + "/ranks=2", "a", 12.5),
+            timed_row(fc_id(8, 4) + "/ranks=2", "a", 8), timed_row(fc_id(8, 4) + "/feed=serial", "a", 20)};
+  rows[1].exposed_comm_ms = 2.5;
+  rows[3].exposed_feed_ms = 10;
+  rows[3].utilisation = 0.3;
+  ASSERT_NO_FATAL_FAILURE(open(rows));
+  EXPECT_THAT(along("fc-train-weak-scaling", "4", "y"), are({1, 0.8}));
+  EXPECT_THAT(along("fc-train-strong-scaling", "4", "y"), are({1, 0.625}));
+  EXPECT_THAT(along("fc-train-communication", "", "y"), are({0.2}));
+  EXPECT_THAT(along("fc-train-feeding", "serial", "x"), are({0.5}));
+  EXPECT_THAT(along("fc-train-feeding", "serial", "y"), are({0.3}));
+}
+
 TEST_F(Browser, ShowsOneRow) {
   const Row row = timed_row(fc_id(8, 1), "a", 2.5);
   ASSERT_NO_FATAL_FAILURE(open({row}));

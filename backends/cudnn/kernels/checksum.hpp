@@ -2,28 +2,30 @@
 #pragma once
 
 #include "backends/cudnn/kernels/seed.hpp"
+#include "models/graph/batch.hpp"
 #include "models/graph/checksum.hpp"
 
 namespace dnnsweep::cudnn {
 
-/// Sum t is over the logits whose index in the checksum is t modulo `sum_count`, a multiple of the checksum's
-/// size. So it belongs to number t modulo that size.
+/// Thread t takes every `threads`-th logit, and writes its own `checksum_size` sums.
 struct ChecksumSums {
   static constexpr auto name = "checksum";
   Values logits;
   Index size = 0;
   StorageOrder order;
-  Index first = 0;  // the index of this tensor's first logit
+  LogitIndices indices;
   std::uint64_t seed = 0;
   double* sums = nullptr;
-  Index sum_count = checksum_size;
+  Index threads = 1;
 
-  Index count() const { return sum_count; }
+  Index count() const { return threads; }
   DNNSWEEP_DEVICE void operator()(Index t) const {
-    double sum = 0;
-    for (Index i = (t + sum_count - first % sum_count) % sum_count; i < size; i += sum_count)
-      sum += checksum_sign(seed, first + i) * static_cast<double>(logits[order.stored(i)]);
-    sums[t] = sum;
+    double* own = sums + t * checksum_size;
+    for (int j = 0; j < checksum_size; ++j) own[j] = 0;
+    for (Index i = t; i < size; i += threads) {
+      const Index index = indices(i);
+      own[index % checksum_size] += checksum_sign(seed, index) * static_cast<double>(logits[order.stored(i)]);
+    }
   }
 };
 

@@ -49,6 +49,7 @@ template void launch(cudaStream_t, Index, const SplitNormCoefficients&);
 template void launch(cudaStream_t, Index, const SplitNormForward&);
 template void launch(cudaStream_t, Index, const SplitNormGradientSums&);
 template void launch(cudaStream_t, Index, const SplitNormMomentSums&);
+template void launch(cudaStream_t, Index, const StoreInOrder&);
 template void launch(cudaStream_t, Index, const SwiGluBackward&);
 template void launch(cudaStream_t, Index, const SwiGluForward&);
 template void launch(cudaStream_t, Index, const Update&);

@@ -64,4 +64,15 @@ struct Seed {
   }
 };
 
+/// Stores a tensor that is in its logical order, in another order or type.
+struct StoreInOrder {
+  static constexpr auto name = "store_in_order";
+  Values from, to;
+  Index size = 0;
+  StorageOrder order = {};
+
+  Index count() const { return size; }
+  DNNSWEEP_DEVICE void operator()(Index stored) const { to.store({stored}, {{from[order.logical(stored)]}}); }
+};
+
 }  // namespace dnnsweep::cudnn

@@ -1,5 +1,6 @@
-"""The checksum of a pass's logits, as models/graph/checksum.hpp defines it."""
+"""The checksum of a pass's logits, as models/graph/checksum.hpp defines it, and the digest of weights."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -26,14 +27,34 @@ def _chunks(array: Array) -> Iterator[Array]:
         yield from (array[begin : begin + rows] for begin in range(0, len(array), rows))
 
 
-def checksum(logits: Iterable[Array], seed: int, to_numpy: Callable[[Array], np.ndarray]) -> list[float]:
-    """Converts one chunk at a time, so the memory that it takes does not grow with the logits."""
+def checksum(
+    logits: Iterable[Array],
+    seed: int,
+    to_numpy: Callable[[Array], np.ndarray],
+    rank: int = 0,
+    ranks: int = 1,
+    batch_axis: int = 0,
+) -> list[float]:
+    """One rank's part of it. It converts one chunk at a time, so its memory does not grow with the logits."""
     sums = np.zeros(_SIZE)
-    begin = 0
-    for chunk in (chunk for array in logits for chunk in _chunks(array)):
-        values = to_numpy(chunk).astype(np.float64).ravel()
-        indices = np.arange(begin, begin + values.size)
-        positive = seeded_bits(seed, _SIGN_STREAM, indices.view(np.uint64)) < 1 << 23
-        sums += np.bincount(indices % _SIZE, values * (2.0 * positive - 1), _SIZE)
-        begin += values.size
+    before = 0
+    for array in logits:
+        run = math.prod(array.shape[batch_axis:])  # elements that are consecutive in the global batch too
+        begin = 0
+        for chunk in _chunks(array):
+            values = to_numpy(chunk).astype(np.float64).ravel()
+            own = np.arange(begin, begin + values.size)
+            indices = before + own + (own // run * (ranks - 1) + rank) * run
+            positive = seeded_bits(seed, _SIGN_STREAM, indices.view(np.uint64)) < 1 << 23
+            sums += np.bincount(indices % _SIZE, values * (2.0 * positive - 1), _SIZE)
+            begin += values.size
+        before += begin * ranks
     return list(sums.tolist())
+
+
+def digest(arrays: Iterable[np.ndarray]) -> str:
+    """Of the arrays' bits."""
+    hashed = hashlib.sha256()
+    for array in arrays:
+        hashed.update(array.tobytes())
+    return hashed.hexdigest()

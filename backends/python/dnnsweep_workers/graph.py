@@ -16,13 +16,15 @@ Precision = Literal["fp32", "tf32", "bf16", "fp16"]
 Quantised = Literal["int8", "fp8", "w8a16", "w4a16"]
 PRECISIONS: tuple[Precision | Quantised, ...] = (*get_args(Precision), *get_args(Quantised))
 OptimizerName = Literal["rmsprop", "sgd", "momentum", "adam"]
+Feed = Literal["device", "serial", "overlapped"]
 
-FEATURES = [*get_args(Mode), *PRECISIONS, *get_args(OptimizerName), *OPS]
+FEATURES = [*get_args(Mode), *PRECISIONS, *get_args(OptimizerName), "ranks", "serial", "overlapped", *OPS]
 
 _WORDS = {
     "mode": get_args(Mode),
     "precision": PRECISIONS,
     "optimizer": get_args(OptimizerName),
+    "feed": get_args(Feed),
     "role": ("activation", "input", "indices", "parameter"),
     "activation": ("none", "relu", "relu6"),
     "cell": ("rnn", "lstm", "gru"),
@@ -73,6 +75,10 @@ class Graph:
     learning_rate: float = 0.001
     seed: int = 42
     loss_scale: float = 1
+    ranks: int = 1
+    feed: Feed = "device"
+    batch_axis: int = 0
+    rank: int = 0  # set by rank_share()
 
     @property
     def training(self) -> bool:
@@ -179,4 +185,6 @@ def parse_graph(json: dict[str, Any]) -> Graph:
     nodes = [_parse_node(place, each) for place, each in enumerate(json["nodes"])]
     if json.get("precision") in get_args(Quantised):
         json = {**json, "precision": "bf16", "quantised": json["precision"]}
+    if json.get("mode", "train") != "train":
+        json = {**json, "ranks": 1}
     return _parse(Graph, json, tensors=tensors, nodes=nodes)

@@ -16,10 +16,11 @@ class Placement:
     threads: int
     cores: list[int]  # a logical CPU for each thread, or empty
     device: str
+    ranks: int = 1  # that this process computes, each with `threads`
 
     def confine(self) -> None:
         """Must come before a framework is imported."""
-        os.environ["OMP_NUM_THREADS"] = os.environ["PJRT_NPROC"] = str(self.threads)
+        os.environ["OMP_NUM_THREADS"] = os.environ["PJRT_NPROC"] = str(self.threads * self.ranks)
         if not self.cores:
             return
         try:

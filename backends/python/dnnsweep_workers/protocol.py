@@ -11,6 +11,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Protocol
 
 from . import host
@@ -23,6 +24,7 @@ VERSION = 1
 DESCRIPTOR = 3
 
 Json = dict[str, Any]
+Portion = Literal["step", "without_feed", "feed", "without_reductions", "reductions"]
 
 
 class Reading(NamedTuple):
@@ -49,7 +51,9 @@ class Model(Protocol):
     """A loaded graph. Every call returns with the device idle."""
 
     def summary(self) -> Json: ...
-    def run(self, steps: int) -> None: ...
+    def join(self) -> str: ...
+    def run(self, steps: int, portion: Portion = "step") -> None: ...
+    def weights_digests(self) -> list[str]: ...
     def loss(self) -> Reading: ...
     def gradient_norm(self) -> Reading: ...
     def read(self, tensor: TensorId, gradient: bool) -> list[float]: ...
@@ -77,8 +81,15 @@ def _reading(name: str, reading: Reading) -> Json:
 
 
 class Server:
-    def __init__(self, start: Callable[[Placement], Backend]) -> None:
+    def __init__(
+        self,
+        start: Callable[[Placement], Backend],
+        rank: int = 0,
+        barrier: Callable[[], object] = lambda: None,
+    ) -> None:
         self._start = start
+        self._rank = rank
+        self._barrier = barrier
         self._backend: Backend | None = None
         self._model: Model | None = None
 
@@ -101,8 +112,12 @@ class Server:
                 self._unload()
                 host.wait_until_quiet()
                 return {}
+            case "join":
+                return {"collectives": self.model.join(), "notes": self.model.summary()["notes"]}
             case "run":
-                return self._run(request["steps"])
+                return self._run(request["steps"], request.get("portion") or "step")
+            case "weights":
+                return {"digests": self.model.weights_digests()}
             case "loss":
                 return _reading("loss", self.model.loss())
             case "gradient_norm":
@@ -134,7 +149,10 @@ class Server:
     def _describe(self, request: Json) -> Json:
         environment = host.clean_environment()
         placement = Placement(
-            request.get("threads") or 1, request.get("cores") or [], request.get("device") or ""
+            request.get("threads") or 1,
+            request.get("cores") or [],
+            request.get("device") or "",
+            request.get("ranks") or 1,
         )
         try:
             placement.confine()
@@ -159,6 +177,7 @@ class Server:
         self._unload()
         graph = parse_graph(request["graph"])
         self._require(graph.quantised or graph.precision)
+        graph = replace(graph, rank=self._rank)
         self._model = self.backend.load(graph, bool(request.get("inspect")), request.get("host_memory_bytes"))
         gc.collect()  # now, and not in a timed step
         return self._model.summary()
@@ -172,10 +191,11 @@ class Server:
         gc.freeze()  # objects that outlive a model come from further imports
         host.return_free_memory()
 
-    def _run(self, steps: int) -> Json:
+    def _run(self, steps: int, portion: Portion) -> Json:
         model = self.model
+        self._barrier()
         start = time.perf_counter()
-        model.run(steps)
+        model.run(steps, portion)
         return {"seconds": time.perf_counter() - start}
 
 

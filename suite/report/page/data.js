@@ -10,11 +10,13 @@ function readResults(group) {
     const platform = data.platforms[index];
     const batches = group.keys.find(({ key }) => key === "batch").values;
     const lengths = group.keys.find(({ key }) => key === "length")?.values;
+    const ranks = group.keys.find(({ key }) => key === "ranks")?.values;
     const results = new Map();
     columns.workload.forEach((workload, row) => {
       const result = { group, platform };
-      for (const name in columns) result[name] = columns[name][row];
+      for (const name in columns) result[name] = columns[name][row] ?? null;
       result.batch = batches[workload];
+      result.ranks = ranks?.[workload] ?? 1;
       result.length = lengths?.[workload];
       result.units = group.mode === "prefill" ? result.batch * result.length : result.batch;  // of group.unit, in a step
       result.rate = result.stepMs && (1000 * result.units) / result.stepMs;

@@ -17,6 +17,10 @@ const familyCharts = {
   "fastest": { title: "Which is fastest where", draw: fastestMap, subject: onAll },
   "batch": { title: "Scaling with the batch", draw: batchScaling, subject: onPlatform },
   "threads": { title: "Scaling with threads", draw: threadScaling, subject: onPlatform },
+  "weak-scaling": { title: "Weak scaling with ranks", draw: weakScaling, subject: onPlatform },
+  "strong-scaling": { title: "Strong scaling with ranks", draw: strongScaling, subject: onPlatform },
+  "communication": { title: "Exposed communication", draw: communicationChart, subject: onPlatform },
+  "feeding": { title: "Utilisation against feeding", draw: feedingChart, subject: onPlatform },
   "trend": { title: "Trend", draw: trendChart, subject: onPlatform },
   "energy": { title: "Energy", draw: energyChart, subject: onAll },
 };

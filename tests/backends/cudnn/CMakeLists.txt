@@ -18,12 +18,22 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno" SKIP_PRECOMPILE_HEADERS ON)
 
 # Not a dnnsweep_program, so it is never installed.
-add_executable(cudnn-mock mock/main.cpp)
+add_executable(cudnn-mock mock/main.cpp mock/nccl.cpp)
 target_link_libraries(cudnn-mock PRIVATE cudnn_mock dnnsweep::cudnn dnnsweep::worker)
 target_compile_definitions(cudnn-mock PRIVATE DNNSWEEP_STUB_DRIVER="${CUDAToolkit_LIBRARY_DIR}/stubs/libcuda.so")
 set_target_properties(cudnn-mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
+# A test that needs several ranks puts this folder in LD_LIBRARY_PATH. The worker finds the MPI plugin beside it.
+add_library(mock_nccl MODULE mock/nccl_library.cpp)
+set_target_properties(mock_nccl PROPERTIES
+  OUTPUT_NAME nccl SUFFIX .so.2 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib/nccl")
+target_link_options(cudnn-mock PRIVATE LINKER:--export-dynamic-symbol=dnnsweep_mock_all_reduce)
+add_dependencies(cudnn-mock mock_nccl)
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
+file(CREATE_LINK "${PROJECT_BINARY_DIR}/lib/dnnsweep" "${PROJECT_BINARY_DIR}/tests/lib/dnnsweep" SYMBOLIC)
+
 dnnsweep_test(cudnn
   SOURCES backend_test.cpp bundle_test.cpp describe_test.cpp eight_bit_test.cpp kernels_test.cpp planning_test.cpp
-    mock_test.cpp steps_test.cpp variants_test.cpp
+    mock_test.cpp ranks_test.cpp steps_test.cpp variants_test.cpp
   LINKS cudnn_mock dnnsweep::measure)
+add_dependencies(cudnn_test dnnsweep)

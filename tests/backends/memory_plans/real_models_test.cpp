@@ -33,7 +33,7 @@ class MockLowering : public Lowering {
   void emit_seeding(TensorId /*id*/, Buffer buffer) override { emit_in(Phase::setup, "seed", {buffer}, {}); }
   void emit_sum(TensorId /*id*/, Buffer total, Buffer term) override { emit("sum", {total, term}, {}); }
   void emit_largest_magnitude(TensorId /*id*/, Buffer /*result*/) override {}
-  void emit_checksum(Phase phase, TensorId logits, std::int64_t /*first*/) override {
+  void emit_checksum(Phase phase, TensorId logits, LogitIndices /*indices*/) override {
     emit_in(phase, "checksum", {value(logits)}, {});
   }
   void parameters_done(std::span<const TensorId> parameters) override {

@@ -37,6 +37,17 @@ def _find_device(name: str) -> jax.Device:
     return devices[int(index or 0)]
 
 
+def _find_devices(names: str, ranks: int) -> list[jax.Device]:
+    """Those that are listed, or else the one that is named and those after it."""
+    devices = [_find_device(name) for name in names.split(",")]
+    if len(devices) == 1 and ranks > 1:
+        local = jax.local_devices(backend=devices[0].platform)
+        devices = local[local.index(devices[0]) :]
+    if len(devices) < ranks:
+        raise UnavailableError(f"{ranks} ranks need a device each, and JAX has {len(devices)}")
+    return devices[:ranks]
+
+
 def _chain(work: int, function: Callable[..., Array], first: Array, *rest: Array) -> Probe:
     """Each call takes the result of the last, so that no two overlap."""
     call = jax.jit(function, donate_argnums=0)
@@ -56,7 +67,9 @@ class JaxBackend:
     def __init__(self, placement: Placement) -> None:
         # Preallocating would take most of the card from other programs, whatever the case needs.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        self._device = _find_device(placement.device)
+        if placement.ranks > 1:
+            jax.config.update("jax_num_cpu_devices", placement.ranks)
+        self._device, *self._others = _find_devices(placement.device, placement.ranks)
         self._cpu = self._device.platform == "cpu"
         parts = str(getattr(self._device, "compute_capability", "")).split(".")
         self._nvidia = parts[0].isdecimal()
@@ -69,11 +82,14 @@ class JaxBackend:
     def describe(self) -> Json:
         jaxlib_release = release("jaxlib", jaxlib.__version__, getattr(jaxlib.version, "_git_hash", None))
         library = describe_library(f"JAX {jax.__version__}, {jaxlib_release}", _MAIN_LIBRARY, _PLUGINS)
+        library["shards"] = True
         if self._cpu:
             return {"device": host.processor_name(), **library}
         return {
             "cpu": False,
             "device": self._device.device_kind,
+            "device_id": " ".join(f"{each.platform}:{each.id}" for each in (self._device, *self._others)),
+            "device_count": len(jax.local_devices(backend=self._device.platform)),
             "isa": str(getattr(self._device, "compute_capability", "")),
             **library,
             "driver": " ".join(self._device.client.platform_version.split()),
@@ -104,7 +120,9 @@ class JaxBackend:
             limit = self.support(graph.quantised).note
             if limit and any(isinstance(op, Conv) for op in graph.quantised_ops):
                 raise UnsupportedError(limit)
-        return JaxModel(graph, self._device, inspect, host_memory_bytes if self._cpu else None, self._ampere)
+        return JaxModel(
+            graph, self._device, inspect, host_memory_bytes if self._cpu else None, self._ampere, self._others
+        )
 
     def reset(self) -> None:
         jax.clear_caches()
@@ -130,4 +148,6 @@ class JaxBackend:
             )
             yield _chain(8 * count, lambda values: -values, jnp.ones(count))
 
-        return measure_ceilings(self._cpu, matmul, streams)
+        # A CPU's devices share one pool of threads, all of which the first one uses.
+        devices = 1 if self._cpu else 1 + len(self._others)
+        return {name: devices * rate for name, rate in measure_ceilings(self._cpu, matmul, streams).items()}

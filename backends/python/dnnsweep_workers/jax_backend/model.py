@@ -1,34 +1,57 @@
-"""A graph as one compiled JAX step on a device."""
+"""A graph as one compiled JAX step, on one device or sharded over several."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import cast
 
 import jax
+import jaxlib
 import numpy as np
 
 from .. import host
-from ..checksum import checksum
+from ..batch import fed_tensors, rank_share
+from ..checksum import checksum, digest
 from ..errors import UnsupportedError, message_of, status_of
 from ..graph import Graph
 from ..ops import Attention, CachedAttention, GroupedAttention, GroupedCachedAttention, TensorId
-from ..protocol import Json, Reading
+from ..protocol import Json, Portion, Reading
 from ..quantise import InputScales
+from .feed import Feeder
 from .kernels import Caches, Values
 from .program import Program, calibrate
+from .sharded import ShardedProgram
 
 
 class JaxModel:
     def __init__(
-        self, graph: Graph, device: jax.Device, inspect: bool, host_memory_bytes: int | None, ampere: bool
+        self,
+        graph: Graph,
+        device: jax.Device,
+        inspect: bool,
+        host_memory_bytes: int | None,
+        ampere: bool,
+        others: Sequence[jax.Device] = (),
     ) -> None:
-        """`host_memory_bytes` bounds a model in the host's memory. `ampere` includes later NVIDIA GPUs."""
+        """`host_memory_bytes` bounds a model in the host's memory. `ampere` includes later NVIDIA GPUs.
+
+        `others` are the devices of the ranks after the first.
+        """
+        self._devices = [device, *others]
+        if host_memory_bytes is not None:
+            host_memory_bytes //= graph.ranks
         self._inspect = inspect
         self._notes = host.emulation_notes(graph.precision) if device.platform == "cpu" else []
         self._last: Values = {}  # what the last pass left
         self._gradients: Values = {}
 
-        host.require_memory(graph.least_bytes, host_memory_bytes)
+        host.require_memory(rank_share(graph, 0).least_bytes, host_memory_bytes)
+        fed = fed_tensors(graph, device.platform == "cpu")
+        sharding: jax.sharding.Sharding = jax.sharding.SingleDeviceSharding(device)
+        if others:
+            sharding = ShardedProgram(graph, self._devices).by_batch
+        self._feeder = Feeder(graph, fed, sharding, device.platform == "cpu") if fed else None
         # On the CPU an array that shared NumPy's memory could not be donated.
         place = partial(jax.device_put, device=device, may_alias=False)
         self._input_scales: InputScales = {}
@@ -36,14 +59,18 @@ class JaxModel:
             host.require_memory(replace(graph, quantised=None).least_bytes, host_memory_bytes)
             self._input_scales = calibrate(graph, place)
         if not (ampere and self._compile_with_cudnn_attention(graph)):
-            self._compile(Program(graph, inspect, input_scales=self._input_scales))
+            self._compile(graph, cudnn_attention=False)
         program = self._program
         self._losses = jax.jit(program.losses)
         self._differentiate = jax.jit(partial(program.gradients, kept=graph.logits))
         self._memory_bytes = _peak_bytes(self._step)
         host.require_memory(self._memory_bytes or 0, host_memory_bytes)
 
-        self._fixed = program.fixed_values(place)
+        if isinstance(program, ShardedProgram):
+            self._fixed = program.fixed_values(partial(place, device=program.by_batch))
+            place = partial(place, device=program.replicated)
+        else:
+            self._fixed = program.fixed_values(place)
         caches: Caches = {}
         self._prefilled: Values = {}
         if self._prefill is not None:
@@ -52,10 +79,22 @@ class JaxModel:
         self._state = program.first_state(caches, place)
         jax.block_until_ready((self._state, self._fixed))
 
-    def _compile(self, program: Program) -> None:
-        self._program = program
-        state, fixed = program.shape_specs()
-        self._step = jax.jit(program.step, donate_argnums=0).lower(state, fixed).compile()
+    def _batch(self) -> Values:
+        return self._feeder.batch if self._feeder else {}
+
+    def _compiled_step(self, program: Program) -> jax.stages.Compiled:
+        return (
+            jax.jit(program.fed_step, donate_argnums=0).lower(*program.shape_specs(), self._batch()).compile()
+        )
+
+    def _compile(self, graph: Graph, cudnn_attention: bool) -> None:
+        program = self._program = (
+            ShardedProgram(graph, self._devices, cudnn_attention)
+            if graph.ranks > 1
+            else Program(graph, self._inspect, cudnn_attention, self._input_scales)
+        )
+        fixed = program.shape_specs()[1]
+        self._step = self._compiled_step(program)
         prefills = any(isinstance(node.op, CachedAttention) for node in program.graph.step)
         self._prefill = jax.jit(program.prefill).lower(fixed).compile() if prefills else None
 
@@ -66,9 +105,7 @@ class JaxModel:
         if not attends or graph.precision not in ("bf16", "fp16"):
             return False
         try:
-            self._compile(
-                Program(graph, self._inspect, cudnn_attention=True, input_scales=self._input_scales)
-            )
+            self._compile(graph, cudnn_attention=True)
         except Exception as error:
             if status_of(error) == "out_of_memory":
                 raise
@@ -79,15 +116,48 @@ class JaxModel:
     def summary(self) -> Json:
         return {"memory_bytes": self._memory_bytes, "notes": self._notes}
 
-    def run(self, steps: int) -> None:
+    def join(self) -> str:
+        return f"XLA of jaxlib {jaxlib.__version__}"
+
+    def weights_digests(self) -> list[str]:
+        weights = self._state.weights.values()
+        return [
+            digest(np.asarray(weight.addressable_data(rank)) for weight in weights)
+            for rank in range(len(self._devices))
+        ]
+
+    @cached_property
+    def _step_without_reductions(self) -> jax.stages.Compiled:
+        return self._compiled_step(cast(ShardedProgram, self._program).without_reductions())
+
+    @cached_property
+    def _reduce(self) -> Callable[[Values], Values]:
+        return cast(
+            Callable[[Values], Values], jax.jit(cast(ShardedProgram, self._program).reduce, donate_argnums=0)
+        )
+
+    def run(self, steps: int, portion: Portion = "step") -> None:
+        step = self._step_without_reductions if portion == "without_reductions" else self._step
+        feeder = self._feeder if portion not in ("without_feed", "reductions") else None
+        batch = self._batch()
         for _ in range(steps):
-            self._state, self._last = self._step(self._state, self._fixed)
-        jax.block_until_ready((self._state.steps, self._last))
+            if feeder:
+                feeder.advance(feeder.batch if portion == "feed" else self._last)
+                batch = feeder.batch
+            if portion == "reductions":
+                self._state = self._state._replace(weights=self._reduce(self._state.weights))
+            elif portion != "feed":
+                self._state, self._last = step(self._state, self._fixed, batch)
+        jax.block_until_ready(
+            (self._state.weights if portion == "reductions" else self._state.steps, self._last)
+        )
+        if feeder:
+            feeder.wait()
 
     def _last_values(self) -> Values:
         if not self._last:
             raise RuntimeError("no step has run")
-        values = self._fixed | self._last
+        values = self._fixed | self._program.stored_batch(self._batch()) | self._last
         return values if self._program.graph.training else values | self._losses(values)
 
     def _logical(self, values: Values, tensor: TensorId) -> np.ndarray:

@@ -183,6 +183,16 @@ class Program:
             weights[each] = state.weights[each] - change
         return State(steps, weights, slots, {}), results
 
+    def stored_batch(self, batch: Values) -> Values:
+        """A batch from the host, in the stored layouts and types."""
+        return {
+            each: value.transpose(self.axes[each]).astype(self.stored_type(each))
+            for each, value in batch.items()
+        }
+
+    def fed_step(self, state: State, fixed: Values, batch: Values) -> tuple[State, Values]:
+        return self.step(state, fixed | self.stored_batch(batch))
+
     def losses(self, values: Values) -> Values:
         """For the modes whose step ends at the logits."""
         outputs = self._trace(values, {}).run(self.graph.losses)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import torch
 
 from .. import host
+from ..batch import rank_share
 from ..ceilings import Probe, measure_ceilings
 from ..errors import UnavailableError
 from ..graph import Graph, Precision, Quantised
@@ -62,6 +63,11 @@ class TorchBackend:
             card = self._runtime.get_device_properties(self.device)
             uuid = str(getattr(card, "uuid", ""))
             description |= {"device": card.name, "memory_bytes": card.total_memory, "device_id": uuid}
+            description["device_count"] = torch.accelerator.device_count()
+        if not torch.distributed.is_available():
+            description["ranks_unavailable"] = (
+                "this PyTorch was built without torch.distributed; install another"
+            )
         if self.device.type == "cuda" and torch.version.cuda:
             description["isa"] = "sm_{}{}".format(*torch.cuda.get_device_capability())
             description["device_id"] = f"GPU-{description['device_id']}"  # as nvidia-smi prints it
@@ -94,7 +100,7 @@ class TorchBackend:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
 
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
-        graph = prepared(graph, self._cpu)
+        graph = prepared(rank_share(graph, graph.rank), self._cpu)
         self.use_precision(graph.precision)
         if self._compiled:
             from torch._inductor import config

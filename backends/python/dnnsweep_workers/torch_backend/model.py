@@ -9,13 +9,16 @@ import torch
 from torch import Tensor
 
 from .. import host
-from ..checksum import checksum
+from ..batch import fed_tensors
+from ..checksum import checksum, digest
 from ..errors import UnsupportedError
 from ..graph import Graph
 from ..ops import CachedAttention, Op, Recurrent, TensorId
 from ..placement import unpinned
-from ..protocol import Json, Reading
+from ..protocol import Json, Portion, Reading
 from . import cuda_graph
+from .data_parallel import DataParallel
+from .feed import Feeder
 from .kernels import DTYPES, Kernel, RotaryTables, Values, lower, seeded_tensor
 from .optimizers import make_optimizer
 from .profile import Stopwatch
@@ -25,8 +28,10 @@ from .quantised import QuantisedOps
 Forward = Callable[[Values], Values]
 
 
-def checksum_of(logits: list[Tensor], seed: int) -> list[float]:
-    return checksum((each.detach() for each in logits), seed, lambda chunk: chunk.float().cpu().numpy())
+def checksum_of(logits: list[Tensor], seed: int, *share: int) -> list[float]:
+    return checksum(
+        (each.detach() for each in logits), seed, lambda chunk: chunk.float().cpu().numpy(), *share
+    )
 
 
 class TorchModel:
@@ -37,7 +42,7 @@ class TorchModel:
         self._inspect = inspect
         self._runtime = torch.get_device_module(device)
         self._synchronize = self._runtime.synchronize
-        self._capturable = compiled and cuda_graph.applies(device)
+        self._capturable = compiled and cuda_graph.applies(device) and graph.ranks == 1
         if self._capturable:
             cuda_graph.leave_default_stream()
         self._notes: set[str] = set()
@@ -48,11 +53,18 @@ class TorchModel:
         self._weights = [self._given[each] for each in graph.with_role("parameter") if graph.training]
         self._captured: cuda_graph.CapturedStep | None = None
         self._tables: RotaryTables = {}
+        self._parallel: DataParallel | None = None
+        self._feeder: Feeder | None = None
+        fed = fed_tensors(graph, device.type == "cpu")
+        if compiled and cuda_graph.applies(device) and graph.ranks > 1:
+            self._notes.add("no CUDA graph: DistributedDataParallel is not captured")
 
         self._lower()
         if graph.training:
             self._prepare_training()
         self._warm_up()
+        if fed:
+            self._feeder = Feeder(graph, {each: self._given[each] for each in fed}, device)
         self._memory_bytes = self._measure_memory()
         if self._capturable:
             try:
@@ -105,7 +117,8 @@ class TorchModel:
     def _warm_up(self) -> None:
         """One step that changes nothing, so that compiling and tuning belong to loading."""
         if not self._graph.training:
-            self.run(1)
+            self._launch(1)
+            self._synchronize()
             return
         self._differentiate(self._forward)
         for weight in self._weights:
@@ -141,13 +154,13 @@ class TorchModel:
         # Gradients are freed here, as by zero_grad(). If freed after the update, malloc would return their
         # pages.
         self._free_last_pass()
+        run = partial(forward, self._given)
         with self._autocast():
-            self._last = forward(self._given)
+            self._last = self._parallel.forward(run) if self._parallel else run()
         loss = reduce(torch.add, [self._last[each] for each in self._losses])
-        if self._loss_scale == 1:
-            loss.backward()
-        else:
-            (loss * self._loss_scale).backward()
+        factor = self._loss_scale * self._graph.ranks
+        (loss if factor == 1 else loss * factor).backward()
+        if self._loss_scale != 1:
             torch._foreach_mul_([weight.grad for weight in self._weights], 1 / self._loss_scale)
 
     def _infer(self, forward: Forward, steps: int) -> None:
@@ -175,21 +188,48 @@ class TorchModel:
             notes.append("torch.compile leaves the recurrent cells to run eagerly")
         return {"memory_bytes": self._memory_bytes, "notes": notes + sorted(self._notes)}
 
-    def run(self, steps: int) -> None:
+    def join(self) -> str:
+        self._parallel = DataParallel(self._weights, self._device)
+        for _ in range(2):  # it rebuilds its buckets in the second pass
+            self._warm_up()
+        return self._parallel.library()
+
+    def weights_digests(self) -> list[str]:
+        return [digest(weight.detach().cpu().numpy() for weight in self._weights)]
+
+    def run(self, steps: int, portion: Portion = "step") -> None:
+        if self._parallel and portion == "reductions":
+            for _ in range(steps):
+                self._parallel.reduce_alone()
+        else:
+            with (
+                self._parallel.reducing(portion != "without_reductions") if self._parallel else nullcontext()
+            ):
+                self._feed_and_compute(self._feeder, steps, portion) if self._feeder else self._compute(steps)
+        self._synchronize()
+
+    def _feed_and_compute(self, feeder: Feeder, steps: int, portion: Portion) -> None:
+        for _ in range(steps):
+            feeder.begin_step(copies=portion != "without_feed", converts=portion != "feed")
+            self._compute(0 if portion == "feed" else 1)
+            feeder.end_step()
+
+    def _compute(self, steps: int) -> None:
         if self._captured is None:
             self._launch(steps)
         else:
             for _ in range(steps):
                 self._captured.graph.replay()
             self._last = self._captured.results
-        self._synchronize()
 
     def _last_values(self) -> Values:
         with torch.inference_mode():
             return execute(self._loss_calls, self._last)
 
     def _checksum(self) -> list[float]:
-        return checksum_of([self._last[each] for each in self._graph.logits], self._graph.seed)
+        graph = self._graph
+        logits = [self._last[each] for each in graph.logits]
+        return checksum_of(logits, graph.seed, graph.rank, graph.ranks, graph.batch_axis)
 
     def loss(self) -> Reading:
         values = self._last_values()
@@ -230,6 +270,10 @@ class TorchModel:
         places = {node.output: (node.place, node.op.name) for node in self._graph.nodes}
         forward = partial(execute, [watch.watch(call, *places[call.output]) for call in self._calls])
         for _ in range(steps):
+            if self._feeder:
+                watch.mark(None, "feed", "copy_")
+                self._feeder.begin_step()
+                self._feeder.end_step()
             if self._graph.training:
                 self._differentiate(forward)
                 watch.mark(None, "update", self._graph.optimizer)

@@ -55,7 +55,9 @@ void submit(cudaStream_t stream, Work work) {
 
 /// A forked stream's work runs at the join, after all that it may overlap, and adds nothing to the clock.
 void join(CUstream_st& branch) {
-  submit(branch.parent, [works = std::exchange(branch.queue(), {})] {
+  std::vector<Work> forked = std::exchange(branch.queue(), {});
+  if (switches().early_read) forked.clear();  // as if it ended only after all that reads its results
+  submit(branch.parent, [works = std::move(forked)] {
     const double before = clock_milliseconds;
     for (const Work& work : works) work();
     clock_milliseconds = before;

@@ -24,6 +24,10 @@ Switches parse(const char* text) {
                                                          {"dry", &Switches::dry},
                                                          {"swap-transpose", &Switches::swap_transpose},
                                                          {"swap-gates", &Switches::swap_gates},
+                                                         {"early-read", &Switches::early_read},
+                                                         {"no-reduction", &Switches::no_reduction},
+                                                         {"mean-reduction", &Switches::mean_reduction},
+                                                         {"skip-last-bucket", &Switches::skip_last_bucket},
                                                          {"stale-gradient", &Switches::stale_gradient}};
   Switches result;
   std::istringstream words(text ? text : "");
@@ -32,6 +36,8 @@ Switches parse(const char* text) {
       result.*flags.at(word) = true;
     } else if (word.starts_with("mebibytes=")) {
       result.memory_bytes = std::stoull(word.substr(word.find('=') + 1)) << 20;
+    } else if (word.starts_with("cards=")) {
+      result.cards = std::stoi(word.substr(word.find('=') + 1));
     } else if (word.starts_with("cudnn-version=")) {
       result.cudnn_version = std::stoull(word.substr(word.find('=') + 1));
     } else if (word.starts_with("second-cost=")) {

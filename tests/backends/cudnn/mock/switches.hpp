@@ -18,6 +18,7 @@ struct Switches {
   std::size_t memory_bytes = std::size_t{4} << 30;
   std::optional<std::size_t> cudnn_version = {};  // what cudnnGetVersion() returns, such as 91002
   bool sm_100 = false;                            // the device reports that compute capability, and not 9.0
+  int cards = 1;
 
   // If set, a second engine or algorithm follows the first, and takes this many times as long.
   std::optional<double> second_cost = {};
@@ -31,6 +32,10 @@ struct Switches {
   bool swap_gates = false;        // the first two of a cell
   bool stale_gradient = false;    // a cell's weight gradient is zeroed before the first pass only
   bool wrong_persistent = false;  // the persistent recurrent algorithms halve their output
+  bool early_read = false;        // a wait for another stream returns before that stream's work is done
+  bool no_reduction = false;      // NCCL leaves its buffers as they are
+  bool mean_reduction = false;    // NCCL averages
+  bool skip_last_bucket = false;  // the last group of all-reduces before a wait is dropped
 };
 
 /// Ends the process on a word that it does not know.
