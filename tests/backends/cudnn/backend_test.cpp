@@ -17,7 +17,8 @@ using enum Precision;
 
 /// Uses oneDNN's fp32 result as the reference.
 Golden from_onednn(const std::string& id) {
-  Worker onednn({"onednn", build_dir() / "bin/dnnsweep-backend-onednn"}, {.threads = 2}, Seconds(900));
+  Worker onednn({"onednn", build_dir() / "bin/dnnsweep-backend-onednn"}, Placement{.threads = 2},
+                Seconds(900));
   const Graph graph = build_graph(case_of(id));
   const Work work = count_work(graph);
   onednn.load(graph);

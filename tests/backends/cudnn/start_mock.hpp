@@ -18,7 +18,7 @@ inline constexpr std::array every_precision = {Precision::fp32, Precision::tf32,
 inline Worker start_mock(const std::string& switches = "", const std::string& variants = "none") {
   setenv("DNNSWEEP_CUDNN_VARIANTS", variants.c_str(), 1);
   setenv("DNNSWEEP_MOCK", switches.c_str(), 1);
-  return {{"mock", build_dir() / "tests/bin/cudnn-mock"}, {}, Seconds(900)};
+  return {{"mock", build_dir() / "tests/bin/cudnn-mock"}, Placement(), Seconds(900)};
 }
 
 inline Case in_precision(Case spec, Precision precision) {

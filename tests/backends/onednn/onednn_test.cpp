@@ -14,7 +14,9 @@ namespace {
 using ::testing::HasSubstr;
 
 Worker start_worker() {
-  return {{"onednn", testing::build_dir() / "bin/dnnsweep-backend-onednn"}, {.threads = 2}, Seconds(300)};
+  return {{"onednn", testing::build_dir() / "bin/dnnsweep-backend-onednn"},
+          Placement{.threads = 2},
+          Seconds(300)};
 }
 
 testing::Outcome check(const std::string& options) {
