@@ -1,5 +1,5 @@
-# The cost of copying each batch from the host, as in Figure 5 of the ParaDnn paper. The models range from
-# little to much arithmetic for each byte of input. `overlapped` is `unsupported` on a CPU.
+# The cost of copying each batch from the host, as in Figure 5 of the ParaDnn paper.
+# The models range from little to much arithmetic for each byte of input. `overlapped` is `unsupported` on a CPU.
 name: infeed
 defaults: {feed: [device, serial, overlapped]}
 sweeps:

@@ -1,5 +1,5 @@
-# Data-parallel training, as in Figure 4 of the ParaDnn paper. Rank counts that do not fit the machine are
-# `unsupported`. With one thread for each rank, a CPU's ranks compare as cards do.
+# Weak and strong scaling of data-parallel training, as in Figure 4 of the ParaDnn paper.
+# Rank counts that do not fit are `unsupported`. With one thread for each rank, a CPU's ranks compare as cards do.
 name: scaling
 threads: 1
 defaults: {ranks: [1, 2, 4, 8]}

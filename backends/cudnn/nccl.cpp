@@ -17,7 +17,8 @@ struct UniqueId {
 constexpr int float32_type = 7, sum_operation = 0;
 
 void* nccl_library() {
-  static void* const library = dlopen("libnccl.so.2", RTLD_LAZY);
+  const char* chosen = std::getenv("DNNSWEEP_NCCL");
+  static void* const library = dlopen(chosen ? chosen : "libnccl.so.2", RTLD_LAZY);
   return library;
 }
 
@@ -41,7 +42,7 @@ void call(const char* name, Arguments... arguments) {
 void require_nccl() {
   if (nccl_library()) return;
   throw CaseError(Status::unsupported,
-                  "several ranks need NCCL; put the folder of libnccl.so.2 in LD_LIBRARY_PATH, or run "
+                  "several ranks need NCCL; set DNNSWEEP_NCCL to the path of libnccl.so.2, or run "
                   "scripts/setup.sh --cuda");
 }
 

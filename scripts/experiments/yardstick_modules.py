@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from dnnsweep_workers import ops
 from dnnsweep_workers.errors import UnsupportedError
 from dnnsweep_workers.graph import Graph
-from dnnsweep_workers.protocol import Json, Model, Reading
+from dnnsweep_workers.protocol import Json, Model, Portion, Reading
 from dnnsweep_workers.seeded import seeded
 from dnnsweep_workers.torch_backend.backend import TorchBackend
 from dnnsweep_workers.torch_backend.model import checksum_of
@@ -175,7 +175,13 @@ class ModuleModel:
     def _loss_of(self, logits: Tensor) -> Tensor:
         return F.cross_entropy(logits.flatten(0, -2), self.labels)
 
-    def run(self, steps: int) -> None:
+    def join(self) -> str:
+        raise UnsupportedError("the modules are written for one rank")
+
+    def weights_digests(self) -> list[str]:
+        return [self.join()]
+
+    def run(self, steps: int, portion: Portion = "step") -> None:
         with torch.inference_mode(not self.module.training):
             for _ in range(steps):
                 if self.module.training:
@@ -210,7 +216,7 @@ class ModuleModel:
 
 class ModuleBackend(TorchBackend):
     def load(self, graph: Graph, inspect: bool, host_memory_bytes: int | None) -> Model:
-        if graph.precision != "fp32":
-            raise UnsupportedError("the modules are written for fp32")
+        if (graph.precision, graph.ranks, graph.feed) != ("fp32", 1, "device"):
+            raise UnsupportedError("the modules are written for fp32, one rank and no feeding")
         self.use_precision(graph.precision)
         return ModuleModel(graph, self.device)

@@ -18,6 +18,8 @@ std::vector<Json> split_replies(const Json& reply) {
     try {
       require_ok(each);
     } catch (const CaseError& error) {
+      if (std::ranges::count(reply["replies"], each) == std::ssize(reply["replies"]))
+        throw;  // no rank stands out
       throw CaseError(error.status, fmt::format("rank {}: {}", replies.size(), error.what()));
     }
     replies.push_back(each);

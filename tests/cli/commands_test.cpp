@@ -178,7 +178,8 @@ TEST_F(InfoCommand, GivesEachBackendsDeviceOrWhyItCannotRun) {
 TEST_F(CheckCommand, FailsEveryCaseOfABackendThatComputesNothing) {
   const Outcome outcome = scratch.run("dnnsweep check --backend fake=fake-worker");
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.out, HasSubstr(fmt::format("0 passed, {} failed, 0 skipped", golden_cases().size())));
+  EXPECT_THAT(outcome.out, HasSubstr(fmt::format("0 passed, {} failed, {} skipped", golden_cases().size(),
+                                                 golden_cases_with_ranks().size())));
   EXPECT_THAT(
       scratch.run("dnnsweep check --backend fake=fake-worker --model ResNet-50 --precision fp16,bfloat16")
           .out,

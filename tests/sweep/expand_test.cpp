@@ -192,6 +192,20 @@ TEST(Sample, TheShuffleIsAPermutation) {
   }
 }
 
+TEST(Expand, BatchPerRankIsMultipliedByTheRanks) {
+  const testing::Scratch scratch;
+  const auto batches = [&](const std::string& keys) {
+    std::vector<std::int64_t> all;
+    const std::string text = "sweeps: [{model: fc, layers: 1, nodes: 2, input: 2, output: 2, " + keys + "}]";
+    for (const Case& spec : load_config(scratch.write("c.yaml", text)).cases) all.push_back(spec[Key::batch]);
+    return all;
+  };
+  EXPECT_THAT(batches("batch_per_rank: 3, ranks: [1, 2, 4]"), ElementsAre(3, 6, 12));
+  EXPECT_THAT(batches("batch: 6, ranks: [1, 2, 4]"), ElementsAre(6, 6));
+  EXPECT_THAT(batches("batch_per_rank: 3, ranks: [1, 2], mode: infer"), ElementsAre(3));
+  EXPECT_THROW(batches("batch: 2, batch_per_rank: 3"), InputError);
+}
+
 TEST(Presets, AreTheFilesInConfigs) {
   for (const Preset& preset : presets()) {
     const std::string name(preset.name);

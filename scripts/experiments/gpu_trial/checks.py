@@ -57,7 +57,7 @@ def op_tests(commands: Commands, backend: str) -> list[Check]:
 
 
 def check_golden(commands: Commands, label: str, *options: str) -> str:
-    status, text = commands.run(label, DNNSWEEP, "check", *options)
+    status, text = commands.run(label, DNNSWEEP, "check", *options, "--ranks", "1")
     counts = re.search(r"^(\d+) passed, (\d+) failed, (\d+) skipped$", text, re.MULTILINE)
     if not counts:
         return _no_result(status)

@@ -23,7 +23,7 @@ target_link_libraries(cudnn-mock PRIVATE cudnn_mock dnnsweep::cudnn dnnsweep::wo
 target_compile_definitions(cudnn-mock PRIVATE DNNSWEEP_STUB_DRIVER="${CUDAToolkit_LIBRARY_DIR}/stubs/libcuda.so")
 set_target_properties(cudnn-mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
-# A test that needs several ranks puts this folder in LD_LIBRARY_PATH. The worker finds the MPI plugin beside it.
+# A test that needs several ranks names it in DNNSWEEP_NCCL. The link below leads the mock to the MPI plugin.
 add_library(mock_nccl MODULE mock/nccl_library.cpp)
 set_target_properties(mock_nccl PROPERTIES
   OUTPUT_NAME nccl SUFFIX .so.2 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib/nccl")

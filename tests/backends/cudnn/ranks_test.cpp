@@ -14,8 +14,8 @@ using ::testing::Not;
 Outcome on_mock(const std::string& switches, const std::string& command,
                 const std::string& variants = "none") {
   return Scratch().run(fmt::format(
-      "LD_LIBRARY_PATH={} DNNSWEEP_CUDNN_VARIANTS={} DNNSWEEP_MOCK={} dnnsweep {} --backend mock=cudnn-mock",
-      shell_word(build_dir() / "tests/lib/nccl"), shell_word(variants), switches, command));
+      "DNNSWEEP_NCCL={} DNNSWEEP_CUDNN_VARIANTS={} DNNSWEEP_MOCK={} dnnsweep {} --backend mock=cudnn-mock",
+      shell_word(build_dir() / "tests/lib/nccl/libnccl.so.2"), shell_word(variants), switches, command));
 }
 
 void expect_agreement(const std::string& switches, const std::string& options,
@@ -40,7 +40,7 @@ TEST(MockRanks, SlowAgreeInEveryCaseAndAfterTheSearch) {
 TEST(MockRanks, AWrongReductionIsCaught) {
   SKIP_WITHOUT_MPI();
   for (const auto& [fault, sign] : {std::pair("no-reduction", "differ after step 3"),
-                                    {"skip-last-bucket", "differ after step 3"},
+                                    {"skip-last-bucket", "grad_norm is"},
                                     {"mean-reduction", "grad_norm is"}}) {
     const Outcome done = on_mock(fmt::format("cards=2,{}", fault), "check --ranks 2 --model cnn");
     EXPECT_THAT(done.out, ::testing::AllOf(HasSubstr("0 passed, 1 failed"), HasSubstr(sign))) << fault;
@@ -55,7 +55,7 @@ TEST(MockRanks, NeedACardEach) {
 /// A rank whose step cannot be captured says so in a note, so no note means one CUDA graph.
 TEST(MockRanks, ReduceInBucketsWithinOneCudaGraph) {
   SKIP_WITHOUT_MPI();
-  setenv("LD_LIBRARY_PATH", (build_dir() / "tests/lib/nccl").c_str(), 1);
+  setenv("DNNSWEEP_NCCL", (build_dir() / "tests/lib/nccl/libnccl.so.2").c_str(), 1);
   setenv("PATH", fmt::format("{}/bin:{}", build_dir().string(), std::getenv("PATH")).c_str(), 1);
   setenv("DNNSWEEP_MOCK", "cards=2", 1);
   setenv("DNNSWEEP_CUDNN_VARIANTS", "none", 1);

@@ -75,7 +75,9 @@ TEST_P(Framework, AgreesWithAGoldenCaseOfEachFamily) {
                 4);
 }
 
-TEST_P(Framework, SlowAgreesWithEveryGoldenCase) { expect_golden(GetParam(), "", golden_cases().size()); }
+TEST_P(Framework, SlowAgreesWithEveryGoldenCase) {
+  expect_golden(GetParam(), "--ranks 1", golden_cases().size());
+}
 
 TEST_P(Framework, AgreesWithTheGoldenRetinanetAndTransformerBase) {
   if (GetParam() == "torch") return expect_golden("torch", "--model retinanet,transformer_base", 4);
@@ -180,7 +182,7 @@ class Torch : public ::testing::Test {
 };
 
 TEST_F(Torch, AgreesWithTheGoldenFamilies) {
-  expect_golden("torch", "--model fc,cnn,rnn,transformer,llama", 37);
+  expect_golden("torch", "--ranks 1 --model fc,cnn,rnn,transformer,llama", 37);
 }
 
 TEST_F(Torch, CompilesAGoldenCase) {

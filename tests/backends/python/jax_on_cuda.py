@@ -84,5 +84,15 @@ class CudnnAttention(unittest.TestCase):
         self.assertEqual(load(GRAPHS["narrow_heads"], ampere=True).summary()["notes"], [])
 
 
+class Feeding(unittest.TestCase):
+    def test_overlapped_takes_the_same_batches_as_serial(self) -> None:
+        serial, overlapped = (
+            load(replace(GRAPHS["decode"], feed=feed), False) for feed in ("serial", "overlapped")
+        )
+        steps = [checksum(serial) for _ in range(4)]
+        np.testing.assert_array_equal([checksum(overlapped) for _ in range(4)], steps)
+        self.assertEqual(len({tuple(each) for each in steps}), 3)
+
+
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1])

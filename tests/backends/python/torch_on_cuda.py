@@ -56,6 +56,12 @@ class CudaGraph(unittest.TestCase):
         self.expect_as_eager(replace(GRAPHS["fc"], precision="fp16", loss_scale=64))
         self.expect_as_eager(GRAPHS["decode"])
 
+    def test_replays_with_fed_batches(self) -> None:
+        for name in "decode", "lstm":
+            serial, overlapped = (replace(GRAPHS[name], feed=feed) for feed in ("serial", "overlapped"))
+            self.assertEqual(fingerprint(load(overlapped), overlapped), fingerprint(load(serial), serial))
+        self.expect_as_eager(replace(GRAPHS["fc"], feed="overlapped"))
+
     def test_replays_llamas_prefill_and_decoding(self) -> None:
         self.expect_as_eager(GRAPHS["llama_prefill"])
         self.expect_as_eager(GRAPHS["llama_decode"])
