@@ -12,6 +12,7 @@ from unittest.mock import patch
 import jax
 import numpy as np
 
+from dnnsweep_workers.batch import fed_tensors
 from dnnsweep_workers.graph import Graph, parse_graph
 from dnnsweep_workers.jax_backend.model import JaxModel
 from dnnsweep_workers.jax_backend.program import Program
@@ -85,6 +86,7 @@ class CudnnAttention(unittest.TestCase):
 
 
 class Feeding(unittest.TestCase):
+    @patch("dnnsweep_workers.jax_backend.model.fed_tensors", lambda graph, _: fed_tensors(graph, cpu=False))
     def test_overlapped_takes_the_same_batches_as_serial(self) -> None:
         serial, overlapped = (
             load(replace(GRAPHS["decode"], feed=feed), False) for feed in ("serial", "overlapped")

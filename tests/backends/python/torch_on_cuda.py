@@ -12,6 +12,7 @@ from unittest.mock import patch
 import mock_cuda
 import torch
 
+from dnnsweep_workers.batch import fed_tensors
 from dnnsweep_workers.graph import Graph, OptimizerName, parse_graph
 from dnnsweep_workers.torch_backend import cuda_cells, kernels
 from dnnsweep_workers.torch_backend.model import TorchModel
@@ -56,6 +57,7 @@ class CudaGraph(unittest.TestCase):
         self.expect_as_eager(replace(GRAPHS["fc"], precision="fp16", loss_scale=64))
         self.expect_as_eager(GRAPHS["decode"])
 
+    @patch("dnnsweep_workers.torch_backend.model.fed_tensors", lambda graph, _: fed_tensors(graph, cpu=False))
     def test_replays_with_fed_batches(self) -> None:
         for name in "decode", "lstm":
             serial, overlapped = (replace(GRAPHS[name], feed=feed) for feed in ("serial", "overlapped"))
