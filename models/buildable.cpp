@@ -41,7 +41,7 @@ bool upper_bounds_build(std::span<const Case> cases) {
     Case group = spec;
     for (const Key key : all_keys) {
       const bool is_number = is_size(key) || key == Key::learning_rate;
-      if (is_number && !family.constrains(key) && key != Key::ranks) group.set(key, {});
+      if (is_number && !family.constrains(key) && key != Key::ranks && key != Key::digest) group.set(key, {});
     }
     Case& bound = bounds.try_emplace(group, spec).first->second;
     for (const Key key : all_keys) {

@@ -16,7 +16,7 @@ using Kind = ValueType::Kind;
 
 static_assert(std::ranges::all_of(key_table,
                                   [](const KeyInfo& key) {
-                                    return key.role != KeyRole::hyperparameter ||
+                                    return key.role != KeyRole::hyperparameter || key.name == "digest" ||
                                            key.type.kind != Kind::integer ||
                                            (key.type.min >= 1 && key.type.max <= ValueType::size().max);
                                   }),
@@ -80,6 +80,7 @@ std::pair<Key, Value> parse_part(std::string_view part, const KeySet& given) {
 
 Value Case::get(Key key) const {
   if (key_info(key).role == KeyRole::training && !settings_.training()) return {};
+  if (key == Key::batch && requests_max_batch()) return max_batch;
   Value value;
   const auto read = [&]<class Stored>(Stored Settings::* member) {
     if constexpr (Named<Stored>) {
@@ -99,6 +100,11 @@ Value Case::get(Key key) const {
 }
 
 void Case::set(Key key, const Value& value) {
+  const auto index = static_cast<std::size_t>(key);
+  if (key == Key::batch && value == Value(max_batch)) {
+    integers_.at(index) = searched;
+    return;
+  }
   const bool reset = value.index() == 0;
   const Value checked = reset ? value : checked_value(key_info(key), value);
   const auto* word = std::get_if<std::string_view>(&checked);
@@ -113,13 +119,20 @@ void Case::set(Key key, const Value& value) {
     }
   };
   if (visit_setting(key, write)) return;
-  const auto index = static_cast<std::size_t>(key);
-  if (key_info(key).type.kind == Kind::real) {
+  if (key == Key::digest) {
+    digest_ = reset ? 0 : std::get<std::int64_t>(checked);
+  } else if (key_info(key).type.kind == Kind::real) {
     reals_.at(real_keys_before(index)) = to_number(checked);
   } else {
     integers_.at(index) =
         word ? static_cast<std::int32_t>(choice + 1) : static_cast<std::int32_t>(to_number(checked));
   }
+}
+
+Case Case::with(Key key, const Value& value) const {
+  Case changed = *this;
+  changed.set(key, value);
+  return changed;
 }
 
 bool Case::id_includes(Key key) const {
@@ -144,7 +157,7 @@ Case Case::from_id(std::string_view id) {
 }
 
 bool Case::operator==(const Case& other) const {
-  if (integers_ != other.integers_ || reals_ != other.reals_) return false;
+  if (integers_ != other.integers_ || reals_ != other.reals_ || digest_ != other.digest_) return false;
   return settings_ == other.settings_ ||
          std::ranges::all_of(all_keys, [&](Key key) { return get(key) == other.get(key); });
 }

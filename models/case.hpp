@@ -28,8 +28,15 @@ class Case {
   std::string_view model() const { return std::get<std::string_view>(get(Key::model)); }
   const Settings& settings() const { return settings_; }
 
-  /// An integer hyperparameter or the batch; 0 where unset.
-  std::int64_t operator[](Key key) const { return integers_.at(static_cast<std::size_t>(key)); }
+  /// An integer hyperparameter or the batch; 0 where unset. A request for the largest batch is built, planned
+  /// and sharded with the smallest.
+  std::int64_t operator[](Key key) const {
+    if (key == Key::digest) return digest_;
+    const std::int64_t stored = integers_.at(static_cast<std::size_t>(key));
+    return stored == searched ? settings_.rank_count() : stored;
+  }
+  bool requests_max_batch() const { return integers_[static_cast<std::size_t>(Key::batch)] == searched; }
+  Case with(Key key, const Value& value) const;
   /// A hyperparameter that is a choice.
   template <Named E>
   E choice(Key key) const {
@@ -51,9 +58,12 @@ class Case {
   std::size_t hash() const;
 
  private:
+  static constexpr std::int32_t searched = -1;  // stands for max_batch
+
   // The keys that Settings lacks. A choice is stored as its index plus 1, so that 0 always means unset.
   std::array<std::int32_t, all_keys.size()> integers_{};
   std::array<double, real_keys_before(all_keys.size())> reals_{};
+  std::int64_t digest_ = 0;
   Settings settings_;
 };
 

@@ -21,6 +21,8 @@ struct PublishedShape {
   /// `model`, and each hyperparameter that the file decides. An unset Value stands for the default.
   std::map<Key, Value> keys;
   std::vector<KeyLimit> limits = {};
+  /// Values for the keys that the config does not give at all.
+  std::map<Key, Value> fallbacks = {};
 
   std::string_view model() const { return std::get<std::string_view>(keys.at(Key::model)); }
 };

@@ -40,7 +40,8 @@ std::span<const Family> families() {
                                        squeezenet_family(),
                                        mobilenet_family(),
                                        retinanet_family(),
-                                       transformer_base_family()};
+                                       transformer_base_family(),
+                                       graph_family()};
   return all;
 }
 

@@ -82,5 +82,6 @@ Family squeezenet_family();
 Family mobilenet_family();
 Family retinanet_family();
 Family transformer_base_family();
+Family graph_family();
 
 }  // namespace dnnsweep

@@ -90,6 +90,7 @@ enum class DefaultIn { every_id, full_id, no_id };
   KEY(tied,          boolean(),             hyperparameter, named, no_id)      \
   KEY(qkv_bias,      boolean(),             hyperparameter, named, no_id)      \
   KEY(qk_norm,       boolean(),             hyperparameter, named, no_id)      \
+  KEY(digest,        integer(1, INT64_MAX), hyperparameter, named, every_id)   \
   KEY(batch,         size(),                setting,        named, every_id)   \
   KEY(ranks,         integer(1, 65'536),    training,       named, no_id)      \
   KEY(feed,          choice<Feed>(),        setting,        named, no_id)      \
@@ -144,6 +145,9 @@ std::span<const std::string_view> choices(Key key);
 
 /// A key's value: unset, an integer, a real number, or one of the key's choices.
 using Value = std::variant<std::monostate, std::int64_t, double, std::string_view>;
+
+/// In place of a number, it requests the largest batch that a platform can run.
+inline constexpr std::string_view max_batch = "max";
 
 /// As in ids and results; empty for an unset value.
 std::string to_text(const Value& value);

@@ -27,10 +27,11 @@ ALLOWED: dict[str, set[str]] = {
     "suite/workers": MEASURE,
     "suite/rank": MEASURE,
     "suite/measure": MEASURE,
+    "suite/verify": MEASURE,
     "suite/compare": RESULTS,
     "suite/analysis": RESULTS,
     "suite/report": {*RESULTS, "suite/analysis"},
-    "suite/cli": {*MEASURE, "suite/measure", "suite/compare", "suite/analysis", "suite/report"},
+    "suite/cli": {*MEASURE, "suite/measure", "suite/verify", "suite/compare", "suite/analysis", "suite/report"},
 }
 
 # A vendor's headers count as part of its backend.

@@ -1,5 +1,6 @@
 #include "backends/onednn/matmul.hpp"
 
+#include "backends/onednn/benchdnn.hpp"
 #include "backends/onednn/host.hpp"
 
 namespace dnnsweep::onednn {
@@ -124,6 +125,14 @@ void Matmul::sgemm(const Tile& tile, float* to, bool add) const {
     return buffer.data<float>() +
            (is_row_major ? down.begin * stride + across.begin : across.begin * stride + down.begin);
   };
+  if (recording_calls) {
+    const auto layout = [](bool is_row_major, std::int64_t stride, Range down, Range across) {
+      return is_row_major ? matrix(down.size(), across.size(), Type::f32, stride)
+                          : transposed(matrix(across.size(), down.size(), Type::f32, stride));
+    };
+    record_sgemm(layout(a_row_major, a_stride, rows, depth), layout(b_row_major, b_stride, depth, columns),
+                 layout(true, width, rows, columns), add);
+  }
   dnnl::error::wrap_c_api(
       dnnl_sgemm(a_row_major ? 'N' : 'T', b_row_major ? 'N' : 'T', rows.size(), columns.size(), depth.size(),
                  1, at(a, a_row_major, a_stride, rows, depth), a_stride,

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "backends/onednn/benchdnn.hpp"
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/lowering.hpp"
 #include "backends/onednn/weight_only.hpp"
@@ -101,9 +102,11 @@ class CpuModel final : public LoadedModel {
 
   std::vector<KernelTime> profile(std::int64_t steps) override {
     const auto& pass = program().steps(Pass::step);
-    std::vector<KernelTime> times;
-    times.reserve(pass.size());
-    for (const Step* step : pass) times.push_back(step->label);
+    if (labels_.empty()) {  // from one untimed step
+      optimizer().begin_step();
+      for (const Step* step : pass) labels_.emplace_back(step->label).benchdnn = benchdnn_lines(step->run);
+    }
+    std::vector<KernelTime> times = labels_;
     for (std::int64_t repeat = 0; repeat < steps; ++repeat) {
       optimizer().begin_step();
       auto start = std::chrono::steady_clock::now();
@@ -125,6 +128,7 @@ class CpuModel final : public LoadedModel {
   CpuLowering cpu_;
   std::int64_t bytes_;
   Pages arena_;
+  std::vector<KernelTime> labels_;
 };
 
 }  // namespace

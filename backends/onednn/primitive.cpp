@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include "backends/onednn/benchdnn.hpp"
 #include "backends/onednn/threads.hpp"
 
 namespace dnnsweep::onednn {
@@ -88,6 +89,12 @@ Primitive::Primitive(const dnnl::primitive_desc_base& description, std::vector<i
 void Primitive::run(std::span<const void* const> addresses, void* scratch) const {
   static thread_local const dnnl::stream stream(engine());
   const auto& arguments = arguments_[omp_get_thread_num()];
+  if (recording_calls) {
+    const auto takes = [&](int role) {
+      return std::ranges::count(arguments, role, &dnnl_exec_arg_t::arg) != 0;
+    };
+    record_call(primitive_, takes(weight_scales_role), takes(output_scale_role));
+  }
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     dnnl_memory_set_data_handle(arguments[i].memory, const_cast<void*>(addresses[i]));
   }

@@ -69,7 +69,8 @@ FIELDS(LoadOptions, FIELD(host_memory_bytes), FIELD(inspect), FIELD(choices))
 FIELDS(Loaded, FIELD(memory_bytes), FIELD(kernels), FIELD(notes), FIELD(choices), FIELD(collectives))
 FIELDS(Sample, FIELD(seconds), MEMBER(sensors, clock_mhz), MEMBER(sensors, memory_clock_mhz),
        MEMBER(sensors, throttling), MEMBER(sensors, joules))
-FIELDS(KernelTime, FIELD(node), FIELD(direction), FIELD(kernel), FIELD(seconds), FIELD(bytes))
+FIELDS(KernelTime, FIELD(node), FIELD(direction), FIELD(kernel), FIELD(seconds), FIELD(bytes),
+       FIELD(benchdnn))
 FIELDS(Ceilings, FIELD(flops_per_s), FIELD(bytes_per_s))
 FIELDS(Graph, MEMBER(settings, mode), MEMBER(settings, precision), MEMBER(settings, optimizer),
        MEMBER(settings, learning_rate), MEMBER(settings, seed), MEMBER(settings, ranks),

@@ -142,6 +142,7 @@ struct KernelTime {
   std::string kernel = {};
   double seconds = 0;                      // the mean for one step
   std::optional<std::int64_t> bytes = {};  // of a reorder, which the graph cannot count
+  std::vector<std::string> benchdnn = {};  // a shell command that repeats each distinct call of oneDNN
 };
 
 /// The measured peak FLOP/s and memory bandwidth of the device.

@@ -54,6 +54,27 @@ Graph rank_share(Graph graph, std::int64_t rank) {
   return graph;
 }
 
+std::int64_t batch_of(const Graph& graph) {
+  return graph[graph.nodes.at(0).output].shape.at(graph.batch_axis);
+}
+
+Graph with_batch(Graph graph, std::int64_t batch) {
+  const std::int64_t before = batch_of(graph);
+  if (batch == before) return graph;
+  for (Tensor& tensor : graph.tensors) {
+    if (tensor.role != Role::input && tensor.role != Role::indices) continue;
+    std::int64_t& size = tensor.shape.at(graph.batch_axis);  // a cache has it once for each head
+    size = product({size / before, batch});
+    element_count(tensor.shape);  // refuses a size that overflows
+  }
+  for (Node& node : graph.nodes) {
+    graph.tensors[node.output].shape = output_shape(node.op, graph.tensors);
+    if (Loss* loss = as_loss(node.op))
+      loss->weight *= static_cast<double>(before) / static_cast<double>(batch);
+  }
+  return graph;
+}
+
 LogitIndices logit_indices(const Graph& share, TensorId logits, std::int64_t before) {
   const std::int64_t ranks = share.settings.rank_count();
   const std::int64_t run = batch_run(share, share[logits]);

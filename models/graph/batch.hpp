@@ -12,6 +12,11 @@ namespace dnnsweep {
 /// for the global batch. Throws ModelError unless the batch divides by the number of ranks.
 Graph rank_share(Graph graph, std::int64_t rank);
 
+/// The number of examples in a graph.
+std::int64_t batch_of(const Graph& graph);
+/// The same model with another batch. Each loss is weighted in inverse proportion, as a mean is.
+Graph with_batch(Graph graph, std::int64_t batch);
+
 /// Maps the elements of one rank's logits to their indices in the checksum, which is of the global batch.
 struct LogitIndices {
   std::int64_t first = 0;

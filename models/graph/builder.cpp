@@ -8,7 +8,6 @@
 namespace dnnsweep {
 namespace {
 
-constexpr std::size_t max_tensors = 200'000;  // bounds the time and memory that a mistyped depth can take
 constexpr double bias_scale = 0.01;
 constexpr double norm_spread = 0.1;
 
@@ -50,6 +49,11 @@ Fill positions_of(const Text& text, std::int64_t stream, std::int64_t first, std
 Graph Builder::finish() {
   graph_.loss_scale = loss_scale(graph_);
   return std::move(graph_);
+}
+
+void Builder::adopt(Graph graph) {
+  graph.settings = graph_.settings;
+  graph_ = std::move(graph);
 }
 
 TensorId Builder::seeded(std::string name, Role role, Shape shape, Fill fill) {

@@ -43,6 +43,9 @@ class Builder {
   /// Returns the graph. The builder must not be used afterwards.
   Graph finish();
 
+  /// Starts from the tensors and nodes of another graph, and keeps the builder's own settings.
+  void adopt(Graph graph);
+
   /// Adds any op, and returns its output.
   TensorId add(Op op);
   /// Marks the nodes added from now on as prefill, or as part of the step.

@@ -9,6 +9,9 @@
 
 namespace dnnsweep {
 
+/// Bounds the time and memory that a mistyped depth can take.
+inline constexpr std::size_t max_tensors = 200'000;
+
 struct Node {
   Op op;
   TensorId output{};     // its name is also the node's name

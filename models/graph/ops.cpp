@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <type_traits>
+#include <utility>
 
 namespace dnnsweep {
 namespace {
@@ -296,5 +297,7 @@ const Loss* as_loss(const Op& op) {
       },
       op);
 }
+
+Loss* as_loss(Op& op) { return const_cast<Loss*>(as_loss(std::as_const(op))); }
 
 }  // namespace dnnsweep

@@ -365,5 +365,6 @@ std::string_view op_name(const Op& op);
 std::vector<TensorId> operands(const Op& op);
 /// The op as a loss, or null.
 const Loss* as_loss(const Op& op);
+Loss* as_loss(Op& op);
 
 }  // namespace dnnsweep

@@ -153,6 +153,8 @@ Work count_work(const Graph& graph) {
       work.step_flops = sum({work.step_flops, cost.flops});
       work.step_bytes = sum({work.step_bytes, cost.bytes});
     }
+    const auto* embedding = std::get_if<Embedding>(&node.op);
+    if (embedding && !node.prefill && work.tokens == 0) work.tokens = graph[embedding->tokens].size();
   }
   work.least_memory_bytes = graph.settings.data_parallel() ? least_memory_bytes(rank_share(graph, 0))
                                                            : least_memory_bytes(graph, work.params);

@@ -23,6 +23,7 @@ struct Work {
   std::int64_t step_bytes = 0;
   std::int64_t least_memory_bytes = 0;  // of one rank
   std::int64_t feed_bytes = 0;
+  std::int64_t tokens = 0;  // that the step's first embedding reads
 
   double intensity() const { return static_cast<double>(step_flops) / static_cast<double>(step_bytes); }
 };

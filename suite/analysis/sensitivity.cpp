@@ -26,7 +26,7 @@ std::optional<Fit> fit_speedup(const Group& group, PlatformPair pair) {
 std::vector<Sensitivity> sensitivities(const Study& study) {
   std::vector<Sensitivity> found;
   for (const Group& group : study.groups) {
-    if (group.family == real_world_family) continue;
+    if (group.family == real_world_family || group.workloads.front().has(Key::digest)) continue;
     for (const auto& [platform, rows] : group.newest) {
       if (auto fit = fit_utilisation(rows))
         found.push_back({&group, platform, std::nullopt, std::move(*fit)});

@@ -71,7 +71,6 @@ std::vector<PairSummary> summarise_pairs(const Study& study) {
   for (const PlatformPair pair : platform_pairs(study)) {
     if (pair.platform < pair.baseline) continue;
     const PairSummary summary = summarise_pair(study, pair);
-    if (summary.common + summary.mismatches == 0) continue;
     summaries.push_back(summary.mean_speedup >= 1 ? summary
                                                   : summarise_pair(study, {pair.baseline, pair.platform}));
   }

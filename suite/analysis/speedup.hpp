@@ -40,7 +40,7 @@ struct PairSummary {
   double mean_speedup = 1;           // geometric
 };
 
-/// Each pair with a common case once, its faster side as the platform. Pairs that use the maximum thread
+/// Each pair once, its faster side as the platform. Pairs that use the maximum thread
 /// counts come first, then those with the most cases.
 std::vector<PairSummary> summarise_pairs(const Study& study);
 

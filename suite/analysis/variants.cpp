@@ -16,6 +16,7 @@ struct VariantKey {
   PlatformKey platform;
   Precision precision;
   std::string library, driver, isa, environment, source;
+  std::string processor = {};                                  // empty unless the rows have several
   std::array<std::string, names(Split{}).size()> splits = {};  // empty unless requested
 
   std::string& operator[](Split split) { return splits.at(static_cast<std::size_t>(split)); }
@@ -23,8 +24,8 @@ struct VariantKey {
   /// What may follow the backend and the precision in a name, in order.
   std::vector<std::string> qualifiers() const {
     const std::string threads = platform.threads ? counted(*platform.threads, "thread") : "";
-    std::vector<std::string> all{platform.device, platform.card, threads,     library,
-                                 driver,          isa,           environment, source};
+    std::vector<std::string> all{platform.device, processor, platform.card, threads, library,
+                                 driver,          isa,       environment,   source};
     all.insert(all.end(), splits.begin(), splits.end());
     return all;
   }
@@ -39,6 +40,10 @@ VariantKey variant_of(const Row& row, const ResultFile& file, std::span<const Sp
   const std::array by_split{&row.host, &row.tags, &row.suite_version, &row.run_id, &file.name};
   for (const Split split : splits) key[split] = *by_split.at(static_cast<std::size_t>(split));
   return key;
+}
+
+std::string generation_of(const Row& row) {
+  return row.threads && !row.cpu_family.empty() ? "family " + row.cpu_family + " model " + row.cpu_model : "";
 }
 
 bool share_a_result(const ResultFile& first, const ResultFile& second) {
@@ -95,12 +100,20 @@ std::vector<PlatformVariant> find_variants(std::span<const ResultFile> files, st
   static constexpr std::array by_file{Split::file};
   if (splits.empty() && files.size() == 2 && share_a_result(files[0], files[1])) splits = by_file;
 
+  // Several generations of a processor have the same name. Older rows do not tell them apart.
+  std::set<std::string> processors{""};
+  for (const ResultFile& file : files) {
+    for (const Row& row : file.rows) processors.insert(generation_of(row));
+  }
+
   std::vector<PlatformVariant> variants;
   std::vector<VariantKey> keys;
   std::map<VariantKey, std::size_t> indices;
   for (const ResultFile& file : files) {
     for (const Row& row : file.rows) {
-      const auto [entry, is_new] = indices.try_emplace(variant_of(row, file, splits), variants.size());
+      VariantKey key = variant_of(row, file, splits);
+      if (processors.size() > 2) key.processor = generation_of(row);
+      const auto [entry, is_new] = indices.try_emplace(std::move(key), variants.size());
       if (is_new) {
         variants.emplace_back();
         keys.push_back(entry->first);

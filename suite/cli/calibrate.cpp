@@ -40,7 +40,10 @@ void run(const Arguments& arguments) {
   check_destination(arguments.output,
                     arguments.recorded.empty() ? std::vector{arguments.sweep.config} : arguments.recorded);
   warn_of_extension(arguments.output, "CSV");
-  const Side runs = arguments.recorded.empty() ? measure_new_runs(arguments) : read_side(arguments.recorded);
+  Prices none;
+  const Side runs =
+      arguments.recorded.empty() ? measure_new_runs(arguments) : read_side(arguments.recorded, none);
+  if (!runs.front().profiles.empty()) throw InputError("--from takes results, not profiles");
   const Calibration calibration = calibrate(runs, threshold);
   if (arguments.output.empty() || !(is_standard_output(arguments.output) || is_quiet())) {
     write_output({}, format_calibration(calibration, screen_of(stdout)));

@@ -1,12 +1,11 @@
-// The `check` command: verifies backends against the golden values.
+// The `check` command: verifies backends against the golden values, or starts one of the other checks.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 
 #include "models/family.hpp"
-#include "suite/cli/case_table.hpp"
+#include "suite/cli/check_outcomes.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
@@ -23,7 +22,9 @@ constexpr const char* examples = R"(Examples:
   dnnsweep check                                          every native backend, in fp32
   dnnsweep check --backend cudnn --precision bf16,fp16    other precisions
   dnnsweep check --backend torch --model fc,rnn           some of the models
-  dnnsweep check --ranks 2 --feed serial                  data-parallel, with each batch copied in)";
+  dnnsweep check --ranks 2 --feed serial                  data-parallel, with each batch copied in
+  dnnsweep check --ops --backend mine=./mine.py           every op, to find the first that is wrong
+  dnnsweep check mine.yaml --against onednn --backend x   your own cases)";
 
 /// The options as typed. An empty list of models or cases means all of them.
 struct CheckRequest {
@@ -33,15 +34,11 @@ struct CheckRequest {
   std::vector<std::string> case_ids;
   std::int64_t ranks = 0;  // 0: those of each case
   std::string feed;
+  bool ops = false;
+  std::string against;
+  std::string config;
+  std::vector<std::string> overrides;
 };
-
-enum class Verdict { passed, failed, skipped };
-constexpr auto names(Verdict) { return name_list("passed", "FAILED", "skipped"); }
-
-Colour colour_of(std::string_view verdict) {
-  if (verdict == name_of(Verdict::passed)) return Colour::green;
-  return verdict == name_of(Verdict::failed) ? Colour::red : Colour::yellow;
-}
 
 struct TestCase {
   const Golden* golden;
@@ -50,9 +47,7 @@ struct TestCase {
   bool operator==(const TestCase&) const = default;
 };
 
-struct Outcome {
-  Verdict verdict;
-  std::string reason;
+struct Outcome : CheckOutcome {
   std::optional<Agreement> agreement = {};
 };
 
@@ -120,25 +115,17 @@ std::vector<TestCase> choose_tests(const CheckRequest& request) {
   return tests;
 }
 
-Outcome run_test(const TestCase& test, const Platform& platform, WorkerPool& workers) {
+Outcome run_test(const TestCase& test, WorkerPool& workers) {
   const Graph graph = build_graph(test.spec);
-  const Work work = count_work(graph);
-  Fingerprint found;
   try {
-    const LoadOptions options = claim_memory(platform, work.least_memory_bytes);
-    workers.with_worker(
-        [&](Worker& worker) {
-          worker.load(graph, options);
-          found = take_fingerprint(worker, graph.settings);
-        },
-        graph.settings.rank_count());
+    const Agreement agreement =
+        judge(*test.golden, graph.settings.precision, count_work(graph), fingerprint_on(workers, graph));
+    return {{agreement.faults.empty() ? CheckResult::passed : CheckResult::failed,
+             fmt::to_string(fmt::join(agreement.faults, "; "))},
+            agreement};
   } catch (const CaseError& error) {
-    return {is_failure(error.status) ? Verdict::failed : Verdict::skipped,
-            fmt::format("{}: {}", name_of(error.status), error.what())};
+    return {CheckOutcome::of(error)};
   }
-  const Agreement agreement = judge(*test.golden, graph.settings.precision, work, found);
-  return {agreement.faults.empty() ? Verdict::passed : Verdict::failed,
-          fmt::to_string(fmt::join(agreement.faults, "; ")), agreement};
 }
 
 Cells table_row(const TestCase& test, const Platform& platform, const Outcome& outcome) {
@@ -146,9 +133,8 @@ Cells table_row(const TestCase& test, const Platform& platform, const Outcome& o
     const auto value = outcome.agreement ? std::optional<double>(*outcome.agreement.*member) : std::nullopt;
     return value ? fmt::format("{:.1e}", *value) : "";
   };
-  return {std::string(name_of(outcome.verdict)),
-          platform.card_role == CardRole::none ? platform.program.label
-                                               : platform.program.label + " " + platform.placement.device,
+  return {std::string(name_of(outcome.result)),
+          label_of(platform),
           error(&Agreement::loss_error),
           error(&Agreement::grad_norm_error),
           error(&Agreement::drop_error),
@@ -157,9 +143,9 @@ Cells table_row(const TestCase& test, const Platform& platform, const Outcome& o
           outcome.reason};
 }
 
-void print_results(std::vector<CaseRow> rows, std::map<Verdict, int>& counts) {
+std::string format_outcomes(std::vector<CaseRow> rows) {
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{{{"result", Align::left, colour_of}},
+  const std::vector<TableColumn> columns{{{"result", Align::left, colour_of_result}},
                                          {{"backend"}, ColumnRole::platform},
                                          {{"loss error", right}},
                                          {{"norm error", right}},
@@ -167,30 +153,31 @@ void print_results(std::vector<CaseRow> rows, std::map<Verdict, int>& counts) {
                                          {{"checksum error", right}},
                                          {{"case"}, ColumnRole::id},
                                          {{"reason"}, ColumnRole::note}};
-  const Screen screen = screen_of(stdout);
-  const std::string totals = fmt::format("{} passed, {} failed, {} skipped", counts[Verdict::passed],
-                                         counts[Verdict::failed], counts[Verdict::skipped]);
-  const bool passed = counts[Verdict::passed] > 0 && counts[Verdict::failed] == 0;
-  fmt::print("{}\n{}\n", format_case_table(columns, std::move(rows), screen),
-             paint(totals, passed ? Colour::green : Colour::red, screen));
+  return format_case_table(columns, std::move(rows), screen_of(stdout));
 }
 
-/// Gives whether a case passed and none failed.
-bool check_backends(const CheckRequest& request) {
+std::vector<Platform> platforms_to_check(const CheckRequest& request, const Config& config) {
+  std::vector<Platform> platforms = find_platforms(config);
+  for (Platform& platform : platforms) {
+    platform.rank_options.may_share_cores = true;
+    for (const std::string& warning : platform.warnings) warn(warning);
+  }
+  warn_of_unused_placement({.platforms = request.platforms}, config, platforms);
+  return platforms;
+}
+
+bool check_golden_cases(const CheckRequest& request) {
   const std::vector<TestCase> tests = choose_tests(request);
   Config config;
   request.platforms.apply_to(config);
-  std::vector<Platform> platforms = find_platforms(config);
-  for (Platform& platform : platforms) platform.rank_options.may_share_cores = true;
-  warn_of_unused_placement({.platforms = request.platforms}, config, platforms);
+  const std::vector<Platform> platforms = platforms_to_check(request, config);
   for (const TestCase& test : tests) config.cases.push_back(test.spec);
 
   const auto start = std::chrono::steady_clock::now();
   ProgressDisplay display(config.cases, "cases");
   std::vector<CaseRow> rows;
-  std::map<Verdict, int> counts;
+  CheckTally tally;
   for (const Platform& platform : platforms) {
-    for (const std::string& warning : platform.warnings) warn(warning);
     bool lacks_checksum = false;
     WorkerPool workers(platform, config.method.timeout);
     for (const TestCase& test : tests) {
@@ -200,30 +187,60 @@ bool check_backends(const CheckRequest& request) {
                     .elapsed = std::chrono::steady_clock::now() - start,
                     .spec = &test.spec,
                     .activity = platform.name()});
-      const Outcome outcome = run_test(test, platform, workers);
-      ++counts[outcome.verdict];
+      const Outcome outcome = run_test(test, workers);
+      tally.add(outcome, short_id(test.spec), platform);
       lacks_checksum |= outcome.agreement && !outcome.agreement->checksum_distance;
       rows.push_back({&test.spec, table_row(test, platform, outcome)});
-      if (!is_quiet() || outcome.verdict != Verdict::failed) continue;
-      print_labelled(name_of(outcome.verdict), Colour::red,
-                     fmt::format("{} on {}: {}", short_id(test.spec), platform.name(), outcome.reason));
     }
     if (lacks_checksum) {
       note(fmt::format("{} gives no checksum, so it is judged by its losses and gradient norm alone",
                        platform.program.label));
     }
   }
-  erase_status_line();
-  if (!is_quiet()) print_results(std::move(rows), counts);
-  return counts[Verdict::passed] > 0 && counts[Verdict::failed] == 0;
+  return tally.finish(format_outcomes(std::move(rows)));
+}
+
+bool check_op_table(const CheckRequest& request) {
+  std::vector<Precision> precisions(request.precisions.empty() ? 1 : 0, Precision::fp32);
+  for (const std::string& word : request.precisions) {
+    if (is_quantised(precisions.emplace_back(with({}, Key::precision, word).settings().precision)))
+      throw InputError(fmt::format("--ops takes fp32, tf32, bf16 and fp16; check {} without it", word));
+  }
+  Config config;
+  request.platforms.apply_to(config);
+  return check_ops(platforms_to_check(request, config), precisions);
+}
+
+bool check_own_cases(const CheckRequest& request) {
+  SweepRequest sweep{request.config, request.overrides, request.case_ids, {}, request.platforms};
+  if (!request.precisions.empty())
+    sweep.overrides.push_back(fmt::format("precision=[{}]", fmt::join(request.precisions, ", ")));
+  if (!request.models.empty())
+    sweep.overrides.push_back(fmt::format("model=[{}]", fmt::join(request.models, ", ")));
+  const Config config = resolve(sweep);
+  Config of_baseline;
+  of_baseline.backends = {request.against};
+  Platform baseline = list_platforms(of_baseline).front();
+  baseline.rank_options.may_share_cores = true;
+  std::vector<Platform> platforms = platforms_to_check(request, config);
+  std::erase_if(platforms,
+                [&](const Platform& each) { return each.program.label == baseline.program.label; });
+  if (platforms.empty()) throw InputError("name the backend to check against it with --backend");
+  return check_against(baseline, platforms, config);
+}
+
+/// Gives whether a test passed and none failed.
+bool check_backends(const CheckRequest& request) {
+  if (request.ops) return check_op_table(request);
+  return request.against.empty() ? check_golden_cases(request) : check_own_cases(request);
 }
 
 }  // namespace
 
 void add_check(CLI::App& app, Exit& exit) {
   const auto request = std::make_shared<CheckRequest>();
-  CLI::App& command =
-      add_command(app, "check", "Verify backends against the golden losses and gradients", examples);
+  CLI::App& command = add_command(
+      app, "check", "Verify backends against golden values, op by op, or against each other", examples);
   add_platform_options(command, request->platforms);
   add_value(command, "--precision", "PRECISIONS", request->precisions,
             "A list of precisions, such as bf16,int8 (default: fp32)")
@@ -235,6 +252,16 @@ void add_check(CLI::App& app, Exit& exit) {
             "Train on this many ranks, in the cases whose values hold for that")
       ->check(integer_between(1, 65'536));
   add_value(command, "--feed", "FEED", request->feed, "Feed each batch from the host: serial or overlapped");
+  auto* ops = command.add_flag("--ops", request->ops,
+                               "Check every op on small graphs, and name the first that is wrong");
+  auto* against = add_value(command, "--against", "BACKEND", request->against,
+                            "Check a config's cases against this backend");
+  add_value(command, "config", "CONFIG", request->config, "With --against: a YAML file or a preset")
+      ->needs(against);
+  add_value(command, "--set", "KEY=VALUE", request->overrides, "With --against: override a key of the config")
+      ->needs(against);
+  for (const char* other : {"--against", "--model", "--case", "--ranks", "--feed"}) ops->excludes(other);
+  against->excludes("--ranks")->excludes("--feed");
   command.callback([request, &exit] { exit = check_backends(*request) ? Exit::done : Exit::failed; });
 }
 

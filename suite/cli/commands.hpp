@@ -20,6 +20,8 @@ void add_compare(CLI::App& app, Exit& exit);
 void add_calibrate(CLI::App& app, Exit& exit);
 void add_report(CLI::App& app, Exit& exit);
 void add_import(CLI::App& app, Exit& exit);
+void add_show(CLI::App& app, Exit& exit);
+void add_graph(CLI::App& app, Exit& exit);
 void add_completion(CLI::App& app, Exit& exit);
 void add_help(CLI::App& app, Exit& exit);
 

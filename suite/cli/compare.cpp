@@ -4,6 +4,7 @@
 #include "suite/cli/commands.hpp"
 #include "suite/cli/comparison_table.hpp"
 #include "suite/cli/console.hpp"
+#include "suite/cli/listings.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/cli/remeasuring.hpp"
@@ -24,7 +25,10 @@ constexpr const char* examples = R"(Examples:
   dnnsweep compare both.csv --base old --new new               two backends of one file
   dnnsweep compare fp32.csv bf16.csv --ignore precision        two precisions
   dnnsweep compare base/*.csv tonight.csv --gate --remeasure   several nights as the baseline
-  dnnsweep compare a.csv b.csv -o summary.md -o junit.xml      for a CI system)";
+  dnnsweep compare a.csv b.csv -o summary.md -o junit.xml      for a CI system
+  dnnsweep compare a.csv b.csv --by cost --price H100=2.5      which gives more for a dollar
+  dnnsweep compare --fleet nodes/*.csv --gate                  find a slow host or card
+  dnnsweep compare old-profile.csv new-profile.csv --top 10    the operations that changed)";
 
 struct Arguments {
   Selection selection;
@@ -34,6 +38,9 @@ struct Arguments {
   std::string threshold = "5%";
   std::string drift;
   std::string allow;
+  std::string by = "time";
+  std::optional<int> top;
+  bool fleet = false;
   bool gate = false;
   bool strict = false;
   bool remeasure = false;
@@ -80,31 +87,28 @@ Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
   });
 }
 
-void write_comparison(const std::string& path, Format format, const Comparison& comparison) {
-  const Screen screen = is_standard_output(path) ? screen_of(stdout) : Screen();
-  const std::string text = format == Format::table ? format_comparison_table(comparison, screen)
-                                                   : format_comparison(comparison, format);
-  write_output(path, text, warn);
-}
+using Formatter = std::function<std::string(Format, const Screen&)>;
 
-void write_all(const Comparison& comparison, const Arguments& arguments) {
+void write_all(const Formatter& formatter, const Arguments& arguments) {
+  const auto write = [&](const std::string& path, Format format) {
+    write_output(path, formatter(format, is_standard_output(path) ? screen_of(stdout) : Screen()), warn);
+  };
   const auto format = from_name<Format>(arguments.format);
   const auto& outputs = arguments.outputs;
   if (std::ranges::none_of(outputs, [](const std::string& path) { return is_standard_output(path); })) {
     const Format shown = outputs.empty() && format ? *format : Format::table;
     const bool is_only_result = outputs.empty() && (format || !(arguments.gate || arguments.strict));
-    if (is_only_result || !is_quiet()) write_comparison({}, shown, comparison);
+    if (is_only_result || !is_quiet()) write({}, shown);
   }
   for (const std::string& path : outputs) {
     if (!format && format_of(path) == Format::csv) warn_of_extension(path, "CSV");
-    write_comparison(path, format.value_or(format_of(path)), comparison);
+    write(path, format.value_or(format_of(path)));
   }
-  if (!arguments.base_json.empty())
-    write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::baseline), warn);
 }
 
 void warn_of_unused_options(std::span<const Pair> pairs, const Arguments& arguments) {
   const auto any_row = [&](const auto& test) { return std::ranges::any_of(pairs, test, &Pair::row); };
+  if (arguments.top) warn_no_effect("--top", "it applies only to profiles");
   const std::string& device = arguments.setup.device;
   if (!device.empty() && !device.starts_with("cpu") &&
       !any_row([](const Row& row) { return !row.threads; })) {
@@ -116,27 +120,78 @@ void warn_of_unused_options(std::span<const Pair> pairs, const Arguments& argume
   }
 }
 
-void print_gate(const Comparison& comparison) {
-  const bool passed = comparison.passes_gate();
-  if (passed && is_quiet()) return;
+Exit close_gate(const Arguments& arguments, bool passed, const std::string& line) {
+  if (!arguments.gate && !arguments.strict) return Exit::done;
   const Screen screen = screen_of(stderr);
   std::fflush(stdout);
-  fmt::print(stderr, "{}\n",
-             paint(wrap(gate_line(comparison), screen), passed ? Colour::green : Colour::red, screen));
+  if (!passed || !is_quiet())
+    fmt::print(stderr, "{}\n",
+               paint(wrap(one_line(line), screen), passed ? Colour::green : Colour::red, screen));
+  return passed ? Exit::done : Exit::failed;
 }
 
-Exit run(const Arguments& arguments) {
+Exit compare_members(const Arguments& arguments) {
+  const Selection& selection = arguments.selection;
+  Prices prices(selection.prices);
+  const Side files = read_side(selection.files, prices);
+  prices.warn_of_unused(warn);
+  const auto findings =
+      compare_fleet(files, parse_fraction(arguments.threshold, "--threshold"), selection.metric);
+  const Listing listing = list_fleet(findings, selection.metric, arguments.strict);
+  write_all(std::bind_front(&Listing::format, &listing), arguments);
+  const bool passed = std::ranges::none_of(
+      findings, [&](const MemberFinding& each) { return each.fails_gate(arguments.strict); });
+  return close_gate(arguments, passed,
+                    passed ? "The gate passed." : "The gate failed. " + listing.summary.back());
+}
+
+Exit compare_profiles(std::span<const Pair> pairs, const Arguments& arguments) {
+  if (arguments.gate || arguments.strict || arguments.remeasure || !arguments.base_json.empty() ||
+      arguments.selection.metric != Metric::time)
+    throw InputError("--gate, --strict, --remeasure, --base-json and --by need results, not profiles");
+  const Listing listing = list_operations(pairs, parse_fraction(arguments.threshold, "--threshold"),
+                                          arguments.top.value_or(INT_MAX));
+  write_all(std::bind_front(&Listing::format, &listing), arguments);
+  return Exit::done;
+}
+
+Exit compare_cases(std::span<Pair> pairs, const Arguments& arguments) {
+  warn_of_unused_options(pairs, arguments);
+  const Comparison comparison = judge(pairs, arguments);
+  if (comparison.metric != Metric::time && comparison.matched == 0) {
+    const auto lacks = [&](const Finding& each) {
+      return each.note.ends_with(remedy_for(comparison.metric));
+    };
+    if (const auto found = std::ranges::find_if(comparison.findings, lacks);
+        found != comparison.findings.end())
+      throw InputError(fmt::format("--by {}: {}", arguments.by, found->note));
+  }
+  write_all(
+      [&](Format format, const Screen& screen) {
+        return format == Format::table ? format_comparison_table(comparison, screen)
+                                       : format_comparison(comparison, format);
+      },
+      arguments);
+  if (!arguments.base_json.empty())
+    write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::baseline), warn);
+  return close_gate(arguments, comparison.passes_gate(), gate_line(comparison));
+}
+
+Exit run(Arguments arguments) {
+  arguments.selection.metric = from_name<Metric>(arguments.by).value();
+  if (arguments.remeasure && arguments.selection.metric != Metric::time)
+    throw InputError("--remeasure compares only by time");
   std::vector<std::string> inputs = arguments.selection.files;
   inputs.push_back(arguments.allow);
   for (const std::string& path : arguments.outputs) check_destination(path, inputs);
   check_destination(arguments.base_json, inputs);
-  std::vector<Pair> pairs = read_pairs(arguments.selection);
-  warn_of_unused_options(pairs, arguments);
-  const Comparison comparison = judge(pairs, arguments);
-  write_all(comparison, arguments);
-  if (!arguments.gate && !arguments.strict) return Exit::done;
-  print_gate(comparison);
-  return comparison.passes_gate() ? Exit::done : Exit::failed;
+  if (arguments.fleet) return compare_members(arguments);
+  std::vector<Pair> pairs = read_pairs(arguments.selection, warn);
+  const auto is_of_profiles = [](const Pair& pair) {
+    return !pair.baseline.empty() && pair.baseline.back().profile;
+  };
+  return std::ranges::any_of(pairs, is_of_profiles) ? compare_profiles(pairs, arguments)
+                                                    : compare_cases(pairs, arguments);
 }
 
 void add_remeasure_options(CLI::App& command, Arguments& arguments) {
@@ -161,8 +216,8 @@ void add_remeasure_options(CLI::App& command, Arguments& arguments) {
 
 void add_compare(CLI::App& app, Exit& exit) {
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& command =
-      add_command(app, "compare", "Give speedups and verdicts for two platforms, builds or nights", examples);
+  CLI::App& command = add_command(
+      app, "compare", "Give speedups and verdicts for platforms, builds, nights or a fleet", examples);
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     return add_value(command, name, kind, value, help);
   };
@@ -191,7 +246,18 @@ void add_compare(CLI::App& app, Exit& exit) {
   command.add_flag("--strict", arguments->strict, "Like --gate, but also fail on inconclusive");
   add("--allow", arguments->allow, "FILE",
       "Known slowdowns: one pattern per line, with an optional limit such as 15%");
+  const auto metrics = names(Metric{});
+  add("--by", arguments->by, "METRIC", "time, energy or cost, each for one example")
+      ->check(one_of(metrics))
+      ->capture_default_str();
+  add_prices(command, selection.prices);
+  add_top(command, arguments->top, "Of two profiles, only the N largest losses");
+  auto* fleet = command.add_flag("--fleet", arguments->fleet,
+                                 "Compare each host or card in the files with the median of all");
   add_remeasure_options(command, *arguments);
+  for (const char* other :
+       {"--base", "--new", "--ignore", "--drift", "--allow", "--base-json", "--top", "--remeasure"})
+    fleet->excludes(other);
   command.callback([arguments, &exit] { exit = run(*arguments); });
 }
 

@@ -48,6 +48,7 @@ std::string completion_of(const std::string& value_name, const CLI::App& app) {
   if (value_name == "MODELS") add(choices(Key::model));
   if (value_name.starts_with("PRECISION")) add(choices(Key::precision));
   if (value_name == "FORMAT") add(names(Format{}));
+  if (value_name == "METRIC") add(names(Metric{}));
   if (value_name == "SHELL") add(shells);
   if (value_name == "CONFIG") {
     for (const Preset& preset : presets()) words.emplace_back(preset.name);
@@ -57,7 +58,7 @@ std::string completion_of(const std::string& value_name, const CLI::App& app) {
   }
   std::erase_if(words,
                 [](const std::string& word) { return word.find_first_of("'$`\\ ") != std::string::npos; });
-  const bool files = value_name == "FILE" || value_name == "CONFIG";
+  const bool files = value_name == "FILE" || value_name == "FOLDER" || value_name == "CONFIG";
   return fmt::format("words='{}'{}", fmt::join(words, " "), files ? " files=1" : "");
 }
 

@@ -7,22 +7,28 @@
 #include "models/family.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
+#include "suite/cli/inventory.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/cli/precision_table.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/workers/machine.hpp"
-#include "suite/workers/platform.hpp"
+#include "suite/workers/powercap.hpp"
 
 namespace dnnsweep {
 namespace {
 
 constexpr const char* examples = R"(Examples:
   dnnsweep info                               everything
-  dnnsweep info --backend cudnn --device 1    one backend; the exit status says whether it can run)";
+  dnnsweep info --backend cudnn --device 1    one backend; the exit status says whether it can run
+  dnnsweep info --json --ceilings             for scripts, with the measured peak and bandwidth)";
 
-constexpr Seconds probe_timeout{120};  // a framework's first import can be slow
+struct InfoRequest {
+  PlatformRequest platforms;
+  bool json = false;
+  bool ceilings = false;
+};
 
 /// Flushes, because the next backend may take seconds to answer.
 void print_entry(std::string_view name, std::string_view text, std::size_t indent = 20) {
@@ -39,22 +45,26 @@ void print_title(std::string_view title) {
 void print_machine() {
   const Machine& machine = this_machine();
   print_title("Machine");
-  print_entry("host", machine.host);
+  print_entry("host", fmt::format("{}; {}", machine.host, machine.os_kernel));
+  print_entry("processor", fmt::format("{}, family {}, model {}", machine.cpu_name, machine.cpu_family,
+                                       machine.cpu_model));
   print_entry(
       "cores",
       fmt::format("{} ({}) allowed, {}; {} by default", counted(machine.cores.size(), "core"),
                   counted(machine.cores.size() + machine.siblings.size(), "logical CPU"),
                   counted(machine.numa_nodes, "NUMA node"), counted(machine.default_threads, "thread")));
   if (const auto bytes = available_host_memory_bytes())
-    print_entry("memory", format_bytes(*bytes) + " available");
+    print_entry("memory",
+                fmt::format("{} available of {}", format_bytes(*bytes), format_bytes(machine.memory_bytes)));
+  const Powercap& powercap = host_powercap();
+  print_entry("energy", powercap.why_unavailable().empty()
+                            ? fmt::format("from the counters of {}", fmt::join(powercap.zone_names(), ", "))
+                            : "not measured on the CPU: " + powercap.why_unavailable());
 }
 
-Platform print_backend(const BackendProgram& program, const std::string& device) {
-  Platform platform = probe(program, place({}, {}, device), probe_timeout);
-  if (!platform.obstacle().empty()) {
-    print_entry(program.label, "cannot run: " + platform.obstacle());
-    return platform;
-  }
+void print_backend(const Platform& platform, bool with_ceilings) {
+  const BackendProgram& program = platform.program;
+  if (!platform.obstacle().empty()) return print_entry(program.label, "cannot run: " + platform.obstacle());
   const Description& description = platform.description;
   std::vector<std::string> facts{description.device,
                                  description.isa,
@@ -66,27 +76,12 @@ Platform print_backend(const BackendProgram& program, const std::string& device)
   std::erase(facts, "");
   print_entry(program.label, fmt::to_string(fmt::join(facts, "; ")));
   for (const std::string& warning : platform.warnings) warn(warning);
-  return platform;
-}
-
-std::string_view what_building_needs(std::string_view backend) {
-  if (backend == "onednn") return "; building it needs an x86-64 processor and oneDNN";
-  return backend == "cudnn" ? "; building it needs a CUDA toolkit with cuDNN 9" : "";
-}
-
-/// Gives those that are installed.
-std::vector<Platform> print_all_backends(const std::string& device) {
-  const std::vector<std::string> installed = installed_backends();
-  std::vector<Platform> platforms;
-  for (const std::string& name : known_backends()) {
-    if (std::ranges::count(installed, name) != 0) {
-      platforms.push_back(print_backend(find_backend(name), device));
-    } else {
-      print_entry(name, fmt::format("cannot run: dnnsweep-backend-{} is not installed{}", name,
-                                    what_building_needs(name)));
-    }
+  if (!with_ceilings) return;
+  for (const auto& [precision, ceilings] : measure_all_ceilings(platform)) {
+    print_entry("", fmt::format("  {}: {} GFLOP/s, {} GB/s", name_of(precision),
+                                format_number(ceilings.flops_per_s / 1e9),
+                                format_number(ceilings.bytes_per_s / 1e9)));
   }
-  return platforms;
 }
 
 void print_model(const Family& family) {
@@ -107,32 +102,43 @@ void print_precisions(const PlatformRequest& request, std::vector<Platform> plat
 }
 
 /// If backends are named, prints only those, and gives whether all of them can run.
-bool print_info(const PlatformRequest& request) {
-  if (!request.backends.empty()) {
-    std::vector<Platform> named;
-    named.reserve(request.backends.size());
-    for (const std::string& name : request.backends)
-      named.push_back(print_backend(find_backend(name), request.device));
-    print_precisions(request, named);
-    return std::ranges::all_of(named, [](const Platform& each) { return each.obstacle().empty(); });
+bool print_info(const InfoRequest& request) {
+  const std::vector<std::string>& named = request.platforms.backends;
+  const bool everything = named.empty() && !request.json;
+  if (everything) {
+    print_machine();
+    print_title("\nBackends");
   }
-  print_machine();
-  print_title("\nBackends");
-  print_precisions(request, print_all_backends(request.device));
-  print_title("\nPresets");
-  for (const Preset& preset : presets()) print_entry(preset.name, preset.description());
-  print_title("\nModels");
-  for (const Family& family : families()) print_model(family);
-  return true;
+  std::vector<Platform> backends;
+  for (const std::string& name : named.empty() ? known_backends() : named) {
+    backends.push_back(probe_backend(name, request.platforms.device, !named.empty()));
+    if (!request.json) print_backend(backends.back(), request.ceilings);
+  }
+  if (request.json) {
+    fmt::print("{}", format_inventory_json(backends, request.ceilings));
+  } else {
+    print_precisions(request.platforms, backends);
+  }
+  if (everything) {
+    print_title("\nPresets");
+    for (const Preset& preset : presets()) print_entry(preset.name, preset.description());
+    print_title("\nModels");
+    for (const Family& family : families()) print_model(family);
+  }
+  return named.empty() ||
+         std::ranges::all_of(backends, [](const Platform& each) { return each.obstacle().empty(); });
 }
 
 }  // namespace
 
 void add_info(CLI::App& app, Exit& exit) {
-  const auto request = std::make_shared<PlatformRequest>();
+  const auto request = std::make_shared<InfoRequest>();
   CLI::App& command = add_command(
       app, "info", "Show the machine, the backends, their precisions, the presets and the models", examples);
-  add_backend_options(command, *request);
+  add_backend_options(command, request->platforms);
+  command.add_flag("--json", request->json, "Print it as JSON");
+  command.add_flag("--ceilings", request->ceilings,
+                   "Also measure the peak FLOP/s and the bandwidth, which takes seconds for each precision");
   command.callback([request, &exit] { exit = print_info(*request) ? Exit::done : Exit::failed; });
 }
 

@@ -54,8 +54,9 @@ int main(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   Exit exit = Exit::done;
-  for (const auto add : {add_run, add_plan, add_info, add_check, add_profile, add_merge, add_submit,
-                         add_compare, add_calibrate, add_report, add_import, add_completion, add_help}) {
+  for (const auto add :
+       {add_run, add_plan, add_info, add_check, add_profile, add_merge, add_submit, add_show, add_compare,
+        add_calibrate, add_report, add_import, add_graph, add_completion, add_help}) {
     add(app, exit);
   }
   app.footer(examples);

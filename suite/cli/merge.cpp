@@ -18,6 +18,7 @@ namespace {
 constexpr const char* examples = R"(Examples:
   dnnsweep merge shard-*.csv -o all.csv                       join the shards of a sweep
   dnnsweep merge shard-*.csv -o all.csv --config paradnn-fc   also name each missing case
+  dnnsweep merge nodes/*.csv -o fleet.csv --fleet             keep the rows of every host
 
 The rows are always written. The exit status is 1 if cases are missing.)";
 
@@ -27,6 +28,7 @@ struct Arguments {
   std::string config;
   std::vector<std::string> overrides;
   bool overwrite = false;
+  bool fleet = false;
 };
 
 Exit run(const Arguments& arguments) {
@@ -36,7 +38,8 @@ Exit run(const Arguments& arguments) {
   for (const auto& [written, path] : config.shape_files) inputs.push_back(path);
   // The output may be one of the results files, whose rows are then kept.
   check_destination(arguments.output, inputs, MayReplace::any_file);
-  const Merged merged = merge_results(arguments.files, config.cases);
+  const Merged merged =
+      merge_results(arguments.files, config.cases, arguments.fleet ? Keep::each_host : Keep::one);
   for (const std::string& warning : merged.warnings) warn(warning);
   for (const std::string& gap : merged.gaps) print_labelled("incomplete", Colour::red, gap);
   warn_of_extension(arguments.output, "CSV");
@@ -66,6 +69,7 @@ void add_merge(CLI::App& app, Exit& exit) {
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false)
       ->needs(config);
+  command.add_flag("--fleet", arguments->fleet, "Keep a row of each case for every host and card");
   command.add_flag("--overwrite", arguments->overwrite, "Replace the output even if rows in it are lost");
   command.callback([arguments, &exit] { exit = run(*arguments); });
 }

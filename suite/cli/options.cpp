@@ -12,7 +12,7 @@ namespace {
 
 /// An id may hold any learning rate above 0, as stored results do, but a case that is to be run may not.
 std::string check_rate_of_case(const std::string& id) {
-  const Settings settings = parse_case(id).settings();
+  const Settings settings = parse_case_id(id).settings();
   return settings.training() ? why_unusable_rate(settings.learning_rate) : "";
 }
 
@@ -68,6 +68,25 @@ void add_platform_options(CLI::App& command, PlatformRequest& request) {
 void add_each_device(CLI::App& command, PlatformRequest& request) {
   command.add_flag("--each-device", request.each_device,
                    "Measure every case on every card, to find a slow one");
+}
+
+void add_price(CLI::App& command, std::string& price) {
+  add_value(command, "--price", "AMOUNT", price, "The cost of an hour of all that a row uses");
+}
+
+void add_prices(CLI::App& command, std::vector<std::string>& prices) {
+  add_value(command, "--price", "DEVICE=AMOUNT", prices,
+            "The cost of an hour, for rows that have none; may be repeated");
+}
+
+void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optional<int>& top) {
+  add_value(command, "--sort", "COLUMN", sort, "Sort by this column; -COLUMN descends; a list breaks ties")
+      ->delimiter(',');
+  add_top(command, top, "Only the first N rows");
+}
+
+void add_top(CLI::App& command, std::optional<int>& top, const char* help) {
+  add_value(command, "--top", "N", top, help)->check(integer_between(1, INT_MAX));
 }
 
 void add_set_option(CLI::App& command, SweepRequest& request) {

@@ -35,6 +35,11 @@ ValueCheck one_of(std::span<const std::string_view> words);
 void add_backend_options(CLI::App& command, PlatformRequest& request);
 void add_platform_options(CLI::App& command, PlatformRequest& request);
 void add_each_device(CLI::App& command, PlatformRequest& request);
+/// The price of what is measured, and prices by device for rows that were measured without one.
+void add_price(CLI::App& command, std::string& price);
+void add_prices(CLI::App& command, std::vector<std::string>& prices);
+void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optional<int>& top);
+void add_top(CLI::App& command, std::optional<int>& top, const char* help);
 void add_set_option(CLI::App& command, SweepRequest& request);
 void add_sweep_options(CLI::App& command, SweepRequest& request);
 

@@ -18,12 +18,28 @@ namespace {
 
 constexpr const char* examples = R"(Examples:
   dnnsweep profile --case resnet50/batch=1/infer      one case
-  dnnsweep profile real-world -o operations.csv       a sweep, saved for `dnnsweep report`)";
+  dnnsweep profile nightly --top 5 --benchdnn         the slowest operations, and how to repeat them
+  dnnsweep profile real-world -o operations.csv       a sweep, saved for `report` and `compare`)";
+
+struct ProfileRequest {
+  SweepRequest sweep;
+  std::string output;
+  std::vector<std::string> sort;
+  std::optional<int> top;
+  bool benchdnn = false;
+
+  ProfileView view() const {
+    ProfileView chosen{.top = top ? *top : SIZE_MAX, .benchdnn = benchdnn};
+    for (const std::string& key : sort) chosen.sort.emplace_back(key, profile_columns());
+    if (top && sort.empty()) chosen.sort.emplace_back("-time_ms", profile_columns());
+    return chosen;
+  }
+};
 
 /// Each profile is saved as soon as it is made. An older file stays as it is until then.
 class Outputs {
  public:
-  explicit Outputs(const std::string& path) {
+  Outputs(const std::string& path, ProfileView view) : view_(std::move(view)) {
     if (path.empty()) return;
     file_.emplace(path, warn);
     if (is_standard_output(path)) tables_ = stderr;
@@ -34,7 +50,7 @@ class Outputs {
 
   void add(const Profile& profile) {
     if (!file_ || !is_quiet()) {
-      fmt::print(tables_, "{}{}", empty_ ? "" : "\n\n", format_profile(profile, screen_of(tables_)));
+      fmt::print(tables_, "{}{}", empty_ ? "" : "\n\n", format_profile(profile, screen_of(tables_), view_));
     }
     std::fflush(tables_);
     if (file_ && empty_) file_->replace(profile_header());
@@ -43,20 +59,21 @@ class Outputs {
   }
 
  private:
+  ProfileView view_;
   std::optional<OutputFile> file_;
   std::FILE* tables_ = stdout;
   bool empty_ = true;
 };
 
 /// As with a run, gives false if a case failed or none was profiled.
-bool profile_sweep(const SweepRequest& request, const std::string& output) {
+bool profile_sweep(const SweepRequest& request, const std::string& output, const ProfileView& view) {
   const Config config = resolve(request);
   check_destination(output, input_files(request, config));
   const std::vector<Platform> platforms = find_platforms(config);
   refuse_simulated(platforms);
   warn_of_unused_placement(request, config, platforms);
   warn_of_extension(output, "CSV");
-  Outputs outputs(output);
+  Outputs outputs(output, view);
   bool failed = false;
   for (const Platform& platform : platforms) {
     if (platform.card_index > 0) continue;  // the other cards serve only as ranks
@@ -80,15 +97,18 @@ bool profile_sweep(const SweepRequest& request, const std::string& output) {
 }  // namespace
 
 void add_profile(CLI::App& app, Exit& exit) {
-  const auto request = std::make_shared<SweepRequest>();
-  const auto output = std::make_shared<std::string>();
+  const auto request = std::make_shared<ProfileRequest>();
   CLI::App& command =
       add_command(app, "profile", "Show where a step's time goes, operation by operation", examples);
-  add_value(command, "-o,--output", "FILE", *output,
-            "Also write the operations as CSV; - is standard output");
-  add_sweep_options(command, *request);
-  command.callback(
-      [request, output, &exit] { exit = profile_sweep(*request, *output) ? Exit::done : Exit::failed; });
+  add_value(command, "-o,--output", "FILE", request->output,
+            "Also write all the operations as CSV; - is standard output");
+  add_ranking(command, request->sort, request->top);
+  command.add_flag("--benchdnn", request->benchdnn,
+                   "Print the benchdnn line of each oneDNN call in the table");
+  add_sweep_options(command, request->sweep);
+  command.callback([request, &exit] {
+    exit = profile_sweep(request->sweep, request->output, request->view()) ? Exit::done : Exit::failed;
+  });
 }
 
 }  // namespace dnnsweep

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "suite/io/grouped_table.hpp"
 #include "suite/io/quantity.hpp"
+#include "suite/io/words.hpp"
+#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -21,21 +24,41 @@ std::string percent(double part, double total) {
   return total > 0 ? fmt::format("{:.1f}%", 100 * part / total) : "";
 }
 
-std::string operations_table(const Profile& profile, const Screen& screen) {
-  const double total_ms = profile.kernels_ms();
+std::vector<Operation> listed_operations(const Profile& profile, const ProfileView& view) {
+  std::vector<Operation> listed;
+  for (const std::size_t index : sorted_order(profile_fields(profile), view.sort) |
+                                     std::views::take(std::min(view.top, profile.operations.size())))
+    listed.push_back(profile.operations[index]);
+  return listed;
+}
+
+/// The commands are never wrapped, so that they can be copied.
+std::string benchdnn_lines(std::span<const Operation> operations) {
+  std::string text;
+  for (const Operation& each : operations) {
+    if (each.benchdnn.empty()) continue;
+    text += fmt::format("# {} {}\n", each.node, name_of(each.direction));
+    for (const std::string_view command : split(each.benchdnn, ';'))
+      text += fmt::format("{}\n", trimmed(command));
+  }
+  return text.empty() ? "The backend gives no benchdnn line for these operations.\n" : text;
+}
+
+std::string operations_table(std::span<const Operation> operations, double total_ms, const Screen& screen) {
   std::vector<TableRow> rows;
-  rows.reserve(profile.operations.size());
-  for (const Operation& each : profile.operations) {
-    rows.push_back(
-        {{each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
-          percent(each.time_ms, total_ms), shown(each.flops, format_count), shown(each.bytes, format_bytes),
-          shown(each.intensity(), format_number), shown(each.gflops_per_s(), format_number), each.kernel}});
+  rows.reserve(operations.size());
+  for (const Operation& each : operations) {
+    rows.push_back({{each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
+                     percent(each.time_ms, total_ms), shown(each.flops, format_count),
+                     shown(each.bytes, format_bytes), shown(each.intensity(), format_number),
+                     shown(each.gflops_per_s(), format_number), each.shapes, each.kernel}});
   }
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{
-      {{"node"}},          {{"direction"}},      {{"ms", right}},
-      {{"share", right}},  {{"FLOPs", right}},   {{"bytes", right}},
-      {{"FLOP/B", right}}, {{"GFLOP/s", right}}, {{"kernel"}, ColumnRole::note}};
+  const std::vector<TableColumn> columns{{{"node"}},          {{"direction"}},
+                                         {{"ms", right}},     {{"share", right}},
+                                         {{"FLOPs", right}},  {{"bytes", right}},
+                                         {{"FLOP/B", right}}, {{"GFLOP/s", right}},
+                                         {{"shapes"}},        {{"kernel"}, ColumnRole::note}};
   return format_grouped_table(columns, std::move(rows), screen);
 }
 
@@ -67,11 +90,15 @@ std::string compare_with_step(const Profile& profile) {
 
 }  // namespace
 
-std::string format_profile(const Profile& profile, const Screen& screen) {
+std::string format_profile(const Profile& profile, const Screen& screen, const ProfileView& view) {
   const std::string title = screen.is_terminal() ? short_id(profile.spec) : profile.spec.id();
-  return fmt::format("{}\non {}\n\n{}\n{}\n{}", paint(wrap(title, screen), Colour::bold, screen),
-                     profile.platform(), operations_table(profile, screen), kinds_table(profile),
-                     wrap(compare_with_step(profile), screen));
+  const std::vector<Operation> listed = listed_operations(profile, view);
+  const std::size_t others = profile.operations.size() - listed.size();
+  return fmt::format("{}\non {}\n\n{}{}\n{}\n{}{}", paint(wrap(title, screen), Colour::bold, screen),
+                     profile.platform(), operations_table(listed, profile.kernels_ms(), screen),
+                     others > 0 ? fmt::format("and {}\n", counted(others, "more operation")) : "",
+                     kinds_table(profile), wrap(compare_with_step(profile), screen),
+                     view.benchdnn ? '\n' + benchdnn_lines(listed) : "");
 }
 
 }  // namespace dnnsweep

@@ -6,12 +6,14 @@
 #include <map>
 #include <set>
 
+#include "models/user_graph.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/progress.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/schedule.hpp"
+#include "suite/sweep/graph_file.hpp"
 #include "suite/workers/machine.hpp"
 
 namespace dnnsweep {
@@ -55,6 +57,17 @@ Platform platform_for(const Row& row, const RemeasureSetup& setup, Seconds timeo
   return platform;
 }
 
+void load_graph_of(const Row& row) {
+  if (!row.spec.has(Key::digest) || !file_of_user_graph(row.spec[Key::digest]).empty()) return;
+  try {
+    if (load_graph_file(row.graph_file).keys.at(Key::digest) != row.spec.get(Key::digest))
+      throw ModelError("it has changed");
+  } catch (const std::runtime_error& error) {
+    throw InputError(
+        fmt::format("cannot re-measure the graph in {}: {}", in_quotes(row.graph_file), error.what()));
+  }
+}
+
 void require_same_conditions(const Row& row, const Row& again) {
   constexpr auto must_match =
       name_list("device", "host", "isa", "suite_version", "library", "driver", "environment");
@@ -84,6 +97,7 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, c
   std::map<Job, Row> results;
   for (const Row* row : rows) {
     Row& result = results.try_emplace(job_of(*row), *row).first->second;
+    load_graph_of(*row);
     if (ids.insert(row->spec.id()).second) cases.push_back(row->spec);
     const auto is_platform_of_row = [&](const Platform& each) {
       return each.program.label == row->backend && each.threads() == row->threads;

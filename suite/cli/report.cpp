@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "suite/cli/chromium.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
@@ -14,11 +15,13 @@
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/report/chart_data.hpp"
+#include "suite/report/data_files.hpp"
 #include "suite/report/findings.hpp"
 #include "suite/report/page.hpp"
 #include "suite/report/tables.hpp"
 #include "suite/results/columns.hpp"
 #include "suite/results/destination.hpp"
+#include "suite/results/prices.hpp"
 #include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
@@ -30,7 +33,8 @@ constexpr const char* examples = R"(Examples:
   dnnsweep report cpu.csv gpu.csv -o report.html             two platforms
   dnnsweep report cpu.csv operations.csv -o report.html      with what `dnnsweep profile` wrote
   dnnsweep report nights/*.csv -o trend.html                 one platform over time
-  dnnsweep report fleet/*.csv --split host -o fleet.html     machines of one kind, side by side)";
+  dnnsweep report fleet/*.csv --split host -o fleet.html     machines of one kind, side by side
+  dnnsweep report a.csv b.csv --figures out --data out       SVG, PDF and CSV for a paper)";
 
 struct ReportRequest {
   std::vector<std::string> files;
@@ -38,6 +42,10 @@ struct ReportRequest {
   std::string weights;              // a CSV file, if one is wanted
   std::vector<std::string> splits;  // names of Split
   std::string title = "dnnsweep report";
+  std::vector<std::string> prices;
+  std::string data;  // folders
+  std::string figures;
+  std::string view;
 };
 
 struct Inputs {
@@ -52,7 +60,7 @@ std::string short_name(const std::string& path, const std::vector<std::string>& 
   return one_line(std::ranges::count(paths, name(path), name) == 1 ? name(path) : path);
 }
 
-Inputs read_inputs(const std::vector<std::string>& paths) {
+Inputs read_inputs(const std::vector<std::string>& paths, Prices prices) {
   Inputs inputs;
   for (const std::string& path : paths) {
     inputs.names.push_back(short_name(path, paths));
@@ -60,12 +68,14 @@ Inputs read_inputs(const std::vector<std::string>& paths) {
     if (holds_profiles(bytes)) {
       std::ranges::move(parse_profiles(path, std::move(bytes)), std::back_inserter(inputs.profiles));
     } else if (auto rows = parse_results(path, std::move(bytes)); !rows.empty()) {
+      prices.apply(rows);
       inputs.results.push_back({inputs.names.back(), std::move(rows)});
     }
   }
   if (inputs.results.empty() && inputs.profiles.empty()) {
     throw InputError(fmt::format("{}: there are no rows to report on", fmt::join(paths, ", ")));
   }
+  prices.warn_of_unused(warn);
   return inputs;
 }
 
@@ -88,14 +98,48 @@ std::vector<Split> parse_splits(const std::vector<std::string>& words) {
 }
 
 void check_destinations(const ReportRequest& request) {
+  if (request.output.empty() && request.data.empty() && request.figures.empty())
+    throw InputError("name the page with -o, or a folder with --data or --figures");
+  if (!request.figures.empty() && find_chromium().empty())
+    throw InputError(
+        "--figures needs chromium or google-chrome on PATH. Without one, open the page and save each chart "
+        "with its camera");
+  for (const std::string& folder : {request.data, request.figures}) {
+    std::error_code error;
+    if (!folder.empty()) std::filesystem::create_directories(folder, error);
+    if (error) throw InputError(fmt::format("{}: cannot make the folder: {}", folder, error.message()));
+  }
   check_destination(request.output, request.files);
   if (request.weights.empty()) return;
   check_destination(request.weights, request.files);
   const auto resolved = [](const std::string& path) {
     return is_standard_output(path) ? "" : std::filesystem::weakly_canonical(std::filesystem::absolute(path));
   };
-  if (resolved(request.weights) == resolved(request.output))
+  if (!request.output.empty() && resolved(request.weights) == resolved(request.output))
     throw InputError("--weights and -o name the same file");
+}
+
+/// An earlier table of cases may be replaced, although it holds measured rows.
+void write_into(const std::filesystem::path& path, std::string_view text, const ReportRequest& request) {
+  const bool is_ours = path.filename() == "cases.csv" && is_regular_file(path) &&
+                       read_bytes(path).starts_with("platform,case,");
+  check_destination(path, request.files, is_ours ? MayReplace::any_file : MayReplace::all_but_measurements);
+  write_output(path, text, warn);
+}
+
+void save_charts(const std::string& page, const ReportRequest& request) {
+  if (find_chromium().empty())
+    return note("with chromium on PATH, --data also writes the points of each chart to a file of its own");
+  const std::filesystem::path data = request.data, figures = request.figures;
+  const Chromium chromium(figures.empty() ? data : figures);
+  const std::vector<SavedChart> charts = chromium.draw_charts(page, request.view);
+  inform("Saving " + counted(charts.size(), "chart"));
+  for (const SavedChart& chart : charts) {
+    if (!data.empty()) write_into(data / (chart.name + ".csv"), chart.csv, request);
+    if (figures.empty()) continue;
+    write_into(figures / (chart.name + ".svg"), chart.svg, request);
+    write_into(figures / (chart.name + ".pdf"), chromium.print_pdf(chart), request);
+  }
 }
 
 void write_report(const ReportRequest& request) {
@@ -103,7 +147,7 @@ void write_report(const ReportRequest& request) {
   check_destinations(request);
   warn_of_extension(request.output, "HTML");
   warn_of_extension(request.weights, "CSV");
-  const Inputs inputs = read_inputs(request.files);
+  const Inputs inputs = read_inputs(request.files, Prices(request.prices));
   const Study study = arrange(inputs.results, splits);
   const std::vector<Sensitivity> fits = sensitivities(study);
   const std::vector<std::string> sentences = findings(study, fits, inputs.profiles);
@@ -116,13 +160,18 @@ void write_report(const ReportRequest& request) {
                             {"messages", message_table(study)}};
   nlohmann::json charts = chart_data(study, fits, inputs.profiles);
   charts["weightsCsv"] = weights;
-  write_output(request.output, render_page(text, charts), warn);
+  const std::string page = render_page(text, charts);
+  if (!request.output.empty()) write_output(request.output, page, warn);
   if (!request.weights.empty()) write_output(request.weights, weights, warn);
+  if (!request.data.empty()) {
+    for (const auto& [name, table] : data_files(study, fits, inputs.profiles))
+      write_into(std::filesystem::path(request.data) / name, table, request);
+  }
+  if (!request.data.empty() || !request.figures.empty()) save_charts(page, request);
 
   if (is_quiet()) return;
-  const bool piped =
-      is_standard_output(request.output) || (!request.weights.empty() && is_standard_output(request.weights));
-  std::FILE* stream = piped ? stderr : stdout;
+  const auto is_piped = [](const std::string& path) { return !path.empty() && is_standard_output(path); };
+  std::FILE* stream = is_piped(request.output) || is_piped(request.weights) ? stderr : stdout;
   for (const std::string& sentence : sentences) {
     fmt::print(stream, "{}\n", wrap(one_line(sentence), screen_of(stream)));
   }
@@ -135,13 +184,18 @@ void add_report(CLI::App& app, Exit& /*exit*/) {
   CLI::App& command =
       add_command(app, "report", "Draw heat maps, rooflines and speedups in one HTML page", examples);
   add_value(command, "files", "FILE", request->files, "Results and profiles")->allow_extra_args()->required();
-  add_value(command, "-o,--output", "FILE", request->output, "The page, or - for standard output")
-      ->required();
+  add_value(command, "-o,--output", "FILE", request->output, "The page, or - for standard output");
   add_value(command, "--weights", "FILE", request->weights, "Also write the regression weights as CSV");
   add_value(command, "--split", "KEY", request->splits,
             "Tell platforms apart by host, tags, suite_version, run_id or file")
       ->delimiter(',');
   add_value(command, "--title", "TEXT", request->title, "The page's heading");
+  add_prices(command, request->prices);
+  add_value(command, "--data", "FOLDER", request->data, "Write the numbers behind every chart as CSV");
+  add_value(command, "--figures", "FOLDER", request->figures,
+            "Write every chart as SVG and PDF; needs Chromium");
+  add_value(command, "--view", "SETTINGS", request->view,
+            "The controls of those charts: the page's address, or as in 'x=batch&y=nodes&layers=8'");
   command.callback([request] { write_report(*request); });
 }
 

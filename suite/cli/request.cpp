@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "models/buildable.hpp"
 #include "models/family.hpp"
-#include "models/graph/work.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/io/input_error.hpp"
@@ -56,14 +56,19 @@ void PlatformRequest::apply_to(Config& config) const {
   if (hosts > 0) config.hosts = hosts;
 }
 
-Case parse_case(const std::string& id) {
+Case parse_case_id(const std::string& id) {
   try {
-    const Case spec = Case::from_id(trimmed(id));
-    count_work(build_graph(spec));
-    return spec;
+    return Case::from_id(trimmed(id));
   } catch (const ModelError& error) {
     throw InputError(fmt::format("--case {}: {}{}", id, error.what(), suggestion_for_id(trimmed(id))));
   }
+}
+
+Case parse_case(const std::string& id) {
+  const Case spec = parse_case_id(id);
+  if (const std::string cause = build_error(spec); !cause.empty())
+    throw InputError(fmt::format("--case {}: {}", id, cause));
+  return spec;
 }
 
 Config resolve(const SweepRequest& request) {

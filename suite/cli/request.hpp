@@ -34,6 +34,8 @@ struct SweepRequest {
 Config resolve(const SweepRequest& request);
 
 /// Reads the value of --case. Throws InputError.
+Case parse_case_id(const std::string& id);
+/// Also checks that the case can be built.
 Case parse_case(const std::string& id);
 
 /// The files that a request reads: its config, and the programs and libraries that it or the config names.

@@ -57,15 +57,16 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
   std::vector<CaseRow> table;
   table.reserve(shown.size());
   for (const Row* row : shown) {
-    table.push_back({&row->spec,
-                     {short_id(row->spec),
-                      row->one_of_several_cards ? platform_of(*row).name()
-                      : backends_vary           ? row->backend
-                                                : "",
-                      threads_vary && row->threads ? fmt::to_string(*row->threads) : "", number(row->step_ms),
-                      percent(row->spread), number(row->examples_per_s), number(row->gflops_per_s),
-                      percent(row->utilisation), number(row->exposed_comm_ms), number(row->exposed_feed_ms),
-                      row->status == Status::ok ? "" : std::string(name_of(row->status)), row->message}});
+    table.push_back(
+        {&row->spec,
+         {short_id(row->spec),
+          row->one_of_several_cards ? platform_of(*row).name()
+          : backends_vary           ? row->backend
+                                    : "",
+          threads_vary && row->threads ? fmt::to_string(*row->threads) : "", number(row->step_ms),
+          percent(row->spread), number(row->p99_ms), number(row->examples_per_s), number(row->gflops_per_s),
+          percent(row->utilisation), number(row->exposed_comm_ms), number(row->exposed_feed_ms),
+          row->status == Status::ok ? "" : std::string(name_of(row->status)), row->message}});
   }
   constexpr Align right = Align::right;
   const std::vector<TableColumn> columns{{{"case"}, ColumnRole::id},
@@ -73,6 +74,7 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
                                          {{"threads", right}, ColumnRole::platform},
                                          {{"step ms", right}},
                                          {{"spread", right}},
+                                         {{"p99 ms", right}},
                                          {{"examples/s", right}},
                                          {{"GFLOP/s", right}},
                                          {{"of peak", right}},

@@ -21,6 +21,7 @@
 #include "suite/measure/resume.hpp"
 #include "suite/measure/selection.hpp"
 #include "suite/results/destination.hpp"
+#include "suite/results/prices.hpp"
 #include "suite/results/same_work.hpp"
 #include "suite/workers/cgroup.hpp"
 
@@ -35,6 +36,7 @@ constexpr const char* examples = R"(Examples:
   dnnsweep run nightly --set precision=bf16             a preset with one key changed
   dnnsweep run --backend cudnn --device 1               on the second GPU
   dnnsweep run paradnn-cnn --device all                 spread over all GPUs of this host
+  dnnsweep run serve.yaml --set latency=5s --price 2.5  with percentiles of latency, and the cost
   dnnsweep run --set ranks=[1,2,4]                      data-parallel training
   dnnsweep run paradnn-fc -o fc.csv --budget 2h         an even sample of a large grid
   dnnsweep run paradnn-fc -o fc.csv --resume            the rest of it
@@ -47,6 +49,7 @@ struct RunRequest {
   std::string output;  // empty: a new file under results/
   std::vector<std::string> tags;
   std::string budget;
+  std::string price;
   bool resume = false;
   bool retry_failed = false;  // implies `resume`
   bool overwrite = false;
@@ -165,15 +168,15 @@ class MismatchCheck {
       if (left > 0) open_cases_[spec.id()].rows_left = left;
     }
     for (const Row& row : earlier) {
-      if (open_cases_.contains(row.id)) open_cases_[row.id].rows.push_back(row);
+      if (open_cases_.contains(row.request_id())) open_cases_[row.request_id()].rows.push_back(row);
     }
   }
 
   void add(const Row& row) {
-    OpenCase& open = open_cases_[row.id];
+    OpenCase& open = open_cases_[row.request_id()];
     for (const std::string& mismatch : mismatches_with(row, open.rows)) warn(mismatch);
     open.rows.push_back(row);
-    if (--open.rows_left <= 0) open_cases_.erase(row.id);
+    if (--open.rows_left <= 0) open_cases_.erase(row.request_id());
   }
 
  private:
@@ -206,6 +209,7 @@ bool run_sweep(const RunRequest& request) {
   MeasureOptions options{.method = config.method,
                          .labels = {.sweep = config.name, .tags = join_tags(request.tags)},
                          .budget = parse_budget(request.budget)};
+  if (!request.price.empty()) options.labels.price_per_hour = parse_price(request.price);
   select_cases(shard, config, options);
   const std::vector<Platform> platforms = find_platforms(config);
   refuse_simulated(platforms);
@@ -269,6 +273,7 @@ void add_run(CLI::App& app, Exit& exit) {
   add_sweep_options(command, request->sweep);
   add_each_device(command, request->sweep.platforms);
   add_value(command, "--tag", "KEY=VALUE", request->tags, "A label for every row; may be repeated");
+  add_price(command, request->price);
   add_value(command, "--budget", "TIME", request->budget,
             "Measure what fits in this time, such as 2h, spread evenly over the grid");
   command.add_flag("--resume", request->resume, "Measure only the rows that the file does not have yet");

@@ -16,6 +16,7 @@
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/destination.hpp"
+#include "suite/results/prices.hpp"
 #include "suite/sweep/shape_files.hpp"
 #include "suite/workers/worker.hpp"
 
@@ -36,6 +37,7 @@ struct SubmitRequest {
   SweepRequest sweep;
   std::string output;  // empty: a new file under results/
   Words tags;
+  std::string price;
   int shards = 8;  // at most; there is never an empty one
   bool resume = false;
   bool retry_failed = false;
@@ -60,6 +62,7 @@ Config checked_config(const SubmitRequest& request) {
   }
   if (request.resumes() && request.output.empty()) throw InputError("name the file to resume with -o");
   join_tags(request.tags);
+  if (!request.price.empty()) parse_price(request.price);
   Config config = resolve(request.sweep);
   for (const std::string& backend : config.backends) find_backend(backend);
   if (request.slurm.nodes > 1 &&
@@ -87,7 +90,7 @@ fs::path config_copy(const SubmitRequest& request, const ClusterSweep& sweep) {
   return is_regular_file(config, ignored) ? sweep.job_folder / (config.stem() += ".yaml") : fs::path();
 }
 
-/// The files that the config names with `from` are saved too, where its copy finds them.
+/// The files that the config names with `from` and `file` are saved too, where its copy finds them.
 void save_config(const SubmitRequest& request, const Config& config, const fs::path& copy) {
   write_output(copy, read_bytes(request.sweep.config));
   for (const auto& [written, path] : config.shape_files) {
@@ -114,6 +117,7 @@ ClusterSweep describe_sweep(const SubmitRequest& request, const Config& config, 
   add_each(run, "--backend", platforms.backends);
   add_each(run, "--threads", platforms.threads);
   add_each(run, "--tag", request.tags);
+  if (!request.price.empty()) run.insert(run.end(), {"--price", request.price});
   if (!platforms.device.empty()) run.insert(run.end(), {"--device", platforms.device});
   if (platforms.each_device) run.emplace_back("--each-device");
   const std::string launcher = platforms.launcher.empty() ? job_launcher(request.slurm) : platforms.launcher;
@@ -270,6 +274,7 @@ void add_submit(CLI::App& app, Exit& /*exit*/) {
   add_platform_options(command, request->sweep.platforms);
   add_each_device(command, request->sweep.platforms);
   add_value(command, "--tag", "KEY=VALUE", request->tags, "A label for every row; may be repeated");
+  add_price(command, request->price);
   command.add_flag("--resume", request->resume, "Submit again, to measure only the rows that are missing");
   command.add_flag("--retry-failed", request->retry_failed, "Resume, and measure the failures again");
   command.add_flag("--dry-run", request->dry_run, "Print the two job scripts, and do nothing else");

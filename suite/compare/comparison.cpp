@@ -28,6 +28,15 @@ bool has_two_times(const Pair& pair) {
          pair.candidate.back().row->status == Status::ok;
 }
 
+/// The side with a timed row that the pair's metric cannot be computed for, or else null.
+const char* side_without_metric(const Pair& pair) {
+  const auto lacks = [&](const RunRow& each) {
+    return each.row->status == Status::ok && !has_metric(*each.row, pair.metric);
+  };
+  if (std::ranges::any_of(pair.baseline, lacks)) return "BASE";
+  return std::ranges::any_of(pair.candidate, lacks) ? "NEW" : nullptr;
+}
+
 /// Nothing for a case that NEW has added, unless it fails.
 std::optional<Finding> judge_without_times(const Pair& pair) {
   if (pair.candidate.empty())
@@ -54,10 +63,15 @@ Finding describe_times(const Pair& pair, const WorkCheck& work, const Change& ch
                   .interval = interval_of(change.effect),
                   .base_ms = change.candidate_time * speedup * static_cast<double>(baseline.spec[Key::batch]),
                   .new_ms = change.candidate_time * static_cast<double>(candidate.spec[Key::batch]),
+                  .new_value = change.candidate_time,
                   .possible_regression = change.possible_regression,
                   .reference_slowdown = change.reference_slowdown,
                   .paired = change.paired,
                   .baseline_slowdown = change.candidate_time / change.baseline_time - 1};
+  if (pair.metric != Metric::time) {
+    finding.base_ms = baseline.step_ms;
+    finding.new_ms = candidate.step_ms;
+  }
   for (const std::string& note : work.notes) add_note(finding, note);
   return finding;
 }
@@ -147,16 +161,6 @@ void decide(Finding& finding, const Criteria& criteria) {
   finding.fails_gate = !finding.allowed && (finding.far_slower || (!good && (!open || criteria.strict)));
 }
 
-/// What cannot be compared comes first, then the slower, then the rest by speedup.
-std::pair<int, double> rank(const Finding& finding) {
-  const int kind = finding.verdict == Verdict::failed     ? 0
-                   : finding.verdict == Verdict::mismatch ? 1
-                   : finding.verdict == Verdict::missing  ? 2
-                   : finding.verdict == Verdict::slower   ? 3
-                                                          : 4;
-  return {kind, finding.speedup.value_or(HUGE_VAL)};
-}
-
 }  // namespace
 
 std::size_t Comparison::count(Verdict verdict) const {
@@ -176,7 +180,11 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
   std::size_t without_checksum = 0;
   std::size_t counts_only = 0;
   for (const Pair& pair : pairs) {
-    if (has_two_times(pair)) {
+    comparison.metric = pair.metric;
+    if (const char* side = side_without_metric(pair); side && has_two_times(pair)) {
+      comparison.findings.push_back(
+          {.pair = &pair, .note = fmt::format("{} has {}", side, remedy_for(pair.metric))});
+    } else if (has_two_times(pair)) {
       WorkCheck check = check_work(pair);
       without_checksum += check.lacks_checksum;
       counts_only += check.counts_only;
@@ -194,7 +202,8 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
   }
   if (!timed.empty()) add_timed(comparison, timed, work, criteria, estimate_baseline);
   for (Finding& finding : comparison.findings) decide(finding, criteria);
-  std::ranges::stable_sort(comparison.findings, {}, rank);
+  std::ranges::stable_sort(comparison.findings, {},
+                           [](const Finding& each) { return severity(each.verdict, each.speedup); });
 
   comparison.differences = describe_differences(pairs);
   if (without_checksum > 0) {
@@ -209,6 +218,13 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
                     "check` to verify the results.",
                     counted(counts_only, "case")));
   }
+  const auto lacks_partner = [](const Pair& pair) {
+    return pair.row().has_searched_batch() && pair.candidate.empty();
+  };
+  if (std::ranges::any_of(pairs, lacks_partner))
+    comparison.remarks.emplace_back(
+        "Rows of `batch: max` have the batch that each side found; join them with --base batch=max --new "
+        "batch=max.");
   if (added > 0)
     comparison.remarks.push_back(fmt::format("Only in NEW, and not judged: {}.", counted(added, "case")));
   for (const Allowance& allowance : criteria.allowances) {

@@ -25,7 +25,8 @@ struct Finding {
   std::optional<Interval> interval = {};
   std::optional<double> base_ms = {};  // of a step, as the speedup compares them
   std::optional<double> new_ms = {};
-  bool possible_regression = false;  // see Change, also for the next two
+  std::optional<double> new_value = {};  // in the unit of the metric
+  bool possible_regression = false;      // see Change, also for the next two
   std::optional<double> reference_slowdown = {};
   bool paired = false;
   /// A fraction, against the baseline's rows even where the speedup is against its build.
@@ -40,6 +41,7 @@ struct Comparison {
   std::vector<Finding> findings;  // the worst first
   std::size_t matched = 0;        // pairs with times on both sides, for the same work
   std::optional<double> geometric_mean;
+  Metric metric = Metric::time;
   bool interleaved = false;  // the sides were measured in one run
   std::vector<std::string> differences;
   std::vector<std::string> common_slowdowns;  // see common_slowdown.hpp

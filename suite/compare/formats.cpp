@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cctype>
+#include <algorithm>
 
 #include "suite/io/csv.hpp"
+#include "suite/io/markdown.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
 
@@ -19,22 +20,8 @@ std::string as_table(const Comparison& comparison) {
   rows.reserve(comparison.findings.size());
   for (const Finding& finding : comparison.findings) rows.push_back({finding_cells(finding)});
   if (rows.empty()) return text_below_table(comparison);
-  return format_grouped_table(finding_columns(), std::move(rows), {}) + '\n' + text_below_table(comparison);
-}
-
-/// An underscore within a word is not markup, and is left unescaped so that ids can be searched for.
-std::string markdown_text(std::string_view raw) {
-  const std::string line = one_line(raw);
-  const auto in_word = [&](std::size_t i) {
-    return i < line.size() && std::isalnum(static_cast<unsigned char>(line[i]));
-  };
-  std::string text;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const bool plain = line[i] == '_' && in_word(i - 1) && in_word(i + 1);
-    if (!plain && std::string_view("\\`*_[]<|&~$").find(line[i]) != std::string_view::npos) text += '\\';
-    text += line[i];
-  }
-  return text;
+  return format_grouped_table(finding_columns(comparison.metric), std::move(rows), {}) + '\n' +
+         text_below_table(comparison);
 }
 
 std::string as_markdown(const Comparison& comparison) {
@@ -45,16 +32,11 @@ std::string as_markdown(const Comparison& comparison) {
     for (const std::string& line : comparison.differences) text += "- " + markdown_text(line) + '\n';
     text += '\n';
   }
-  for (const auto& [heading, role] : finding_columns()) text += "| " + heading.title + ' ';
-  text += "|\n";
-  for (const auto& [heading, role] : finding_columns())
-    text += heading.align == Align::right ? "|--:" : "|---";
-  text += "|\n";
-  for (const Finding& finding : comparison.findings) {
-    for (const std::string& cell : finding_cells(finding)) text += "| " + markdown_text(cell) + ' ';
-    text += "|\n";
-  }
-  return text;
+  std::vector<Heading> headings;
+  for (const TableColumn& column : finding_columns(comparison.metric)) headings.push_back(column.heading);
+  std::vector<Cells> rows(comparison.findings.size());
+  std::ranges::transform(comparison.findings, rows.begin(), finding_cells);
+  return text + markdown_table(headings, rows);
 }
 
 std::string rounds_in(const RunRows& run_rows) {
@@ -63,10 +45,14 @@ std::string rounds_in(const RunRows& run_rows) {
   return rounds == 0 ? "" : fmt::to_string(rounds);
 }
 
+std::optional<double> base_value(const Finding& finding) {
+  return finding.new_value ? std::optional(*finding.new_value * finding.speedup.value()) : std::nullopt;
+}
+
 std::string as_csv(const Comparison& comparison) {
-  std::string text =
-      csv_line({"case", "speedup", "verdict", "speedup_low", "speedup_high", "base_ms", "new_ms",
-                "base_rounds", "new_rounds", "platform", "base_case", "gate", "note"});
+  std::string text = csv_line({"case", "speedup", "verdict", "speedup_low", "speedup_high", "base_ms",
+                               "new_ms", "base_rounds", "new_rounds", "platform", "base_case", "gate", "note",
+                               "by", "base_value", "new_value"});
   for (const Finding& finding : comparison.findings) {
     const Pair& pair = *finding.pair;
     const auto& interval = finding.interval;
@@ -75,7 +61,8 @@ std::string as_csv(const Comparison& comparison) {
                       csv_real(finding.base_ms), csv_real(finding.new_ms), rounds_in(pair.baseline),
                       rounds_in(pair.candidate), pair.platform,
                       pair.baseline.empty() ? "" : pair.baseline.back().row->id,
-                      finding.fails_gate ? "fail" : "pass", finding.note});
+                      finding.fails_gate ? "fail" : "pass", finding.note, std::string(name_of(pair.metric)),
+                      csv_real(base_value(finding)), csv_real(finding.new_value)});
   }
   return text;
 }
@@ -98,21 +85,23 @@ std::string format_comparison(const Comparison& comparison, Format format) {
   return as_table(comparison);
 }
 
-std::vector<TableColumn> finding_columns() {
+std::vector<TableColumn> finding_columns(Metric metric) {
+  const std::string_view unit = metric == Metric::time ? "ms" : unit_of(metric);
   return {{{"verdict"}},
-          {{"speedup (95%)"}},
-          {{"BASE ms", Align::right}},
-          {{"NEW ms", Align::right}},
+          {{metric == Metric::time ? "speedup (95%)" : "gain (95%)"}},
+          {{fmt::format("BASE {}", unit), Align::right}},
+          {{fmt::format("NEW {}", unit), Align::right}},
           {{"case"}, ColumnRole::id},
           {{"note"}, ColumnRole::note}};
 }
 
 Cells finding_cells(const Finding& finding) {
   const auto time = [](std::optional<double> ms) { return ms ? format_number(*ms) : std::string(); };
+  const bool of_time = finding.pair->metric == Metric::time;
   return {std::string(name_of(finding.verdict)),
           speedup_text(finding),
-          time(finding.base_ms),
-          time(finding.new_ms),
+          time(of_time ? finding.base_ms : base_value(finding)),
+          time(of_time ? finding.new_ms : finding.new_value),
           finding.pair->short_name(),
           finding.note};
 }
@@ -134,7 +123,11 @@ std::vector<std::string> summary_lines(const Comparison& comparison) {
   }
   std::vector<std::string> lines;
   if (!counts.empty()) lines.push_back(fmt::format("Verdicts: {}.", fmt::join(counts, ", ")));
-  if (comparison.geometric_mean) {
+  if (comparison.geometric_mean && comparison.metric != Metric::time) {
+    lines.push_back(fmt::format(
+        "Geometric mean gain over {}: {:.3f} (above 1, and `faster`: NEW has the lower {} for each example).",
+        counted(comparison.matched, "case"), *comparison.geometric_mean, name_of(comparison.metric)));
+  } else if (comparison.geometric_mean) {
     lines.push_back(fmt::format("Geometric mean speedup over {}: {:.3f} (above 1, NEW is faster).",
                                 counted(comparison.matched, "case"), *comparison.geometric_mean));
   } else if (comparison.count(Verdict::mismatch) > 0) {

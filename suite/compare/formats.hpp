@@ -20,7 +20,7 @@ Format format_of(const std::filesystem::path& path);
 std::string format_comparison(const Comparison& comparison, Format format);
 
 /// The parts of Format::table. The first column is the verdict.
-std::vector<TableColumn> finding_columns();
+std::vector<TableColumn> finding_columns(Metric metric);
 Cells finding_cells(const Finding& finding);
 std::string text_below_table(const Comparison& comparison);
 

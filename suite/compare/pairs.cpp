@@ -85,10 +85,13 @@ class Joiner {
           run = std::max(run, run_rows.back().run + 1);
         }
         RunRow& earlier = by_run_id[{place, row->run_id}];
+        // A search may find a batch that the config also lists.
+        if (earlier.row && earlier.row->batch_search != row->batch_search) continue;
         if (earlier.row && (earlier.run >= first_run || *earlier.row == *row)) {
           throw InputError(fmt::format("{}: {} is there twice from one run", source.name, row->id));
         }
         earlier = run_rows.emplace_back(RunRow{row, run});
+        if (!source.profiles.empty()) run_rows.back().profile = source.profiles.at(row.get());
         runs = std::max(runs, run - first_run + 1);
       }
       first_run += runs;
@@ -137,7 +140,7 @@ class Joiner {
 
   /// Two rows that fall on one side of one pair must be two runs of the same thing.
   static void require_same_subject(const Source& source, const Row& earlier, const Row& row) {
-    if (earlier.id != row.id) {
+    if (earlier.id != row.id && earlier.request_id() != row.request_id()) {
       throw InputError(fmt::format("{}: {} and {} are one case once keys are ignored: {}", source.name,
                                    earlier.id, row.id, how_to_choose));
     }
@@ -164,14 +167,15 @@ bool all_have(const Pair& pair, Times times) {
   return std::ranges::all_of(pair.baseline, has) && std::ranges::all_of(pair.candidate, has);
 }
 
-RunTimes times_in(const RunRows& run_rows, Times times) {
+RunTimes times_in(const RunRows& run_rows, Times times, Metric metric) {
   RunTimes run_times;
   for (const RunRow& run_row : run_rows) {
     const RowPointer& row = run_row.row;
     if (row->status != Status::ok) continue;
     Rounds rounds{run_row.run, times ? (*row).*times : std::vector{row->step_ms.value()}};
     const double edit = times && contradicts_rounds(*row) ? *row->step_ms / median(row->round_ms) : 1;
-    for (double& time : rounds.times) time *= edit / static_cast<double>(row->spec[Key::batch]);
+    for (double& time : rounds.times) time *= edit;
+    convert_rounds(rounds.times, *row, metric);
     run_times.push_back(std::move(rounds));
   }
   return run_times;
@@ -191,7 +195,7 @@ std::vector<Pair> join(const Side& baseline, const Side& candidate, const std::v
   return joiner.take();
 }
 
-std::vector<Pair> read_pairs(const Selection& selection) {
+std::vector<Pair> read_pairs(const Selection& selection, const Warn& warn) {
   const auto& files = selection.files;
   if (files.size() == 1 && (selection.baseline.empty() || selection.candidate.empty())) {
     throw InputError(fmt::format("name a second file, or two sides within this one: {}", how_to_choose));
@@ -199,11 +203,19 @@ std::vector<Pair> read_pairs(const Selection& selection) {
   const std::vector<Selector> of_baseline(selection.baseline.begin(), selection.baseline.end());
   const std::vector<Selector> of_candidate(selection.candidate.begin(), selection.candidate.end());
   // One file may be compared with itself, but a baseline of several must not hold NEW.
+  Prices prices(selection.prices);
   std::future<Side> second;
-  if (files.size() == 2) second = std::async(std::launch::async, read_side, std::vector{files.back()});
-  Side baseline = read_side(second.valid() ? std::vector{files.front()} : files);
+  if (files.size() == 2)
+    second = std::async(std::launch::async, read_side, std::vector{files.back()}, std::ref(prices));
+  Side baseline = read_side(second.valid() ? std::vector{files.front()} : files, prices);
   Side candidate = second.valid() ? second.get() : Side{baseline.back()};
   if (files.size() > 2) baseline.pop_back();
+  if (warn) prices.warn_of_unused(warn);
+  for (const Source& source : baseline) {
+    if (source.profiles.empty() == candidate.front().profiles.empty()) continue;
+    throw InputError(fmt::format("{} and {}: results cannot be compared with profiles", source.name,
+                                 candidate.front().name));
+  }
 
   std::vector<std::string> ignored = selection.ignored;
   for (const Selector& selector : of_baseline) selector.apply(baseline);
@@ -212,7 +224,9 @@ std::vector<Pair> read_pairs(const Selection& selection) {
     const bool on_both = std::ranges::count(of_baseline, selector.key(), &Selector::key) != 0;
     if (on_both && from_name<Key>(selector.key())) ignored.push_back(selector.key());
   }
-  return join(baseline, candidate, ignored);
+  std::vector<Pair> pairs = join(baseline, candidate, ignored);
+  for (Pair& pair : pairs) pair.metric = selection.metric;
+  return pairs;
 }
 
 const Row* last_timed(const RunRows& run_rows) {
@@ -232,7 +246,7 @@ PairTimes times_of(const Pair& pair) {
   Times times = nullptr;
   if (all_have(pair, &Row::round_ms)) times = &Row::round_ms;
   if (all_have(pair, &Row::round_ms_min)) times = &Row::round_ms_min;
-  return {times_in(pair.baseline, times), times_in(pair.candidate, times)};
+  return {times_in(pair.baseline, times, pair.metric), times_in(pair.candidate, times, pair.metric)};
 }
 
 }  // namespace dnnsweep

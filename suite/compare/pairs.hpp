@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "suite/compare/metric.hpp"
 #include "suite/compare/sides.hpp"
 #include "suite/compare/unpaired.hpp"
 
@@ -18,6 +19,7 @@ struct RunRow {
   bool remeasured = false;
   /// How a new pass differed from the row's fingerprint.
   std::vector<std::string> mismatch_when_remeasured = {};
+  std::shared_ptr<const Profile> profile = {};  // where the sides are profiles
 };
 using RunRows = std::vector<RunRow>;
 
@@ -31,6 +33,7 @@ struct Pair {
   std::vector<Pair> references = {};
   /// At most one: the baseline's build, where it is available to be interleaved with the candidate's.
   RunRows baseline_build = {};
+  Metric metric = Metric::time;
 
   bool remeasured() const { return !candidate.empty() && candidate.back().remeasured; }
   /// The candidate's last row, or else the baseline's.
@@ -51,11 +54,13 @@ struct Selection {
   std::vector<std::string> files;     // BASE... NEW, or one that holds both sides
   std::vector<std::string> baseline;  // each a Selector
   std::vector<std::string> candidate;
-  std::vector<std::string> ignored;  // a key by which both sides are selected is ignored as well
+  std::vector<std::string> ignored;      // a key by which both sides are selected is ignored as well
+  std::vector<std::string> prices = {};  // see Prices
+  Metric metric = Metric::time;
 };
 
 /// Reads, selects and joins. Throws InputError.
-std::vector<Pair> read_pairs(const Selection& selection);
+std::vector<Pair> read_pairs(const Selection& selection, const Warn& warn = {});
 
 /// The last row whose status is `ok`, or else null.
 const Row* last_timed(const RunRows& run_rows);
@@ -64,8 +69,9 @@ const Row* last_timed(const RunRows& run_rows);
 /// then believed, and the rounds only give the variance.
 bool contradicts_rounds(const Row& row);
 
-/// The rounds of the `ok` rows, in milliseconds an example. Both sides use the same kind of time: each
-/// round's fastest sample if all rows have those, or else its median, or else `step_ms` as a single round.
+/// The rounds of the `ok` rows, in the unit of the pair's metric, which they must have. Both sides use the
+/// same kind of time: each round's fastest sample if all rows have those, or else its median, or else
+/// `step_ms` as a single round.
 PairTimes times_of(const Pair& pair);
 
 }  // namespace dnnsweep

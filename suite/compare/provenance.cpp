@@ -61,6 +61,17 @@ std::vector<Difference> differences(const Row& baseline, const Row& candidate) {
   check("source", &Row::source);
   check_list("tags", &Row::tags);
   check("host", &Row::host);
+  if (!baseline.cpu_family.empty() && !candidate.cpu_family.empty()) {  // older rows lack these
+    check("cpu_family", &Row::cpu_family);
+    check("cpu_model", &Row::cpu_model);
+    check("os_kernel", &Row::os_kernel);
+    // The kernel reserves a little more or less at each boot.
+    const auto gigabytes = [](const Row& row) {
+      return static_cast<double>(row.host_memory_bytes.value_or(0)) / 1e9;
+    };
+    if (std::abs(gigabytes(baseline) - gigabytes(candidate)) > 1)
+      check("host_memory_bytes", &Row::host_memory_bytes);
+  }
   check("isa", &Row::isa);
   check("numa_nodes", &Row::numa_nodes);
   check("suite_version", &Row::suite_version);

@@ -10,13 +10,40 @@
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/quantity.hpp"
+#include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/columns.hpp"
+#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
 namespace {
 
 constexpr auto row_keys = name_list("backend", "device", "device_id", "threads", "host", "run_id", "tag");
+
+Source source_of_profiles(const std::string& file, std::vector<Profile> profiles) {
+  std::vector<Row> rows;
+  for (const Profile& profile : profiles) {
+    Row& row = rows.emplace_back();
+    row.spec = profile.spec;
+    row.id = profile.spec.id();
+    row.backend = profile.backend;
+    row.device = profile.device;
+    row.threads = profile.threads;
+    row.run_id = fmt::format("{} {}", file, rows.size());
+  }
+  Source source = make_source(file, std::move(rows));
+  for (std::size_t i = 0; i < profiles.size(); ++i)
+    source.profiles[source.rows[i].get()] = std::make_shared<const Profile>(std::move(profiles[i]));
+  return source;
+}
+
+Source read_source(const std::string& file, Prices& prices) {
+  std::string bytes = read_bytes(file);
+  if (holds_profiles(bytes)) return source_of_profiles(file, parse_profiles(file, std::move(bytes)));
+  std::vector<Row> rows = parse_results(file, std::move(bytes));
+  prices.apply(rows);
+  return make_source(file, std::move(rows));
+}
 
 }  // namespace
 
@@ -28,7 +55,7 @@ Source make_source(std::string name, std::vector<Row> rows) {
   return source;
 }
 
-Side read_side(const std::vector<std::string>& files) {
+Side read_side(const std::vector<std::string>& files, Prices& prices) {
   Side side;
   std::set<std::pair<dev_t, ino_t>> seen;
   for (const auto& file : files) {
@@ -36,7 +63,7 @@ Side read_side(const std::vector<std::string>& files) {
         stat(file.c_str(), &status) == 0 && !seen.emplace(status.st_dev, status.st_ino).second) {
       throw InputError(fmt::format("{} is given twice; each file counts as a run of its own", file));
     }
-    side.push_back(make_source(file, read_results(file)));
+    side.push_back(read_source(file, prices));
   }
   return side;
 }
@@ -67,6 +94,7 @@ bool Selector::matches(const Row& row) const {
   const std::string value = lower_case(value_in(row));
   const std::string wanted = lower_case(value_);
   if (key_ == "device" || key_ == "device_id") return value.find(wanted) != std::string::npos;
+  if (key_ == "batch" && wanted == max_batch) return row.has_searched_batch();
   if (key_ == "tag") return std::ranges::count(split(value, ';'), wanted) != 0;
   if (key_ == "learning_rate") return parse_real(value) && parse_real(value) == parse_real(wanted);
   return value == wanted;

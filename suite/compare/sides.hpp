@@ -1,11 +1,14 @@
 // The two sides of a comparison: reading their files and choosing their rows.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "suite/results/platform_key.hpp"
+#include "suite/results/prices.hpp"
+#include "suite/results/profile.hpp"
 #include "suite/results/row.hpp"
 
 namespace dnnsweep {
@@ -17,6 +20,8 @@ using RowPointer = std::shared_ptr<const Row>;
 struct Source {
   std::string name;
   std::vector<RowPointer> rows;
+  /// For a file of profiles, each of which has a row with only its case and its platform.
+  std::map<const Row*, std::shared_ptr<const Profile>> profiles = {};
 };
 
 /// Several sources are several runs of the same cases.
@@ -24,7 +29,7 @@ using Side = std::vector<Source>;
 
 Source make_source(std::string name, std::vector<Row> rows);
 /// Throws InputError, also for a file that is named twice.
-Side read_side(const std::vector<std::string>& files);
+Side read_side(const std::vector<std::string>& files, Prices& prices);
 
 /// KEY=VALUE, or a backend's name alone.
 class Selector {

@@ -25,6 +25,11 @@ Verdict verdict_of(const Effect& effect, double threshold) {
   return Verdict::inconclusive;
 }
 
+std::pair<int, double> severity(Verdict verdict, std::optional<double> speedup) {
+  constexpr std::array order{Verdict::failed, Verdict::mismatch, Verdict::missing, Verdict::slower};
+  return {static_cast<int>(std::ranges::find(order, verdict) - order.begin()), speedup.value_or(HUGE_VAL)};
+}
+
 double critical_value(double degrees_of_freedom, std::size_t cases) {
   constexpr double significance = 0.05;
   const boost::math::students_t distribution(std::max(degrees_of_freedom, 1.0));

@@ -38,6 +38,9 @@ std::optional<Interval> interval_of(const Effect& effect);
 /// within the threshold and its standard error is at most twice the threshold. The threshold is a fraction.
 Verdict verdict_of(const Effect& effect, double threshold);
 
+/// Ascends from the worst: what cannot be compared, then the slower, then the rest by speedup.
+std::pair<int, double> severity(Verdict verdict, std::optional<double> speedup);
+
 /// Of Student's t, two-sided at 5% for all `cases` together (Bonferroni's correction).
 double critical_value(double degrees_of_freedom, std::size_t cases);
 

@@ -121,6 +121,18 @@ std::optional<Seconds> parse_duration(std::string_view text) {
   return std::isfinite(total) ? std::optional(Seconds(total)) : std::nullopt;
 }
 
+std::optional<std::int64_t> parse_bytes(std::string_view text) {
+  const std::string lower = lower_case(trimmed(text));
+  const std::size_t unit = lower.find_first_of("kmgt");
+  if (unit == std::string::npos) return std::nullopt;
+  const std::string_view rest = std::string_view(lower).substr(unit + 1);
+  const auto number = parse_real(trimmed(lower.substr(0, unit)));
+  if (!number || !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) return std::nullopt;
+  const double bytes =
+      *number * std::pow(rest.starts_with('i') ? 1024 : 1000, std::string_view(" kmgt").find(lower[unit]));
+  return bytes >= 1 && bytes < 0x1p63 ? std::optional(static_cast<std::int64_t>(bytes)) : std::nullopt;
+}
+
 std::string format_number(double value) {
   if (value == 0) return "0";
   if (!std::isfinite(value)) return fmt::to_string(value);

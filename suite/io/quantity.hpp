@@ -17,6 +17,8 @@ std::optional<double> parse_real(std::string_view text);
 std::optional<std::int64_t> parse_integer(std::string_view text);
 /// Numbers with units, which are required but for 0: 100ms, 2.5 s, 10m, 1h30m, 2d.
 std::optional<Seconds> parse_duration(std::string_view text);
+/// A size with its unit: 80GB, 512 MiB, 1.5T. Units are powers of ten, or of two with an `i`.
+std::optional<std::int64_t> parse_bytes(std::string_view text);
 
 /// About three significant digits, never with an exponent: 0.0123, 45.6, 12,345.
 std::string format_number(double value);

@@ -23,6 +23,9 @@ std::string in_quotes(std::string_view text);
 std::string counted(std::size_t count, std::string_view noun);
 /// The candidate that `word` is most likely a misspelling of, if any is near.
 std::optional<std::string_view> nearest(std::string_view word, std::span<const std::string_view> candidates);
+/// How deeply the lists and objects of JSON text nest. Deep nesting would exhaust the memory when it is
+/// parsed, and the stack when it is copied or printed.
+int json_depth(std::string_view text);
 /// 16 hexadecimal digits that are the same on every machine and in every release.
 std::string digest(std::string_view text);
 

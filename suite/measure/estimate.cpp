@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "suite/measure/serving.hpp"
 #include "suite/measure/warm_up.hpp"
 
 namespace dnnsweep {
@@ -32,8 +33,11 @@ Seconds estimate_round(const Case& spec, const Work& work, const Method& method,
   const int splits = int{spec.settings().data_parallel()} + int{spec.settings().feed != Feed::device};
   const Seconds sample = std::max(step, method.sample_time) * (1 + 2 * splits);
   if (step > method.timeout) return load + method.timeout / method.rounds;  // the first round is its last
-  if (step > long_step) return load + fingerprint + sample;
-  return load + fingerprint + std::max(step, method.warmup) + sample * method.repeats;
+  const Seconds latency = method.latency > Seconds{}
+                              ? std::max(method.latency, step * least_latency_steps) / method.rounds
+                              : Seconds{};
+  if (step > long_step) return load + fingerprint + sample + latency;
+  return load + fingerprint + latency + std::max(step, method.warmup) + sample * method.repeats;
 }
 
 }  // namespace dnnsweep

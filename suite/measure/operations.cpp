@@ -16,6 +16,21 @@ namespace {
 
 constexpr std::size_t max_names = 100;  // for one operation
 
+/// The layers of a recurrent stack are alike, so only the first is listed.
+std::string shapes_of(const Graph& graph, const Node& node) {
+  const auto spell = [&](TensorId id) { return fmt::to_string(fmt::join(graph[id].shape, "x")); };
+  std::vector<TensorId> read = operands(node.op);
+  if (const auto* stack = std::get_if<Recurrent>(&node.op))
+    read = {stack->input, stack->input_weights[0], stack->state_weights[0]};
+  std::vector<std::string> shapes(read.size());
+  std::ranges::transform(read, shapes.begin(), spell);
+  return fmt::format("{} -> {}", fmt::join(shapes, ", "), spell(node.output));
+}
+
+void add_name(std::vector<std::string_view>& names, std::string_view name) {
+  if (names.size() < max_names && std::ranges::count(names, name) == 0) names.push_back(name);
+}
+
 /// A kernel's operation before any time is added. The graph cannot count a reorder's bytes.
 Operation blank_operation(const Graph& graph, const KernelTime& kernel) {
   Operation operation{.direction = kernel.direction};
@@ -30,6 +45,7 @@ Operation blank_operation(const Graph& graph, const KernelTime& kernel) {
     const Node& node = graph.nodes[*kernel.node];
     operation.node = graph[node.output].name;
     operation.op = op_name(node.op);
+    operation.shapes = shapes_of(graph, node);
     if (kernel.direction == Direction::forward) cost = forward_cost(graph, node);
     if (kernel.direction == Direction::backward) cost = backward_cost(graph, node);
   }
@@ -48,25 +64,26 @@ std::tuple<Direction, std::optional<std::int64_t>, std::string> grouping_key(con
 
 std::vector<Operation> sum_by_operation(const Graph& graph, std::span<const KernelTime> kernels) {
   std::vector<Operation> operations;
-  std::vector<std::vector<std::string_view>> kernel_names;
+  std::vector<std::vector<std::string_view>> kernel_names, commands;
   std::map<decltype(grouping_key({})), std::size_t> places;
   for (const KernelTime& kernel : kernels) {
     const auto [place, is_new] = places.try_emplace(grouping_key(kernel), operations.size());
     if (is_new) {
       operations.push_back(blank_operation(graph, kernel));
       kernel_names.emplace_back();
+      commands.emplace_back();
     }
     Operation& operation = operations[place->second];
     operation.time_ms += 1000 * kernel.seconds;
     if (kernel.direction == Direction::reorder && kernel.bytes) {
       operation.bytes = operation.bytes.value_or(0) + *kernel.bytes;
     }
-    auto& known = kernel_names[place->second];
-    if (known.size() < max_names && std::ranges::find(known, kernel.kernel) == known.end())
-      known.emplace_back(kernel.kernel);
+    add_name(kernel_names[place->second], kernel.kernel);
+    for (const std::string& command : kernel.benchdnn) add_name(commands[place->second], command);
   }
   for (std::size_t i = 0; i < operations.size(); ++i) {
     operations[i].kernel = cleaned(fmt::to_string(fmt::join(kernel_names[i], " + ")));
+    operations[i].benchdnn = fmt::to_string(fmt::join(commands[i], " ; "));
   }
   std::ranges::stable_partition(operations,
                                 [](const Operation& each) { return each.direction != Direction::update; });

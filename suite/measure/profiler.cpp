@@ -6,6 +6,7 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
+#include "suite/measure/batch_search.hpp"
 #include "suite/measure/clock_check.hpp"
 #include "suite/measure/operations.hpp"
 #include "suite/measure/round.hpp"
@@ -37,6 +38,7 @@ Profile alternate(Worker& worker, const Graph& graph, const Method& method, std:
 }  // namespace
 
 Profile Profiler::profile(const Case& spec) {
+  if (spec.requests_max_batch()) return profile(spec.with(Key::batch, search_batch(spec, workers_).batch));
   const Platform& platform = workers_.platform();
   const Graph graph = build_graph(spec);
   const LoadOptions options = claim_memory(platform, count_work(graph).least_memory_bytes);

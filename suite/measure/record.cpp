@@ -7,6 +7,7 @@
 #include <cmath>
 #include <random>
 
+#include "models/user_graph.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/ceilings.hpp"
@@ -70,6 +71,31 @@ void record_portions(Row& row, std::span<const Round> rounds) {
   row.feed_ms = portion_ms(rounds, Portion::feed);
   if (const auto unfed = portion_ms(rounds, Portion::without_feed))
     row.exposed_feed_ms = *row.step_ms - *unfed;
+}
+
+void record_latency(Row& row, std::span<const Round> rounds) {
+  Numbers times;
+  for (const Round& round : rounds)
+    times.insert(times.end(), round.single_steps_ms.begin(), round.single_steps_ms.end());
+  if (times.empty()) return;
+  std::ranges::sort(times);
+  const auto nearest_rank = [&](std::size_t percent) {
+    return times[(percent * times.size() + 99) / 100 - 1];
+  };
+  row.p50_ms = nearest_rank(50);
+  row.p90_ms = nearest_rank(90);
+  row.p99_ms = nearest_rank(99);
+  row.latency_steps = std::ssize(times);
+}
+
+/// A worker's own reading takes precedence.
+void record_host_energy(Row& row, const Round& first, Notes& notes) {
+  if (row.joules_per_step || !first.host_joules_per_step) return;
+  row.joules_per_step = first.host_joules_per_step;
+  const std::int64_t used = row.threads.value_or(1) * row.spec.settings().rank_count();
+  if (const int cores = this_machine().all_cores; used < cores)
+    notes.push_back(
+        fmt::format("the energy is that of all {} cores, of which the case used {}", cores, used));
 }
 
 void record_sensors(Row& row, std::span<const Round> rounds) {
@@ -166,20 +192,29 @@ Row describe_run(const RunLabels& labels, const Method& method) {
   row.shard = labels.shard;
   row.sweep_cases = labels.sweep_cases;
   row.tags = labels.tags;
-  row.host = this_machine().host;
-  row.numa_nodes = this_machine().numa_nodes;
+  row.price_per_hour = labels.price_per_hour;
+  const Machine& machine = this_machine();
+  row.host = machine.host;
+  row.numa_nodes = machine.numa_nodes;
+  row.cpu_name = machine.cpu_name;
+  row.cpu_family = machine.cpu_family;
+  row.cpu_model = machine.cpu_model;
+  row.host_memory_bytes = machine.memory_bytes;
+  row.os_kernel = machine.os_kernel;
   row.suite_version = DNNSWEEP_VERSION;
   row.rounds = method.rounds;
   row.repeats = method.repeats;
   row.warmup_ms = to_ms(method.warmup);
   row.sample_time_ms = to_ms(method.sample_time);
   row.timeout_s = method.timeout.count();
+  if (method.latency > Seconds{}) row.latency_s = method.latency.count();
   return row;
 }
 
 Row describe_case(Row run, const Case& spec, const Work& work, const Platform& platform) {
   Row row = std::move(run);
   row.spec = spec;
+  row.graph_file = file_of_user_graph(spec[Key::digest]);
   row.params = work.params;
   row.step_flops = work.step_flops;
   row.step_bytes = work.step_bytes;
@@ -224,8 +259,10 @@ void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<
   record_portions(row, rounds);
   record_sensors(row, rounds);
   record_ceilings(row, ceilings);
-  derive(row);
+  record_latency(row, rounds);
   Notes notes = notes_on_rounds(rounds, row.spec.settings().precision);
+  record_host_energy(row, rounds.front(), notes);
+  derive(row);
   note_exceeded_ceilings(row, notes);
   row.message = fmt::to_string(fmt::join(notes, "; "));
 }

@@ -29,6 +29,7 @@ void check_method(const ResultsFile& file, const Row& row, const Method& method)
   check("repeats", row.repeats, method.repeats);
   check("warmup_ms", row.warmup_ms, method.warmup.count() * 1000);
   check("sample_time_ms", row.sample_time_ms, method.sample_time.count() * 1000);
+  check("latency_s", row.latency_s.value_or(0), method.latency.count());
 }
 
 /// The worker of such a row never described itself, so the row's `threads` is only a guess.
@@ -95,8 +96,9 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
 Finished::Finished(std::span<const Row> rows, const ResultsFile::RowTest& ignored) {
   for (const Row& row : rows) {
     if (ignored && ignored(row)) continue;
-    keys_.emplace(row.id, PlatformKey{row.backend, row.threads, ""});
-    if (!row.threads) keys_.emplace(row.id, PlatformKey{row.backend, row.threads, "", row.device_id});
+    keys_.emplace(row.request_id(), PlatformKey{row.backend, row.threads, ""});
+    if (!row.threads)
+      keys_.emplace(row.request_id(), PlatformKey{row.backend, row.threads, "", row.device_id});
   }
 }
 
@@ -110,12 +112,12 @@ Retries::Retries(std::span<const Case> cases, std::span<const Platform> platform
 }
 
 bool Retries::contains(const Row& row) const {
-  return is_failure(row.status) && ids_.contains(row.id) &&
+  return is_failure(row.status) && ids_.contains(row.request_id()) &&
          std::ranges::any_of(platforms_, [&](const Platform& platform) { return is_on(row, platform); });
 }
 
 bool Retries::replaces(const Row& row, const Row& old) const {
-  if (old.id != row.id || old.backend != row.backend || !contains(old)) return false;
+  if (old.request_id() != row.request_id() || old.backend != row.backend || !contains(old)) return false;
   if (row.one_of_several_cards && old.device_id != row.device_id) return false;
   // A row whose guessed `threads` fits no platform is replaced by the case's first new row.
   return old.threads == row.threads ||
@@ -124,7 +126,7 @@ bool Retries::replaces(const Row& row, const Row& old) const {
 
 bool Retries::is_replaced(const Row& row, const Finished& finished) const {
   return contains(row) && std::ranges::all_of(platforms_, [&](const Platform& platform) {
-           return !is_on(row, platform) || finished.contains(row.spec, platform);
+           return !is_on(row, platform) || finished.contains(row.request(), platform);
          });
 }
 

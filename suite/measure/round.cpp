@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "suite/measure/clock_check.hpp"
+#include "suite/measure/serving.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -91,6 +92,8 @@ Round measure_round(Worker& worker, const Graph& graph, LoadOptions options, con
   round.samples = std::move(samples);
   if (!earlier.empty()) round.clock_note = earlier.back().clock_note;
   if (round.clock_note.empty()) round.clock_note = check_clock(worker, round.samples);
+  round.single_steps_ms = time_single_steps(worker, method);
+  if (earlier.empty()) round.host_joules_per_step = measure_host_joules(worker, round.samples);
   round.overflowed_later = graph.settings.training() && !std::isfinite(worker.loss().value);
   for (const Portion portion : portions_of(graph.settings))
     round.portions[portion] = sample_portion(worker, portion, plan, method);

@@ -36,6 +36,8 @@ struct Round {
   std::vector<Timing> samples = {};  // none if the fingerprint is not finite
   std::string clock_note = {};       // once there is one, later rounds do not check the worker's clock
   bool overflowed_later = false;
+  std::vector<double> single_steps_ms = {};
+  std::optional<double> host_joules_per_step = {};       // in the first round only
   std::map<Portion, std::vector<Timing>> portions = {};  // samples of the parts of a step, taken last
   std::optional<RankPlaces> places = {};
 };

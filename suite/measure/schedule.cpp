@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <utility>
 
 #include "models/family.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/measure/batch_search.hpp"
 #include "suite/measure/estimate.hpp"
 #include "suite/measure/record.hpp"
 #include "suite/measure/runner.hpp"
@@ -24,13 +26,16 @@ struct Job {
   bool finished = false;
 };
 
-/// A case on all the platforms that need it.
+/// A case on all the platforms that need it. A search for the batch has only one platform.
 struct Task {
-  const Case* spec;
+  Case spec;
   Work work;
+  std::size_t index = 0;
   std::vector<Job> jobs = {};  // those that are unfinished
   Seconds round_time{};        // estimated at first, then as in the last round, without jobs that ended early
   int rounds_done = 0;
+  std::int64_t most_batch = ValueType::size().max;  // that a search may give
+  std::optional<FoundBatch> found = {};
 };
 
 class Schedule {
@@ -70,20 +75,52 @@ class Schedule {
     std::map<const Runner*, std::optional<std::int64_t>> available_bytes;
     for (const Runner& runner : runners_) available_bytes[&runner] = runner.platform().memory_bytes();
     for (const Case& spec : cases) {
-      Task task{&spec, count_work(build_graph(spec))};
+      const Work work = count_work(build_graph(spec));
+      Task task{spec, work};
       for (Runner& runner : runners_) {
         if (!runner.platform().takes(spec)) continue;
         if (options_.wanted && !options_.wanted(spec, runner.platform())) continue;
+        ++progress_.rows;
         task.jobs.push_back({&runner});
-        if (const auto bytes = available_bytes[&runner]; bytes && task.work.least_memory_bytes > *bytes)
-          continue;
-        task.round_time += estimate_round(spec, task.work, method_, typical_rates(runner.platform()));
+        if (const auto bytes = available_bytes[&runner]; !bytes || work.least_memory_bytes <= *bytes)
+          task.round_time += estimate_round(spec, work, method_, typical_rates(runner.platform()));
+        if (spec.requests_max_batch()) enqueue(std::exchange(task, {spec, work}));
       }
-      progress_.rows += task.jobs.size();
-      queued_ += task.round_time;
-      if (!task.jobs.empty()) tasks_.push_back(std::move(task));
+      if (!task.jobs.empty()) enqueue(std::move(task));
     }
     progress_.rounds = progress_.rows * method_.rounds;
+  }
+
+  void enqueue(Task task) {
+    task.index = tasks_.size();
+    queued_ += task.round_time;
+    tasks_.push_back(std::move(task));
+  }
+
+  /// Replaces a request for the largest batch with the case that was found.
+  void search(Task& task) {
+    Runner& runner = *task.jobs.front().runner;
+    stop_idle_workers();
+    task.found = search_batch(task.spec, runner.workers, task.most_batch, [&](std::int64_t batch) {
+      report(fmt::format("trying batch {}, {}", batch, runner.platform().name()), &task.spec);
+    });
+    task.spec.set(Key::batch, task.found->batch);
+    task.work = count_work(build_graph(task.spec));
+  }
+
+  /// The free memory varies, so a batch at the limit may not fit in every round. The search is then repeated
+  /// below it.
+  bool searches_again(const Task& task, Job& job, const CaseError& error) {
+    const std::int64_t batch = task.spec[Key::batch];
+    if (!task.found || error.status != Status::out_of_memory || batch == task.spec.settings().rank_count())
+      return false;
+    enqueue({.spec = task.spec.with(Key::batch, max_batch),
+             .work = task.work,
+             .jobs = {{job.runner}},
+             .most_batch = batch - 1 - batch / 50});
+    progress_.rounds_done -= task.rounds_done;
+    job.finished = true;
+    return true;
   }
 
   /// Runs the first round of as many cases as fit in a window. A short remainder of the sweep is included,
@@ -98,6 +135,7 @@ class Schedule {
         progress_.rounds_done += task.jobs.size() * method_.rounds;
         continue;
       }
+      if (task.spec.requests_max_batch()) search(task);
       window_.push_back(&task);
       const Seconds spent = advance(task);
       estimated_ += estimate;
@@ -118,8 +156,8 @@ class Schedule {
   /// Runs the next round on each platform, rotating which goes first. Returns the time that they took.
   Seconds advance(Task& task) {
     if (task.jobs.empty() || past_deadline()) return {};
-    const Graph graph = build_graph(*task.spec);
-    const std::size_t first = static_cast<std::size_t>(&task - tasks_.data()) + task.rounds_done;
+    const Graph graph = build_graph(task.spec);
+    const std::size_t first = task.index + task.rounds_done;
     Seconds spent{};
     task.round_time = {};
     for (std::size_t i = 0; i < task.jobs.size() && !past_deadline(); ++i) {
@@ -137,10 +175,12 @@ class Schedule {
   Seconds advance(const Task& task, Job& job, const Graph& graph) {
     report(fmt::format("round {} of {}, {}", task.rounds_done + 1, method_.rounds,
                        job.runner->platform().name(graph.settings.rank_count())),
-           task.spec);
+           &task.spec);
     hand_card_to(*job.runner);
+    if (task.found) stop_idle_workers();
     const auto [spent, error] = job.runner->add_round(graph, task.work, method_, job.rounds);
     if (error && past_deadline()) return spent;  // the budget ended the case, so it is left for a resumed run
+    if (error && searches_again(task, job, *error)) return spent;
     const bool sampled = !error && !job.rounds.back().samples.empty();
     const bool last = !sampled || std::ssize(job.rounds) == method_.rounds;
     progress_.rounds_done += last ? method_.rounds - task.rounds_done : 1;
@@ -152,7 +192,7 @@ class Schedule {
   /// The ceilings are measured after the first round that needs them, so that they do not delay the start.
   void measure_ceilings(const Task& task, const Job& job) {
     Runner& runner = *job.runner;
-    const Settings& settings = task.spec->settings();
+    const Settings& settings = task.spec.settings();
     const Seconds step_time = fastest_step(job.rounds.back().samples);
     if (!runner.ceilings.needs_measuring(settings, task.work.step_flops / step_time.count())) return;
     report(ceilings_name(settings, runner.platform()), nullptr);
@@ -160,13 +200,18 @@ class Schedule {
   }
 
   void finish(const Task& task, Job& job, const std::optional<CaseError>& error) {
-    Row row = describe_case(run_, *task.spec, task.work, job.runner->platform());
+    Row row = describe_case(run_, task.spec, task.work, job.runner->platform());
     if (error) {
       row.status = error->status;
       row.message = error->what();
     } else {
-      record_rounds(row, job.rounds, job.runner->ceilings.get(task.spec->settings()));
+      record_rounds(row, job.rounds, job.runner->ceilings.get(task.spec.settings()));
     }
+    if (task.found) row.batch_search = max_batch;
+    if (task.found && !error && !task.found->limit.empty())
+      row.message += (row.message.empty() ? "" : "; ") + task.found->limit;
+    if (row.step_ms && task.work.tokens > 0 && !row.tokens_per_s)  // a user's graph has no `length`
+      row.tokens_per_s = 1000 * static_cast<double>(task.work.tokens) / *row.step_ms;
     job.finished = true;
     ++progress_.rows_done;
     on_row_(std::move(row));
@@ -251,7 +296,7 @@ class Schedule {
   Clock::time_point deadline_ = Clock::time_point::max();
 
   std::vector<Runner> runners_;
-  std::vector<Task> tasks_;
+  std::deque<Task> tasks_;
   std::size_t next_ = 0;  // the first task that has not been started
   std::vector<Task*> window_;
 

@@ -18,6 +18,7 @@ struct RunLabels {
   std::optional<std::int64_t> sweep_cases = {};  // in all shards together
   std::string tags = {};
   std::string run_id = {};  // empty: a new one
+  std::optional<double> price_per_hour = {};
 };
 
 struct MeasureOptions {

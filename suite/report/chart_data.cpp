@@ -76,6 +76,9 @@ Json result_columns(std::size_t platform, const Newest& rows) {
   add("commShare", share_of_step(&Row::exposed_comm_ms));
   add("feedShare", share_of_step(&Row::exposed_feed_ms));
   add("joules", [](const Row& row) { return positive(row.joules_per_step); });
+  add("perDollar", [](const Row& row) { return positive(row.examples_per_dollar); });
+  add("p50Ms", [](const Row& row) { return positive(row.p50_ms); });
+  add("p99Ms", [](const Row& row) { return positive(row.p99_ms); });
   return {{"platform", platform}, {"columns", std::move(columns)}};
 }
 
@@ -135,6 +138,7 @@ Json platform_json(const Study& study, std::size_t index) {
   const Row& row = *summarise_platform(study, index).latest;
   return {{"name", platform.name},
           {"letter", platform_letter(index)},
+          {"device", row.device},
           {"precision", name_of(row.spec.settings().precision)},
           {"threads", positive(row.threads)},
           {"hasMaxThreads", platform.has_max_threads},
@@ -151,6 +155,7 @@ Json profile_json(const Profile& profile) {
                           {"kind", each.kind()},
                           {"direction", name_of(each.direction)},
                           {"kernel", each.kernel},
+                          {"shapes", each.shapes},
                           {"ms", each.time_ms},
                           {"gflops", positive(each.gflops_per_s())},
                           {"intensity", positive(each.intensity())}});

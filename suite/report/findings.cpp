@@ -39,11 +39,50 @@ std::string scope(std::span<const PlatformSummary> summaries) {
                      fmt::join(parts, ", "));
 }
 
+/// A platform with the most threads that loses to no other on their common cases.
+void add_fastest(Sentences& out, const Study& study, std::span<const PairSummary> pairs) {
+  constexpr std::size_t max_named = 4;
+  std::map<std::size_t, Sentences> leads;
+  for (const PairSummary& each : pairs) {
+    if (each.common > 0 && each.mean_speedup > 1)
+      leads[each.pair.platform].push_back(
+          fmt::format("{:.2f} times {}", each.mean_speedup, study.platforms[each.pair.baseline].name));
+  }
+  for (const PairSummary& each : pairs) {
+    if (each.common > 0) leads.erase(each.pair.baseline);
+  }
+  for (const auto& [platform, over] : leads | std::views::take(max_named)) {
+    out.push_back(fmt::format(
+        "{} is the fastest {}: by the geometric mean of their common cases, {}{}.",
+        study.platforms[platform].name,
+        over.size() + 1 == study.platforms.size() ? "platform" : "of those that it is compared with",
+        fmt::join(over | std::views::take(max_named), "; "),
+        over.size() > max_named ? fmt::format("; and ahead of {} more", over.size() - max_named) : ""));
+  }
+}
+
+void add_disjoint(Sentences& out, const Study& study, std::span<const PairSummary> pairs) {
+  constexpr std::size_t max_named = 3;
+  Sentences named;
+  for (const auto& each : pairs) {
+    if (each.common + each.mismatches == 0)
+      named.push_back(fmt::format("{} and {}", study.platforms[each.pair.baseline].name,
+                                  study.platforms[each.pair.platform].name));
+  }
+  if (named.empty()) return;
+  out.push_back(
+      fmt::format("These share no case that both timed, so they are not compared: {}{}.",
+                  fmt::join(named | std::views::take(max_named), "; "),
+                  named.size() > max_named ? "; and " + counted(named.size() - max_named, "more pair") : ""));
+}
+
 void add_speedups(Sentences& out, const Study& study) {
+  const std::vector<PairSummary> pairs = summarise_pairs(study);
+  if (study.platforms.size() > 2) add_fastest(out, study, pairs);
   std::size_t without_checksum = 0;
   std::size_t counts_only = 0;
   std::size_t reported = 0;
-  for (const PairSummary& summary : summarise_pairs(study)) {
+  for (const PairSummary& summary : pairs) {
     const std::string& name = study.platforms[summary.pair.platform].name;
     const std::string& baseline = study.platforms[summary.pair.baseline].name;
     without_checksum += summary.without_checksum;
@@ -62,6 +101,10 @@ void add_speedups(Sentences& out, const Study& study) {
                       name, baseline, counted(summary.mismatches, "case")));
     }
   }
+  if (reported > max_per_topic)
+    out.push_back(
+        fmt::format("The charts have the speedups of {}.", counted(reported - max_per_topic, "more pair")));
+  add_disjoint(out, study, pairs);
   if (without_checksum > 0) {
     out.push_back(fmt::format("In {} a side has no checksum, so a wrong result may go undetected there.",
                               counted(without_checksum, "speedup")));
@@ -95,6 +138,9 @@ void add_utilisation(Sentences& out, const Study& study, std::span<const Platfor
     }
     out.push_back(sentence + ".");
   }
+  if (order.size() > max_per_topic)
+    out.push_back(fmt::format("The table of platforms has the utilisation of the other {}.",
+                              order.size() - max_per_topic));
   for (const std::size_t i : order) {
     const auto over = std::ranges::count_if(summaries[i].utilisations, [](double each) { return each > 1; });
     if (over == 0) continue;
@@ -152,6 +198,30 @@ void add_superseded(Sentences& out, std::span<const PlatformSummary> summaries) 
                   counted(superseded, "older row")));
 }
 
+/// Rows from ParaDnn's JSON are the imported ones without a `sweep`.
+void add_caveats(Sentences& out, std::span<const PlatformSummary> summaries) {
+  const auto any = [&](const auto& test) {
+    return std::ranges::any_of(summaries, [&](const PlatformSummary& each) {
+      return each.latest->source == "imported" && test(*each.latest);
+    });
+  };
+  if (any([](const Row&) { return true; })) {
+    out.emplace_back(
+        "Imported rows were timed by other people's methods and have no fingerprint. Their work is counted "
+        "from dnnsweep's own models, and their ceilings are as stated.");
+  }
+  if (any([](const Row& row) { return row.sweep.empty() && row.backend == "v100"; })) {
+    out.emplace_back(
+        "ParaDnn's V100 results never exceed 36,000 examples a second, even for tiny models. They were "
+        "probably limited by their input, and so understate the V100 on small models.");
+  }
+  if (any([](const Row& row) { return row.sweep.empty(); })) {
+    out.emplace_back(
+        "The intensity counted here is about a quarter of that in ParaDnn's paper, so more cases are "
+        "memory-bound: of its TPU v2 results, 1,005 here and 384 there.");
+  }
+}
+
 void add_operations(Sentences& out, std::span<const Profile> profiles) {
   std::map<std::string, double> shares;
   for (const Profile& profile : profiles) {
@@ -192,6 +262,7 @@ std::vector<std::string> findings(const Study& study, std::span<const Sensitivit
   add_largest_change(out, study);
   add_operations(out, profiles);
   add_superseded(out, summaries);
+  add_caveats(out, summaries);
   return out;
 }
 

@@ -69,6 +69,23 @@ constexpr auto columns = std::to_array<Column>({
     {"feed_bytes", &Row::feed_bytes},
     {"feed_ms", &Row::feed_ms},
     {"exposed_feed_ms", &Row::exposed_feed_ms},
+    {"tokens_per_s", &Row::tokens_per_s},
+    {"p50_ms", &Row::p50_ms},
+    {"p90_ms", &Row::p90_ms},
+    {"p99_ms", &Row::p99_ms},
+    {"latency_steps", &Row::latency_steps},
+    {"latency_s", &Row::latency_s},
+    {"watts", &Row::watts},
+    {"examples_per_joule", &Row::examples_per_joule},
+    {"price_per_hour", &Row::price_per_hour},
+    {"examples_per_dollar", &Row::examples_per_dollar},
+    {"batch_search", &Row::batch_search},
+    {"graph_file", &Row::graph_file},
+    {"cpu_name", &Row::cpu_name},
+    {"cpu_family", &Row::cpu_family},
+    {"cpu_model", &Row::cpu_model},
+    {"host_memory_bytes", &Row::host_memory_bytes},
+    {"os_kernel", &Row::os_kernel},
 });
 
 }  // namespace

@@ -12,8 +12,8 @@ namespace dnnsweep {
 
 /// The names of the columns, in their order. `case` and the keys of a case come first.
 const std::vector<std::string>& result_columns();
-/// A row's value in each of result_columns(), not yet quoted.
-std::vector<std::string> result_fields(const Row& row);
+/// A row's value in each of result_columns() and then of `extra_columns`, not yet quoted.
+std::vector<std::string> result_fields(const Row& row, std::span<const std::string> extra_columns = {});
 /// A whole file: the header and the rows. Any Row::extras follow our own columns.
 std::string format_results(std::span<const Row> rows);
 

@@ -49,7 +49,7 @@ Measurement measurement_of(const Row& row) {
 }
 
 /// Identifies a failure, which any row of the same case, backend and thread count replaces.
-Measurement attempt_of(const Row& row) { return {row.id, platform_without_device(row), ""}; }
+Measurement attempt_of(const Row& row) { return {row.request_id(), platform_without_device(row), ""}; }
 
 }  // namespace
 

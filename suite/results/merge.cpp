@@ -34,20 +34,29 @@ Inputs read_all(const std::vector<std::string>& files, std::vector<std::string>&
   return inputs;
 }
 
-using RowKey = std::pair<std::string_view, PlatformKey>;  // with the case id
+struct RowKey {
+  std::string request;
+  PlatformKey platform;
+  std::string member = {};  // of a fleet
+
+  auto operator<=>(const RowKey&) const = default;
+};
 
 /// Duplicate rows have the same key. A row whose worker never started has no device, so it gets the device of
 /// the first other row of its case, backend and thread count.
-std::vector<RowKey> keys_of(const std::vector<Row>& rows) {
+std::vector<RowKey> keys_of(const std::vector<Row>& rows, Keep keep) {
+  const auto key_on = [&](const Row& row, PlatformKey platform) {
+    return RowKey{row.request_id(), std::move(platform), keep == Keep::each_host ? fleet_member(row) : ""};
+  };
   std::map<RowKey, std::string_view> devices;
   for (const Row& row : rows) {
-    if (!row.device.empty()) devices.emplace(RowKey(row.id, platform_without_device(row)), row.device);
+    if (!row.device.empty()) devices.emplace(key_on(row, platform_without_device(row)), row.device);
   }
   std::vector<RowKey> keys;
   keys.reserve(rows.size());
   for (const Row& row : rows) {
-    RowKey& key = keys.emplace_back(row.id, platform_of(row));
-    if (row.device.empty()) key.second.device = devices[key];
+    RowKey& key = keys.emplace_back(key_on(row, platform_of(row)));
+    if (row.device.empty()) key.platform.device = devices[key];
   }
   return keys;
 }
@@ -62,8 +71,8 @@ std::partial_ordering compare_preference(const Row& a, const Row& b) {
 }
 
 /// The indices in the inputs of the rows to keep.
-std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::string>& warnings) {
-  const std::vector<RowKey> keys = keys_of(inputs.rows);
+std::vector<std::size_t> choose_rows(const Inputs& inputs, Keep keep, std::vector<std::string>& warnings) {
+  const std::vector<RowKey> keys = keys_of(inputs.rows, keep);
   std::map<RowKey, std::size_t> index_in_kept;
   std::vector<std::size_t> kept;
   std::vector<std::size_t> dropped;
@@ -84,8 +93,10 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::stri
   }
   std::vector<std::string> duplicates;
   duplicates.reserve(dropped.size());
+  bool of_other_hosts = false;
   for (const std::size_t discarded : dropped) {
     const std::size_t chosen = kept[index_in_kept.at(keys[discarded])];
+    of_other_hosts |= fleet_member(inputs.rows[chosen]) != fleet_member(inputs.rows[discarded]);
     duplicates.push_back(fmt::format("{} on {}: kept the {} row of {}, not the {} row of {}",
                                      inputs.rows[chosen].id, platform_of(inputs.rows[chosen]).name(),
                                      name_of(inputs.rows[chosen].status), inputs.files[chosen],
@@ -93,6 +104,8 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::stri
   }
   if (!duplicates.empty())
     warnings.push_back(listing(counted(duplicates.size(), "duplicate case"), duplicates));
+  if (of_other_hosts)
+    warnings.emplace_back("some duplicates are from other hosts or cards; --fleet keeps those");
   if (!unordered.empty()) {
     warnings.push_back(listing(
         "the first row is kept where it is unclear which time is later; write times as 2026-01-31T09:00:00Z",
@@ -103,10 +116,10 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, std::vector<std::stri
 
 }  // namespace
 
-Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected) {
+Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected, Keep keep) {
   Merged merged;
   Inputs inputs = read_all(files, merged.warnings);
-  const std::vector<std::size_t> kept = choose_rows(inputs, merged.warnings);
+  const std::vector<std::size_t> kept = choose_rows(inputs, keep, merged.warnings);
   merged.rows.reserve(kept.size());
   for (const std::size_t index : kept) merged.rows.push_back(std::move(inputs.rows[index]));
   warn_of_mixed_rows(merged);

@@ -17,8 +17,12 @@ struct Merged {
   std::vector<std::string> gaps;
 };
 
+/// Whether a case keeps one row for each platform, or one for each host and card of it.
+enum class Keep { one, each_host };
+
 /// Among duplicates it prefers `ok`, then `out_of_memory` or `unsupported`, then a failure, then the latest.
 /// `expected` is the sweep's cases, or empty where they are not known. Throws InputError.
-Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected = {});
+Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected = {},
+                     Keep keep = Keep::one);
 
 }  // namespace dnnsweep

@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::size_t max_listed = 100;
 
-using Ids = std::unordered_set<std::string_view>;
+using Ids = std::unordered_set<std::string>;
 
 std::string method_of(const Row& row) {
   if (!row.rounds) return {};
@@ -38,6 +38,7 @@ struct Property {
 
 constexpr auto properties = std::to_array<Property>({
     {"devices", [](const Row& row) { return row.device; }},
+    {"processors", [](const Row& row) { return row.threads ? processor_of(row) : ""; }},
     {"instruction sets", [](const Row& row) { return row.isa; }},
     {"libraries", [](const Row& row) { return row.library; }, may_be_same_library},
     {"methods", method_of},
@@ -50,7 +51,7 @@ struct ShardedSweep {
   std::map<PlatformKey, Ids> ids;
 
   void add(const Row& row) {
-    ids[platform_without_device(row)].insert(row.id);
+    ids[platform_without_device(row)].insert(row.request_id());
     cases = std::max<std::int64_t>(static_cast<std::int64_t>(cases), row.sweep_cases.value_or(0));
     // Anything else is ignored: a spreadsheet turns 1/4 into a date.
     const auto parts = split(row.shard, '/');
@@ -106,8 +107,8 @@ void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
   std::map<PlatformKey, Ids> ids;
   std::vector<std::string> unexpected;
   for (const Row& row : merged.rows) {
-    ids[platform_without_device(row)].insert(row.id);
-    if (!is_wanted.contains(row.id)) unexpected.push_back(row.id);
+    ids[platform_without_device(row)].insert(row.request_id());
+    if (!is_wanted.contains(row.request_id())) unexpected.push_back(row.id);
   }
   if (!unexpected.empty()) {
     merged.warnings.push_back(listing(counted(unexpected.size(), "row") + " not in the config", unexpected));

@@ -9,8 +9,6 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "models/family.hpp"
-#include "models/graph/work.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/text_file.hpp"
@@ -39,22 +37,25 @@ std::string shown(const Json& value) {
 }
 
 /// The fields that all rows of a file share.
-Row platform_row(const PublishedPlatform& given) {
-  const std::string name = one_line(trimmed(given.name));
-  if (name.empty()) throw InputError("--platform needs a name");
-  KnownPlatform platform{name, name, {}, 0, 0};
-  if (const auto* known = std::ranges::find(known_platforms, lower_case(name), &KnownPlatform::name);
-      known != known_platforms.end()) {
-    platform = *known;
-  } else if (given.precision.empty() || !given.peak_tflops_per_s || !given.bandwidth_gb_per_s) {
+Row platform_row(PublishedPlatform given) {
+  const auto* known =
+      std::ranges::find(known_platforms, lower_case(trimmed(given.name)), &KnownPlatform::name);
+  if (known != known_platforms.end()) {
+    given = {std::string(known->name),
+             given.precision.empty() ? std::string(known->precision) : given.precision,
+             given.peak_tflops_per_s.value_or(known->peak_tflops_per_s),
+             given.bandwidth_gb_per_s.value_or(known->bandwidth_gb_per_s)};
+  }
+  Row row = imported_row(given);
+  if (known != known_platforms.end()) row.device = known->device;
+  if (given.precision.empty() || !given.peak_tflops_per_s || !given.bandwidth_gb_per_s) {
     throw InputError(fmt::format(
         "{} is not tpu-v2, tpu-v3 or v100, so it needs --precision, --peak-tflops and --bandwidth-gb",
-        in_quotes(name)));
+        in_quotes(row.backend)));
   }
-  Row row;
   row.spec.set(Key::model, std::string_view("fc"));
   try {
-    const std::string precision = lower_case(given.precision.empty() ? platform.precision : given.precision);
+    const std::string precision = lower_case(given.precision);
     row.spec.set(Key::precision, std::string_view(precision));
     if (!row.spec.settings().precision_fits_mode())
       throw ModelError(
@@ -62,15 +63,6 @@ Row platform_row(const PublishedPlatform& given) {
   } catch (const ModelError& error) {
     throw InputError(fmt::format("--precision: {}", error.what()));
   }
-  row.backend = platform.name;
-  row.device = platform.device;
-  row.peak_gflops_per_s = 1000 * given.peak_tflops_per_s.value_or(platform.peak_tflops_per_s);
-  row.bandwidth_gb_per_s = given.bandwidth_gb_per_s.value_or(platform.bandwidth_gb_per_s);
-  for (const double ceiling : {*row.peak_gflops_per_s, *row.bandwidth_gb_per_s}) {
-    if (!std::isfinite(ceiling) || ceiling <= 0)
-      throw InputError("--peak-tflops and --bandwidth-gb must be above 0");
-  }
-  row.source = "imported";
   return row;
 }
 
@@ -89,11 +81,7 @@ Row job_row(Row row, const Json& label) {
     const auto number = parse_integer(words[1]);
     row.spec.set(key->second, number ? Value(*number) : Value(words[1]));
   }
-  row.spec = complete(row.spec);
-  const Work work = count_work(build_graph(row.spec));
-  row.params = work.params;
-  row.step_flops = work.step_flops;
-  row.step_bytes = work.step_bytes;
+  count_imported_work(row);
   return row;
 }
 
@@ -154,7 +142,8 @@ Json read_json(const std::string& path) {
     Json document = Json::parse(with_nulls(decode_text(read_bytes(path, max_bytes))), check);
     if (document.is_object() && document.contains("labels")) return document;
   } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{}: is not JSON: {}", path, one_line(error.what())));
+    throw InputError(fmt::format("{}: is not JSON: {}. For a CSV file, name its columns with --column", path,
+                                 one_line(error.what())));
   }
   throw InputError(fmt::format("{}: is not a ParaDnn result file: it has no list `labels`", path));
 }

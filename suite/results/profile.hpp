@@ -20,6 +20,8 @@ struct Operation {
   double time_ms = 0;
   std::optional<std::int64_t> flops = {};  // absent where it has no matmul or convolution
   std::optional<std::int64_t> bytes = {};
+  std::string shapes = {};    // of the node: "8x64, 32x64, 32 -> 8x32"
+  std::string benchdnn = {};  // the distinct commands, joined by " ; "
 
   std::optional<double> intensity() const;
   std::optional<double> gflops_per_s() const;

@@ -37,14 +37,16 @@ std::vector<Field> fields_of(const Profile& profile, const Operation& operation,
           {"step_ms", csv_real(profile.step_ms)},
           {"peak_gflops_per_s", csv_real(profile.peak_gflops_per_s)},
           {"bandwidth_gb_per_s", csv_real(profile.bandwidth_gb_per_s)},
-          {"library", profile.library}};
+          {"library", profile.library},
+          {"shapes", operation.shapes},
+          {"benchdnn", operation.benchdnn}};
 }
 
-std::string line_of(const std::vector<Field>& fields, std::string Field::* part) {
+std::vector<std::string> cells_of(const std::vector<Field>& fields, std::string Field::* part) {
   std::vector<std::string> cells;
   cells.reserve(fields.size());
   for (const Field& field : fields) cells.push_back(field.*part);
-  return csv_line(cells);
+  return cells;
 }
 
 class Line {
@@ -73,8 +75,8 @@ class Line {
       table_.refuse(row_, fmt::format("direction must be one of {}, not {}",
                                       fmt::join(names(Direction{}), ", "), in_quotes(text("direction"))));
     }
-    return {text("node"),    text("op"),       *direction,      text("kernel"),
-            time("time_ms"), integer("flops"), integer("bytes")};
+    return {text("node"),     text("op"),       *direction,     text("kernel"),  time("time_ms"),
+            integer("flops"), integer("bytes"), text("shapes"), text("benchdnn")};
   }
 
  private:
@@ -98,14 +100,22 @@ class Line {
 
 }  // namespace
 
-std::string profile_header() { return line_of(fields_of({}, {}, 1), &Field::first); }
+std::vector<std::string> profile_columns() { return cells_of(fields_of({}, {}, 1), &Field::first); }
+
+std::vector<std::vector<std::string>> profile_fields(const Profile& profile) {
+  const double kernels_ms = profile.kernels_ms();
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(profile.operations.size());
+  for (const Operation& operation : profile.operations)
+    rows.push_back(cells_of(fields_of(profile, operation, kernels_ms), &Field::second));
+  return rows;
+}
+
+std::string profile_header() { return csv_line(profile_columns()); }
 
 std::string profile_lines(const Profile& profile) {
-  const double kernels_ms = profile.kernels_ms();
   std::string text;
-  for (const Operation& operation : profile.operations) {
-    text += line_of(fields_of(profile, operation, kernels_ms), &Field::second);
-  }
+  for (const auto& fields : profile_fields(profile)) text += csv_line(fields);
   return text;
 }
 

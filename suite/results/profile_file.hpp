@@ -5,6 +5,10 @@
 
 namespace dnnsweep {
 
+std::vector<std::string> profile_columns();
+/// For each operation, its value in each of those, not yet quoted.
+std::vector<std::vector<std::string>> profile_fields(const Profile& profile);
+
 /// A file is the header, then the lines of any number of profiles.
 std::string profile_header();
 std::string profile_lines(const Profile& profile);

@@ -122,6 +122,7 @@ class RowReader {
     Row row;
     try {
       read_case(row);
+      if (row.spec.requests_max_batch()) refuse("a result has the batch that was found, not max");
       for (std::size_t i = 0; i < members_.size(); ++i) {
         std::visit([&](auto member) { read_cell(members_[i], row.*member); }, row_columns()[i].member);
       }
@@ -216,7 +217,7 @@ class RowReader {
     const auto restore = [&](ColumnIndex column, std::optional<std::int64_t>& count,
                              std::int64_t Work::* member) {
       if (!count || text(column).find_first_of("eE") == std::string_view::npos) return;
-      if (!work) work = count_work(build_graph(row.spec));
+      if (!work) work = row.spec.has(Key::digest) ? Work() : count_work(build_graph(row.spec));
       const std::int64_t exact = (*work).*member;
       const auto shown = static_cast<double>(*count);
       if (is_rounded_from(shown, static_cast<double>(exact))) {
@@ -261,9 +262,7 @@ class RowReader {
   std::size_t index_ = 0;
 };
 
-}  // namespace
-
-std::vector<Row> parse_results(const std::string& name, std::string bytes) {
+std::vector<Row> parse_rows(const std::string& name, std::string bytes) {
   const CsvTable table(name, std::move(bytes), {"case", "backend", "status", "step_ms"});
   RowReader reader(table);
   std::vector<Row> rows;
@@ -272,6 +271,8 @@ std::vector<Row> parse_results(const std::string& name, std::string bytes) {
   mark_cards(rows);
   return rows;
 }
+
+}  // namespace
 
 CompleteRows parse_complete_rows(const std::string& name, const std::string& bytes) {
   try {
@@ -284,13 +285,17 @@ CompleteRows parse_complete_rows(const std::string& name, const std::string& byt
   }
 }
 
-std::vector<Row> read_results(const std::filesystem::path& path) {
+std::vector<Row> parse_results(const std::string& name, std::string bytes) {
   try {
-    return parse_results(path.string(), read_bytes(path));
+    return parse_rows(name, std::move(bytes));
   } catch (const TruncatedRow& error) {
-    throw InputError(
+    throw TruncatedRow(
         fmt::format("{}; delete that line, or let `dnnsweep run --resume` repair it", error.what()));
   }
+}
+
+std::vector<Row> read_results(const std::filesystem::path& path) {
+  return parse_results(path.string(), read_bytes(path));
 }
 
 }  // namespace dnnsweep

@@ -1,9 +1,18 @@
 #include "suite/results/row.hpp"
 
+#include <fmt/format.h>
+
 #include <map>
 #include <set>
 
 namespace dnnsweep {
+namespace {
+
+bool on_one_card(const Row& row) {
+  return !row.threads && !row.device_id.empty() && !row.spec.settings().data_parallel();
+}
+
+}  // namespace
 
 void derive(Row& row) {
   row.id = row.spec.id();
@@ -26,19 +35,42 @@ void derive(Row& row) {
       row.bound = *row.intensity * *row.bandwidth_gb_per_s < *row.peak_gflops_per_s ? "memory" : "compute";
     }
   }
+  add_missing_rates(row);
+}
+
+void add_missing_rates(Row& row) {
+  if (!(row.step_ms > 0)) return;
+  const auto add = [](std::optional<double>& field, double value) { field = field.value_or(value); };
+  const auto batch = static_cast<double>(row.spec[Key::batch]);
+  const double steps_per_s = 1e3 / *row.step_ms;
+  const std::int64_t length = row.spec.settings().mode == Mode::decode ? 1 : row.spec[Key::length];
+  add(row.examples_per_s, batch * steps_per_s);
+  if (length > 0) add(row.tokens_per_s, batch * static_cast<double>(length) * steps_per_s);
+  if (row.price_per_hour > 0) add(row.examples_per_dollar, 3600 * *row.examples_per_s / *row.price_per_hour);
+  if (!(row.joules_per_step > 0)) return;
+  add(row.watts, *row.joules_per_step * steps_per_s);
+  add(row.examples_per_joule, batch / *row.joules_per_step);
+}
+
+std::string processor_of(const Row& row) {
+  if (row.cpu_family.empty()) return {};
+  return fmt::format("{}{}family {}, model {}", row.cpu_name, row.cpu_name.empty() ? "" : ", ",
+                     row.cpu_family, row.cpu_model);
+}
+
+std::string fleet_member(const Row& row) {
+  if (!on_one_card(row)) return row.host;
+  return row.host.empty() ? row.device_id : row.host + " " + row.device_id;
 }
 
 void mark_cards(std::span<Row> rows) {
-  using Place = std::pair<std::string_view, std::string_view>;  // a backend and a host
-  const auto on_one_card = [](const Row& row) {
-    return !row.threads && !row.device_id.empty() && !row.spec.settings().data_parallel();
-  };
-  std::map<std::pair<Place, std::string_view>, std::string_view> first_cards;  // by the case's id too
+  using Place = std::pair<std::string_view, std::string_view>;            // a backend and a host
+  std::map<std::pair<Place, std::string>, std::string_view> first_cards;  // by the case's id too
   std::set<Place> with_several;
   for (const Row& row : rows) {
     if (!on_one_card(row)) continue;
     const Place place{row.backend, row.host};
-    if (first_cards.try_emplace({place, row.id}, row.device_id).first->second != row.device_id)
+    if (first_cards.try_emplace({place, row.request_id()}, row.device_id).first->second != row.device_id)
       with_several.insert(place);
   }
   for (Row& row : rows)

@@ -43,7 +43,7 @@ const std::vector<std::string>& result_columns() {
   return all;
 }
 
-std::vector<std::string> result_fields(const Row& row) {
+std::vector<std::string> result_fields(const Row& row, std::span<const std::string> extra_columns) {
   std::vector<std::string> fields;
   fields.reserve(result_columns().size());
   fields.push_back(row.id.empty() ? row.spec.id() : row.id);
@@ -52,6 +52,12 @@ std::vector<std::string> result_fields(const Row& row) {
     fields.push_back(std::visit([&](auto member) { return ToField{}(row.*member); }, column.member));
   }
   fields.push_back(csv_integer(results_format));
+  const std::size_t first = fields.size();
+  fields.resize(first + extra_columns.size());
+  for (const auto& [name, value] : row.extras) {
+    const std::size_t index = first + index_of(name, extra_columns);
+    if (index < fields.size()) fields[index] = value;
+  }
   return fields;
 }
 
@@ -66,14 +72,7 @@ std::vector<std::string> extra_columns(std::span<const Row> rows) {
 }
 
 std::string result_line(const Row& row, std::span<const std::string> extra_columns) {
-  std::vector<std::string> fields = result_fields(row);
-  const std::size_t first = fields.size();
-  fields.resize(first + extra_columns.size());
-  for (const auto& [name, value] : row.extras) {
-    const std::size_t index = first + index_of(name, extra_columns);
-    if (index < fields.size()) fields[index] = value;
-  }
-  return csv_line(fields);
+  return csv_line(result_fields(row, extra_columns));
 }
 
 std::string format_results(std::span<const Row> rows) {

@@ -13,5 +13,5 @@ file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/presets.inc" CONTENT "@entrie
 
 dnnsweep_library(sweep
   LINKS dnnsweep::models dnnsweep::io
-  PRIVATE_LINKS yaml-cpp::yaml-cpp)
+  PRIVATE_LINKS dnnsweep::protocol yaml-cpp::yaml-cpp)
 target_include_directories(dnnsweep_sweep PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

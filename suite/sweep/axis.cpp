@@ -208,7 +208,18 @@ Axis read_axis(const IntegerKey& key, const Yaml& node) {
   return axis;
 }
 
+Axis read_batches(std::string_view name, const Yaml& node) {
+  const IntegerKey key{name, 1, key_info(Key::batch).type.max};
+  Axis axis;
+  for_each_item(name, node, [&](const Yaml& item) {
+    if (item.kind == Kind::map) return add_integers(axis, key, read_range(name, item));
+    axis.add(lower_case(item.text) == max_batch ? Value(max_batch) : Value(read_integer(key, item)));
+  });
+  return axis;
+}
+
 Axis read_axis(const KeyInfo& key, const Yaml& node) {
+  if (key.name == name_of(Key::batch)) return read_batches(key.name, node);
   if (key.type.kind == ValueType::Kind::integer)
     return read_axis(IntegerKey{key.name, key.type.min, key.type.max}, node);
   Axis axis;

@@ -53,6 +53,8 @@ std::string why_unusable_rate(double rate);
 /// Each throws InputError, naming the location and what the key takes. An axis is never empty.
 Axis read_axis(const KeyInfo& key, const Yaml& node);
 Axis read_axis(const IntegerKey& key, const Yaml& node);
+/// They may include max_batch.
+Axis read_batches(std::string_view name, const Yaml& node);
 std::int64_t read_integer(const IntegerKey& key, const Yaml& node);
 
 }  // namespace dnnsweep

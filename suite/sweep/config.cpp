@@ -25,7 +25,7 @@ constexpr Seconds max_duration = std::chrono::days(20);
 
 constexpr auto top_keys =
     name_list("name", "backends", "threads", "cores", "device", "measure", "defaults", "sweeps");
-constexpr auto measure_keys = name_list("rounds", "repeats", "warmup", "sample_time", "timeout");
+constexpr auto measure_keys = name_list("rounds", "repeats", "warmup", "sample_time", "timeout", "latency");
 
 bool is_among(std::span<const std::string_view> names, std::string_view name) {
   return std::ranges::count(names, name) != 0;
@@ -102,6 +102,7 @@ void read_method(const Yaml& map, Method& method) {
     if (name == "warmup") method.warmup = read_duration(*value, name);
     if (name == "sample_time") method.sample_time = read_duration(*value, name);
     if (name == "timeout") method.timeout = read_duration(*value, name);
+    if (name == "latency") method.latency = read_duration(*value, name);
     if (method.timeout.count() <= 0) value->refuse("timeout must be above 0");
   }
 }

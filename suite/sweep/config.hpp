@@ -18,6 +18,7 @@ struct Method {
   Seconds warmup{0.1};
   Seconds sample_time{0.02};
   Seconds timeout{600};
+  Seconds latency{0};  // of single steps, over all rounds
 
   bool operator==(const Method&) const = default;
 };

@@ -30,7 +30,7 @@ void Exclusions::add(Axes rule) {
     int ignored_bits = 0;
     if (axis.size() <= capacity) {
       for (std::int64_t i = 0; i < axis.size(); ++i) values.push_back(axis[i]);
-    } else if (std::holds_alternative<std::int64_t>(axis[0])) {
+    } else if (std::holds_alternative<std::int64_t>(axis.largest())) {
       values = {axis.smallest(), axis.largest()};
       const auto span =
           static_cast<std::uint64_t>(std::get<std::int64_t>(values[1]) - std::get<std::int64_t>(values[0]));

@@ -20,7 +20,7 @@ constexpr std::int64_t quick_to_list = 10'000;
 /// Completes a case that has one value of each of a grid's axes.
 void finish(const Sweep& sweep, Case& spec) {
   derive_defaults(spec);
-  if (!sweep.batch_is_per_rank) return;
+  if (!sweep.batch_is_per_rank || spec.requests_max_batch()) return;
   try {
     spec.set(Key::batch, spec[Key::batch] * spec.settings().rank_count());
   } catch (const ModelError& error) {

@@ -5,6 +5,7 @@
 #include "suite/io/input_error.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
+#include "suite/sweep/graph_file.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -35,21 +36,30 @@ fs::path ShapeReader::locate(const Yaml& node) const {
   return (is_symlink(config_, ignored) ? canonical(config_, ignored) : config_).parent_path() / node.text;
 }
 
-std::vector<ShapeFile> ShapeReader::read(const YamlPtr& node) {
-  if (node->kind == Yaml::Kind::list) node->expect(Yaml::Kind::list, "from");
+ShapeFile ShapeReader::read_one(std::string_view key, const YamlPtr& node) {
+  node->expect(Yaml::Kind::scalar, key);
+  if (node->text.empty()) node->refuse(fmt::format("{} has no value", key));
+  const fs::path path = locate(*node);
+  files_.emplace(node->in_file ? node->text : "", path);
+  try {
+    return {
+        key, node,
+        key == "file" ? load_graph_file(path) : read_config_json(decode_text(read_bytes(path, max_bytes)))};
+  } catch (const InputError& error) {
+    node->refuse(fmt::format("{} {}", key, error.what()));
+  } catch (const ModelError& error) {
+    node->refuse(one_line(fmt::format("{} {}: {}", key, path.string(), error.what())));
+  }
+}
+
+std::vector<ShapeFile> ShapeReader::read(const Yaml& sweep) {
   std::vector<ShapeFile> shapes;
-  for (const YamlPtr& item : node->kind == Yaml::Kind::list ? node->items : std::vector<YamlPtr>{node}) {
-    item->expect(Yaml::Kind::scalar, "from");
-    if (item->text.empty()) item->refuse("from has no value");
-    const fs::path path = locate(*item);
-    try {
-      shapes.push_back({item, read_config_json(decode_text(read_bytes(path, max_bytes)))});
-    } catch (const InputError& error) {
-      item->refuse(fmt::format("from {}", error.what()));
-    } catch (const ModelError& error) {
-      item->refuse(one_line(fmt::format("from {}: {}", path.string(), error.what())));
-    }
-    files_.emplace(item->in_file ? item->text : "", path);
+  for (const char* key : {"from", "file"}) {
+    const YamlPtr node = sweep.find(key);
+    if (!node) continue;
+    if (node->kind == Yaml::Kind::list) node->expect(Yaml::Kind::list, key);
+    for (const YamlPtr& item : node->kind == Yaml::Kind::list ? node->items : std::vector<YamlPtr>{node})
+      shapes.push_back(read_one(key, item));
   }
   return shapes;
 }

@@ -1,4 +1,4 @@
-// The files that `from` names, each of which gives a model and its hyperparameters.
+// The files that `from` and `file` name, each of which gives a model and its hyperparameters.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +11,8 @@
 namespace dnnsweep {
 
 struct ShapeFile {
-  YamlPtr node;  // the path as it is written
+  std::string_view key;  // `from` or `file`
+  YamlPtr node;          // the path as it is written
   PublishedShape shape;
 
   /// Throws InputError if a value is over one of the shape's limits.
@@ -26,14 +27,15 @@ class ShapeReader {
   /// `config` is empty for a preset or a pipe, whose paths are relative to the current folder.
   explicit ShapeReader(std::filesystem::path config) : config_(std::move(config)) {}
 
-  /// `node` is a path or a list of them. Throws InputError.
-  std::vector<ShapeFile> read(const YamlPtr& node);
+  /// Those that a sweep names, each key with a path or a list of them. Throws InputError.
+  std::vector<ShapeFile> read(const Yaml& sweep);
 
   /// The files read so far, each with its path as the config file has it; empty if it came from --set.
   const std::multimap<std::string, std::filesystem::path>& files() const { return files_; }
 
  private:
   std::filesystem::path locate(const Yaml& node) const;
+  ShapeFile read_one(std::string_view key, const YamlPtr& node);
 
   std::filesystem::path config_;
   std::multimap<std::string, std::filesystem::path> files_;

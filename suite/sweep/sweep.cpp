@@ -69,12 +69,13 @@ Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes
   section.axes = read_axes(map);
   if (const auto node = map.find("batch_per_rank")) {
     if (section.axes.contains(Key::batch)) node->refuse("give batch or batch_per_rank, not both");
-    const ValueType& sizes = key_info(Key::batch).type;
-    section.axes.emplace(Key::batch, read_axis(IntegerKey{"batch_per_rank", sizes.min, sizes.max}, *node));
+    section.axes.emplace(Key::batch, read_batches("batch_per_rank", *node));
     section.batch_is_per_rank = true;
   }
   for (const auto& [key, axis] : section.axes) section.beside_from.insert(key);
-  if (const auto node = map.find("from")) section.from = shapes.read(node);
+  if (const auto node = map.find("digest"))
+    node->refuse("a digest follows from a graph; name that with `file`");
+  section.from = shapes.read(map);
   if (const auto node = map.find("sample")) section.sample = read_integer({"sample", 1, max_integer}, *node);
   if (const auto node = map.find("sample_seed"))
     section.sample_seed = read_integer({"sample_seed", 0, max_integer}, *node);
@@ -125,8 +126,8 @@ void check_taken(const Yaml& map, const Models& models) {
 void check_from(const Section& section, const Models& models) {
   for (const ShapeFile& file : section.from) {
     if (std::ranges::count(models, file.shape.model(), &Family::name) != 0) continue;
-    file.node->refuse(fmt::format("from {} gives the shape of a {}, but {}", one_line(file.node->text),
-                                  file.shape.model(),
+    file.node->refuse(fmt::format("{} {} gives the shape of a {}, but {}", file.key,
+                                  one_line(file.node->text), file.shape.model(),
                                   models.size() == 1 ? fmt::format("the model is {}", models.front()->name)
                                                      : "that is none of the models"));
   }
@@ -163,6 +164,9 @@ Axes with_shape(const Section& section, const PublishedShape& shape) {
     axes.erase(key);
     if (value.index() != 0) axes[key].add(value);
   }
+  for (const auto& [key, value] : shape.fallbacks) {
+    if (!axes.contains(key)) axes[key].add(value);
+  }
   return axes;
 }
 
@@ -174,7 +178,10 @@ void add_grids(Sweep& sweep, const Section& section, const Family& family) {
     sweep.grids.push_back(make_grid(*sweep.node, with_shape(section, file.shape), family));
     file.check_limits(sweep.grids.back());
   }
-  if (sweep.grids.size() == before) sweep.grids.push_back(make_grid(*sweep.node, section.axes, family));
+  if (sweep.grids.size() > before) return;
+  if (family.takes(Key::digest))
+    sweep.node->refuse("graph needs `file`, the path of its JSON; `dnnsweep graph` prints one");
+  sweep.grids.push_back(make_grid(*sweep.node, section.axes, family));
 }
 
 /// Overriding `model` picks the sweeps that have it. Only where none has does it replace their own.
@@ -199,7 +206,7 @@ std::span<const std::string_view> sweep_keys() {
   static const auto all = [] {
     constexpr auto of_a_case = names(Key{});
     std::vector<std::string_view> keys(of_a_case.begin(), of_a_case.end());
-    for (const char* key : {"batch_per_rank", "from", "exclude", "sample", "sample_seed"})
+    for (const char* key : {"batch_per_rank", "from", "file", "exclude", "sample", "sample_seed"})
       keys.emplace_back(key);
     return keys;
   }();

@@ -24,7 +24,7 @@ struct Sweep {
   bool batch_is_per_rank = false;  // the grids' `batch` was given as `batch_per_rank`
 };
 
-/// The keys of a case, then `batch_per_rank`, `from`, `exclude`, `sample` and `sample_seed`.
+/// The keys of a case, then `batch_per_rank`, `from`, `file`, `exclude`, `sample` and `sample_seed`.
 std::span<const std::string_view> sweep_keys();
 
 /// `defaults` and `overrides` are maps of sweep_keys(). Throws InputError.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <hwloc.h>
 #include <sched.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -52,6 +53,28 @@ void ignore_foreign_topology() {
   }
 }
 
+void identify(Machine& machine, hwloc_topology_t topology) {
+  hwloc_obj_t package = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, 0);
+  const auto first_of = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (const char* text =
+              hwloc_obj_get_info_by_name(package ? package : hwloc_get_root_obj(topology), name))
+        return std::string(trimmed(text));
+    }
+    return std::string();
+  };
+  machine.cpu_name = first_of({"CPUModel"});
+  machine.cpu_family = first_of({"CPUFamilyNumber", "CPUImplementer"});
+  machine.cpu_model = first_of({"CPUModelNumber", "CPUPart"});
+  machine.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (utsname system{}; uname(&system) == 0)
+    machine.os_kernel = fmt::format("{} {}", system.sysname, system.release);
+  // The topology lacks the CPUs outside a cgroup's cpuset.
+  const int cpus = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
+  const int cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
+  machine.all_cores = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) * (cores > 0 ? cores : cpus) / cpus;
+}
+
 Machine find_machine() {
   std::set<int> allowed = allowed_cpus();
   ignore_foreign_topology();
@@ -61,6 +84,7 @@ Machine find_machine() {
   require(hwloc_topology_load(topology));
 
   Machine machine{.host = host_name(), .numa_nodes = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_NUMANODE)};
+  identify(machine, topology);
   std::set<int> taken;
   for (hwloc_obj_t cpu = nullptr; (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu));) {
     const auto number = static_cast<int>(cpu->os_index);

@@ -20,6 +20,13 @@ struct Machine {
   /// For each logical CPU, allowed or not, the first one of its physical core.
   std::map<int, int> first_cpu = {};
   std::map<int, int> numa_node = {};  // of each logical CPU
+  int all_cores = 1;                  // the host's physical cores, allowed or not
+
+  std::string cpu_name = {};
+  std::string cpu_family = {};  // CPUID's numbers; on Arm, the implementer and the part
+  std::string cpu_model = {};
+  std::int64_t memory_bytes = 0;  // installed
+  std::string os_kernel = {};
 };
 
 /// Detected on the first call.

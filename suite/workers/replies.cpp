@@ -37,23 +37,6 @@ void require_within(std::string_view name, std::optional<double> value, double m
   throw std::runtime_error(fmt::format("{} must be from {:g} to {:g}, not {:g}", name, min, max, *value));
 }
 
-/// Deep nesting would exhaust the memory when it is parsed, and the stack when it is copied or printed.
-void require_shallow(std::string_view line) {
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '\\') {
-      ++i;
-    } else if (line[i] == '"') {
-      quoted = !quoted;
-    } else if (!quoted && (line[i] == '[' || line[i] == '{')) {
-      require(++depth <= max_depth, "it is nested too deeply");
-    } else if (!quoted && (line[i] == ']' || line[i] == '}')) {
-      --depth;
-    }
-  }
-}
-
 std::string message_of(const Json& reply) {
   const Json message = reply.value("message", Json());
   std::string text = cleaned(message.is_string() ? message.get<std::string>() : to_line(message));
@@ -79,7 +62,7 @@ Reading read_reading(const Json& reply, const char* name, double min) {
 }  // namespace
 
 Json parse_reply(std::string_view line) {
-  require_shallow(line);
+  require(json_depth(line) <= max_depth, "it is nested too deeply");
   Json reply = Json::parse(one_line(line), nullptr, false);
   require_ok(reply);
   return reply;
@@ -155,6 +138,7 @@ std::vector<KernelTime> read_kernel_times(const Json& reply) {
     if (kernel.seconds != 0) require_within("a kernel's seconds", kernel.seconds, min_seconds, max_seconds);
     require_within("a kernel's bytes", kernel.bytes, 0, max_reorder_bytes);
     kernel.kernel = cleaned(kernel.kernel);
+    for (std::string& command : kernel.benchdnn) command = cleaned(command);
   }
   return kernels;
 }

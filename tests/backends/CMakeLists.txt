@@ -1,14 +1,13 @@
-# The reference runs each graph dozens of times, so it is optimised even where the tests are not.
-add_library(reference STATIC reference.cpp reference_images.cpp reference_quantised.cpp reference_rows.cpp)
+add_library(reference STATIC reference_quantised.cpp)
 target_compile_options(reference PRIVATE -O1)
-target_link_libraries(reference PUBLIC dnnsweep::graph)
+target_link_libraries(reference PUBLIC dnnsweep::verify)
 
 add_library(known_refusals STATIC known_refusals.cpp)
 target_compile_options(known_refusals PRIVATE -O0)
 target_link_libraries(known_refusals PUBLIC dnnsweep::graph GTest::gmock)
 target_precompile_headers(known_refusals REUSE_FROM test_headers)
 
-dnnsweep_test(ops SOURCES op_table.cpp ops_test.cpp quantised_test.cpp subject.cpp
+dnnsweep_test(ops SOURCES ops_test.cpp quantised_test.cpp subject.cpp
   LINKS known_refusals reference dnnsweep::lowering dnnsweep::workers
   NEEDS dnnsweep-backend-onednn python_workers)
 # The GPU bundle rewrites this program's library path in place, so that must be long enough in any checkout.

@@ -7,13 +7,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <set>
 
-#include "models/graph/seeded.hpp"
+#include "suite/verify/op_checks.hpp"
+#include "suite/verify/op_table.hpp"
 #include "tests/backends/known_refusals.hpp"
-#include "tests/backends/op_table.hpp"
 #include "tests/backends/target.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/onednn.hpp"
@@ -21,235 +19,15 @@
 namespace dnnsweep::testing {
 namespace {
 
-/// Relative errors. Those of the reduced precisions are about ten times their rounding error.
-struct Tolerance {
-  double value = 0;
-  double gradient = 0;
-};
-
-/// Whether rounding can send a gradient another way: through a ReLU, or to another maximum.
-bool branches(const Node& node) {
-  return std::visit(
-      []<class Each>(const Each& op) {
-        if constexpr (requires { op.activation; }) {
-          return op.activation != Activation::none;
-        } else if constexpr (std::is_same_v<Each, Pool>) {
-          return op.kind == Pooling::max;
-        } else {
-          return std::is_same_v<Each, Relu>;
-        }
-      },
-      node.op);
+void expect_none(const Faults& faults) {
+  for (const Fault& fault : faults) ADD_FAILURE() << fault;
 }
 
-Tolerance tolerance_of(const Graph& graph) {
-  const bool branching = std::ranges::any_of(graph.nodes, branches);
-  switch (graph.settings.precision) {
-    case Precision::fp32:
-      return {2e-5, 1e-4};
-    case Precision::bf16:
-      return {3e-2, branching ? 0.25 : 8e-2};
-    case Precision::tf32:
-    case Precision::fp16:
-      return {5e-3, branching ? 0.15 : 1.5e-2};
-    case Precision::int8:
-    case Precision::fp8:
-    case Precision::w8a16:
-    case Precision::w4a16:
-      throw std::logic_error("quantised_test.cpp has the tests of this precision");
-  }
-  unknown_value(graph.settings.precision);
-}
+Observation observe(Subject& subject, const Graph& graph) { return verify::observe(subject.worker(), graph); }
 
-double dot(const Values& a, const Values& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-double norm(const Values& values) { return std::sqrt(dot(values, values)); }
-double peak(const Values& values) {
-  return std::abs(std::ranges::max(values, {}, [](double x) { return std::abs(x); }));
-}
-
-/// a + factor * b.
-Values plus(Values a, double factor, const Values& b) {
-  if (a.size() != b.size())
-    throw std::runtime_error(fmt::format("the sizes {} and {} differ", a.size(), b.size()));
-  for (std::size_t i = 0; i < a.size(); ++i) a[i] += factor * b[i];
-  return a;
-}
-
-void expect_small(const std::string& what, double error, double scale, double tolerance) {
-  if (std::abs(error) <= tolerance * scale) return;
-  ADD_FAILURE() << fmt::format("{}: relative error {:.2e}, above {:.1e}", what, std::abs(error) / scale,
-                               tolerance);
-}
-
-/// The tensor, and its element with the largest error.
-std::string describe(const Tensor& tensor, const Values& expected, const Values& error) {
-  const auto worst =
-      std::ranges::max_element(error, {}, [](double x) { return std::abs(x); }) - error.begin();
-  return fmt::format("{} {} (element {} is {:.4g}, not {:.4g})", tensor.name, tensor.shape, worst,
-                     expected[worst] + error[worst], expected[worst]);
-}
-
-void expect_output(const Tensor& tensor, const Values& seen, const Values& expected, double tolerance) {
-  const Values error = plus(seen, -1, expected);
-  const std::string what = describe(tensor, expected, error);
-  expect_small(what, norm(error), norm(expected), tolerance);
-  expect_small(what + ", at that element", peak(error), peak(expected), 3 * tolerance);
-}
-
-/// A gradient far below the others is what remains of terms that cancel, and carries their rounding.
-double gradient_scale(const Values& gradient, const Fingerprint& all) {
-  return std::max(norm(gradient), 0.03 * all.gradient_norm);
-}
-
-void expect_fingerprint(const std::string& of, const Fingerprint& seen, const Fingerprint& expected,
-                        Tolerance tolerance) {
-  expect_small("loss" + of, seen.loss - expected.loss, expected.loss, tolerance.value);
-  expect_small("gradient norm" + of, seen.gradient_norm - expected.gradient_norm, expected.gradient_norm,
-               tolerance.gradient);
-  const double drop = std::abs(expected.loss - expected.second_loss);
-  expect_small("loss of step 2" + of, seen.second_loss - expected.second_loss,
-               expected.loss + drop * tolerance.gradient / tolerance.value, tolerance.value);
-}
-
-/// The checksum by its definition, from the logits that were read.
-Checksum checksum_of(const Graph& graph, const std::map<TensorId, Values>& outputs) {
-  Checksum sums(16);
-  std::uint64_t i = 0;
-  for (const Node& node : graph.nodes) {
-    const Loss* loss = as_loss(node.op);
-    if (!loss) continue;
-    for (const double logit : outputs.at(loss->input)) {
-      sums[i % 16] += seeded_bits(graph.settings.seed, 0x100000000, i) < 0x800000 ? logit : -logit;
-      ++i;
-    }
-  }
-  return sums;
-}
-
-/// What must hold within one backend: the checksum is of the logits that were read, the norm and the update
-/// are of the gradients that were read, and inspection changes nothing.
 void expect_consistent(const Graph& graph, const Observation& seen) {
-  const Tolerance tolerance = tolerance_of(graph);
-  expect_fingerprint(" without inspection", seen.uninspected, seen.fingerprint, tolerance);
-  const Checksum checksum = checksum_of(graph, seen.outputs);
-  expect_small("checksum", checksum_distance(seen.fingerprint.checksum, checksum), 1, tolerance.value);
-  expect_small("checksum without inspection", checksum_distance(seen.uninspected.checksum, checksum), 1,
-               tolerance.value);
-  const double rate = graph.settings.learning_rate;
-  double squares = 0;
-  for (const auto& [id, gradient] : seen.gradients) {
-    squares += dot(gradient, gradient);
-    const Values expected = plus(seeded_values(graph, id), -rate, gradient);
-    const double rounding = 1e-7 * norm(expected) / tolerance.gradient;
-    expect_small("update of " + graph[id].name, norm(plus(seen.updated.at(id), -1, expected)),
-                 rate * gradient_scale(gradient, seen.fingerprint) + rounding, tolerance.gradient);
-  }
-  expect_small("gradient norm against the gradients read",
-               seen.fingerprint.gradient_norm - std::sqrt(squares), std::sqrt(squares), tolerance.value);
-}
-
-/// Along a direction of random signs, the expected square of the slope's error is that of the whole
-/// gradient's.
-Values random_signs(std::size_t size, std::uint64_t stream) {
-  Values signs(size);
-  for (std::size_t i = 0; i < size; ++i) signs[i] = seeded_bits(7, stream, i) % 2 == 0 ? 1 : -1;
-  return signs;
-}
-
-void expect_as_reference(const Graph& graph, const Observation& seen) {
-  Reference reference(graph);
-  const Tolerance tolerance = tolerance_of(graph);
-  for (const auto& [id, values] : seen.outputs)
-    expect_output(graph[id], values, reference[id], tolerance.value);
-  const double loss = reference.loss();
-  expect_small("loss", seen.fingerprint.loss - loss, loss, tolerance.value);
-  for (const auto& [id, gradient] : seen.gradients) {
-    for (std::uint64_t stream = 0; stream < 3; ++stream) {
-      const Values direction = random_signs(gradient.size(), stream);
-      expect_small("gradient of " + graph[id].name, dot(gradient, direction) - reference.slope(id, direction),
-                   gradient_scale(gradient, seen.fingerprint), tolerance.gradient);
-    }
-  }
-  reference.replace(seen.updated);
-  expect_small("loss of step 2", seen.fingerprint.second_loss - reference.loss(), loss, tolerance.value);
-}
-
-void expect_as_baseline(const Graph& graph, const Observation& seen, const Observation& baseline) {
-  const Tolerance tolerance = tolerance_of(graph);
-  for (const auto& [id, values] : baseline.outputs) {
-    expect_output(graph[id], seen.outputs.at(id), values, tolerance.value);
-  }
-  for (const auto& [id, gradient] : baseline.gradients) {
-    const Values error = plus(seen.gradients.at(id), -1, gradient);
-    expect_small("gradient of " + describe(graph[id], gradient, error), norm(error),
-                 gradient_scale(gradient, baseline.fingerprint), tolerance.gradient);
-  }
-  expect_fingerprint("", seen.fingerprint, baseline.fingerprint, tolerance);
-}
-
-/// The published formula of an optimizer, for one value.
-struct TrainedValue {
-  double weight = 0;
-  double velocity = 0;
-  double square = 0;
-
-  void update(const Settings& settings, double g, int step) {
-    const double rate = settings.learning_rate;
-    if (settings.optimizer == Optimizer::sgd) {
-      weight -= rate * g;
-    } else if (settings.optimizer == Optimizer::momentum) {
-      velocity = 0.9 * velocity + g;
-      weight -= rate * velocity;
-    } else if (settings.optimizer == Optimizer::rmsprop) {
-      square = 0.9 * (step == 1 ? 1 : square) + 0.1 * g * g;
-      velocity = 0.9 * velocity + rate * g / std::sqrt(square + 1);
-      weight -= velocity;
-    } else {
-      velocity = 0.9 * velocity + 0.1 * g;
-      square = 0.999 * square + 0.001 * g * g;
-      weight -= rate * velocity / (1 - std::pow(0.9, step)) /
-                (std::sqrt(square / (1 - std::pow(0.999, step))) + 1e-8);
-    }
-  }
-};
-
-/// Feeds the formula the backend's own gradients, which shrink as it learns, so that every decay shows.
-void expect_optimizer(Subject& subject, const Settings& settings) {
-  constexpr int steps = 40;
-  Builder b(settings);
-  const TensorId x = b.seeded("input", Role::input, {6, 17}, {.scale = 3});
-  b.softmax_loss(b.dense(b.add(Gelu{{b.dense(x, 9)}}), 5));
-  const Graph graph = b.finish();
-  Worker& worker = subject.worker();
-
-  std::map<TensorId, std::vector<TrainedValue>> trained;
-  for (const TensorId id : graph.parameters()) {
-    for (const double weight : seeded_values(graph, id)) trained[id].push_back({weight});
-  }
-  worker.load(graph, {.inspect = true});
-  for (int step = 1; step <= steps; ++step) {
-    worker.gradient_norm();
-    for (auto& [id, values] : trained) {
-      const Values gradient = subject.read(id, Part::gradient);
-      for (std::size_t i = 0; i < values.size(); ++i) values[i].update(settings, gradient.at(i), step);
-    }
-    worker.run(1);
-  }
-  const auto expect_trained = [&](const char* how) {
-    for (const auto& [id, values] : trained) {
-      Values expected;
-      std::ranges::transform(values, std::back_inserter(expected), &TrainedValue::weight);
-      expect_small(fmt::format("{} after {}", graph[id].name, how),
-                   norm(plus(subject.read(id, Part::value), -1, expected)),
-                   norm(plus(seeded_values(graph, id), -1, expected)), tolerance_of(graph).gradient);
-    }
-  };
-  expect_trained("single steps");
-  worker.load(graph, {.inspect = true});
-  worker.run(steps);
-  expect_trained("one run of many steps");
+  EXPECT_FALSE(seen.totals.checksum.empty() || seen.uninspected.checksum.empty());
+  expect_none(check_consistency(graph, seen));
 }
 
 class Ops : public ::testing::TestWithParam<Target> {
@@ -280,9 +58,9 @@ class Ops : public ::testing::TestWithParam<Target> {
     const Graph graph = entry.graph(mode, precision);
     const Observation seen = observe(subject, graph);
     expect_consistent(graph, seen);
-    if (precision == Precision::fp32) expect_as_reference(graph, seen);
+    if (precision == Precision::fp32) expect_none(check_against_reference(graph, seen));
     if (precision == Precision::fp32 && (backend == "onednn" || !onednn.built())) return;
-    expect_as_baseline(graph, seen, observe(baseline(), entry.graph(mode, Precision::fp32)));
+    expect_none(check_against_baseline(graph, seen, observe(baseline(), entry.graph(mode, Precision::fp32))));
   }
 
   /// Without oneDNN, the baseline is the subject's own fp32, which is checked against the reference.
@@ -306,7 +84,7 @@ TEST_P(Ops, Agree) {
   for (const Optimizer optimizer :
        {Optimizer::sgd, Optimizer::momentum, Optimizer::rmsprop, Optimizer::adam}) {
     attempt(fmt::format("optimizer {}", name_of(optimizer)),
-            [&] { expect_optimizer(subject, {Mode::train, GetParam().precision, optimizer, 0.02}); });
+            [&] { expect_none(check_optimizer(subject.worker(), optimizer, GetParam().precision)); });
   }
   ASSERT_GT(attempts, 0) << "DNNSWEEP_TEST_ENTRY names no entry";
   if (HasFailure() || refusals.empty()) return;
@@ -359,7 +137,7 @@ TEST_P(Tiling, ChangesNoResult) {
 
       const Observation seen = observe(subject, graph);
       expect_consistent(graph, seen);
-      expect_as_baseline(graph, seen, observe(serial, entry.graph(mode, fp32)));
+      expect_none(check_against_baseline(graph, seen, observe(serial, entry.graph(mode, fp32))));
       EXPECT_EQ(observe(subject, graph).gradients, seen.gradients)
           << "the result depends on which thread runs a task";
     }
@@ -380,7 +158,7 @@ TEST(Avx2, RowsThatConflictInTheCacheGoToOneThreadedSgemm) {
   const Graph graph = b.finish();
   const std::vector<std::string> kernels = subject.worker().load(graph).kernels;
   EXPECT_EQ(std::ranges::count(kernels, "dnnsweep:epilogue"), 2) << fmt::format("{}", kernels);
-  expect_as_reference(graph, observe(subject, graph));
+  expect_none(check_against_reference(graph, observe(subject, graph)));
 }
 
 TEST(TilingTable, SlowOneThreadAgreesWithTheReference) {
@@ -390,7 +168,7 @@ TEST(TilingTable, SlowOneThreadAgreesWithTheReference) {
     SCOPED_TRACE(entry.name);
     const Graph graph = entry.graph(Mode::train, fp32);
     EXPECT_GT(Reference(graph).margin(), 4e-6) << "it needs another seed";
-    expect_as_reference(graph, observe(serial, graph));
+    expect_none(check_against_reference(graph, observe(serial, graph)));
   }
 }
 

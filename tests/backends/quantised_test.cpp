@@ -9,7 +9,7 @@
 
 #include "backends/lowering/fold.hpp"
 #include "models/graph/builder.hpp"
-#include "tests/backends/reference_ops.hpp"
+#include "suite/verify/reference_ops.hpp"
 #include "tests/backends/reference_quantised.hpp"
 #include "tests/backends/target.hpp"
 
@@ -196,7 +196,7 @@ void expect_exact(const Shape& shape, const Values& seen, const Values& expected
 }
 
 void expect_as_defined(Subject& subject, const QuantisedEntry& entry, Precision precision) {
-  const Observation seen = observe(subject, graph_of(entry, precision));
+  const Observation seen = observe(subject.worker(), graph_of(entry, precision));
   const Graph graph = fold_batch_norms(graph_of(entry, precision)).graph;
   const Reference unquantised(graph);
   for (const Node& node : graph.nodes) {
@@ -223,8 +223,7 @@ void expect_as_defined(Subject& subject, const QuantisedEntry& entry, Precision 
   }
   // Uninspected, a node may write 8 bits without rounding to bf16 first, which moves some values by a step.
   const double moved = precision == fp8 ? 0.1 : precision == int8 ? 0.03 : 1e-6;
-  EXPECT_LT(checksum_distance(seen.uninspected.checksum, seen.fingerprint.checksum),
-            entry.exact ? 1e-6 : moved);
+  EXPECT_LT(checksum_distance(seen.uninspected.checksum, seen.totals.checksum), entry.exact ? 1e-6 : moved);
 }
 
 class QuantisedOps : public ::testing::TestWithParam<Target> {};

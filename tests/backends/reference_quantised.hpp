@@ -1,9 +1,11 @@
 // The quantised precisions by their definitions, in double precision. This shares no code with any backend.
 #pragma once
 
-#include "tests/backends/reference.hpp"
+#include "suite/verify/reference.hpp"
 
 namespace dnnsweep::testing {
+
+using namespace verify;
 
 /// To the nearest number with so many significant bits, and to the even one of two.
 double rounded_to_bits(double x, int bits);

@@ -1,12 +1,13 @@
-// A backend under test, and what it can be seen to compute.
+// A backend under test.
 #pragma once
 
 #include <memory>
 
-#include "suite/workers/worker.hpp"
-#include "tests/backends/reference.hpp"
+#include "suite/verify/observation.hpp"
 
 namespace dnnsweep::testing {
+
+using namespace verify;
 
 /// One of onednn, onednn_avx2, onednn_serial, cudnn, mock, torch and jax. After cudnn or mock, _padded or
 /// _rearranged forces a set of variants. Its worker is looked for in the build, or in the folder that
@@ -21,7 +22,7 @@ class Subject {
   /// One process is reused until it is discarded.
   Worker& worker();
   void discard_worker() { worker_.reset(); }
-  Values read(TensorId id, Part part);
+  Values read(TensorId id, Part part) { return read_tensor(worker(), id, part); }
 
  private:
   std::filesystem::path program() const;
@@ -29,22 +30,5 @@ class Subject {
   std::string name_;
   std::unique_ptr<Worker> worker_;
 };
-
-struct Fingerprint {
-  double loss = 0;
-  double gradient_norm = 0;  // training only
-  double second_loss = 0;    // of the second step
-  Checksum checksum;
-};
-
-struct Observation {
-  Fingerprint fingerprint;
-  Fingerprint uninspected;               // of the program that would be timed
-  std::map<TensorId, Values> outputs;    // of the nodes that every backend must keep
-  std::map<TensorId, Values> gradients;  // of the parameters, in training
-  std::map<TensorId, Values> updated;    // the parameters after one step of training
-};
-
-Observation observe(Subject& subject, const Graph& graph);
 
 }  // namespace dnnsweep::testing

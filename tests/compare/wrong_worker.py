@@ -3,6 +3,9 @@
 
 layers    every dense layer of an `fc` but the first and the last two
 backward  the backward pass and the update
+relu      the difference of GELU from ReLU
+read      the same, and the `read` request
+scale     half of the gradient of every layer norm's scale, as `read` gives it
 nothing   no part of the case
 
 It also refuses to measure the device's ceilings, which takes seconds.
@@ -43,13 +46,20 @@ def main() -> None:
                 omit_layers(request["graph"])
             if request["request"] == "load" and omitted == "backward":
                 request["graph"]["mode"] = "infer"
+            if request["request"] == "load":
+                nodes = request["graph"]["nodes"]
+                scales = [node["scale"] for node in nodes if node["op"] == "layer_norm"]
+                for node in nodes if omitted in ("relu", "read") else []:
+                    node["op"] = node["op"].replace("gelu", "relu")
             if request["request"] == "gradient_norm" and omitted == "backward":
                 reply = json.dumps({"status": "ok", "gradient_norm": 0})
-            elif request["request"] == "ceilings":
+            elif request["request"] in ("ceilings", omitted):
                 reply = json.dumps({"status": "unsupported", "message": "not needed"})
             else:
                 print(json.dumps(request), file=worker, flush=True)
                 reply = worker.readline().rstrip()
+            if omitted == "scale" and request.get("part") == "gradient" and request["tensor"] in scales:
+                reply = json.dumps({"status": "ok", "values": [x / 2 for x in json.loads(reply)["values"]]})
             print(reply, file=suite, flush=True)
 
 

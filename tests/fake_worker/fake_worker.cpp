@@ -126,6 +126,8 @@ class FakeWorker {
 
   Loaded load(const LoadOptions& options) const {
     std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(number("LOAD_MS")));
+    if (static_cast<double>(batch_) > number("LOADS_UP_TO", INFINITY))
+      throw CaseError(Status::out_of_memory, "it does not load");
     Loaded loaded{
         .memory_bytes = 1'000'000,
         .kernels = {text("KERNEL", "fake")},
@@ -136,8 +138,16 @@ class FakeWorker {
 
   Sample run(std::int64_t steps) {
     const auto start = Clock::now();
+    if (static_cast<double>(batch_) > number("STEPS_UP_TO", INFINITY))
+      throw CaseError(Status::out_of_memory, "it does not step");
     steps_ += steps;
+    if (const std::string counter = text("COUNTER"); !counter.empty()) {
+      std::int64_t microjoules = 0;
+      std::ifstream(counter) >> microjoules;
+      std::ofstream(counter) << microjoules + 1000 * steps;
+    }
     Sample sample{.seconds = static_cast<double>(steps) * number("STEP_MS", 1) * slowdown_ / 1000};
+    if (steps == 1) sample.seconds += number("RAMP_MS") * static_cast<double>(single_steps_++ % 100) / 1000;
     if (const double watts = number("WATTS"); watts > 0) {
       sample.sensors = {1500, 2000, text("THROTTLING"), watts * sample.seconds};
     }
@@ -164,6 +174,7 @@ class FakeWorker {
   int card_ = 0;
   std::int64_t batch_ = 0;
   std::int64_t steps_ = 0;
+  std::int64_t single_steps_ = 0;
   double slowdown_ = 1;
 };
 

@@ -10,7 +10,7 @@ list(TRANSFORM libraries PREPEND dnnsweep_)
 
 # The tests that are left out spend their time in workers, scripts, Slurm or a browser.
 get_property(tests GLOBAL PROPERTY DNNSWEEP_TESTS)
-list(REMOVE_ITEM tests cudnn frameworks golden onednn ops package ranks scripts)
+list(REMOVE_ITEM tests cudnn frameworks golden onednn ops package ranks scripts verify)
 set(filter "-Slow*:*.Slow*:*RealWorld*:Slurm.*:*Browser*:*browser*")
 string(APPEND filter ":Files.OutOfMemory*")  # ASan cannot run under `ulimit -v`
 

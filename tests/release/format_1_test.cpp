@@ -115,6 +115,24 @@ TEST_F(Format1, AUsersColumnsWithTheNamesOfNewKeysAreKept) {
   EXPECT_THAT(all[0].extras, ElementsAre(Pair("user_head_size", "64"), Pair("user_tied", "to rack 7")));
 }
 
+TEST_F(Format1, AUsersColumnsWithTheNamesOfNewColumnsAreKept) {
+  succeed("sed '1s/$/,ranks,hosts,digest,watts/; 2,$s/$/,first,a b,9f,95.5/' shard-0.csv >mine.csv && " +
+          run_fake + "-o mine.csv --resume");
+  const Row row = rows("mine.csv").at(0);
+  EXPECT_THAT(row.extras,
+              ::testing::UnorderedElementsAre(Pair("user_ranks", "first"), Pair("user_hosts", "a b"),
+                                              Pair("user_digest", "9f")));
+  EXPECT_EQ(row.watts, 95.5);
+}
+
+TEST_F(Format1, ResultsAndProfilesAreShownWithTheRatesThatTheyLack) {
+  const Row row = rows("onednn.csv").at(0);
+  succeed(
+      "dnnsweep show onednn.csv --price 3600 --top 1 -o shown.csv && dnnsweep compare profile.csv "
+      "profile.csv");
+  EXPECT_EQ(rows("shown.csv").at(0).examples_per_dollar, row.examples_per_s);
+}
+
 TEST_F(Format1, ResultsCompareWithNewRowsAndAreReported) {
   SKIP_WITHOUT_ONEDNN();
   succeed("dnnsweep run sweep.yaml --backend onednn -o new.csv --set rounds=1");

@@ -2,6 +2,10 @@
 // what it saw, as JSON.
 
 (() => {
+  // A window cannot be as narrow as a telephone's screen, so the page is narrowed instead.
+  const width = new URLSearchParams(location.search).get("width");
+  if (width) document.documentElement.style.cssText = `width: ${width}px`;
+
   const errors = [];
   addEventListener("error", (event) => errors.push(event.message ?? `cannot load ${event.target.outerHTML}`), true);
   addEventListener("unhandledrejection", (event) => errors.push(String(event.reason?.stack ?? event.reason)));
@@ -19,12 +23,35 @@
     return texts(".hovertext", plot).join("");
   }
 
+  /** The pairs of level labels that cover each other. */
+  function collisions(plot) {
+    const labels = all(".main-svg text", plot).filter((text) => text.textContent && !text.closest(".hoverlayer") && Math.abs(text.getScreenCTM().b * text.getScreenCTM().a) < 0.01);
+    const boxes = labels.map((text) => ({ text: text.textContent, box: text.getBoundingClientRect() }));
+    const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+    return boxes.flatMap((a, i) => boxes.slice(0, i).filter((b) => overlap(a.box, b.box)).map((b) => `${a.text} | ${b.text}`));
+  }
+
+  /** Clicks the first cell of a heat map, and then sorts and filters the table. */
+  function useTable(plot) {
+    const table = plot.closest("section").querySelector("details");
+    const column = (index) => texts(`tbody td:nth-child(${index})`, table);
+    plot.emit("plotly_click", { points: [{ x: 0, y: 0 }] });
+    const seen = { open: table.open, clicked: column(1) };
+    for (let clicks = 0; clicks < 2; ++clicks) all("th button", table).find((button) => button.textContent === "Step (ms)").click();
+    seen.descending = column(3);
+    table.querySelector(".controls button").click();
+    Object.assign(table.querySelector("input"), { value: "layers=1 memory" }).oninput();
+    seen.filtered = column(1);
+    return seen;
+  }
+
   function describe(figure) {
     const plot = figure.querySelector(".plot");
     return {
       traces: plot.data.map(({ name, x, y, z, text }) => ({ name, x, y, z, text })),
       markers: all(".cartesianlayer .point", plot).length,
       labels: texts("svg text", plot),
+      collisions: collisions(plot),
       tooltip: tooltipOf(plot),
       caption: figure.querySelector("figcaption").textContent,
     };
@@ -47,9 +74,10 @@
       figures: Object.fromEntries(figures().map((figure) => [figure.id, describe(figure)])),
       foreign: all("body img, .plot a[href], main script").length,
     };
-    const plot = figures()[0]?.querySelector(".plot");
-    if (plot) seen.saved = (await Plotly.toImage(plot, plot._context.toImageButtonOptions)).slice(0, 30);
+    const map = document.querySelector("#fc-train-throughput:not([hidden]) .plot");
+    if (map) seen.table = useTable(map);
     for (const section of all("section").slice(0, 4)) await useControls(section);
+    seen.address = location.search;
     return seen;
   }
 

@@ -127,6 +127,50 @@ TEST_F(Report, RefusesBadRequestsAndLosesNothing) {
   EXPECT_FALSE(std::filesystem::exists(folder.path() / "r.html"));
 }
 
+TEST_F(Report, NamesTheFastestOfManyPlatformsAndThoseThatShareNoCase) {
+  Rows rows = two_platforms();
+  rows.push_back(timed_row(fc_id(5, 1, 1), "quick", 0.25));
+  rows.push_back(timed_row(fc_id(10, 1, 1), "slow", 30));
+  EXPECT_THAT(
+      report(rows).out,
+      ::testing::AllOf(
+          HasSubstr("quick fp32 is the fastest of those that it is compared with: by the geometric mean of "
+                    "their common cases, 12.00 times old fp32; 4.00 times new fp32."),
+          HasSubstr("not compared: quick fp32 and slow fp32."), HasSubstr("the speedups of 3 more pairs")));
+}
+
+TEST_F(Report, TellsGenerationsOfAProcessorApart) {
+  Rows rows{timed_row(fc_id(8, 1), "a", 2), timed_row(fc_id(8, 1), "a", 1)};
+  rows[0].cpu_family = rows[1].cpu_family = "25";
+  rows[0].cpu_model = "1";
+  rows[1].cpu_model = "17";
+  EXPECT_THAT(report(rows).out,
+              HasSubstr("a fp32, family 25 model 17 is faster than a fp32, family 25 model 1 "));
+}
+
+TEST_F(Report, GivesTheCaveatsOfImportedRows) {
+  Row row = timed_row(fc_id(8, 1), "v100", 2);
+  EXPECT_THAT(report({row}).out, Not(HasSubstr("mported")));
+  row.source = "imported";
+  EXPECT_THAT(report({row}).out,
+              ::testing::AllOf(HasSubstr("limited by their input"), HasSubstr("1,005 here and 384 there")));
+  row.sweep = "theirs";
+  EXPECT_THAT(report({row}).out, ::testing::AllOf(HasSubstr("Imported rows"), Not(HasSubstr("ParaDnn"))));
+}
+
+TEST_F(Report, WritesItsDataWithoutABrowserButNoFigures) {
+  folder.write("in.csv", format_results(two_platforms()));
+  const std::string command =
+      fmt::format("PATH=/nowhere {} report in.csv ", shell_word(build_dir() / "bin/dnnsweep"));
+  for (int run = 0; run < 2; ++run) ASSERT_EQ(folder.run(command + "--data out --price 2").status, 0);
+  EXPECT_EQ(read_results(folder.path() / "out/cases.csv").at(0).price_per_hour, 2);
+  EXPECT_THAT(folder.read("out/speedups.csv"),
+              HasSubstr("new fp32,old fp32," + two_platforms()[0].id + ",fc,train,565,1,3,3"));
+  EXPECT_THAT(folder.run(command + "--figures out").err, HasSubstr("--figures needs chromium"));
+  folder.run("cp in.csv out/speedups.csv");
+  EXPECT_THAT(folder.run(command + "--data out").err, HasSubstr("would be lost"));
+}
+
 class Browser : public Report {
  protected:
   void SetUp() override {
@@ -201,7 +245,6 @@ TEST_F(Browser, DrawsTheExpectedPointsOfTwoPlatforms) {
               ElementsAre("compared-speedup", "fc-train-batch", "fc-train-fastest", "fc-train-roofline",
                           "fc-train-speedup", "fc-train-speedup-weights", "fc-train-throughput",
                           "fc-train-utilisation", "fc-train-utilisation-weights"));
-  EXPECT_THAT(seen["saved"].get<std::string>(), HasSubstr("data:image/svg+xml"));
 
   // 1,000 examples a second with one layer, and 333 with three.
   EXPECT_EQ(figure("fc-train-throughput")["traces"][0]["text"],
@@ -305,6 +348,7 @@ TEST_F(Browser, DrawsProfilesAndKeepsNamesAsText) {
               HasSubstr(name + " forward" + name));
 
   EXPECT_THAT(along("operations-time", "update", "x"), are({25}));
+  EXPECT_THAT(along("operations-layers", "forward", "x"), are({3, 0}));
   EXPECT_EQ(figure("operations-roofline")["traces"][0]["x"], Json::array({3}));
   EXPECT_EQ(figure("operations-roofline")["traces"][0]["y"], Json::array({2e9}));
 }
@@ -321,6 +365,105 @@ TEST_F(Browser, DrawsScalingCommunicationAndFeeding) {
   EXPECT_THAT(along("fc-train-communication", "", "y"), are({0.2}));
   EXPECT_THAT(along("fc-train-feeding", "serial", "x"), are({0.5}));
   EXPECT_THAT(along("fc-train-feeding", "serial", "y"), are({0.3}));
+}
+
+TEST_F(Browser, ListsACellsCasesInATableThatSortsAndFilters) {
+  ASSERT_NO_FATAL_FAILURE(open(two_platforms(), "", "?platform=new+fp32&x=batch&y=nodes"));
+  const Json& table = seen["table"];
+  EXPECT_TRUE(table["open"]);
+  EXPECT_THAT(table["clicked"].get<Words>(),
+              ElementsAre(HasSubstr(fc_id(5, 1, 1)), HasSubstr(fc_id(5, 1, 3))));
+  EXPECT_THAT(table["descending"].get<Words>(), ElementsAre("3", "1"));
+  EXPECT_THAT(table["filtered"].get<Words>(), ElementsAre(HasSubstr(fc_id(10, 4, 1))));
+}
+
+TEST_F(Browser, MarksFailuresAndTiesAndKeepsSmallPercentages) {
+  Rows rows;
+  for (const auto& [batch, first, second] : {std::tuple(1, 1.0, 1.02), {2, 0.5, 2.0}, {4, 0.5, 0.5}}) {
+    for (const auto& [layers, ms] : {std::pair(1, first), {2, second}}) {
+      rows.push_back(timed_row(fc_id(8, batch, layers), "a", 1));
+      rows.push_back(timed_row(fc_id(8, batch, layers), "b", ms));
+    }
+    rows.push_back(timed_row(fc_id(16, batch, 1), "a", 1));
+  }
+  rows.push_back(untimed_row(fc_id(16, 1, 2), "a", Status::failed, "lost"));
+  for (Row& row : rows) row.utilisation = row.spec[Key::batch] == 4 ? 1.2 : 0.0015;
+  rows[10].gflops_per_s = 120;
+  ASSERT_NO_FATAL_FAILURE(open(rows, "", "?platform=a+fp32&x=batch&y=nodes&fc-train-fastest.y=layers"));
+  EXPECT_EQ(figure("fc-train-utilisation")["traces"][0]["text"][1], Json({"0.15%*", "0.15%", "120%"}));
+  EXPECT_EQ(std::ranges::count(labels("fc-train-fastest"), "tie"), 2);
+  EXPECT_THAT(along("fc-train-roofline", "ridge", "x"), are({5, 5}));
+  EXPECT_THAT(figure("fc-train-roofline")["caption"].get<std::string>(), HasSubstr("Points above the peak"));
+
+  // With two wins each over nodes, a cell is a tie whatever the order of the rows.
+  for (const int nodes : {32, 64}) {
+    rows.push_back(timed_row(fc_id(nodes, 8, 1), "a", 1));
+    rows.push_back(timed_row(fc_id(nodes, 8, 1), "b", nodes == 32 ? 0.5 : 2));
+  }
+  ASSERT_NO_FATAL_FAILURE(open(rows, "", "?x=batch&y=layers"));
+  EXPECT_EQ(std::ranges::count(labels("fc-train-fastest"), "tie"), 3);
+}
+
+TEST_F(Browser, KeepsTheCellKeyApartFromTheSummaryAndItsSettingsInTheAddress) {
+  Rows rows;
+  for (const char* cell : {"gru", "lstm"}) {
+    for (const int size : {0, 1, 2, 3, 4, 5, 6, 7}) {
+      const auto id = fmt::format("rnn/{}/layers={}/embedding={}/length=2/vocab=4/batch={}", cell,
+                                  1 + size % 2, 4 + size / 2 % 2, 1 + size / 4);
+      rows.push_back(timed_row(id, "a", 1));
+    }
+  }
+  ASSERT_NO_FATAL_FAILURE(
+      open(rows, "", "?rnn-train-throughput.cell=lstm&rnn-train-throughput.summary=best"));
+  EXPECT_THAT(figure("rnn-train-throughput")["caption"].get<std::string>(),
+              HasSubstr("the best over embedding. Fixed: cell = lstm"));
+  EXPECT_THAT(figure("rnn-train-utilisation")["caption"].get<std::string>(),
+              HasSubstr("the median over cell and embedding"));
+  EXPECT_THAT(seen["address"].get<std::string>(), HasSubstr("rnn-train-utilisation.x="));
+}
+
+TEST_F(Browser, DrawsTheParetoFrontAndTheCost) {
+  Rows rows;
+  for (const auto& [backend, batch, ms] :
+       {std::tuple("a", 1, 2.0), {"a", 8, 4.0}, {"b", 1, 1.0}, {"b", 8, 5.0}}) {
+    rows.push_back(timed_row(fc_id(8, batch) + "/infer", backend, ms));
+    rows.back().p99_ms = 2 * ms;
+  }
+  ASSERT_NO_FATAL_FAILURE(open(rows, "--price a=3600"));
+  EXPECT_THAT(along("fc-infer-latency", "Pareto front", "x"), are({2, 8}));
+  EXPECT_THAT(along("fc-infer-latency", "Pareto front", "y"), are({1000, 2000}));
+  EXPECT_THAT(along("fc-infer-cost", "a fp32", "y"), are({500, 2000}));
+}
+
+TEST_F(Browser, NoLabelsCollideOnSmallScreens) {
+  Rows rows;
+  for (int batch = 64; batch <= 16384; batch *= 2) {
+    for (int nodes = 32; nodes <= 8192; nodes *= 2) {
+      rows.push_back(timed_row(fc_id(nodes, batch), "a", 1 + nodes * 0.1));
+      rows.push_back(timed_row(fc_id(nodes, batch), "b", 1 + batch * 0.01));
+    }
+  }
+  for (const char* width : {"1024", "480", "360"}) {
+    ASSERT_NO_FATAL_FAILURE(open(rows, "", fmt::format("?width={}", width)));
+    for (const std::string& id : figures())
+      EXPECT_THAT(figure(id)["collisions"].get<Words>(), IsEmpty()) << id << " at " << width;
+  }
+}
+
+TEST_F(Browser, SavesEachChartWithWhatItShows) {
+  Rows rows{timed_row(fc_id(8, 1), "a<b>", 3), timed_row(fc_id(8, 1), "new", 2)};
+  const Outcome done = report(rows, "--figures 'out #1' --data 'out #1' --view 'platform=new+fp32'");
+  ASSERT_EQ(done.status, 0) << done.err;
+  EXPECT_EQ(folder.run("cd out*; ls | grep -v '^cases\\|^speedups' | sed 's/[.].*//' | uniq -c | xargs").out,
+            "3 compared-speedup 3 fc-train-roofline 3 fc-train-speedup\n");
+  EXPECT_THAT(folder.read("out #1/fc-train-speedup.csv"), HasSubstr("," + rows[0].id + ",970,1.5"));
+  EXPECT_THAT(folder.read("out #1/fc-train-speedup.pdf"),
+              ::testing::AllOf(::testing::StartsWith("%PDF"), HasSubstr("/Count 1\n")));
+  const Outcome text = folder.run(
+      R"(python3 -c 'import sys, xml.etree.ElementTree as x; print(*x.parse(sys.argv[1]).getroot().itertext())' out*/fc-train-speedup.svg)");
+  for (const char* part : {"new fp32 over a<b> fp32", "Test CPU", "layers = 2, nodes = 8",
+                           "Above the dotted line new fp32 is faster"})
+    EXPECT_THAT(text.out, HasSubstr(part)) << text.err;
 }
 
 TEST_F(Browser, ShowsOneRow) {

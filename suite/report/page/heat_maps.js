@@ -4,6 +4,7 @@
 const heatColours = ["#f7fcf0", "#ccebc5", "#a8ddb5", "#7bccc4", "#4eb3d3", "#2b8cbe"].map((colour, i) => [i / 5, colour]);
 const blackText = { size: 11, color: "#000" };
 const statusMarks = { out_of_memory: "OOM", unsupported: "n/a" };
+const tieRatio = 1.05;  // the default threshold of `dnnsweep compare`
 
 /** Lets the reader choose two axes and fix any other key, and sorts the results into cells. */
 function gridOf(all, choose) {
@@ -29,14 +30,17 @@ function gridOf(all, choose) {
   const ys = up ? levelsOf(results, up) : [""];
   const members = groupBy(results, (result) => `${valueOf(result, across)} ${up ? valueOf(result, up) : ""}`);
   const cells = ys.map((y) => xs.map((x) => ({
+    x,
+    y,
     results: members.get(`${x} ${y}`) ?? [],
     position: `${across.key}=${x}` + (up ? `, ${up.key}=${y}` : ""),
   })));
   return {
     cells,
+    keys: [across.key, up?.key ?? ""],
     free: members.size < results.length ? free : [],
     fixedNote: fixedKeys.length > 0 ? ` Fixed: ${listed(fixedKeys)}.` : "",
-    hasCellLabels: xs.length <= 14 && ys.length <= 20,
+    hasGaps: xs.length <= 14 && ys.length <= 20,
     height: Math.min(380, 130 + 50 * ys.length),
     layout: { xaxis: namedAxis(across.key, xs), yaxis: namedAxis(up?.key ?? "", ys) },
   };
@@ -46,12 +50,28 @@ function gridOf(all, choose) {
 function cellTrace(grid, render, more) {
   const rendered = grid.cells.map((row) => row.map(render));
   const part = (name, blank) => rendered.map((row) => row.map((cell) => cell?.[name] ?? blank));
-  const gap = grid.hasCellLabels ? 2 : 0;
+  const gap = grid.hasGaps ? 2 : 0;
   return {
     type: "heatmap", z: part("z", null), text: part("label", ""), hovertext: part("tooltip", ""), hoverinfo: "text",
-    texttemplate: grid.hasCellLabels ? "%{text}" : "", textfont: { size: 11 }, hoverongaps: false, xgap: gap, ygap: gap, ...more,
+    texttemplate: "%{text}", textfont: { size: 11 }, hoverongaps: false, xgap: gap, ygap: gap, ...more,
   };
 }
+
+/** Shrinks the labels to their cells. Where they would be too small to read, only the marks of failures stay. */
+const fitCellLabels = (grid) => (plot, { width, height }) => {
+  const maps = [...plot.data.keys()].filter((index) => plot.data[index].type === "heatmap");
+  const longest = maxBy(maps.flatMap((index) => plot.data[index].text.flat()), (label) => label.length).length;
+  const size = Math.min(11, height / grid.cells.length - 4, (width / grid.cells[0].length - 5) / (0.6 * longest));
+  const marks = (index) => plot.data[index].text.map((row) => row.map((label) => (label.endsWith("*") ? "*" : "")));
+  return Plotly.restyle(plot, size >= 7 ? { "textfont.size": size } : { text: maps.map(marks) }, maps);
+};
+
+/** What the charts of a grid have in common. `valuesOf` gives a cell's numbers under the `titles`. */
+const gridChart = (grid, titles, valuesOf) => ({
+  cells: grid.cells,
+  fit: fitCellLabels(grid),
+  rows: [[...grid.keys, ...titles, "cases"], ...grid.cells.flat().filter(({ results }) => results.length > 0).map((cell) => [cell.x, cell.y, ...valuesOf(cell), cell.results.length])],
+});
 
 const statusCounts = (results) =>
   [...groupBy(results, (result) => result.status)].map(([status, own]) => `${own.length} ${status}`).join(", ");
@@ -74,15 +94,16 @@ function heatMap(results, choose, { what, measure, format, z, colourBar }) {
   const grid = gridOf(results, choose);
   if (!grid) return null;
   const summaries = { median, best: (values) => maxBy(values, (value) => value) };
-  const summary = choose("cell", "Cell", grid.free.length > 0 ? ["median", "best"] : ["median"], String);
+  const summary = choose("summary", "Show", grid.free.length > 0 ? ["median", "best"] : ["median"], String);
+  const valuesIn = (cell) => cell.results.filter((result) => result.rate).map(measure).filter(Boolean);
+  const valueIn = (cell) => (valuesIn(cell).length > 0 ? summaries[summary](valuesIn(cell)) : null);
   const render = (cell) => {
-    const values = cell.results.filter((result) => result.rate).map(measure).filter(Boolean);
-    if (values.length === 0) return null;
-    const value = summaries[summary](values);
-    const label = format(value) + (cell.results.some(ranOutOfMemory) ? "*" : "");
+    const value = valueIn(cell);
+    if (value === null) return null;
+    const label = format(value) + (cell.results.some((result) => !result.rate) ? "*" : "");
     return { z: z(value), label, tooltip: tooltip(cellName(cell), `${what}: ${format(value)}`, statusCounts(cell.results)) };
   };
-  const trace = cellTrace(grid, render, { colorscale: heatColours, textfont: blackText });
+  const trace = cellTrace(grid, render, { colorscale: heatColours, textfont: { ...blackText } });
   const shown = trace.z.flat().filter((value) => value !== null);
   const scale = shown.length > 0 ? colourBar(shown) : {};
   trace.zmin = scale.zmin;
@@ -95,9 +116,9 @@ function heatMap(results, choose, { what, measure, format, z, colourBar }) {
     (grid.free.length > 0 ? `Each cell is the ${summary} over ${listed(grid.free)}.` : "Each cell is one case.") +
     grid.fixedNote +
     (labels.includes("OOM") ? " Dark grey (OOM): out of memory." : "") +
-    (labels.some((label) => label.endsWith("*")) ? " *: some of the cell's cases ran out of memory." : "") +
+    (labels.some((label) => label.endsWith("*")) ? " *: some of the cell's cases failed or ran out of memory, so it is of the others alone." : "") +
     (labels.includes("failed") || labels.includes("n/a") ? " Light grey: failed or unsupported (n/a)." : "");
-  return { traces, layout: grid.layout, height: grid.height, caption };
+  return { ...gridChart(grid, [what, "timed cases"], (cell) => [valueIn(cell), valuesIn(cell).length]), traces, layout: grid.layout, height: grid.height, caption };
 }
 
 function utilisationMap({ group, platform }, choose) {
@@ -106,7 +127,7 @@ function utilisationMap({ group, platform }, choose) {
   return heatMap(results, choose, {
     what: "Fraction of peak FLOP/s",
     measure: (result) => result.utilisation,
-    format: (value) => (value < 0.01 ? `${(100 * value).toPrecision(1)}%` : percent(value)),
+    format: percent,
     z: (value) => 100 * value,
     colourBar: (shown) => ({ zmin: 0, zmax: maxBy(shown, (value) => value), ticks: { ticksuffix: "%" } }),
   });
@@ -136,32 +157,42 @@ function fastestResults(group) {
   });
 }
 
+/** Stands in for a platform where none wins. */
+const tie = { letter: "tie", name: `within ${percent(tieRatio - 1)}, or equally many wins` };
+
+/** Finds the platform that wins more of the cell's cases than any other, and more than are tied. */
+function decideCell(cell, group) {
+  cell.wins = groupBy(cell.results, (result) => (result.margin && result.margin < tieRatio ? tie : result.platform));
+  const [first, second] = [...cell.wins].sort(([, a], [, b]) => b.length - a.length);
+  cell.fastest = second?.[1].length === first?.[1].length && second ? tie : first?.[0];
+  const margins = cell.fastest && cell.fastest !== tie ? first[1].map((result) => result.margin).filter(Boolean) : [];
+  cell.margin = margins.length > 0 ? median(margins) : null;
+  cell.listed = cell.results.flatMap(({ workload }) => [...group.byPlatform.values()].flatMap((results) => results.get(workload) ?? []));
+}
+
 function fastestMap({ group }, choose) {
   const grid = group.byPlatform.size > 1 && gridOf(fastestResults(group), choose);
   if (!grid) return null;
-  for (const cell of grid.cells.flat()) {
-    cell.fastestCases = groupBy(cell.results, (result) => result.platform);
-    cell.fastest = maxBy([...cell.fastestCases.keys()], (platform) => cell.fastestCases.get(platform).length);
-  }
+  for (const cell of grid.cells.flat()) decideCell(cell, group);
   const platforms = [...group.byPlatform.keys()];
-  const fastestPlatforms = platforms.filter((platform) => grid.cells.flat().some((cell) => cell.fastest === platform));
+  const fastestPlatforms = [...platforms, tie].filter((platform) => grid.cells.flat().some((cell) => cell.fastest === platform));
   const traces = fastestPlatforms.flatMap((platform) => {
     const render = (cell) => {
       if (cell.fastest !== platform) return null;
-      const margins = cell.fastestCases.get(platform).map((result) => result.margin).filter(Boolean);
-      const margin = margins.length > 0 ? ` ${median(margins).toFixed(median(margins) < 10 ? 1 : 0)}×` : "";
-      const lines = [...cell.fastestCases].map(([each, own]) => `${each.name} is fastest in ${counted(own.length, "case")}`);
+      const margin = cell.margin ? ` ${cell.margin.toFixed(cell.margin < 10 ? 1 : 0)}×` : "";
+      const lines = [...cell.wins].map(([each, own]) => `${each === tie ? "A tie" : `${each.name} is fastest`} in ${counted(own.length, "case")}`);
       return { z: 0, label: platform.letter + margin, tooltip: tooltip(cellName(cell), ...lines) };
     };
-    const color = distinctColour((platforms.length > distinctColours.length ? fastestPlatforms : platforms).indexOf(platform));
+    const color = platform === tie ? axisColour : distinctColour((platforms.length > distinctColours.length ? fastestPlatforms : platforms).indexOf(platform));
     const name = escapeHtml(`${platform.letter}: ${shortened(platform.name, 60)}`);
     return [
-      cellTrace(grid, render, { colorscale: [[0, color], [1, color]], showscale: false, opacity: 0.5, textfont: blackText }),
+      cellTrace(grid, render, { colorscale: [[0, color], [1, color]], showscale: false, opacity: 0.5, textfont: { ...blackText } }),
       { type: "scatter", mode: "markers", x: [null], y: [null], name, showlegend: true, marker: { color, opacity: 0.5, symbol: "square", size: 12 } },
     ];
   });
   const fixed = (each, count) => ({ ...each, range: [-0.5, count - 0.5] });
   return {
+    ...gridChart(grid, ["fastest", "speedup over the next"], (cell) => [cell.fastest === tie ? "tie" : cell.fastest.name, cell.margin]),
     traces,
     height: grid.height + 20,
     layout: {

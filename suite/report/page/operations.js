@@ -31,7 +31,7 @@ function nameProfiles() {
 }
 nameProfiles();
 
-function timeBreakdown() {
+function timeBreakdown({ narrow }) {
   const profiles = subsample(data.profiles, 30);
   const traces = kindOrder.flatMap((kind) => {
     const parts = profiles.map((profile) => {
@@ -54,11 +54,37 @@ function timeBreakdown() {
     height: 130 + 34 * profiles.length,
     layout: {
       barmode: "stack",
+      uniformtext: { mode: "hide", minsize: 9 },
       legend: { ...legendAbove, traceorder: "normal" },
       xaxis: axis("Share of the kernels' time", { range: [0, 100], ticksuffix: "%", ticklabeloverflow: "allow" }),
-      yaxis: namedAxis("", profiles.map(({ name }) => shortened(name, 70)), { range: [profiles.length - 0.5, -0.5] }),
+      yaxis: namedAxis("", profiles.map(({ name }) => shortened(name, narrow ? 20 : 70)), { range: [profiles.length - 0.5, -0.5] }),
     },
     caption: `Forward and backward together; reorders and the update on their own.${subsampleNote(profiles, data.profiles, "profile")}`,
+  };
+}
+
+/** All directions of a node count together. */
+function slowestLayers({ narrow }, choose) {
+  const profile = choose("profile", "Case", data.profiles, ({ name }) => name);
+  const layers = [...groupBy(profile.operations, (operation) => operation.node || operation.kind)].sort(([, a], [, b]) => sumMs(b) - sumMs(a));
+  const shown = layers.slice(0, 15);
+  const total = sumMs(profile.operations) || 1;
+  const traces = [...groupBy(shown.flatMap(([, own]) => own), ({ direction }) => direction).keys()].map((direction, index) => {
+    const parts = shown.map(([, own]) => own.filter((operation) => operation.direction === direction));
+    const describe = (part, i) =>
+      tooltip(shown[i][0], part[0]?.shapes, `${direction}: ${threeDigits.format(sumMs(part))} ms, ${percent(sumMs(part) / total)}`, shortened(part[0]?.kernel ?? "", 80));
+    return {
+      type: "bar", orientation: "h", name: direction, showlegend: true, width: 0.62, y: [...shown.keys()], x: parts.map(sumMs),
+      hovertext: parts.map(describe), hoverinfo: "text", marker: { color: distinctColour(index) },
+    };
+  });
+  const names = shown.map(([name, [{ shapes }]]) => shortened(narrow || !shapes ? name : `${name}: ${shapes}`, narrow ? 20 : 60));
+  return {
+    subject: `${profile.id} on ${profile.platform}`,
+    traces,
+    height: 120 + 24 * shown.length,
+    layout: { barmode: "stack", legend: { ...legendAbove, traceorder: "normal" }, xaxis: axis("Time in a step (ms)"), yaxis: namedAxis("", names, { range: [shown.length - 0.5, -0.5] }) },
+    caption: `${shown.length < layers.length ? `The slowest ${shown.length} of` : "All"} ${counted(layers.length, "layer")}, which take ${percent(sumMs(shown.flatMap(([, own]) => own)) / total)} of the kernels' time.`,
   };
 }
 

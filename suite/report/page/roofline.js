@@ -16,20 +16,23 @@ function roofOver(items, { peak, bandwidth }) {
     type: "scatter", mode: "lines", name: "roof", showlegend: false, hoverinfo: "skip", line: { color: textColour, width: 1.5 },
     x: [left, ridge, right], y: [bandwidth * left, peak, peak].map((gflops) => 1e9 * gflops),
   };
+  const ridgeLine = { ...roof, name: "ridge", line: { color: mutedColour, width: 1, dash: "dot" }, x: [ridge, ridge], y: [10 ** yaxis.range[0], 1e9 * peak] };
   const label = (text, x, gflops, more) =>
     ({ text, x: Math.log10(x), y: Math.log10(1e9 * gflops), showarrow: false, xanchor: "right", yanchor: "bottom", ...more });
-  const onSlope = left ** 0.3 * ridge ** 0.7;
+  const onSlope = left ** 0.1 * ridge ** 0.9;
   const annotations = [
     label(`Peak ${scaled(1e9 * peak, "FLOP/s")}`, right, peak),
     label(scaled(1e9 * bandwidth, "B/s"), onSlope, bandwidth * onSlope),
+    label(`Ridge ${threeDigits.format(ridge)}`, ridge, 10 ** (yaxis.range[0] - 9), { font: { color: mutedColour } }),
   ];
   const cached = items.some((item) => item.gflops > bandwidth * item.intensity && item.intensity < ridge);
   const caption =
-    `Left of the ridge, at ${threeDigits.format(ridge)} FLOP/byte, memory bandwidth is the lower ceiling.` +
-    (cached ? " Points above the slope move fewer bytes through memory than are counted: their data stays in cache, or operations are fused." : "");
+    `Left of the dotted ridge, at ${threeDigits.format(ridge)} FLOP/byte, memory bandwidth is the lower ceiling.` +
+    (cached ? " Points above the slope move fewer bytes through memory than are counted: their data stays in cache, or operations are fused." : "") +
+    (items.some((item) => item.gflops > peak) ? " Points above the peak multiply less than is counted, as Winograd's algorithm does, or the device was slower when its peak was measured." : "");
   const line = Array.from({ length: 100 }, (_, i) => left * (right / left) ** (i / 99))
     .map((x) => ({ x: Math.log10(x), y: 9 + Math.log10(Math.min(peak, bandwidth * x)) }));
-  return { xaxis, yaxis, traces: [roof], annotations, line, caption };
+  return { xaxis, yaxis, traces: [roof, ridgeLine], annotations, line, caption };
 }
 
 /** The roofline of `all`. `colour` sorts the points that are drawn into series. */

@@ -1,4 +1,4 @@
-// Speed against batch size, thread count and time; and energy efficiency.
+// Speed against batch size, thread count and time.
 
 const maxLines = 120;
 
@@ -81,21 +81,5 @@ function trendChart({ group, platform }) {
     caption:
       "The geometric mean over the cases, each against its own first timing; the band contains the middle 80% of them." +
       (upgrades.length > 0 ? " Vertical lines mark a new library or driver." : ""),
-  };
-}
-
-function energyChart({ group }) {
-  const all = [...group.byPlatform.keys()].flatMap((platform) => timedOf(group, platform)).filter((result) => result.joules && result.params);
-  if (all.length === 0) return null;
-  const shown = subsample(all, maxPoints);
-  const efficiency = (result) => result.units / result.joules;
-  const describe = (result) =>
-    tooltip(caseId(result), `${scaled(efficiency(result))} ${group.unit}/J at ${scaled((1000 * result.joules) / result.stepMs, "W")}`);
-  const trace = ([platform, results], index) =>
-    points({ name: shortened(platform.name, 60), colour: distinctColour(index), results }, shown.length, paramsOf, efficiency, describe);
-  return {
-    traces: [...groupBy(shown, (result) => result.platform)].map(trace),
-    layout: { xaxis: logAxis("Parameters", shown.map(paramsOf)), yaxis: logAxis(`Efficiency (${group.unit}/J)`, shown.map(efficiency)), legend: legendAbove },
-    caption: `The energy comes from the device's own sensor, and excludes the host.${subsampleNote(shown, all, "point")}`,
   };
 }

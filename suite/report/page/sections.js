@@ -5,9 +5,9 @@ const onPair = ({ group, platform, baseline }) => `${group ? `${group.title}: ` 
 const onAll = ({ group }) => `${group.title} on all platforms`;
 
 const familyCharts = {
-  "first-token": { title: "Time to the first token", draw: firstTokenChart },
-  "tokens-batch": { title: "Tokens a second against the batch", draw: tokensByBatch },
-  "tokens-context": { title: "Tokens a second against the context", draw: tokensByContext },
+  "first-token": { title: "Time to the first token", draw: firstTokenChart, subject: onAll },
+  "tokens-batch": { title: "Tokens a second against the batch", draw: tokensByBatch, subject: onAll },
+  "tokens-context": { title: "Tokens a second against the context", draw: tokensByContext, subject: onAll },
   "utilisation": { title: "Utilisation", draw: utilisationMap, subject: onPlatform },
   "throughput": { title: "Throughput", draw: throughputMap, subject: onPlatform },
   "utilisation-weights": { title: "What drives utilisation", draw: utilisationWeights, subject: onPlatform },
@@ -22,6 +22,8 @@ const familyCharts = {
   "communication": { title: "Exposed communication", draw: communicationChart, subject: onPlatform },
   "feeding": { title: "Utilisation against feeding", draw: feedingChart, subject: onPlatform },
   "trend": { title: "Trend", draw: trendChart, subject: onPlatform },
+  "latency": { title: "Throughput against latency", draw: latencyChart, subject: onAll },
+  "cost": { title: "Cost", draw: costChart, subject: onAll },
   "energy": { title: "Energy", draw: energyChart, subject: onAll },
 };
 
@@ -54,44 +56,24 @@ function chooseAmongAllFamilies(choose) {
   return offered.length > 0 ? { platform: choosePlatform(data.groups, offered, choose) } : null;
 }
 
-function casesTable({ group, platform }) {
-  const all = resultsOf(group, platform);
-  const shown = all.slice(0, 200);
-  const row = (tag, [name, ...numbers]) =>
-    element("tr", {}, element(tag, { className: "case" }, name), ...numbers.map((text) => element(tag, { className: "number" }, text)));
-  const cells = (result) => {
-    const figure = (value, format) => (result.rate && value ? format(value) : "");
-    return [
-      caseId(result), result.rate ? threeDigits.format(result.stepMs) : result.status, figure(result.rate, scaled),
-      figure(result.gflops, threeDigits.format), figure(result.utilisation, percent),
-    ];
-  };
-  const summary = shown.length < all.length ? `The first ${shown.length} of ${counted(all.length, "case")}` : `The ${counted(all.length, "case")}`;
-  return element("details", { className: "card scrolls", open: all.length === 1 },
-    element("summary", {}, `${summary} on ${platform.name}`),
-    element("table", {},
-      element("thead", {}, row("th", ["Case", "Step (ms)", `${group.unit}/s`, "GFLOP/s", "Utilisation"])),
-      element("tbody", {}, ...shown.map((result) => row("td", cells(result))))));
-}
-
 class Section {
   /** `contextOf(choose)` gives what the charts draw from, or nothing to leave the section out. */
   constructor(id, title, charts, contextOf) {
     this.contextOf = contextOf;
-    this.controls = new Controls(() => this.draw());
+    this.controls = new Controls(id, () => this.draw());
+    this.table = new CasesTable();
     this.figures = Object.entries(charts)
-      .map(([name, chart]) => new Figure(`${id}-${name}`, chart))
+      .map(([name, chart]) => new Figure(`${id}-${name}`, chart, (cell) => this.table.show(this.table.context, cell)))
       .filter((figure) => !singleChart || figure.id === singleChart);
-    this.table = element("div");
     this.box = element("section", { id }, element("h2", {}, title), this.controls.box,
-      element("div", { className: "figures" }, ...this.figures.map((figure) => figure.card)), this.table);
+      element("div", { className: "figures" }, ...this.figures.map((figure) => figure.card)), this.table.box);
   }
 
   async draw() {
     const context = this.contextOf(this.controls.begin());
     if (!context) return this.box.remove();
     context.selections = this.controls.selections();
-    if (context.group) this.table.replaceChildren(casesTable(context));
+    if (context.group) this.table.show(context);
     for (const figure of this.figures) await figure.draw(context);
   }
 }
@@ -101,6 +83,7 @@ function makeSections() {
   const boxes = { speedup: { title: "Speedup by family", draw: speedupBoxes, subject: onPair, wide: true } };
   const operations = {
     time: { title: "Where the time goes", draw: timeBreakdown, wide: true },
+    layers: { title: "The slowest layers", draw: slowestLayers, wide: true },
     roofline: { title: "Roofline of operations", draw: operationRoofline, wide: true },
   };
   return [
@@ -114,6 +97,7 @@ function makeSections() {
 
 async function drawPage() {
   const sections = makeSections();
+  if (address.has("save")) return saveAllCharts(sections);
   if (singleChart && sections.length === 0) return location.replace(location.pathname);
   document.body.classList.toggle("alone", Boolean(singleChart));
   for (const section of sections) {
@@ -124,7 +108,23 @@ async function drawPage() {
   const links = [...document.querySelectorAll("section")].map((box) => element("a", { href: `#${box.id}` }, box.querySelector("h2").textContent));
   document.querySelector("nav").replaceChildren(...links);
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  redrawOnResize(sections);
   document.dispatchEvent(new Event("drawn"));
+}
+
+/** Labels are placed for a plot's size, so a new width needs a new drawing. */
+function redrawOnResize(sections) {
+  let [width, timer] = [innerWidth, 0];
+  addEventListener("resize", () => {
+    clearTimeout(timer);
+    timer = setTimeout(async () => {
+      if (width === innerWidth) return;
+      width = innerWidth;
+      for (const figure of sections.flatMap((section) => section.figures)) {
+        if (figure.context && !figure.card.hidden) await figure.draw(figure.context);
+      }
+    }, 200);
+  });
 }
 
 drawPage();

@@ -24,7 +24,7 @@ function servingChart(group, choose, { along, fixed, y, yTitle, leastPoints, cap
     [...groupBy(model.results, fixed.of)]
       .filter(([, results]) => linesOf(results).some(([, line]) => line.length >= leastPoints))
       .sort(([a], [b]) => a - b);
-  const all = [...group.byPlatform.keys()].flatMap((platform) => timedOf(group, platform));
+  const all = timedOnAllPlatforms(group);
   const models = servedModels(all).filter((model) => slicesOf(model).length > 0);
   if (models.length === 0) return null;
   const model = choose("shape", "Model", models, ({ name }) => name);

@@ -51,7 +51,7 @@ function namedAxis(title, names, more = {}) {
   const stride = Math.ceil(names.length / 30);
   const tickvals = [...names.keys()].filter((index) => index % stride === 0);
   const ticktext = tickvals.map((index) => escapeHtml(names[index] ?? "none"));
-  return axis(title, { tickvals, ticktext, showgrid: false, showline: false, ticks: "", ticklabelstandoff: 4, ...more });
+  return axis(title, { names, tickvals, ticktext, showgrid: false, showline: false, ticks: "", ticklabelstandoff: 4, ...more });
 }
 
 const horizontalLine = (y) =>

@@ -1,6 +1,6 @@
 // Regression weights, which regression.cpp computed.
 
-function weightsChart(fit, target) {
+function weightsChart(fit, target, narrow) {
   if (!fit) return null;
   const weights = fit.weights.map(({ weight }) => weight);
   const extent = 1.25 * Math.max(...weights.map(Math.abs), 0.25);  // so that no weight near 0 fills the chart
@@ -16,7 +16,8 @@ function weightsChart(fit, target) {
     hoverinfo: "skip",
     marker: { color: weights.map((weight) => distinctColours[weight < 0 ? 1 : 0]) },
   };
-  const range = [Math.min(0, ...weights.map((weight) => (weight < 0 ? weight - 0.2 * extent : 0))), Math.max(...weights, 0.25) + 0.2 * extent];
+  const room = (narrow ? 0.5 : 0.25) * extent;  // for a bar's label
+  const range = [Math.min(0, ...weights.map((weight) => (weight < 0 ? weight - room : 0))), Math.max(...weights, 0.25) + room];
   return {
     traces: [bars],
     layout: {
@@ -26,7 +27,8 @@ function weightsChart(fit, target) {
     height: Math.min(380, 100 + 56 * weights.length),
     caption:
       `Least squares on the z-scored values of ${counted(fit.cases, "case")}: by how many standard deviations ` +
-      `${target} changes when a hyperparameter rises by one. R² is the share of its variance that the fit explains.`,
+      `${target} changes when a hyperparameter rises by one. R² is the share of its variance that the fit explains.` +
+      (target === "speedup" ? " A positive weight favours the platform that is named first." : ""),
     download: { name: "weights.csv", label: "All weights as CSV", text: data.weightsCsv },
   };
 }
@@ -34,6 +36,6 @@ function weightsChart(fit, target) {
 const fitOf = (group, platform, baseline) =>
   group.fits.find((fit) => fit.platform === platform.index && fit.baseline === (baseline?.index ?? null));
 
-const utilisationWeights = ({ group, platform }) => weightsChart(fitOf(group, platform), "utilisation");
-const speedupWeights = ({ group, platform, baseline }) =>
-  baseline && weightsChart(fitOf(group, platform, baseline), "speedup");
+const utilisationWeights = ({ group, platform, narrow }) => weightsChart(fitOf(group, platform), "utilisation", narrow);
+const speedupWeights = ({ group, platform, baseline, narrow }) =>
+  baseline && weightsChart(fitOf(group, platform, baseline), "speedup", narrow);

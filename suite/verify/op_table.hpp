@@ -5,7 +5,7 @@
 
 #include "models/graph/builder.hpp"
 
-namespace dnnsweep::testing {
+namespace dnnsweep::verify {
 
 struct Entry {
   std::string name;
@@ -21,4 +21,4 @@ std::vector<Entry> op_table();
 /// Matmuls and convolutions so large that the oneDNN backend tiles them on two threads, and on three.
 std::vector<Entry> tiling_table();
 
-}  // namespace dnnsweep::testing
+}  // namespace dnnsweep::verify

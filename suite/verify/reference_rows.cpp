@@ -6,9 +6,9 @@
 #include <numeric>
 #include <span>
 
-#include "tests/backends/reference_ops.hpp"
+#include "suite/verify/reference_ops.hpp"
 
-namespace dnnsweep::testing {
+namespace dnnsweep::verify {
 namespace {
 
 using Index = std::int64_t;
@@ -291,4 +291,4 @@ Values ReferenceOps::compute(const SoftmaxLoss& op) const {
   return {op.weight * static_cast<double>(sum)};
 }
 
-}  // namespace dnnsweep::testing
+}  // namespace dnnsweep::verify

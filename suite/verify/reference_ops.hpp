@@ -1,9 +1,9 @@
 // The reference's forward arithmetic, op by op.
 #pragma once
 
-#include "tests/backends/reference.hpp"
+#include "suite/verify/reference.hpp"
 
-namespace dnnsweep::testing {
+namespace dnnsweep::verify {
 
 /// Computes one node from the values before it.
 struct ReferenceOps {
@@ -42,4 +42,4 @@ struct ReferenceOps {
   Values finish(Values y, std::optional<TensorId> residual, Activation activation) const;
 };
 
-}  // namespace dnnsweep::testing
+}  // namespace dnnsweep::verify

@@ -1,10 +1,10 @@
 // Only parameters' gradients can be read, so each op has a dense or a conv before it whose weight gradient
 // shows the op's data gradient. Entries named *_large are split over threads and blocks.
-#include "tests/backends/op_table.hpp"
+#include "suite/verify/op_table.hpp"
 
 #include <utility>
 
-namespace dnnsweep::testing {
+namespace dnnsweep::verify {
 namespace {
 
 constexpr auto relu = Activation::relu;
@@ -419,4 +419,4 @@ std::vector<Entry> tiling_table() {
   return table;
 }
 
-}  // namespace dnnsweep::testing
+}  // namespace dnnsweep::verify

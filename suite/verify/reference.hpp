@@ -6,7 +6,7 @@
 
 #include "models/graph/graph.hpp"
 
-namespace dnnsweep::testing {
+namespace dnnsweep::verify {
 
 using Values = std::vector<double>;
 
@@ -20,6 +20,7 @@ class Reference {
 
   const Graph& graph() const { return graph_; }
   const Values& operator[](TensorId id) const { return values_.at(id); }
+  const std::map<TensorId, Values>& values() const { return values_; }
   double loss() const;
   /// The smallest distance of any ReLU's input or maximum from its other branch. If that is within rounding
   /// error, gradients are not determined.
@@ -38,4 +39,4 @@ class Reference {
   double margin_ = 1;
 };
 
-}  // namespace dnnsweep::testing
+}  // namespace dnnsweep::verify

@@ -1,11 +1,11 @@
-#include "tests/backends/reference.hpp"
+#include "suite/verify/reference.hpp"
 
 #include <algorithm>
 
 #include "models/graph/seeded.hpp"
-#include "tests/backends/reference_ops.hpp"
+#include "suite/verify/reference_ops.hpp"
 
-namespace dnnsweep::testing {
+namespace dnnsweep::verify {
 
 Values seeded_values(const Graph& graph, TensorId id) {
   const Tensor& tensor = graph[id];
@@ -63,4 +63,4 @@ double Reference::slope(TensorId parameter, const Values& direction) const {
   return (loss_at(step) - loss_at(-step)) / (2 * step);
 }
 
-}  // namespace dnnsweep::testing
+}  // namespace dnnsweep::verify

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tests/backends/reference_ops.hpp"
+#include "suite/verify/reference_ops.hpp"
 
-namespace dnnsweep::testing {
+namespace dnnsweep::verify {
 namespace {
 
 using Index = std::int64_t;
@@ -149,4 +149,4 @@ Values ReferenceOps::compute(const HuberLoss& op) const {
   return {op.weight * total(terms)};
 }
 
-}  // namespace dnnsweep::testing
+}  // namespace dnnsweep::verify

@@ -1,0 +1,116 @@
+// `check --against`: a user's own cases, with another backend as the baseline.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "models/family.hpp"
+#include "suite/cli/check_outcomes.hpp"
+#include "suite/cli/console.hpp"
+#include "suite/cli/progress.hpp"
+#include "suite/results/same_work.hpp"
+#include "suite/verify/blame.hpp"
+#include "suite/verify/two_workers.hpp"
+
+namespace dnnsweep {
+namespace {
+
+Row fingerprint_row(WorkerPool& workers, const Case& spec) {
+  const Fingerprint found = fingerprint_on(workers, build_graph(spec));
+  if (!found.finite()) throw CaseError(Status::diverged, "the fingerprint is not finite");
+  Row row;
+  row.spec = spec;
+  row.loss = found.loss;
+  row.grad_norm = found.grad_norm;
+  row.loss_after = found.loss_after;
+  row.checksum = found.checksum;
+  return row;
+}
+
+/// The baseline is in fp32 and needs no feed, unless the weights are quantised, which changes the result.
+Case baseline_case(const Case& spec) {
+  const Case unfed = spec.with(Key::feed, {});
+  return quantised_operands(spec.settings().precision) == Quantised::weights ? unfed
+                                                                             : unfed.with(Key::precision, {});
+}
+
+/// Throws CaseError if a worker cannot show its tensors.
+std::string first_wrong_node(WorkerPool& workers, WorkerPool& baseline, const Case& spec) {
+  const Graph graph = build_graph(spec);
+  verify::Faults faults;
+  workers.with_worker([&](Worker& worker) {
+    baseline.with_worker([&](Worker& other) {
+      faults = verify::compare_tensors(worker, graph, other, build_graph(baseline_case(spec)),
+                                       claim_memory(baseline.platform(), 0));
+    });
+  });
+  if (faults.empty()) return {};
+  return fmt::format("the first wrong op is {}: {}", verify::blame(graph, faults.front()),
+                     faults.front().text);
+}
+
+CheckOutcome check_case(WorkerPool& workers, WorkerPool& baseline, const Case& spec) {
+  const std::string& name = baseline.platform().program.label;
+  Row expected;
+  try {
+    expected = fingerprint_row(baseline, baseline_case(spec));
+  } catch (const CaseError& error) {
+    return {CheckResult::skipped, fmt::format("{} gives {}", name, CheckOutcome::of(error).reason)};
+  }
+  const WorkCheck check = check_work(expected, fingerprint_row(workers, spec), name);
+  const CheckResult result = check.mismatch ? CheckResult::failed : CheckResult::passed;
+  const auto by_fingerprint = [&](std::string_view why) {
+    return CheckOutcome{result, check.mismatch ? fmt::to_string(fmt::join(check.notes, "; "))
+                                               : fmt::format("by the fingerprint alone, as {}", why)};
+  };
+  if (check.counts_only && !check.mismatch)
+    return {CheckResult::skipped,
+            "two right backends can differ widely in this precision; use the golden cases"};
+  if (check.counts_only || spec.settings().data_parallel()) return by_fingerprint("it has several ranks");
+  if (!check.mismatch && verify::values_to_read(build_graph(spec)) > verify::max_values_to_read)
+    return by_fingerprint("its tensors are large");
+  try {
+    if (const std::string wrong = first_wrong_node(workers, baseline, spec); !wrong.empty())
+      return {CheckResult::failed, wrong};
+  } catch (const CaseError& error) {
+    if (is_failure(error.status)) throw;
+    return by_fingerprint(fmt::format("its tensors cannot be read: {}", error.what()));
+  }
+  return check.mismatch ? by_fingerprint("") : CheckOutcome();
+}
+
+}  // namespace
+
+bool check_against(const Platform& baseline, std::span<const Platform> platforms, const Config& config) {
+  const auto start = std::chrono::steady_clock::now();
+  ProgressDisplay display(config.cases, "cases");
+  CheckTally tally;
+  std::vector<CaseRow> rows;
+  WorkerPool baseline_workers(baseline, config.method.timeout);
+  for (const Platform& platform : platforms) {
+    WorkerPool workers(platform, config.method.timeout);
+    for (const Case& spec : config.cases) {
+      if (!platform.takes(spec)) continue;
+      display.show({.rounds_done = tally.size(),
+                    .rounds = config.cases.size() * platforms.size(),
+                    .elapsed = std::chrono::steady_clock::now() - start,
+                    .spec = &spec,
+                    .activity = platform.name()});
+      CheckOutcome outcome;
+      try {
+        outcome = check_case(workers, baseline_workers, spec);
+      } catch (const CaseError& error) {
+        outcome = CheckOutcome::of(error);
+      }
+      tally.add(outcome, short_id(spec), platform);
+      rows.push_back(
+          {&spec,
+           {std::string(name_of(outcome.result)), label_of(platform), short_id(spec), outcome.reason}});
+    }
+  }
+  const std::vector<TableColumn> columns{{{"result", Align::left, colour_of_result}},
+                                         {{"backend"}, ColumnRole::platform},
+                                         {{"case"}, ColumnRole::id},
+                                         {{"reason"}, ColumnRole::note}};
+  return tally.finish(format_case_table(columns, std::move(rows), screen_of(stdout)));
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,224 @@
+#include "suite/cli/csv_import.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <set>
+
+#include "models/family.hpp"
+#include "suite/cli/request.hpp"
+#include "suite/io/cell_order.hpp"
+#include "suite/io/csv_table.hpp"
+#include "suite/io/words.hpp"
+#include "suite/results/case_columns.hpp"
+#include "suite/results/platform_key.hpp"
+#include "suite/sweep/spelling.hpp"
+
+namespace dnnsweep {
+namespace {
+
+constexpr auto timings =
+    name_list("step_s", "step_ms", "step_us", "steps_per_s", "examples_per_s", "tokens_per_s");
+constexpr auto platform_fields = name_list("backend", "device", "threads", "host");
+
+using Assignments = std::map<std::string, std::string, std::less<>>;
+
+Assignments parse_assignments(std::span<const std::string> options, std::string_view flag,
+                              bool with_timings) {
+  std::vector<std::string_view> known(key_names.begin(), key_names.end());
+  std::erase(known, name_of(Key::digest));
+  known.insert(known.end(), platform_fields.begin(), platform_fields.end());
+  if (with_timings) known.insert(known.end(), timings.begin(), timings.end());
+  Assignments all;
+  for (const std::string& option : options) {
+    const auto refuse = [&](std::string_view cause) {
+      throw InputError(fmt::format("{} {}: {}", flag, one_line(option), cause));
+    };
+    const std::size_t equals = option.find('=');
+    if (equals == std::string::npos)
+      refuse(with_timings ? "write it as KEY=COLUMN" : "write it as KEY=VALUE");
+    const std::string written = snake_case(option.substr(0, equals));
+    const std::string key = std::ranges::count(known, written) != 0 ? written : canonical_key(written);
+    if (std::ranges::count(known, key) == 0) {
+      const std::string meant = suggestion(key, known);
+      refuse("unknown key" +
+             (meant.empty() ? fmt::format("; the keys are {}", fmt::join(known, ", ")) : meant));
+    }
+    if (!all.emplace(key, trimmed(option.substr(equals + 1))).second) refuse(key + " is given twice");
+  }
+  return all;
+}
+
+Value value_of(Key key, std::string_view text) {
+  if (const auto choice = choices(key).empty() ? std::nullopt : canonical_choice(key, text)) return *choice;
+  const auto integer = parse_integer(text);
+  if (key_info(key).type.kind == ValueType::Kind::boolean && (integer == 0 || integer == 1))
+    return choices(key)[*integer];
+  if (integer) return checked_value(key_info(key), *integer);
+  return checked_value(key_info(key), parse_real(text) ? Value(*parse_real(text)) : Value(text));
+}
+
+CsvTable read_table(const std::string& path, const Assignments& columns) {
+  std::vector<std::string> required;
+  for (const auto& [key, column] : columns) required.push_back(snake_case(column));
+  return CsvTable::read(path, {required.begin(), required.end()});
+}
+
+class Importer {
+ public:
+  Importer(const std::string& path, Row shared, const CsvMapping& mapping)
+      : shared_(std::move(shared)),
+        columns_(parse_assignments(mapping.columns, "--column", true)),
+        constants_(parse_assignments(mapping.constants, "--set", false)),
+        timing_(find_timing()),
+        table_(read_table(path, columns_)) {
+    for (const auto& [name, column] : columns_) indices_[name] = table_.find(snake_case(column));
+    for (const auto& [name, text] : constants_) {
+      try {
+        if (columns_.contains(name)) throw ModelError("--column gives it too");
+        if (const auto key = from_name<Key>(name)) value_of(*key, text);
+      } catch (const ModelError& error) {
+        throw InputError(fmt::format("--set {}: {}", name, error.what()));
+      }
+    }
+    if (!has("model")) throw InputError("give the model with --set model=NAME or --column model=COLUMN");
+  }
+
+  const CsvTable& table() const { return table_; }
+  bool has(std::string_view name) const { return columns_.contains(name) || constants_.contains(name); }
+
+  /// Nothing if the row has no time above 0. Throws ModelError, or InputError for a cell that is no number.
+  std::optional<Row> read(std::size_t index) const {
+    const auto timing = table_.real(index, indices_.at(timing_));
+    if (!(timing > 0)) return std::nullopt;
+    Row row = shared_;
+    for (const Key key : all_keys) {
+      if (key != Key::model && !family_of(row.spec).takes(key)) continue;
+      const auto column = indices_.find(name_of(key));
+      if (column != indices_.end() && choices(key).empty()) {
+        row.spec.set(key, read_value(key_info(key), table_, index, column->second));
+      } else if (const std::string_view cell = text(index, name_of(key)); !cell.empty()) {
+        row.spec.set(key, value_of(key, cell));
+      }
+    }
+    for (const auto& [name, member] :
+         {std::pair("backend", &Row::backend), {"device", &Row::device}, {"host", &Row::host}}) {
+      if (!text(index, name).empty()) row.*member = one_line(text(index, name));
+    }
+    if (const std::string_view cell = text(index, "threads"); !cell.empty()) {
+      row.threads = parse_integer(cell);
+      if (!(row.threads > 0)) throw ModelError("threads must be 1 or more, not " + in_quotes(cell));
+    }
+    count_imported_work(row);
+    row.step_ms = step_ms(row.spec, *timing);
+    derive(row);
+    return row;
+  }
+
+ private:
+  std::string find_timing() const {
+    std::vector<std::string_view> given;
+    std::ranges::copy_if(timings, std::back_inserter(given),
+                         [&](std::string_view name) { return columns_.contains(name); });
+    if (given.size() == 1) return std::string(given[0]);
+    throw InputError(
+        fmt::format("give the time or the rate with one --column, as one of {}", fmt::join(timings, ", ")));
+  }
+
+  std::string_view text(std::size_t index, std::string_view name) const {
+    if (const auto constant = constants_.find(name); constant != constants_.end()) return constant->second;
+    const auto column = indices_.find(name);
+    return column == indices_.end() ? "" : trimmed(table_.text(index, column->second));
+  }
+
+  double step_ms(const Case& spec, double timing) const {
+    if (timing_.starts_with("step_"))
+      return timing * (timing_ == "step_s" ? 1e3 : timing_ == "step_us" ? 1e-3 : 1);
+    if (timing_ == "tokens_per_s" && !spec.has(Key::length))
+      throw ModelError(fmt::format("{} reads no tokens", spec.model()));
+    const std::int64_t examples = timing_ == "steps_per_s" ? 1 : spec[Key::batch];
+    const bool per_position = timing_ == "tokens_per_s" && spec.settings().mode != Mode::decode;
+    return 1e3 * static_cast<double>(examples * (per_position ? spec[Key::length] : 1)) / timing;
+  }
+
+  Row shared_;
+  Assignments columns_;
+  Assignments constants_;
+  std::string timing_;
+  CsvTable table_;
+  std::map<std::string, std::optional<std::size_t>, std::less<>> indices_;  // of columns_
+};
+
+/// Throws InputError with the file and the line.
+std::optional<Row> read_row(const Importer& importer, std::size_t index) {
+  try {
+    return importer.read(index);
+  } catch (const ModelError& error) {
+    importer.table().refuse(index, one_line(error.what()));
+  }
+}
+
+void require_one_ceiling(std::span<const Row> rows) {
+  const auto is_like_first = [&](const Row& row) {
+    return row.device == rows[0].device && row.spec.settings().precision == rows[0].spec.settings().precision;
+  };
+  if (!(rows[0].peak_gflops_per_s || rows[0].bandwidth_gb_per_s) || std::ranges::all_of(rows, is_like_first))
+    return;
+  throw InputError(
+      "--peak-tflops and --bandwidth-gb are of one device in one precision, and the rows have several; "
+      "choose with --where");
+}
+
+}  // namespace
+
+ImportedRows import_csv(const std::string& path, const PublishedPlatform& platform, CsvMapping mapping) {
+  if (!platform.precision.empty()) mapping.constants.push_back("precision=" + platform.precision);
+  Row shared = imported_row(platform);
+  shared.sweep = one_line(std::filesystem::path(path).stem().string());
+  const Importer importer(path, shared, mapping);
+  const CsvTable& table = importer.table();
+  std::vector<Condition> conditions;
+  for (const std::string& text : mapping.conditions) conditions.emplace_back(text, table.columns());
+
+  ImportedRows imported;
+  std::map<std::string, std::size_t> passed_over;  // by the reason
+  std::string first_error;
+  std::set<std::tuple<std::string, PlatformKey, std::string>> seen;
+  for (std::size_t index = 0; index < table.size(); ++index) {
+    if (!std::ranges::all_of(conditions, [&](const Condition& each) {
+          return each.holds_for(table.text(index, each.column()));
+        })) {
+      ++passed_over["that --where leaves out"];
+      continue;
+    }
+    try {
+      if (auto row = read_row(importer, index); !row) {
+        ++passed_over["with a zero or missing time"];
+      } else if (!seen.emplace(row->id, platform_of(*row), row->host).second) {
+        ++passed_over["with a repeat of an earlier case"];
+      } else {
+        imported.rows.push_back(std::move(*row));
+      }
+    } catch (const InputError& error) {
+      if (!mapping.skip_invalid)
+        throw InputError(fmt::format("{}. --skip-invalid passes over such rows", error.what()));
+      if (first_error.empty()) first_error = error.what();
+      ++passed_over["with invalid values, such as " + first_error];
+    }
+  }
+  for (const auto& [reason, count] : passed_over)
+    imported.notes.push_back(fmt::format("passed over {} {}", counted(count, "row"), reason));
+  if (imported.rows.empty())
+    throw InputError(fmt::format("{}: has no row to import{}{}", path, imported.notes.empty() ? "" : "; ",
+                                 fmt::join(imported.notes, "; ")));
+  require_one_ceiling(imported.rows);
+  for (const Key key : {Key::mode, Key::precision}) {
+    if (importer.has(name_of(key))) continue;
+    imported.notes.push_back(fmt::format("the {0} is taken to be {1}; change it with --set {0}=VALUE",
+                                         name_of(key), to_text(Case().get(key))));
+  }
+  return imported;
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,2 @@
+dnnsweep_library(verify
+  LINKS dnnsweep::workers)
