@@ -46,6 +46,14 @@ Role role_of(std::string_view field) {
   return std::ranges::count(computed, field) != 0 ? Role::activation : Role::parameter;
 }
 
+/// Backends lay a parameter out for its use, and add up the gradients only of these. Nodes may share a
+/// parameter if this is the same for them, and not empty.
+std::string kind_of_sharing(const Op& op, TensorId parameter) {
+  if (const auto* conv = std::get_if<Conv>(&op)) return fmt::format("conv {} {}", conv->groups, conv->stride);
+  const auto* embedding = std::get_if<Embedding>(&op);
+  return std::holds_alternative<Dense>(op) || (embedding && embedding->positions != parameter) ? "dense" : "";
+}
+
 void check_tensor(const Tensor& tensor) {
   if (tensor.role == Role::activation) return;
   require(!tensor.shape.empty() && tensor.shape.size() <= 4, "shape must have 1 to 4 axes, not {}",
@@ -156,6 +164,14 @@ class Validator {
     require(tensor.role == role || is_input, "{} must have the role {}, and {} has {}", field, name_of(role),
             tensor.name, name_of(tensor.role));
     read_.insert(id);
+    if (role == Role::parameter && !node.prefill) {
+      const std::string kind = kind_of_sharing(node.op, id);
+      const auto [first, is_new] = sharing_.emplace(id, kind);
+      require(is_new || (!kind.empty() && first->second == kind),
+              "{} is already in use; only dense layers and tables, or convolutions with the same groups, "
+              "share parameters",
+              tensor.name);
+    }
     if (tensor.role != Role::activation) return;
     require(producers_.contains(id), "{} is {}, which no earlier node computes", field, tensor.name);
     require(!losses_.contains(id), "{} is {}, which is a loss", field, tensor.name);
@@ -227,6 +243,7 @@ class Validator {
 
   Graph& graph_;
   std::map<TensorId, const Node*> producers_;
+  std::map<TensorId, std::string> sharing_;
   std::set<TensorId> read_, losses_;
   std::set<std::string_view> names_;
 };

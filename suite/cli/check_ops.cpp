@@ -26,7 +26,7 @@ class OpCheck {
   CheckOutcome check(const Entry& entry, Mode mode) {
     const Graph graph = entry.graph(mode, precision_);
     std::set<std::string_view>& trusted = trusted_[mode];
-    return attempt([&](Worker& worker) -> std::optional<WrongOp> {
+    CheckOutcome outcome = attempt([&](Worker& worker) -> std::optional<WrongOp> {
       if (!inspectable_) inspectable_ = can_be_inspected(worker, graph);
       const Observation seen = observe(worker, graph, *inspectable_);
       if (const Faults faults = check_against_reference(graph, seen); !faults.empty())
@@ -36,6 +36,9 @@ class OpCheck {
       for (const Node& node : graph.nodes) trusted.insert(op_name(node.op));
       return std::nullopt;
     });
+    if (outcome.result == CheckResult::failed && first_wrong_.empty())
+      first_wrong_ = blame(graph, {}, trusted);  // after an error
+    return outcome;
   }
 
   CheckOutcome check(Optimizer optimizer) {

@@ -141,8 +141,7 @@ Exit compare_members(const Arguments& arguments) {
   write_all(std::bind_front(&Listing::format, &listing), arguments);
   const bool passed = std::ranges::none_of(
       findings, [&](const MemberFinding& each) { return each.fails_gate(arguments.strict); });
-  return close_gate(arguments, passed,
-                    passed ? "The gate passed." : "The gate failed. " + listing.summary.back());
+  return close_gate(arguments, passed, passed ? "The gate passed." : "The gate failed.");
 }
 
 Exit compare_profiles(std::span<const Pair> pairs, const Arguments& arguments) {

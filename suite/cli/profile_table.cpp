@@ -45,20 +45,29 @@ std::string benchdnn_lines(std::span<const Operation> operations) {
 }
 
 std::string operations_table(std::span<const Operation> operations, double total_ms, const Screen& screen) {
+  // All of a node's shapes take several lines of a terminal, which suits only a short table.
+  const bool is_brief = screen.is_terminal() && operations.size() > 20;
+  const auto output_of = [](const std::string& shapes) { return shapes.substr(shapes.rfind(' ') + 1); };
   std::vector<TableRow> rows;
   rows.reserve(operations.size());
   for (const Operation& each : operations) {
-    rows.push_back({{each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
-                     percent(each.time_ms, total_ms), shown(each.flops, format_count),
-                     shown(each.bytes, format_bytes), shown(each.intensity(), format_number),
-                     shown(each.gflops_per_s(), format_number), each.shapes, each.kernel}});
+    rows.push_back(
+        {{each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
+          percent(each.time_ms, total_ms), shown(each.flops, format_count), shown(each.bytes, format_bytes),
+          shown(each.intensity(), format_number), shown(each.gflops_per_s(), format_number),
+          is_brief ? output_of(each.shapes) : each.shapes, each.kernel}});
   }
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{{{"node"}},          {{"direction"}},
-                                         {{"ms", right}},     {{"share", right}},
-                                         {{"FLOPs", right}},  {{"bytes", right}},
-                                         {{"FLOP/B", right}}, {{"GFLOP/s", right}},
-                                         {{"shapes"}},        {{"kernel"}, ColumnRole::note}};
+  const std::vector<TableColumn> columns{{{"node"}},
+                                         {{"direction"}},
+                                         {{"ms", right}},
+                                         {{"share", right}},
+                                         {{"FLOPs", right}},
+                                         {{"bytes", right}},
+                                         {{"FLOP/B", right}},
+                                         {{"GFLOP/s", right}},
+                                         {{is_brief ? "output" : "shapes"}},
+                                         {{"kernel"}, ColumnRole::note}};
   return format_grouped_table(columns, std::move(rows), screen);
 }
 

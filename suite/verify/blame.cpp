@@ -27,7 +27,7 @@ std::string blame(const Graph& graph, const Fault& fault, const std::set<std::st
         std::ranges::any_of(operands(node->op), is_parameter))
       break;
   }
-  if (suspects.empty() && fault.stage == Fault::Stage::other) return "an option of an op that passed before";
+  if (suspects.empty() && fault.stage == Fault::Stage::other) return blame(graph, fault);
   if (suspects.empty()) suspects.push_back(op_name(first->op));
   return fmt::format("{}{}", fmt::join(suspects, " or "),
                      fault.stage == Fault::Stage::gradient ? " (backward)" : "");

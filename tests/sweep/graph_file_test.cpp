@@ -95,6 +95,8 @@ TEST_F(GraphFile, AFaultIsNamedWithItsNodeOrTensor) {
       {"/nodes/3/weight", 0, "node 3 (softmax_loss): weight must be from"},
       {"/nodes/1", Json::parse(R"({"op": "pool", "input": "h", "output": "a", "stride": 0})"),
        "node 1 (pool): stride must be from 1"},
+      {"/nodes/1", Json::parse(R"({"op": "rms_norm", "input": "h", "scale": "w1", "output": "a"})"),
+       "node 1 (rms_norm): w1 is already in use"},
       {"/tensors/0/shape/0", -1, "tensor 0 (x): a size must be from 1"},
       {"/tensors/0/shape", Json::array({32, 1, 1, 64}), "node 0 (dense): x is an image"},
       {"/tensors/1/fill", nullptr, "tensor 1: it needs a fill"},
