@@ -6,6 +6,7 @@ dependencies:
   - cmake>=3.28
   - ninja
   - onednn=3.13.*=omp*
+  - _openmp_mutex=*=*_llvm  # LLVM's OpenMP runtime in place of GCC's, which restarts threads within a step
   - benchmark>=1.9
   - yaml-cpp=0.8
   - cli11=2.7

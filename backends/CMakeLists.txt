@@ -16,6 +16,8 @@ dnnsweep_library(lowering
 # Loading a large model spends its time here.
 set_source_files_properties(lowering/quantise.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
+add_subdirectory(bandwidth)
+
 option(DNNSWEEP_ONEDNN "Build the oneDNN backend on x86-64 if oneDNN is found" ON)
 if(DNNSWEEP_ONEDNN)
   find_package(dnnl 3.6 CONFIG QUIET)

@@ -40,7 +40,7 @@ void build(Builder& builder, const Case& spec) {
 }  // namespace
 
 void add_user_graph(std::int64_t digest, Graph graph, const std::filesystem::path& file) {
-  user_graphs.try_emplace(digest, std::move(graph), file);
+  user_graphs.insert({digest, {std::move(graph), file}});
 }
 
 std::filesystem::path file_of_user_graph(std::int64_t digest) {

@@ -19,7 +19,8 @@ ALLOWED: dict[str, set[str]] = {
     "backends/worker": BACKEND,
     "backends/lowering": BACKEND,
     "backends/mpi": BACKEND,
-    "backends/onednn": {*BACKEND, "backends/lowering"},
+    "backends/bandwidth": set(),
+    "backends/onednn": {*BACKEND, "backends/bandwidth", "backends/lowering"},
     "backends/cudnn": {*BACKEND, "backends/lowering"},
     "suite/io": SUITE,
     "suite/results": RESULTS,
@@ -31,7 +32,14 @@ ALLOWED: dict[str, set[str]] = {
     "suite/compare": RESULTS,
     "suite/analysis": RESULTS,
     "suite/report": {*RESULTS, "suite/analysis"},
-    "suite/cli": {*MEASURE, "suite/measure", "suite/verify", "suite/compare", "suite/analysis", "suite/report"},
+    "suite/cli": {
+        *MEASURE,
+        "suite/measure",
+        "suite/verify",
+        "suite/compare",
+        "suite/analysis",
+        "suite/report",
+    },
 }
 
 # A vendor's headers count as part of its backend.

@@ -15,7 +15,6 @@ using Layer = void (*)(Builder& b, Index size);
 
 void square_matmul(Builder& b, Index size) { b.dense(b.input({size, size}), b.weights({size, size}, false)); }
 void read_stream(Builder& b, Index size) { b.dense(b.input({1, size}), b.weights({size, size}, false)); }
-void copy_stream(Builder& b, Index size) { b.add(Relu{{b.input({size, size})}}); }
 
 /// Leaves out the kernels that quantise the input and scale the sums.
 double best_matmul_seconds(GpuModel& model) {
@@ -28,14 +27,25 @@ double best_matmul_seconds(GpuModel& model) {
   return best;
 }
 
-Ceilings rates_of(Device& device, Precision precision, Layer layer) {
+double best_step_seconds(GpuModel& model) { return model.best_step_seconds(); }
+
+double median_step_seconds(GpuModel& model) {
+  std::array<double, 9> steps{};
+  for (double& seconds : steps) {
+    for (const KernelTime& time : model.profile(1)) seconds += time.seconds;
+  }
+  std::ranges::sort(steps);
+  return steps[steps.size() / 2];
+}
+
+Ceilings rates_of(Device& device, Precision precision, Layer layer, double (*seconds_of)(GpuModel&)) {
   Nvml no_sensors;
   for (Index size = 256;; size *= 2) {
     Builder builder({.mode = Mode::infer, .precision = precision});
     layer(builder, size);
     const Graph graph = builder.finish();
     const std::unique_ptr<GpuModel> model = load_fastest(device, no_sensors, graph, {});
-    const double seconds = is_quantised(precision) ? best_matmul_seconds(*model) : model->best_step_seconds();
+    const double seconds = seconds_of(*model);
     if (seconds < least_seconds) continue;
     const Cost cost = forward_cost(graph, graph.nodes[0]);
     return {static_cast<double>(cost.flops) / seconds, static_cast<double>(cost.bytes) / seconds};
@@ -45,9 +55,9 @@ Ceilings rates_of(Device& device, Precision precision, Layer layer) {
 }  // namespace
 
 Ceilings measure_ceilings(Device& device, Precision precision) {
-  return {rates_of(device, precision, square_matmul).flops_per_s,
-          std::max(rates_of(device, Precision::fp32, read_stream).bytes_per_s,
-                   rates_of(device, Precision::fp32, copy_stream).bytes_per_s)};
+  const auto matmul_seconds = is_quantised(precision) ? best_matmul_seconds : best_step_seconds;
+  return {rates_of(device, precision, square_matmul, matmul_seconds).flops_per_s,
+          rates_of(device, Precision::fp32, read_stream, median_step_seconds).bytes_per_s};
 }
 
 }  // namespace dnnsweep::cudnn

@@ -7,7 +7,8 @@ namespace dnnsweep::cudnn {
 int Feeder::step_forms() const { return staging_ ? host_batch_count : 1; }
 
 void Feeder::copy(int batch) const {
-  const auto* batches = static_cast<const std::byte*>(static_cast<void*>(pinned_));
+  const void* pinned = pinned_;
+  const auto* batches = static_cast<const std::byte*>(pinned);
   check(cudaMemcpyAsync(staging_.data(), batches + batch % host_batch_count * staging_.bytes(),
                         staging_.bytes(), cudaMemcpyHostToDevice, gpu_.device().stream));
 }
@@ -20,7 +21,8 @@ void Feeder::emit(std::span<const TensorId> tensors) {
   gpu_.emit_in(Phase::setup, "seed", {staging_}, [=, this, &graph, &device] {
     pinned_ = {cudaHostAlloc, cudaFreeHost, static_cast<std::size_t>(host_batch_count * staging_.bytes()),
                unsigned{cudaHostAllocDefault}};
-    auto* next = static_cast<float*>(static_cast<void*>(pinned_));
+    void* pinned = pinned_;
+    auto* next = static_cast<float*>(pinned);
     for (int number = 0; number < host_batch_count; ++number) {
       for (const TensorId id : fed_tensors(graph))
         fill_host_batch(graph, id, number, std::exchange(next, next + graph[id].size()));

@@ -9,5 +9,5 @@ dnnsweep_precompile(onednn_headers HEADERS <dnnl.hpp> OPTIONS ${DNNSWEEP_OPTIMIS
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 dnnsweep_program(dnnsweep-backend-onednn SOURCES ${sources}
-  LINKS dnnsweep::lowering dnnsweep::worker DNNL::dnnl OpenMP::OpenMP_CXX)
+  LINKS dnnsweep::bandwidth dnnsweep::lowering dnnsweep::worker DNNL::dnnl OpenMP::OpenMP_CXX rt)
 target_precompile_headers(dnnsweep-backend-onednn REUSE_FROM onednn_headers)

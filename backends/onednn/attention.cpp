@@ -111,8 +111,14 @@ std::vector<Primitive> make_matmuls(const CpuLowering& cpu, const Heads& heads, 
 /// A causal block leaves out the keys after its last query. In a long sequence their count is rounded up, so
 /// that fewer matmuls are compiled.
 std::vector<Block> make_blocks(const CpuLowering& cpu, const Heads& heads) {
-  const std::int64_t positions = heads.group == 1 ? 128 : heads.group < 4 ? 64 : 32;
-  const std::int64_t key_grain = heads.k.length > 1024 ? 128 : positions;
+  const std::int64_t usual = heads.group == 1 ? 128 : heads.group < 4 ? 64 : 32;
+  const std::int64_t key_grain = heads.k.length > 1024 ? 128 : usual;
+  constexpr std::int64_t least_rows = 16;
+  std::int64_t positions = usual;  // halved while some thread would have no block
+  while (positions > 1 && positions * heads.group > least_rows &&
+         heads.count * ((heads.q.length + positions - 1) / positions) < thread_count()) {
+    positions /= 2;
+  }
   std::vector<Block> blocks;
   for (std::int64_t first = 0; first < heads.q.length; first += positions) {
     Block block{{first, std::min(first + positions, heads.q.length)}, heads.k.length};
@@ -160,16 +166,17 @@ void softmax_backward(T* weights, const float* of_weights, std::int64_t count, f
     store(weights[i], scale * load(weights[i]) * (of_weights[i] - mean));
 }
 
-/// `heads.out` holds the output's gradient.
+/// Writes the gradient of the queries of every `part.count`-th block of a head, and sums their terms of the
+/// keys' and the values' gradients in `key_total`, [2, keys, width]. `heads.out` holds the output's gradient.
 template <class T>
-void backward(const Heads& heads, Thread thread, std::int64_t head, Buffer of_input, Buffer of_memory,
+void backward(const Heads& heads, Thread thread, std::int64_t head, Thread part, Buffer of_input,
               float* key_total) {
-  const std::int64_t width = heads.width;
-  float* value_total = key_total + heads.k.length * width;
-  std::fill_n(key_total, 2 * heads.k.length * width, 0);
+  float* value_total = key_total + heads.k.length * heads.width;
+  std::fill_n(key_total, 2 * heads.k.length * heads.width, 0);
   void* scratch = heads.scratch.of(thread.index);
   auto* wide = heads.exponentials.of<float>(thread.index);
-  for (const Block& block : heads.blocks) {
+  for (std::size_t index = part.index; index < heads.blocks.size(); index += part.count) {
+    const Block& block = heads.blocks[index];
     const T* queries = heads.stacked<T>(thread, heads.q, head, block, heads.stacked_queries);
     const T* gradient = heads.stacked<T>(thread, heads.out, head, block, heads.stacked_outputs);
     T* weights = heads.softmax(thread, queries, head, block);
@@ -182,10 +189,43 @@ void backward(const Heads& heads, Thread thread, std::int64_t head, Buffer of_in
                       block);
     block.matmuls[of_keys]({weights, queries, key_total}, scratch);
   }
-  for (std::int64_t row = 0; row < heads.k.length; ++row) {
-    convert(key_total + row * width, width, heads.at<T>(heads.k.in(of_memory), head, row));
-    convert(value_total + row * width, width, heads.at<T>(heads.v.in(of_memory), head, row));
+}
+
+/// Adds up some rows of the totals in the given slices, and stores them as a head's keys' and values'
+/// gradients.
+template <class T>
+void store_totals(const Heads& heads, std::int64_t head, Range rows, const Scratchpad& totals, Range slices,
+                  Buffer of_memory) {
+  for (const bool values : {false, true}) {
+    const Columns to = (values ? heads.v : heads.k).in(of_memory);
+    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+      const std::int64_t at = ((values ? heads.k.length : 0) + row) * heads.width;
+      float* total = totals.of<float>(slices.begin) + at;
+      for (std::int64_t slice = slices.begin + 1; slice < slices.end; ++slice)
+        accumulate(totals.of<float>(slice) + at, heads.width, total);
+      convert(total, heads.width, heads.at<T>(to, head, row));
+    }
   }
+}
+
+/// A head is one task, unless there are threads for several parts of each.
+template <class T>
+void backward_of_all(const Heads& heads, Thread thread, const Scratchpad& totals, Buffer of_input,
+                     Buffer of_memory) {
+  const auto parts = static_cast<int>(std::min(thread.count / heads.count, std::ssize(heads.blocks)));
+  if (parts < 2) {
+    return thread.for_each_task(heads.count, [&](std::int64_t head) {
+      backward<T>(heads, thread, head, {}, of_input, totals.of<float>(thread.index));
+      store_totals<T>(heads, head, {0, heads.k.length}, totals, {thread.index, thread.index + 1}, of_memory);
+    });
+  }
+  const std::int64_t head = thread.index / parts;
+  const Thread part{thread.index % parts, parts};
+  if (head < heads.count) backward<T>(heads, thread, head, part, of_input, totals.of<float>(thread.index));
+  thread.barrier();
+  if (head >= heads.count) return;
+  store_totals<T>(heads, head, part.share(heads.k.length), totals, {head * parts, (head + 1) * parts},
+                  of_memory);
 }
 
 /// `op.heads` counts the query heads.
@@ -229,9 +269,7 @@ Backward lower_attention(CpuLowering& cpu, const Attention& op, std::int64_t kv_
     auto used = allocate_scratchpads(cpu, back);
     used.insert(used.end(), {of_input, of_memory, totals.buffer});
     cpu.emit_loop(kernel, work, used, [=]<class T>(Thread thread) {
-      thread.for_each_task(back.count, [&](std::int64_t head) {
-        backward<T>(back, thread, head, of_input, of_memory, totals.of<float>(thread.index));
-      });
+      backward_of_all<T>(back, thread, totals, of_input, of_memory);
     });
     cpu.add_gradient(op.input, of_input);
     if (op.memory) cpu.add_gradient(memory, of_memory);

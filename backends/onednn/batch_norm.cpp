@@ -26,7 +26,7 @@ Moments moments_of(CpuLowering& cpu, TensorId id) {
       const T* x = input.data<T>() + run.in_source;
 #pragma omp simd
       for (std::int64_t i = 0; i < run.size; ++i) {
-        const float deviation = load(x[i]) - pivot[i];
+        const float deviation = load(x[i]) - pivot[run.lane + i];
         total[i] += deviation;
         squares[i] += deviation * deviation;
       }

@@ -2,9 +2,10 @@
 
 #include <chrono>
 
+#include "backends/bandwidth/bandwidth.hpp"
 #include "backends/onednn/eight_bit.hpp"
 #include "backends/onednn/host.hpp"
-#include "backends/onednn/primitive.hpp"
+#include "backends/onednn/packed.hpp"
 #include "backends/onednn/threads.hpp"
 #include "models/graph/seeded.hpp"
 
@@ -50,8 +51,9 @@ std::array<Type, 3> matmul_types(Precision precision) {
 Primitive matmul_of(Precision precision, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
   const auto [input, weight, output] = matmul_types(precision);
   if (!runs_dense_as_conv(precision)) {
-    return serial_matmul(matrix(rows, depth, input), Layout({depth, columns}, weight, Tag::any),
-                         matrix(rows, columns, output));
+    const Layout stored = is_quantised(precision) ? Layout({depth, columns}, weight, Tag::any)
+                                                  : transposed(packed(rows, {columns, depth}, weight));
+    return serial_matmul(matrix(rows, depth, input), stored, matrix(rows, columns, output));
   }
   const OneThread one_thread;
   return {dnnl::convolution_forward::primitive_desc(
@@ -78,32 +80,6 @@ Probe matmul_probe(Precision precision, std::int64_t rows, std::int64_t depth, s
           }};
 }
 
-/// Each thread reads its share of the memory as several streams at once, as some prefetchers need. It does so
-/// for about as long as a sample of steps lasts: on a shared machine, shorter bursts are faster than any step
-/// can be.
-template <int streams>
-Probe bandwidth_probe(const std::shared_ptr<Pages>& memory, std::int64_t bytes_each) {
-  constexpr std::int64_t bytes_in_a_sample = 1 << 30;
-  const std::int64_t passes = std::max<std::int64_t>(1, bytes_in_a_sample / (bytes_each * thread_count()));
-  const std::int64_t length = bytes_each / 4 / streams / line_floats * line_floats - 5 * line_floats;
-  const auto read = [=]<class T>(Thread thread) {
-    T* mine = static_cast<T*>(memory->data()) + thread.index * (bytes_each / 4);
-    for (std::int64_t pass = 0; pass < passes; ++pass) {
-      T total = 0;
-#pragma omp simd reduction(+ : total)
-      for (std::int64_t i = 0; i < length; ++i) {
-        T across = 0;
-#pragma GCC unroll 8
-        for (int stream = 0; stream < streams; ++stream) across += mine[stream * length + i];
-        total += across;
-      }
-      mine[0] = total / static_cast<T>(length);
-      thread.barrier();  // a thread that ran ahead alone would have the whole cache
-    }
-  };
-  return {static_cast<double>(4 * length * streams * passes * thread_count()), vectorised<float>(read)};
-}
-
 }  // namespace
 
 Ceilings measure_ceilings(Precision precision) {
@@ -111,20 +87,12 @@ Ceilings measure_ceilings(Precision precision) {
   if (!quantises_inputs(precision)) precision = float_precision(precision);
   std::array multiplying{matmul_probe(precision, 96, 256, 64), matmul_probe(precision, 192, 256, 256),
                          matmul_probe(precision, 256, 1024, 256)};
-  const std::int64_t bytes = std::clamp<std::int64_t>(4 * cache_bytes(), 1L << 28, 1L << 32);
-  const std::int64_t bytes_each = round_up_to_lines(bytes / thread_count() / 4) * 4;
-  const auto memory = std::make_shared<Pages>(bytes_each * thread_count());
-  run_loop(every_thread, filling(Precision::fp32, memory, bytes_each));
-  std::array streaming{bandwidth_probe<1>(memory, bytes_each), bandwidth_probe<4>(memory, bytes_each),
-                       bandwidth_probe<8>(memory, bytes_each)};
 
   // The probes are interleaved, so that a burst of noise cannot cover all runs of one.
   for (int round = 0; round < 8; ++round) {
     for (Probe& probe : multiplying) probe.run_for(std::chrono::milliseconds(30));
-    for (Probe& probe : streaming) probe.run_for(std::chrono::milliseconds(15));
   }
-  return {std::ranges::max(multiplying, {}, &Probe::best_rate).best_rate,
-          std::ranges::max(streaming, {}, &Probe::best_rate).best_rate};
+  return {std::ranges::max(multiplying, {}, &Probe::best_rate).best_rate, measure_read_bandwidth()};
 }
 
 }  // namespace dnnsweep::onednn

@@ -12,6 +12,13 @@ struct Run {
   std::int64_t in_joined = 0;
   std::int64_t lane = 0;
   std::int64_t size = 0;
+
+  /// The part in these lanes. Its size is not positive if there is none.
+  Run within(Range lanes) const {
+    const std::int64_t skipped = std::max<std::int64_t>(0, lanes.begin - lane);
+    return {source, in_source + skipped, in_joined + skipped, lane + skipped,
+            std::min(size, lanes.end - lane) - skipped};
+  }
 };
 
 /// The shape of several tensors of equally many rows, and of the one that joins them along their channels.
@@ -44,41 +51,35 @@ class Channels {
   /// Calls visit(Run) over the rows of this thread's tasks.
   template <class Visit>
   void walk(Thread thread, const Visit& visit) const {
-    const int tasks = thread.count > 1 ? task_count() : 1;
+    const int tasks = task_count(thread.count);
     thread.for_each_task(tasks, [&](std::int64_t task) {
       walk_rows(Thread{static_cast<int>(task), tasks}.share(rows_), visit);
     });
   }
 
   Scratchpad allocate_sums(CpuLowering& cpu) const {
-    return cpu.allocate_scratchpad(2 * round_up_to_lines(lanes()) * (4 + 8));
+    return cpu.allocate_scratchpad(2 * round_up_to_lines(lanes()) * (4 + 8),
+                                   std::min<std::int64_t>(most_row_groups(), thread_count()));
   }
 
   /// Makes two sums for each channel. add(Run, float* first, float* second) adds a run's terms to its lanes;
   /// finish(channel, first, second) gets the totals. On return every channel is finished.
+  ///
+  /// Each group of rows has its own partial sums. With fewer groups than threads, the lanes are split too.
   template <class Add, class Finish>
   void sum(Thread thread, const Scratchpad& sums, const Add& add, const Finish& finish) const {
-    const std::int64_t second = round_up_to_lines(lanes());
-    auto* totals = sums.of<double>(thread.index);
-    auto* tile = sums.of<float>(thread.index) + 4 * second;  // floats suffice for a tile's few terms
-    std::fill_n(totals, 2 * second, 0);
-    std::fill_n(tile, 2 * second, 0);
-    // The last rows were written last, and the first will be read next: going backward finds both in cache.
-    const Range mine = thread.share(rows_);
-    for (std::int64_t end = mine.end; end > mine.begin; end -= tile_rows()) {
-      walk_rows({std::max(mine.begin, end - tile_rows()), end},
-                [&](Run run) { add(run, tile + run.lane, tile + second + run.lane); });
-#pragma omp simd
-      for (std::int64_t i = 0; i < 2 * second; ++i) {
-        totals[i] += tile[i];
-        tile[i] = 0;
-      }
+    if (const auto place = thread.in_grid(most_row_groups())) {
+      const auto [down, across] = *place;
+      sum_part(down.share(rows_), across.share(lanes(), line_floats), sums.of<double>(down.index), add);
     }
     thread.barrier();
+    const std::int64_t second = round_up_to_lines(lanes());
     const Range channels = thread.share(count_, line_floats);
-    for (int other = 0; other < thread.count; ++other) {
-      for (std::int64_t at = other == thread.index ? count_ : 0; at < lanes(); at += count_) {
-        const double* theirs = sums.of<double>(other) + at;
+    const int groups = channels.size() > 0 ? thread.grid_rows(most_row_groups()) : 0;
+    auto* totals = sums.of<double>(0);
+    for (int group = 0; group < groups; ++group) {
+      for (std::int64_t at = group == 0 ? count_ : 0; at < lanes(); at += count_) {
+        const double* theirs = sums.of<double>(group) + at;
 #pragma omp simd
         for (std::int64_t i = channels.begin; i < channels.end; ++i) {
           totals[i] += theirs[i];
@@ -92,6 +93,32 @@ class Channels {
 
  private:
   std::int64_t tile_rows() const { return 64 * fold_; }
+  std::int64_t most_row_groups() const { return std::max<std::int64_t>(1, rows_ / (16 * fold_)); }
+
+  /// `totals` is a group's scratchpad: its two arrays of sums, and then those of a tile of rows.
+  template <class Add>
+  void sum_part(Range rows, Range some_lanes, double* totals, const Add& add) const {
+    const std::int64_t second = round_up_to_lines(lanes());
+    auto* tile = reinterpret_cast<float*>(totals + 2 * second);  // floats suffice for a tile's few terms
+    for (const std::int64_t first : {some_lanes.begin, second + some_lanes.begin}) {
+      std::fill_n(totals + first, some_lanes.size(), 0);
+      std::fill_n(tile + first, some_lanes.size(), 0);
+    }
+    // The last rows were written last, and the first will be read next: going backward finds both in cache.
+    for (std::int64_t end = rows.end; end > rows.begin; end -= tile_rows()) {
+      walk_rows({std::max(rows.begin, end - tile_rows()), end}, [&](Run full) {
+        const Run run = full.within(some_lanes);
+        if (run.size > 0) add(run, tile + run.lane, tile + second + run.lane);
+      });
+      for (const std::int64_t first : {std::int64_t{0}, second}) {
+#pragma omp simd
+        for (std::int64_t i = first + some_lanes.begin; i < first + some_lanes.end; ++i) {
+          totals[i] += tile[i];
+          tile[i] = 0;
+        }
+      }
+    }
+  }
 
   /// Row by row, every source is a separate stream for the prefetcher. It tracks a limited number, so with
   /// more sources each is read in bands of several rows.

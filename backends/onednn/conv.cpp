@@ -1,8 +1,10 @@
 // Each of a convolution's three passes has a weight layout of its own. The master has the weight gradient's,
 // so that the update is a flat pass.
 #include "backends/onednn/conv_pass.hpp"
+#include "backends/onednn/dense.hpp"
 #include "backends/onednn/eight_bit.hpp"
 #include "backends/onednn/epilogue.hpp"
+#include "backends/onednn/strided_pixels.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -75,13 +77,6 @@ ConvShapes gathered(ConvShapes s) {
   return s;
 }
 
-Buffer gather(CpuLowering& cpu, Buffer input, const ConvShapes& s) {
-  const Shape shape = gathered(s).input;
-  Shape strides = image(cpu, s.input).get_strides();
-  for (const int axis : {2, 3}) strides[axis] *= s.strides[axis - 2];
-  return cpu.reordered(input, {shape, cpu.type(), strides}, image(cpu, shape));
-}
-
 ConvPass weight_gradient_pass(const CpuLowering& cpu, const ConvShapes& full) {
   const Tag blocked = widest_vectors() == Vectors::avx512 ? Tag::nChw16c : Tag::nChw8c;
   const Tag tag = blocked_is_faster(cpu, full) ? blocked : Tag::nhwc;
@@ -112,7 +107,7 @@ void emit_weight_gradient(CpuLowering& cpu, const Conv& op, TensorId out, const 
     gradient = cpu.reordered(gradient, row_major(axes, cpu.type()), {axes, cpu.type(), strides});
   }
   Buffer input = cpu.saved(op.input);
-  if (const ConvShapes full = shapes_of(cpu, op, out); must_gather(full)) input = gather(cpu, input, full);
+  if (must_gather(shapes_of(cpu, op, out))) input = StridedPixels{op.input, op.stride}.gather(cpu, input);
   if (blocked) input = cpu.reordered(input, cpu.layout(op.input), pass.layout(DNNL_ARG_SRC));
   const Buffer terms = cpu.program().allocate(product({pass.count(), pass.weight_bytes()}));
   pass.emit(cpu, {{DNNL_ARG_SRC, input}, {DNNL_ARG_DIFF_DST, gradient}, {DNNL_ARG_DIFF_WEIGHTS, terms}});
@@ -132,9 +127,9 @@ Backward lower(CpuLowering& cpu, const Conv& op, TensorId out) {
     return {};
   }
   // On NHWC images a 1 x 1 filter is a dense layer, which trains without reorders.
-  const bool pointwise = cpu.shape(op.weight)[2] == 1 && op.stride == 1 && op.padding == 0 && op.groups == 1;
+  const bool pointwise = cpu.shape(op.weight)[2] == 1 && op.padding == 0 && op.groups == 1;
   if (pointwise && cpu.settings().training() && cpu.type() == Type::f32) {
-    return lower(cpu, Dense{op.input, op.weight, op.bias, op.residual, op.activation}, out);
+    return lower_dense(cpu, {op.input, op.weight, op.bias, op.residual, op.activation}, out, op.stride);
   }
 
   const ConvShapes full = shapes_of(cpu, op, out);

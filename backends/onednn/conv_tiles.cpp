@@ -12,6 +12,13 @@ bool worth_splitting(const ConvShapes& full, std::int64_t count) {
          product({element_count(full.filter), pixels(full.output)}) >= count * least_task_multiply_adds;
 }
 
+/// Every tile of the images reads the whole filter. If that is large, oneDNN's own split by channels reads
+/// less.
+bool filter_outweighs_tile(const ConvShapes& full, std::int64_t count) {
+  constexpr std::int64_t most_weights_a_pixel = 8192;
+  return element_count(full.filter) > most_weights_a_pixel * pixels(full.output) / count;
+}
+
 /// The tile with these images, and these rows of the input and of the output.
 ConvTile tile_of(const ConvShapes& full, Range images, Range input_rows, Range output_rows) {
   ConvTile tile{full};
@@ -34,7 +41,7 @@ ConvTile tile_of(const ConvShapes& full, Range images, Range input_rows, Range o
 
 std::vector<ConvTile> split_batch(const ConvShapes& full, std::int64_t count) {
   const std::int64_t batch = full.input[0];
-  if (batch % count != 0 || !worth_splitting(full, count)) return {};
+  if (batch % count != 0 || !worth_splitting(full, count) || filter_outweighs_tile(full, count)) return {};
   std::vector<ConvTile> tiles;
   for (std::int64_t first = 0; first < batch; first += batch / count) {
     tiles.push_back(tile_of(full, {first, first + batch / count}, {0, full.input[2]}, {0, full.output[2]}));
@@ -51,7 +58,8 @@ std::vector<ConvTile> split_images(const ConvShapes& full, std::int64_t count, s
   constexpr std::int64_t least_pixels = 200;
   const auto strips = static_cast<int>(count / batch);
   if (count % batch != 0 || full.padding_before[0] >= full.filter[2] || !worth_splitting(full, count) ||
-      pixels(full.output) < count * least_pixels || full.output[2] < 2 * std::int64_t{strips}) {
+      filter_outweighs_tile(full, count) || pixels(full.output) < count * least_pixels ||
+      full.output[2] < 2 * std::int64_t{strips}) {
     return {};
   }
   std::vector<ConvTile> tiles;
@@ -84,7 +92,8 @@ std::vector<ConvTile> split_input(const ConvShapes& full, std::int64_t count) {
 
 std::vector<ConvTile> split_reduction(const ConvShapes& full, std::int64_t count) {
   constexpr std::int64_t least_pixels = 640;
-  if (pixels(full.output) < count * least_pixels || element_count(full.filter) > most_partial_sums) return {};
+  if (pixels(full.output) < count * least_pixels || count * element_count(full.filter) > most_partial_sums)
+    return {};
   return split_output(full, count);
 }
 

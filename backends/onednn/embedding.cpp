@@ -15,7 +15,8 @@ struct Lookup {
   }
 };
 
-/// Each thread owns some of the table's rows, so the sums need no locks and their order is deterministic.
+/// Each thread owns some of the table's rows, or of a short table also some of its columns. So the sums need
+/// no locks, and their order is deterministic.
 void emit_scatter(CpuLowering& cpu, TensorId table, const Lookup& lookup, std::int64_t count,
                   Buffer gradient) {
   const std::int64_t rows = cpu.shape(table)[0];
@@ -24,13 +25,18 @@ void emit_scatter(CpuLowering& cpu, TensorId table, const Lookup& lookup, std::i
   const Buffer total = partial ? partial : cpu.allocate_floats(rows * width);
   cpu.emit_loop("dnnsweep:embedding", (rows + count) * width, {lookup.tokens, gradient, total},
                 [=]<class T>(Thread thread) {
-                  const Range mine = thread.share(rows);
-                  auto* sums = total.data<float>();
-                  if (!partial) std::fill_n(sums + mine.begin * width, mine.size() * width, 0);
+                  const auto place = thread.in_grid(rows);
+                  if (!place) return;
+                  const Range mine = place->first.share(rows);
+                  const Range columns = place->second.share(width, line_floats);
+                  float* sums = total.data<float>() + columns.begin;
+                  const T* terms = gradient.data<T>() + columns.begin;
+                  for (std::int64_t row = mine.begin; row < mine.end && !partial; ++row)
+                    std::fill_n(sums + row * width, columns.size(), 0);
                   for (std::int64_t token = 0; token < count; ++token) {
                     const std::int64_t row = lookup(token);
                     if (row >= mine.begin && row < mine.end)
-                      accumulate(gradient.data<T>() + token * width, width, sums + row * width);
+                      accumulate(terms + token * width, columns.size(), sums + row * width);
                   }
                 });
   if (!partial) cpu.parameters().add_gradient(table, total, row_major(cpu.shape(table)));

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 
 #include "backends/onednn/placement.hpp"
@@ -131,20 +130,6 @@ std::vector<std::string> require_precision(Precision precision) {
 Precision float_precision(Precision precision) {
   if (!is_quantised(precision)) return precision;
   return support_of(Precision::bf16).support == Support::native ? Precision::bf16 : Precision::fp32;
-}
-
-std::int64_t cache_bytes() {
-  std::map<std::string, std::int64_t> kibibytes;  // by the processors that share a cache
-  for (int processor = 0;; ++processor) {
-    const auto folder = fmt::format("/sys/devices/system/cpu/cpu{}/", processor);
-    if (!std::filesystem::exists(folder)) break;
-    std::string sharers;
-    std::ifstream(folder + "cache/index3/shared_cpu_list") >> sharers;
-    std::ifstream(folder + "cache/index3/size") >> kibibytes[sharers];
-  }
-  std::int64_t total = 0;
-  for (const auto& [sharers, size] : kibibytes) total += 1024 * size;
-  return total;
 }
 
 Pages::Pages(std::int64_t bytes)

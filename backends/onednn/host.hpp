@@ -23,9 +23,6 @@ std::vector<std::string> require_precision(Precision precision);
 /// The precision of all that a case does not quantise: for a quantised one bf16, or fp32 without native bf16.
 Precision float_precision(Precision precision);
 
-/// The total size of the machine's L3 caches.
-std::int64_t cache_bytes();
-
 /// Untouched memory in huge pages. A page lands on the NUMA node of the thread that first writes to it.
 class Pages {
  public:

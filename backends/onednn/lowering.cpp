@@ -1,6 +1,7 @@
 #include "backends/onednn/lowering.hpp"
 
 #include "models/graph/seeded.hpp"
+#include "models/graph/work.hpp"
 
 namespace dnnsweep::onednn {
 
@@ -17,10 +18,10 @@ dnnl::prop_kind CpuLowering::forward() const {
   return settings().training() ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
 }
 
-Scratchpad CpuLowering::allocate_scratchpad(std::int64_t bytes_each) {
+Scratchpad CpuLowering::allocate_scratchpad(std::int64_t bytes_each, std::int64_t slices) {
   constexpr std::int64_t alignment = 128;  // processors fetch cache lines in pairs
   bytes_each = (bytes_each + alignment - 1) / alignment * alignment;
-  return {program().allocate(product({bytes_each, thread_count()})), bytes_each};
+  return {program().allocate(product({bytes_each, slices})), bytes_each};
 }
 
 Buffer CpuLowering::saved(TensorId id) {
@@ -91,8 +92,30 @@ std::function<void()> CpuLowering::filling(Buffer buffer, float value) {
                   }));
 }
 
+void CpuLowering::with_threads(int threads, const std::function<void()>& emit_steps) {
+  if (threads == thread_count()) return emit_steps();
+  const ThreadLimit planning(threads);
+  const std::size_t first = program().step_count();
+  emit_steps();
+  for (Step& step : program().steps_from(first)) {
+    step.run = [threads, run = std::move(step.run)] {
+      const ThreadLimit running(threads);
+      run();
+    };
+  }
+}
+
 Backward CpuLowering::lower_node(const Node& node) {
-  return std::visit([&](const auto& op) { return lower(*this, op, node.output); }, node.op);
+  const Cost cost = forward_cost(graph(), node);  // which counts a key/value cache that is no tensor
+  std::int64_t elements = std::max(graph()[node.output].size(), cost.bytes / 4);
+  for (const TensorId id : operands(node.op)) elements = std::max(elements, graph()[id].size());
+  const int threads = threads_for(elements, cost.flops / 2);
+  Backward backward;
+  with_threads(threads, [&] {
+    backward = std::visit([&](const auto& op) { return lower(*this, op, node.output); }, node.op);
+  });
+  if (!backward) return {};
+  return [this, threads, backward] { with_threads(threads, backward); };
 }
 
 void CpuLowering::emit_seeding(TensorId id, Buffer buffer) {

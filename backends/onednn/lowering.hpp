@@ -15,14 +15,14 @@ struct Argument {
   Buffer buffer;  // null: left out
 };
 
-/// Scratch memory with a separate slice for each thread.
+/// Scratch memory with a separate slice for each thread, or for each task.
 struct Scratchpad {
   Buffer buffer;
   std::int64_t bytes_each = 0;
 
   template <class T = std::byte>
-  T* of(int thread) const {
-    return buffer.slice(thread * bytes_each, bytes_each).data<T>();
+  T* of(std::int64_t slice) const {
+    return buffer.slice(slice * bytes_each, bytes_each).data<T>();
   }
 };
 
@@ -52,13 +52,16 @@ class CpuLowering final : public Lowering {
 
   Buffer allocate(const Layout& layout) { return program().allocate(bytes_of(layout)); }
   Buffer allocate_floats(std::int64_t count) { return program().allocate(product({count, sizeof(float)})); }
-  Scratchpad allocate_scratchpad(std::int64_t bytes_each);
+  Scratchpad allocate_scratchpad(std::int64_t bytes_each, std::int64_t slices = thread_count());
 
   /// Frees a node's output after the forward pass. `recompute` emits the steps that compute it again into a
   /// buffer.
   void drop(TensorId id, std::function<void(Buffer)> recompute) { dropped_[id] = std::move(recompute); }
   /// A value of the forward pass, for a backward step.
   Buffer saved(TensorId id);
+
+  /// Plans the steps that `emit_steps` emits for this many threads, and makes them run on as many.
+  void with_threads(int threads, const std::function<void()>& emit_steps);
 
   void emit_primitive(const dnnl::primitive_desc_base& description, const std::vector<Argument>& arguments);
   /// Returns a copy in another layout or type, made in setup if `once`.

@@ -1,8 +1,8 @@
-// The matmuls of training. A large one in fp32 is split into tiles, each a single-threaded call of oneDNN. A
-// heuristic on the shapes chooses the axis to split, and between sgemm and the matmul primitive.
+// The matmuls of training, as matmul_plan.hpp plans them.
 #pragma once
 
 #include "backends/onednn/lowering.hpp"
+#include "backends/onednn/matmul_plan.hpp"
 
 namespace dnnsweep::onednn {
 
@@ -17,27 +17,16 @@ struct Matrix {
   bool is_row_major() const { return layout == matrix(rows(), columns(), layout.get_data_type()); }
 };
 
-/// Ranges of a matmul's M, N and K axes.
-struct Tile {
-  Range rows, columns, depth;
-};
-
 /// out = a b, or out += a b, where out is row-major.
-struct Matmul {
+struct Matmul : MatmulShape {
   Matmul(const Matrix& left, const Matrix& right, const Matrix& result, bool add);
 
-  /// Empty if it is faster without tiling.
-  std::vector<Tile> tiles() const;
-  /// Whether, without tiling, one threaded call of sgemm is faster than the matmul primitive.
-  bool sgemm_is_faster() const;
+  MatmulPlan plan() const { return plan_matmul(*this, widest_vectors(), thread_count()); }
   /// Computes a tile in `to`, which has out's shape. Inside a parallel loop it runs on the calling thread
   /// alone.
   void sgemm(const Tile& tile, float* to, bool add) const;
 
   Buffer a, b, out;
-  Tile full;
-  bool a_row_major, b_row_major;
-  bool fp32;
   bool adding;
 };
 
@@ -46,21 +35,24 @@ struct Matmul {
 template <class Finish>
 void emit_sgemm(CpuLowering& cpu, const Matmul& p, std::vector<Buffer> uses, const Finish& finish) {
   uses.insert(uses.end(), {p.a, p.b, p.out});
-  if (p.tiles().empty()) {
+  const std::vector<Tile> tiles = p.plan().tiles;
+  if (tiles.empty()) {
     cpu.emit("sgemm", uses, [p] { p.sgemm(p.full, p.out.data<float>(), p.adding); });
     cpu.emit("dnnsweep:epilogue", uses, CpuLowering::parallel(vectorised<float>([=]<class T>(Thread thread) {
                finish(Tile{thread.share(p.full.rows.size()), p.full.columns, p.full.depth});
              })));
     return;
   }
-  cpu.emit("sgemm:tiles", uses,
-           CpuLowering::parallel(vectorised<float>([=, tiles = p.tiles()]<class T>(Thread thread) {
+  cpu.emit("sgemm:tiles", uses, CpuLowering::parallel(vectorised<float>([=]<class T>(Thread thread) {
              thread.for_each_task(std::ssize(tiles), [&](std::int64_t tile) {
                p.sgemm(tiles[tile], p.out.data<float>(), p.adding);
                finish(tiles[tile]);
              });
            })));
 }
+
+/// Emits the reorder of the right operand of a matmul of this many rows into its packed layout.
+Matrix repacked(CpuLowering& cpu, const Matrix& b, std::int64_t rows);
 
 /// Emits out = a b, or out += a b.
 void emit_matmul(CpuLowering& cpu, const Matrix& a, const Matrix& b, const Matrix& out, bool adding);

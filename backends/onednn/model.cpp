@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "backends/onednn/benchdnn.hpp"
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/lowering.hpp"
+#include "backends/onednn/placement.hpp"
 #include "backends/onednn/weight_only.hpp"
 #include "backends/worker/communicator.hpp"
 #include "models/graph/work.hpp"
@@ -40,6 +43,23 @@ CpuLowering lowered(Graph graph, const LoadOptions& options) {
   return {std::move(graph), options.inspect, std::move(quantisation)};
 }
 
+/// A page lands on the NUMA node of the thread that first writes to it. Seeding would decide that by the
+/// temporary buffer that had the page before. So each buffer of the step is first written in equal
+/// consecutive shares, which is how the threads read packed weights and update trained ones.
+void place_pages(const Program& program) {
+  constexpr std::int64_t page_bytes = 4096;
+  std::set<std::pair<const void*, std::int64_t>> placed;
+  for (const Step* step : program.steps(Pass::step)) {
+    for (const Buffer& buffer : step->uses) {
+      if (buffer.bytes() < page_bytes || !placed.emplace(buffer.data(), buffer.bytes()).second) continue;
+      run_loop(buffer.bytes() / 4, [&](Thread thread) {
+        const Range mine = thread.share(buffer.bytes(), page_bytes);
+        for (std::int64_t at = mine.begin; at < mine.end; at += page_bytes) buffer.data<char>()[at] = 0;
+      });
+    }
+  }
+}
+
 class CpuModel final : public LoadedModel {
  public:
   CpuModel(Graph graph, const LoadOptions& options)
@@ -48,6 +68,7 @@ class CpuModel final : public LoadedModel {
         bytes_(require_memory(program().plan(), options, "")),
         arena_(bytes_) {
     program().bind(arena_.data());
+    place_pages(program());
     program().run(Pass::setup);
   }
 
@@ -59,6 +80,8 @@ class CpuModel final : public LoadedModel {
           fmt::format("oneDNN has only reference code for {} of the step's kernels", count));
     }
     if (const auto note = own_matmul_note(loaded.kernels)) loaded.notes.push_back(*note);
+    if (thread_count() > 2 && !runtime_keeps_spare_threads())
+      loaded.notes.emplace_back("GCC's OpenMP may start threads within a step; put LLVM's in LD_PRELOAD");
     return loaded;
   }
 

@@ -1,5 +1,7 @@
 #include "backends/onednn/packed.hpp"
 
+#include "backends/onednn/threads.hpp"
+
 namespace dnnsweep::onednn {
 namespace {
 
@@ -26,13 +28,22 @@ std::vector<std::int64_t> offsets_along(const Layout& layout, int axis) {
 }  // namespace
 
 // For a single row oneDNN would leave the weight unpacked, which streams from memory 10% slower, so the query
-// uses at least 4 rows.
+// uses at least 4 rows. With AVX2 it prefers fp32 panels of 64 outputs. Unless a matmul is tiny, it is a
+// quarter faster on panels of 16.
 Layout packed(std::int64_t rows, const Shape& weight, Type type) {
   rows = std::max<std::int64_t>(rows, 4);
-  const Layout any({weight[1], weight[0]}, type, Tag::any);
-  return transposed(dnnl::matmul::primitive_desc(engine(), matrix(rows, weight[1], type), any,
-                                                 matrix(rows, weight[0], type), attributes())
-                        .weights_desc());
+  const auto describe = [&](Tag tag) {
+    return dnnl::matmul::primitive_desc(engine(), matrix(rows, weight[1], type),
+                                        Layout({weight[1], weight[0]}, type, tag),
+                                        matrix(rows, weight[0], type), attributes(), tag != Tag::any);
+  };
+  const bool tiny = rows < 32 && element_count(weight) < 1 << 18;
+  if (!tiny && type == Type::f32 && widest_vectors() == Vectors::avx2) {
+    const auto narrow = describe(Tag::BA16a16b);
+    if (narrow && std::string_view(narrow.impl_info_str()).starts_with("brg"))
+      return transposed(narrow.weights_desc());
+  }
+  return transposed(describe(Tag::any).weights_desc());
 }
 
 Offsets::Offsets(const Layout& layout)

@@ -6,7 +6,7 @@
 
 namespace dnnsweep::onednn {
 
-/// oneDNN's preferred layout for a weight [out, in] that multiplies an input of `rows` rows.
+/// oneDNN's fastest layout for a weight [out, in] that multiplies an input of `rows` rows.
 Layout packed(std::int64_t rows, const Shape& weight, Type type);
 
 /// Whether a second copy of a tensor, even a temporary one, would add much to the memory of a model.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <omp.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <dnnl.hpp>
@@ -27,6 +28,7 @@ constexpr std::array overruled{"ONEDNN_DEFAULT_FPMATH_MODE",
                                "GOMP_CPU_AFFINITY",
                                "KMP_AFFINITY",
                                "KMP_HW_SUBSET",
+                               "KMP_HOT_TEAMS_MODE",
                                "KMP_PLACE_THREADS",
                                "KMP_ALL_THREADS",
                                "KMP_DEVICE_THREAD_LIMIT"};
@@ -72,9 +74,12 @@ void require_one_runtime() {
 
 bool is_overruled(std::string_view variable) { return std::ranges::count(overruled, variable) > 0; }
 
+bool runtime_keeps_spare_threads() { return !file_defining("__kmpc_fork_call").empty(); }
+
 void restart_placed(const Placement& placement, const char* argument) {
   for (const char* name : overruled) unsetenv(name);
   setenv("OMP_NUM_THREADS", std::to_string(placement.threads).c_str(), 1);
+  setenv("KMP_HOT_TEAMS_MODE", "1", 1);  // spare threads stay in the team, which makes resizing it cheap
   if (!placement.cores.empty()) {
     setenv("OMP_PLACES", fmt::format("{{{}}}", fmt::join(placement.cores, "},{")).c_str(), 1);
     setenv("OMP_PROC_BIND", "close", 1);
@@ -102,6 +107,8 @@ void start_threads(const Placement& placement) {
     found.resize(omp_get_num_threads());
     found[omp_get_thread_num()] = cpus_of_this_thread();
   }
+  // LLVM's runtime registers itself in a file, which it leaves behind unless the process exits normally.
+  shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}_{}", getpid(), getuid()).c_str());
   if (std::ssize(found) != placement.threads)
     refuse(fmt::format("OpenMP starts {} of the {} threads", found.size(), placement.threads));
   for (std::size_t thread = 0; thread < std::min(found.size(), cores.size()); ++thread) {

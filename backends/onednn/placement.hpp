@@ -9,6 +9,9 @@ namespace dnnsweep::onednn {
 /// or its placement.
 bool is_overruled(std::string_view variable);
 
+/// Whether OpenMP keeps the threads that a smaller team leaves out. LLVM's runtime does, and GCC's ends them.
+bool runtime_keeps_spare_threads();
+
 /// OpenMP pins every thread that it starts only if that is set in the environment when it is loaded. So this
 /// sets the environment for `placement`, and starts the program again with `argument`.
 [[noreturn]] void restart_placed(const Placement& placement, const char* argument);

@@ -1,5 +1,7 @@
-// One oneDNN primitive for each layer and direction.
-#include "backends/onednn/lowering.hpp"
+// One oneDNN primitive for each layer and direction, on the whole batch or on each thread's part of it.
+#include "backends/onednn/batch_parts.hpp"
+#include "backends/onednn/placement.hpp"
+#include "backends/onednn/recurrent_split.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -43,13 +45,6 @@ Passes describe(const CpuLowering& cpu, Cell cell, const Layouts& layouts) {
   return {forward,
           dnnl::lstm_backward::primitive_desc(engine(), back, onward, x, h, dh, w, w, b, x, no, no, dx, dh,
                                               dh, dw, dw, b, dx, no, no, forward, attributes())};
-}
-
-/// The backward primitive adds to its weight gradients.
-Buffer zeros(CpuLowering& cpu, const Layout& layout) {
-  const Buffer buffer = cpu.allocate(layout);
-  cpu.emit("dnnsweep:zero", {buffer}, CpuLowering::filling(buffer, 0));
-  return buffer;
 }
 
 /// oneDNN has one bias, the sum of our two. A GRU's is in the order z, r, n, and has the state's n apart as a
@@ -101,83 +96,139 @@ struct Biases {
   }
 };
 
+/// The layers of one node.
+class Stack {
+ public:
+  Stack(CpuLowering& cpu, const Recurrent& op, TensorId out, std::int64_t most_parts)
+      : cpu_(cpu),
+        op_(op),
+        out_(out),
+        width_(cpu.shape(out)[2]),
+        parts_(cpu, cpu.shape(out)[1], most_parts),
+        biases_{op.cell, width_} {
+    const Shape matrices{1, 1, width_, gate_count(op.cell), width_};
+    const Shape sequence{cpu.shape(out)[0], parts_.size(), width_};
+    const Shape state{1, 1, parts_.size(), width_};
+    layouts_ = {.sequence = row_major(sequence, cpu.type()),
+                .state = row_major(state, cpu.type()),
+                .weights = {matrices, cpu.type(), Tag::any},
+                .bias = row_major({1, 1, biases_.count() / width_, width_}),
+                .wide_sequence = row_major(sequence),
+                .wide_state = row_major(state),
+                .weight_gradient = {matrices, Type::f32, Tag::ldigo}};
+    std::optional<OneThread> one_thread;
+    if (parts_.count() > 1) one_thread.emplace();
+    passes_ = describe(cpu, op.cell, layouts_);
+  }
+
+  /// An opaque layout is packed for a number of threads, so the reorder and the cell must have the same.
+  bool has_opaque_weights() const {
+    return passes_.forward.weights_desc(1).get_format_kind() == dnnl::memory::format_kind::opaque ||
+           passes_.forward.weights_desc(0).get_format_kind() == dnnl::memory::format_kind::opaque;
+  }
+
+  void emit_forward() {
+    // A state that is left out is taken as zero too, but oneDNN 3.13 then gets the state weights' gradient
+    // wrong.
+    const Scratchpad zero_state{cpu_.allocate(layouts_.wide_state)};
+    cpu_.emit_in(Phase::setup, "dnnsweep:fill", {zero_state.buffer},
+                 CpuLowering::filling(zero_state.buffer, 0));
+
+    Scratchpad input = parts_.split(cpu_.value(op_.input), layouts_.sequence);
+    for (std::size_t layer = 0; layer < op_.input_weights.size(); ++layer) {
+      const bool is_result = layer + 1 == op_.input_weights.size() && parts_.count() == 1;
+      const Scratchpad output = is_result ? Scratchpad{cpu_.value(out_)} : parts_.allocate(layouts_.sequence);
+      layers_.push_back(
+          {{DNNL_ARG_SRC_LAYER, input},
+           {DNNL_ARG_SRC_ITER, zero_state},
+           {DNNL_ARG_SRC_ITER_C, is_lstm() ? zero_state : Scratchpad()},
+           {DNNL_ARG_DST_LAYER, output},
+           {DNNL_ARG_BIAS, {biases_.emit_join(cpu_, biases_of(layer))}},
+           {DNNL_ARG_WORKSPACE,
+            cpu_.settings().training() ? parts_.allocate(passes_.forward.workspace_desc()) : Scratchpad()}});
+      parts_.emit(passes_.forward, arguments_of(passes_.forward, layer));
+      input = output;
+    }
+    parts_.join(input, layouts_.sequence, cpu_.value(out_));
+  }
+
+  void emit_backward() const {
+    const Layout wide = row_major(cpu_.shape(out_));
+    Scratchpad gradient =
+        parts_.split(cpu_.reordered(cpu_.gradient(out_), cpu_.layout(out_), wide), layouts_.wide_sequence);
+    for (std::size_t layer = layers_.size(); layer-- > 0;) gradient = emit_backward(layer, gradient);
+    const Buffer joined = parts_.count() == 1 ? gradient.buffer : cpu_.allocate(wide);
+    parts_.join(gradient, layouts_.wide_sequence, joined);
+    cpu_.add_gradient(op_.input, cpu_.reordered(joined, wide, cpu_.layout(out_)));
+  }
+
+ private:
+  bool is_lstm() const { return op_.cell == Cell::lstm; }
+  std::array<TensorId, 2> biases_of(std::size_t layer) const {
+    return {op_.input_biases[layer], op_.state_biases[layer]};
+  }
+
+  /// The arguments that both passes take, with the weights in this pass's layout.
+  std::vector<PartArgument> arguments_of(const dnnl::primitive_desc& pass, std::size_t layer) const {
+    const Layout& master = layouts_.weight_gradient;
+    const ParameterLayout parameter_layout{
+        {master.get_dims(), Type::f32, Tag::ldgoi}, master, op_.cell == Cell::gru ? width_ * width_ : 0};
+    std::vector<PartArgument> arguments = layers_[layer];
+    for (const auto& [role, id] : {std::pair(DNNL_ARG_WEIGHTS_LAYER, op_.input_weights[layer]),
+                                   std::pair(DNNL_ARG_WEIGHTS_ITER, op_.state_weights[layer])}) {
+      cpu_.parameters().declare(id, parameter_layout);
+      arguments.push_back({role, {cpu_.parameters().as(id, layout_of(pass, role))}});
+    }
+    return arguments;
+  }
+
+  /// Returns the gradient of the layer's input. The primitive adds to its parameters' gradients.
+  Scratchpad emit_backward(std::size_t layer, const Scratchpad& gradient) const {
+    const Scratchpad of_input = parts_.allocate(layouts_.wide_sequence);
+    const Scratchpad of_input_weights = parts_.zeros(layouts_.weight_gradient);
+    const Scratchpad of_state_weights = parts_.zeros(layouts_.weight_gradient);
+    const Scratchpad of_bias = parts_.zeros(layouts_.bias);
+    auto arguments = arguments_of(passes_.backward, layer);
+    arguments.insert(arguments.end(), {{DNNL_ARG_DIFF_DST_LAYER, gradient},
+                                       {DNNL_ARG_DIFF_SRC_LAYER, of_input},
+                                       {DNNL_ARG_DIFF_SRC_ITER, parts_.allocate(layouts_.wide_state)},
+                                       {DNNL_ARG_DIFF_SRC_ITER_C,
+                                        is_lstm() ? parts_.allocate(layouts_.wide_state) : Scratchpad()},
+                                       {DNNL_ARG_DIFF_WEIGHTS_LAYER, of_input_weights},
+                                       {DNNL_ARG_DIFF_WEIGHTS_ITER, of_state_weights},
+                                       {DNNL_ARG_DIFF_BIAS, of_bias}});
+    parts_.emit(passes_.backward, arguments);
+    cpu_.parameters().add_gradient(op_.input_weights[layer], parts_.total(of_input_weights));
+    cpu_.parameters().add_gradient(op_.state_weights[layer], parts_.total(of_state_weights));
+    biases_.emit_split(cpu_, biases_of(layer), parts_.total(of_bias));
+    return of_input;
+  }
+
+  CpuLowering& cpu_;
+  Recurrent op_;
+  TensorId out_;
+  std::int64_t width_;
+  BatchParts parts_;
+  Biases biases_;
+  Layouts layouts_;  // of one part
+  Passes passes_;
+  std::vector<std::vector<PartArgument>> layers_;
+};
+
 }  // namespace
 
 template <>
 Backward lower(CpuLowering& cpu, const Recurrent& op, TensorId out) {
-  const std::int64_t width = cpu.shape(out)[2];
-  const bool lstm = op.cell == Cell::lstm;
-  const Biases biases{op.cell, width};
-  const Shape matrices{1, 1, width, gate_count(op.cell), width};
-  const Layouts layouts{.sequence = cpu.layout(out),
-                        .state = row_major({1, 1, cpu.shape(out)[1], width}, cpu.type()),
-
-                        .weights = {matrices, cpu.type(), Tag::any},
-                        .bias = row_major({1, 1, biases.count() / width, width}),
-                        .wide_sequence = row_major(cpu.shape(out)),
-                        .wide_state = row_major({1, 1, cpu.shape(out)[1], width}),
-                        .weight_gradient = {matrices, Type::f32, Tag::ldigo}};
-  const ParameterLayout parameter_layout{
-      {matrices, Type::f32, Tag::ldgoi}, layouts.weight_gradient, op.cell == Cell::gru ? width * width : 0};
-  const Passes passes = describe(cpu, op.cell, layouts);
-  const dnnl::primitive_desc& forward = passes.forward;
-
-  // A state that is left out is taken as zero too, but oneDNN 3.13 then gets the state weights' gradient
-  // wrong.
-  const Buffer zero_state = cpu.allocate(layouts.wide_state);
-  cpu.emit_in(Phase::setup, "dnnsweep:fill", {zero_state}, CpuLowering::filling(zero_state, 0));
-
-  // The arguments that a layer's forward and backward passes share, except for the weights.
-  std::vector<std::vector<Argument>> layers;
-  const auto with_weights = [=, &cpu](const dnnl::primitive_desc& pass, std::size_t layer,
-                                      std::vector<Argument> arguments) {
-    for (const auto& [role, id] : {std::pair(DNNL_ARG_WEIGHTS_LAYER, op.input_weights[layer]),
-                                   std::pair(DNNL_ARG_WEIGHTS_ITER, op.state_weights[layer])}) {
-      cpu.parameters().declare(id, parameter_layout);
-      arguments.push_back({role, cpu.parameters().as(id, pass.query_md(dnnl::query::exec_arg_md, role))});
-    }
-    return arguments;
-  };
-  Buffer input = cpu.value(op.input);
-  for (std::size_t layer = 0; layer < op.input_weights.size(); ++layer) {
-    const Buffer output = layer + 1 == op.input_weights.size() ? cpu.value(out) : cpu.allocate_like(out);
-    layers.push_back(
-        {{DNNL_ARG_SRC_LAYER, input},
-         {DNNL_ARG_SRC_ITER, zero_state},
-         {DNNL_ARG_SRC_ITER_C, lstm ? zero_state : Buffer()},
-         {DNNL_ARG_DST_LAYER, output},
-         {DNNL_ARG_BIAS, biases.emit_join(cpu, {op.input_biases[layer], op.state_biases[layer]})},
-         {DNNL_ARG_WORKSPACE,
-          cpu.settings().training() ? cpu.allocate(forward.workspace_desc()) : Buffer()}});
-    cpu.emit_primitive(forward, with_weights(forward, layer, layers.back()));
-    input = output;
-  }
-
-  return [=, &cpu] {
-    const dnnl::primitive_desc& backward = passes.backward;
-    Buffer gradient = cpu.reordered(cpu.gradient(out), layouts.sequence, layouts.wide_sequence);
-    for (std::size_t layer = layers.size(); layer-- > 0;) {
-      const Buffer of_input = cpu.allocate(layouts.wide_sequence);
-      const Buffer of_input_weights = zeros(cpu, layouts.weight_gradient);
-      const Buffer of_state_weights = zeros(cpu, layouts.weight_gradient);
-      const Buffer of_bias = zeros(cpu, layouts.bias);
-      auto arguments = with_weights(backward, layer, layers[layer]);
-      arguments.insert(arguments.end(),
-                       {{DNNL_ARG_DIFF_DST_LAYER, gradient},
-                        {DNNL_ARG_DIFF_SRC_LAYER, of_input},
-                        {DNNL_ARG_DIFF_SRC_ITER, cpu.allocate(layouts.wide_state)},
-                        {DNNL_ARG_DIFF_SRC_ITER_C, lstm ? cpu.allocate(layouts.wide_state) : Buffer()},
-                        {DNNL_ARG_DIFF_WEIGHTS_LAYER, of_input_weights},
-                        {DNNL_ARG_DIFF_WEIGHTS_ITER, of_state_weights},
-                        {DNNL_ARG_DIFF_BIAS, of_bias}});
-      cpu.emit_primitive(backward, arguments);
-      cpu.parameters().add_gradient(op.input_weights[layer], of_input_weights);
-      cpu.parameters().add_gradient(op.state_weights[layer], of_state_weights);
-      biases.emit_split(cpu, {op.input_biases[layer], op.state_biases[layer]}, of_bias);
-      gradient = of_input;
-    }
-    cpu.add_gradient(op.input, cpu.reordered(gradient, layouts.wide_sequence, layouts.sequence));
-  };
+  const CellShape cell{cpu.shape(out)[1], cpu.graph()[op.state_weights[0]].size(), cpu.settings().training()};
+  const RecurrentSplit split = split_recurrent(cell, thread_count());
+  const int threads = runtime_keeps_spare_threads() || split.threads == 1 ? split.threads : thread_count();
+  std::optional<Stack> stack;
+  cpu.with_threads(threads, [&] {
+    stack.emplace(cpu, op, out, split.by_batch ? split.threads : 1);
+    if (stack->has_opaque_weights()) stack.emplace(cpu, op, out, 1);
+    stack->emit_forward();
+  });
+  return [=, &cpu] { cpu.with_threads(threads, [&] { stack->emit_backward(); }); };
 }
 
 }  // namespace dnnsweep::onednn

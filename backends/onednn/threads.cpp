@@ -3,17 +3,30 @@
 #include <omp.h>
 
 #include <atomic>
+#include <bit>
+#include <utility>
 
 #include "backends/onednn/host.hpp"
+#include "backends/onednn/placement.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
+
+int all_threads() {
+  static const int count = omp_get_max_threads();
+  return count;
+}
+
+int& limit() {
+  static int threads = all_threads();
+  return threads;
+}
 
 std::atomic<std::int64_t>& claims_on(int thread) {
   struct alignas(128) Line {  // processors fetch cache lines in pairs
     std::atomic<std::int64_t> claims;
   };
-  static std::vector<Line> lines(thread_count());
+  static std::vector<Line> lines(all_threads());
   return lines[thread].claims;
 }
 
@@ -32,19 +45,30 @@ void Thread::barrier() const {
   }
 }
 
-int thread_count() {
-  static const int count = omp_get_max_threads();
-  return count;
+int thread_count() { return limit(); }
+
+// A power of two changes the size of OpenMP's team less often. GCC's runtime would end the spare threads, and
+// start them again for the next loop, so there a loop uses one thread or all.
+int threads_for(std::int64_t elements, std::int64_t multiply_adds) {
+  constexpr std::int64_t elements_each = 1 << 15;
+  constexpr std::int64_t multiply_adds_each = 1 << 19;
+  static const bool any_count = runtime_keeps_spare_threads();
+  const std::int64_t wanted = std::max(elements / elements_each, multiply_adds / multiply_adds_each);
+  if (wanted < 2) return 1;
+  if (wanted >= thread_count() || !any_count) return thread_count();
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(wanted)));
 }
 
-int task_count() { return thread_count() == 1 ? 1 : 4 * thread_count(); }
+ThreadLimit::ThreadLimit(int threads) : before_(std::exchange(limit(), threads)) {
+  omp_set_num_threads(threads);
+}
 
-// A loop uses one thread or all. With any other count, OpenMP would end the spare threads and restart them
-// for the next loop.
+ThreadLimit::~ThreadLimit() { omp_set_num_threads(limit() = before_); }
+
 void run_loop(std::int64_t elements, const Loop& loop) {
-  constexpr std::int64_t least_shared_elements = 16384;
-  if (elements < least_shared_elements || thread_count() == 1) return loop({});
-#pragma omp parallel
+  const int threads = threads_for(elements);
+  if (threads == 1) return loop({});
+#pragma omp parallel num_threads(threads)
   loop({omp_get_thread_num(), omp_get_num_threads()});
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "backends/onednn/elements.hpp"
 #include "models/graph/settings.hpp"
@@ -26,6 +27,19 @@ struct Thread {
     return {std::min(items, grains * index / count * grain),
             std::min(items, grains * (index + 1) / count * grain)};
   }
+  /// This thread's row and column when the threads form a grid of at most `most_rows` rows. The few threads
+  /// that do not fill a column are left out.
+  std::optional<std::pair<Thread, Thread>> in_grid(std::int64_t most_rows) const {
+    const int rows = grid_rows(most_rows);
+    const int columns = count / rows;
+    if (index >= rows * columns) return {};
+    return std::pair(Thread{index / columns, rows}, Thread{index % columns, columns});
+  }
+  int grid_rows(std::int64_t most_rows) const {
+    const std::int64_t limit = std::clamp<std::int64_t>(most_rows, 1, count);
+    return static_cast<int>(count / ((count + limit - 1) / limit));
+  }
+
   /// Returns once every thread has reached this call.
   void barrier() const;
 
@@ -57,16 +71,32 @@ constexpr std::int64_t round_up_to_lines(std::int64_t count) {
   return (count + line_floats - 1) / line_floats * line_floats;
 }
 
+/// All of the worker's threads, or fewer under a ThreadLimit.
 int thread_count();
 /// How many tasks to split work into, for Thread::for_each_task.
-int task_count();
+inline int task_count(int threads = thread_count()) { return threads == 1 ? 1 : 4 * threads; }
 /// A smaller task is not worth the overhead of a oneDNN call.
 inline constexpr std::int64_t least_task_multiply_adds = 1 << 21;
-/// For a larger output, a copy of the partial sums for each task costs too much.
-inline constexpr std::int64_t most_partial_sums = 1 << 18;
+/// The partial sums of all tasks together hold at most this many values, however many threads there are.
+inline constexpr std::int64_t most_partial_sums = 1 << 21;
 
-/// Runs the loop on every thread, or on this one alone if it touches so few elements that waking the others
-/// costs more.
+/// The threads that are worth waking for this much work: each gets several microseconds of it. Less
+/// would not repay moving the data between the cores' caches.
+int threads_for(std::int64_t elements, std::int64_t multiply_adds = 0);
+
+/// While this guard exists, our loops and oneDNN's primitives are planned for, and run on, this many threads.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(int threads);
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+  ~ThreadLimit();
+
+ private:
+  int before_;
+};
+
+/// Runs the loop on threads_for(elements) threads.
 using Loop = std::function<void(Thread)>;
 void run_loop(std::int64_t elements, const Loop& loop);
 

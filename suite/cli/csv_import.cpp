@@ -179,6 +179,7 @@ ImportedRows import_csv(const std::string& path, const PublishedPlatform& platfo
   const Importer importer(path, shared, mapping);
   const CsvTable& table = importer.table();
   std::vector<Condition> conditions;
+  conditions.reserve(mapping.conditions.size());
   for (const std::string& text : mapping.conditions) conditions.emplace_back(text, table.columns());
 
   ImportedRows imported;

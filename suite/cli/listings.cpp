@@ -37,11 +37,13 @@ std::string Listing::format(Format format, const Screen& screen) const {
     text += format == Format::table ? one_line(line) + '\n' : markdown_text(line) + "\n\n";
   if (rows.empty()) return wrap(text, screen, 4);
   std::vector<Heading> headings;
+  headings.reserve(columns.size());
   for (const TableColumn& column : columns) headings.push_back(column.heading);
   if (format == Format::markdown) return text + markdown_table(headings, rows);
   // Keys would let a wide table be split, and lose its order.
   std::vector<TableColumn> kept = columns;
   std::vector<TableRow> table;
+  table.reserve(rows.size());
   for (const Cells& row : rows) table.push_back({row});
   for (std::size_t i = 0; i < kept.size(); ++i) {
     const auto differs = [&](const Cells& row) { return row[i] != rows.front()[i]; };

@@ -95,6 +95,7 @@ std::vector<std::size_t> filter_and_rank(Sheet& sheet, const ShowRequest& reques
   std::vector<Condition> conditions;
   std::vector<SortKey> keys;
   std::vector<std::size_t> used;
+  used.reserve(request.conditions.size() + request.sort.size());
   for (const std::string& text : request.conditions)
     used.push_back(conditions.emplace_back(text, sheet.columns).column());
   for (const std::string& text : request.sort) used.push_back(keys.emplace_back(text, sheet.columns).column);
@@ -196,6 +197,7 @@ void show_rows(const ShowRequest& request) {
   warn_of_extension(request.output, "CSV");
   Sheet sheet = read_sheet(request);
   std::vector<std::size_t> columns;
+  columns.reserve(request.columns.size());
   for (const std::string& name : request.columns) columns.push_back(sheet[name]);
   const std::size_t all = sheet.rows.size();
   const std::vector<std::size_t> used = filter_and_rank(sheet, request);

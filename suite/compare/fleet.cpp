@@ -41,8 +41,8 @@ class Peers {
  public:
   explicit Peers(Metric metric) : metric_(metric) {}
 
-  void add(const std::string& name, const RowPointer& row, MemberFinding blank) {
-    members_.try_emplace(name, std::move(blank));
+  void add(const std::string& name, const RowPointer& row, const MemberFinding& blank) {
+    members_.try_emplace(name, blank);
     RunRows& runs = cases_[{row->request_id(), row->threads}][name];
     runs.push_back({row, runs.size()});
   }
@@ -55,6 +55,7 @@ class Peers {
     }
     const double deviation = distances.empty() ? 0 : deviations_per_mad * lower_median(distances);
     std::vector<MemberFinding> findings;
+    findings.reserve(members_.size());
     for (auto& [name, member] : members_) findings.push_back(conclude(member, deviation, threshold));
     return findings;
   }

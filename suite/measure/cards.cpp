@@ -31,7 +31,8 @@ class CardProcess {
       : each_(platforms.front().card_role == CardRole::each), device_(platforms.front().placement.device) {
     std::array<int, 2> ends{};
     const pid_t parent = getpid();
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) pid_ = fork();
+    if (pid_ < 0)
       throw std::system_error(errno, std::generic_category(), "cannot start the process for a card");
     const Descriptor other(ends[pid_ == 0 ? 0 : 1]);
     socket_ = Descriptor(ends[pid_ == 0 ? 1 : 0]);

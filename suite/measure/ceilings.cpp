@@ -20,8 +20,8 @@ void CeilingsCache::measure(WorkerPool& workers, const Settings& settings, const
         [&](Worker& worker) {
           const Ceilings now = worker.ceilings(settings.precision);
           const Ceilings before = entry.best.value_or(now);
-          entry.best = {std::max(now.flops_per_s, before.flops_per_s),
-                        std::max(now.bytes_per_s, before.bytes_per_s)};
+          // The bandwidth is a median, which the higher of two would bias.
+          entry.best = {std::max(now.flops_per_s, before.flops_per_s), before.bytes_per_s};
         },
         settings.rank_count());
   } catch (const CaseError& error) {

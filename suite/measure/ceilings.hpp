@@ -16,7 +16,7 @@ class CeilingsCache {
   /// under interference, so it causes one more attempt.
   bool needs_measuring(const Settings& settings, double step_flops_per_s) const;
 
-  /// Keeps the highest values of all attempts. Warns if the ceilings stay unknown, unless the backend answers
+  /// Keeps the highest peak of all attempts. Warns if the ceilings stay unknown, unless the backend answers
   /// `unsupported`.
   void measure(WorkerPool& workers, const Settings& settings, const Warn& warn);
 

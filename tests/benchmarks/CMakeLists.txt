@@ -4,7 +4,9 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-add_executable(fma-loop fma_loop.cpp)
-target_compile_options(fma-loop PRIVATE -O3 -ffp-contract=fast -mprefer-vector-width=512)
-target_link_libraries(fma-loop PRIVATE OpenMP::OpenMP_CXX)
-set_target_properties(fma-loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+foreach(loop fma read)
+  add_executable(${loop}-loop ${loop}_loop.cpp)
+  target_compile_options(${loop}-loop PRIVATE -O3 -ffp-contract=fast -mprefer-vector-width=512)
+  target_link_libraries(${loop}-loop PRIVATE OpenMP::OpenMP_CXX)
+  set_target_properties(${loop}-loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+endforeach()

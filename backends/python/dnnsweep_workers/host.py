@@ -60,11 +60,6 @@ def unquantised_precision() -> Precision:
     return "fp32" if emulation_notes("bf16") else "bf16"
 
 
-def largest_cache_bytes() -> int:
-    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-    return 1024 * max((int(size.read_text().strip().removesuffix("K")) for size in sizes), default=0)
-
-
 def require_memory(needed_bytes: int, allowed_bytes: int | None) -> None:
     if allowed_bytes is not None and needed_bytes > allowed_bytes:
         needed, allowed = (f"{each / 2**20:.1f} MiB" for each in (needed_bytes, allowed_bytes))

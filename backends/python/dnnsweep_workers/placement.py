@@ -30,14 +30,20 @@ class Placement:
         except OSError as error:
             raise UnavailableError(f"cannot run on CPUs {self.cores}: {error.strerror}") from None
 
+    def openmp_binding(self) -> dict[str, str]:
+        """The variables that ask OpenMP for a core for each thread."""
+        places = ",".join(f"{{{core}}}" for core in self.cores)
+        return {"OMP_PLACES": places, "OMP_PROC_BIND": "close"} if self.cores else {}
+
     def bind_openmp(self) -> None:
-        """Asks OpenMP for a core for each thread. Must come before OpenMP is loaded."""
-        if self.cores:
-            os.environ["OMP_PLACES"] = ",".join(f"{{{core}}}" for core in self.cores)
-            os.environ["OMP_PROC_BIND"] = "close"
+        """Must come before OpenMP is loaded."""
+        os.environ.update(self.openmp_binding())
 
     def verify_bound(self) -> None:
         """For a framework whose OpenMP threads have started: each core must have a thread bound to it."""
+        # LLVM's runtime registers itself in a file, which it leaves behind unless the process exits normally.
+        with suppress(OSError):
+            Path(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}").unlink()
         affinities = list(_affinities().values())
         if missing := [core for core in self.cores if {core} not in affinities]:
             raise _misplaced(f"no OpenMP thread is bound to CPUs {missing} of {self.cores}")

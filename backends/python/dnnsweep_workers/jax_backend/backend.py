@@ -1,7 +1,7 @@
 """JAX on one of its devices."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -69,6 +69,7 @@ class JaxBackend:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         if placement.ranks > 1:
             jax.config.update("jax_num_cpu_devices", placement.ranks)
+        self._placement = placement
         self._device, *self._others = _find_devices(placement.device, placement.ranks)
         self._cpu = self._device.platform == "cpu"
         parts = str(getattr(self._device, "compute_capability", "")).split(".")
@@ -142,12 +143,12 @@ class JaxBackend:
                 2 * side**3, partial(jnp.matmul, precision=MATMUL_PRECISIONS[precision]), first, second
             )
 
-        def streams(count: int) -> Iterator[Probe]:
-            yield _chain(
+        def read(count: int) -> Probe:
+            return _chain(
                 4 * count, lambda total, values: total + values.sum(), jnp.zeros(()), jnp.ones(count)
             )
-            yield _chain(8 * count, lambda values: -values, jnp.ones(count))
 
         # A CPU's devices share one pool of threads, all of which the first one uses.
         devices = 1 if self._cpu else 1 + len(self._others)
-        return {name: devices * rate for name, rate in measure_ceilings(self._cpu, matmul, streams).items()}
+        rates = measure_ceilings(self._placement if self._cpu else None, matmul, read)
+        return {name: devices * rate for name, rate in rates.items()}

@@ -1,7 +1,7 @@
 """PyTorch on one of its devices."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 
@@ -42,6 +42,7 @@ class TorchBackend:
         torch.set_flush_denormal(True)  # for this thread; the pool's threads inherit it as they start
         torch.set_num_threads(placement.threads)
         torch.ones(placement.threads * _THREAD_GRAIN)  # starts and pins them
+        self._placement = placement
         self.device = _find_device(placement.device)
         self._cpu = self.device.type == "cpu"
         self._runtime = torch.get_device_module(self.device)
@@ -139,10 +140,9 @@ class TorchBackend:
             a, b, c = (torch.rand(3, side, side, device=self.device) - 0.5).to(DTYPES[precision])
             return self._probe(2 * side**3, lambda: torch.mm(a, b, out=c))
 
-        def streams(count: int) -> Iterator[Probe]:
+        def read(count: int) -> Probe:
             values = torch.ones(count, device=self.device)
-            yield self._probe(values.nbytes, values.sum)
-            yield self._probe(2 * values.nbytes, values.neg_)
+            return self._probe(values.nbytes, values.sum)
 
         def convolution() -> Probe:
             x, weight = (
@@ -153,4 +153,4 @@ class TorchBackend:
 
         # On a CPU, fp32 convolutions go to oneDNN and matmuls to a BLAS, which may be far slower.
         others = [convolution()] if self._cpu and precision == "fp32" else []
-        return measure_ceilings(self._cpu, matmul, streams, others)
+        return measure_ceilings(self._placement if self._cpu else None, matmul, read, others)

@@ -30,7 +30,7 @@ extern "C" [[gnu::visibility("default")]] int dnnsweep_mock_all_reduce(float* va
   return cuda_call([&] {
     Region{"the buffer", values, count * sizeof(float)}.check(sizeof(float));
     enqueue(stream, [=] {
-      if (!switches().no_reduction && !(switches().skip_last_bucket && group == last_group))
+      if (!switches().no_reduction && (!switches().skip_last_bucket || group != last_group))
         reduce(values, count);
     });
   });

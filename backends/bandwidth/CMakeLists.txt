@@ -1,0 +1,5 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+dnnsweep_library(bandwidth SOURCES bandwidth.cpp LINKS OpenMP::OpenMP_CXX)
+set_source_files_properties(bandwidth.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+dnnsweep_program(dnnsweep-bandwidth SOURCES main.cpp LINKS dnnsweep::bandwidth)
