@@ -68,7 +68,7 @@ MatmulPlan plan_for_avx2(const MatmulShape& shape, int threads) {
 
   // oneDNN's own test is that 1 / rows + 1 / columns is below 0.0038.
   if (rows * columns > 263 * (rows + columns)) return {MatmulKernel::sgemm};
-  const std::int64_t rows_to_repay_reorder = shape.b_row_major ? 192 : 64;
+  const std::int64_t rows_to_repay_reorder = !shape.a_row_major ? 512 : shape.b_row_major ? 192 : 64;
   return {rows >= rows_to_repay_reorder ? MatmulKernel::packed_primitive : MatmulKernel::primitive};
 }
 

@@ -44,14 +44,17 @@ CpuLowering lowered(Graph graph, const LoadOptions& options) {
 }
 
 /// A page lands on the NUMA node of the thread that first writes to it. Seeding would decide that by the
-/// temporary buffer that had the page before. So each buffer of the step is first written in equal
-/// consecutive shares, which is how the threads read packed weights and update trained ones.
+/// temporary buffer that had the page before. So each buffer that setup leaves to the step is first written
+/// in equal consecutive shares, which is how the threads read packed weights and update trained ones.
 void place_pages(const Program& program) {
   constexpr std::int64_t page_bytes = 4096;
-  std::set<std::pair<const void*, std::int64_t>> placed;
+  std::set<std::pair<const void*, std::int64_t>> unplaced;
+  for (const Step* step : program.steps(Pass::setup)) {
+    for (const Buffer& buffer : step->uses) unplaced.emplace(buffer.data(), buffer.bytes());
+  }
   for (const Step* step : program.steps(Pass::step)) {
     for (const Buffer& buffer : step->uses) {
-      if (buffer.bytes() < page_bytes || !placed.emplace(buffer.data(), buffer.bytes()).second) continue;
+      if (buffer.bytes() < page_bytes || unplaced.erase({buffer.data(), buffer.bytes()}) == 0) continue;
       run_loop(buffer.bytes() / 4, [&](Thread thread) {
         const Range mine = thread.share(buffer.bytes(), page_bytes);
         for (std::int64_t at = mine.begin; at < mine.end; at += page_bytes) buffer.data<char>()[at] = 0;
@@ -74,7 +77,9 @@ class CpuModel final : public LoadedModel {
 
   Loaded summary() const override {
     Loaded loaded{bytes_, cpu_.program().kernels(), notes_};
-    const auto slow = [](const std::string& kernel) { return kernel.find("ref:") != std::string::npos; };
+    const auto slow = [](const std::string& kernel) {  // the cells named `ref` run on sgemm and JIT kernels
+      return kernel.find("ref:") != std::string::npos && kernel != "ref:parts";
+    };
     if (const auto count = std::ranges::count_if(loaded.kernels, slow); count > 0) {
       loaded.notes.push_back(
           fmt::format("oneDNN has only reference code for {} of the step's kernels", count));

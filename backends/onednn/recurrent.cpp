@@ -17,30 +17,30 @@ struct Passes {
   dnnl::primitive_desc backward = {};  // in training
 };
 
-Passes describe(const CpuLowering& cpu, Cell cell, const Layouts& layouts) {
+Passes describe(Cell cell, const Layouts& layouts, bool training) {
   constexpr auto onward = dnnl::rnn_direction::unidirectional_left2right;
   constexpr auto back = dnnl::prop_kind::backward;
   const auto& [x, h, w, b, dx, dh, dw] = layouts;
   const Layout no;  // the final state
-  const bool training = cpu.settings().training();
+  const auto kind = training ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
   if (cell == Cell::rnn) {
     constexpr auto tanh = dnnl::algorithm::eltwise_tanh;
-    const dnnl::vanilla_rnn_forward::primitive_desc forward(engine(), cpu.forward(), tanh, onward, x, h, w, w,
-                                                            b, x, no, attributes());
+    const dnnl::vanilla_rnn_forward::primitive_desc forward(engine(), kind, tanh, onward, x, h, w, w, b, x,
+                                                            no, attributes());
     if (!training) return {forward};
     return {forward,
             dnnl::vanilla_rnn_backward::primitive_desc(engine(), back, tanh, onward, x, h, w, w, b, x, no, dx,
                                                        dh, dw, dw, b, dx, no, forward, attributes())};
   }
   if (cell == Cell::gru) {
-    const dnnl::lbr_gru_forward::primitive_desc forward(engine(), cpu.forward(), onward, x, h, w, w, b, x, no,
+    const dnnl::lbr_gru_forward::primitive_desc forward(engine(), kind, onward, x, h, w, w, b, x, no,
                                                         attributes());
     if (!training) return {forward};
     return {forward, dnnl::lbr_gru_backward::primitive_desc(engine(), back, onward, x, h, w, w, b, x, no, dx,
                                                             dh, dw, dw, b, dx, no, forward, attributes())};
   }
-  const dnnl::lstm_forward::primitive_desc forward(engine(), cpu.forward(), onward, x, h, dh, w, w, b, x, no,
-                                                   no, attributes());
+  const dnnl::lstm_forward::primitive_desc forward(engine(), kind, onward, x, h, dh, w, w, b, x, no, no,
+                                                   attributes());
   if (!training) return {forward};
   return {forward,
           dnnl::lstm_backward::primitive_desc(engine(), back, onward, x, h, dh, w, w, b, x, no, no, dx, dh,
@@ -96,6 +96,14 @@ struct Biases {
   }
 };
 
+/// Given the weight layout of training, oneDNN multiplies all positions by the input weights in one sgemm. In
+/// its own layout it reads both matrices at every position. With AVX2 that is a fifth slower, except for one
+/// sequence of a wide cell.
+bool infers_faster_on_sgemm(const CpuLowering& cpu, const Recurrent& op, TensorId out) {
+  const bool one_wide = cpu.shape(out)[1] == 1 && cpu.graph()[op.state_weights[0]].size() > weights_in_cache;
+  return cpu.type() == Type::f32 && widest_vectors() == Vectors::avx2 && !one_wide;
+}
+
 /// The layers of one node.
 class Stack {
  public:
@@ -118,7 +126,10 @@ class Stack {
                 .weight_gradient = {matrices, Type::f32, Tag::ldigo}};
     std::optional<OneThread> one_thread;
     if (parts_.count() > 1) one_thread.emplace();
-    passes_ = describe(cpu, op.cell, layouts_);
+    const bool training = cpu.settings().training();
+    if (!training && infers_faster_on_sgemm(cpu, op, out))
+      layouts_.weights = layout_of(describe(op.cell, layouts_, true).forward, DNNL_ARG_WEIGHTS_LAYER);
+    passes_ = describe(op.cell, layouts_, training);
   }
 
   /// An opaque layout is packed for a number of threads, so the reorder and the cell must have the same.

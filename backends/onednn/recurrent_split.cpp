@@ -6,7 +6,6 @@ namespace dnnsweep::onednn {
 
 // The limits were tuned on two cores with AVX2.
 RecurrentSplit split_recurrent(const CellShape& cell, int threads) {
-  constexpr std::int64_t weights_in_cache = 1 << 18;
   constexpr std::int64_t least_rows_for_more = 32;  // with fewer, reading larger weights limits a thread
   constexpr std::int64_t least_thread_multiply_adds = 1 << 16;  // at one position
   const std::int64_t synchronised =

@@ -7,6 +7,9 @@
 
 namespace dnnsweep::onednn {
 
+/// A matrix of up to this many values stays near a core while it is read at every position.
+inline constexpr std::int64_t weights_in_cache = 1 << 18;
+
 struct CellShape {
   std::int64_t batch = 0;
   std::int64_t weights = 0;  // in one of a layer's two matrices

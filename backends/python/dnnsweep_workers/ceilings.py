@@ -37,7 +37,7 @@ def _best_rate(probe: Probe) -> float:
 
 def _cpu_bandwidth(placement: Placement) -> float:
     """Runs the native backend's probe, as a framework's own kernels reach only part of the rate."""
-    program = Path(__file__).parents[4] / "bin" / "dnnsweep-bandwidth"
+    program = Path(__file__).resolve().parents[4] / "bin" / "dnnsweep-bandwidth"
     host.wait_until_quiet()
     with unpinned():
         done = subprocess.run(

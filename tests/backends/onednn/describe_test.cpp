@@ -144,14 +144,21 @@ TEST_F(Threads, AreRefusedOnACpuThatTheyCannotHave) {
 }
 
 TEST_F(Threads, AreRefusedIfTheRuntimeStartsTooFew) {
-  const fs::path serial =
-      compile("libserial.so", "void GOMP_parallel(void (*body)(void*), void* data) { body(data); }");
+  const fs::path serial = compile("libserial.so",
+                                  "void GOMP_parallel(void (*body)(void*), void* data) { body(data); }"
+                                  "void __kmpc_fork_call() {}");
   const std::string reason = onednn("LD_PRELOAD=" + shell_word(serial), two).unavailable;
   EXPECT_THAT(reason, HasSubstr("OpenMP starts 1 of the 2 threads"));
   EXPECT_THAT(reason, HasSubstr(serial.string()));
 }
 
-TEST_F(Threads, KeepTheirCoresOnLlvmsOpenMp) {
+TEST_F(Threads, KeepTheirCoresOnGccsOpenMp) {
+  const fs::path gcc = source_dir() / "build/env/lib/libgomp.so.1.0.0";
+  if (!fs::exists(gcc)) GTEST_SKIP() << "the toolchain is not the one of scripts/setup.sh";
+  EXPECT_EQ(onednn("LD_PRELOAD=" + shell_word(gcc), two).unavailable, "");
+}
+
+TEST_F(Threads, KeepTheirCoresOnAPreloadedOpenMpOfLlvm) {
   fs::path llvm = source_dir() / "build/lint/lib/libomp.so";
   if (!fs::exists(llvm)) llvm = source_dir() / "build/frameworks/lib/libomp.so";
   if (!fs::exists(llvm)) GTEST_SKIP() << "neither the linters nor the frameworks are installed";
