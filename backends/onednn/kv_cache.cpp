@@ -7,13 +7,11 @@ namespace {
 
 std::int64_t divided_up(std::int64_t count, std::int64_t divisor) { return (count + divisor - 1) / divisor; }
 
-/// A long head is split so that a matmul's passes over a chunk hit the core's cache. A shorter one is split
-/// only where there are fewer heads than threads.
-std::int64_t chunks_for(std::int64_t head_count, std::int64_t length) {
+/// A head is split where there are fewer heads than threads.
+std::int64_t chunks_for_threads(std::int64_t head_count, std::int64_t length) {
   constexpr std::int64_t least_positions = 64;
-  constexpr std::int64_t most_positions = 512;
-  return std::max(divided_up(length, most_positions),
-                  std::min(divided_up(thread_count(), head_count), length / least_positions));
+  return std::max<std::int64_t>(1,
+                                std::min(divided_up(thread_count(), head_count), length / least_positions));
 }
 
 /// The preferred layout, unless its padding adds more than an eighth.
@@ -32,14 +30,15 @@ KvCache::KvCache(const Shape& qkv, std::int64_t heads, std::int64_t key_value_he
 
 KvCache::KvCache(CpuLowering& cpu, const CachedAttention& op)
     : KvCache(cpu.shape(op.input), op.heads, op.heads, op.length(cpu.graph().tensors)) {
-  split(1, cpu.type());
+  split(chunks_for_threads(head_count, length), cpu.type());
   allocate(cpu);
 }
 
 KvCache::KvCache(CpuLowering& cpu, const GroupedHeads& op, std::int64_t positions)
     : KvCache(cpu.shape(op.input), op.heads, op.kv_heads, positions) {
   const Type type = cpu.type();
-  split(chunks_for(head_count, length), type);
+  constexpr std::int64_t most_positions = 512;  // so that a matmul's passes over a chunk hit the core's cache
+  split(std::max(divided_up(length, most_positions), chunks_for_threads(head_count, length)), type);
   {
     const OneThread one_thread;
     key_layout = unless_padded(packed(group, {chunk_length, width}, type), key_layout);
@@ -48,12 +47,6 @@ KvCache::KvCache(CpuLowering& cpu, const GroupedHeads& op, std::int64_t position
       value_layout = unless_padded(transposed(packed(group, {width, chunk_length}, type)), value_layout);
   }
   allocate(cpu);
-  const auto clear = [cache = *this]<class T>(Thread thread) {
-    const Range mine = thread.share(cache.chunk_count());
-    std::fill(cache.keys<T>(mine.begin), cache.keys<T>(mine.end), T{});
-  };
-  cpu.emit_in(Phase::setup, "dnnsweep:fill", {buffer},
-              CpuLowering::parallel(elements(), vectorised(cpu.settings().precision, clear)));
 }
 
 void KvCache::split(std::int64_t chunks, Type type) {
@@ -70,6 +63,12 @@ void KvCache::allocate(CpuLowering& cpu) {
   key_elements = bytes_of(key_layout) / bytes_each;
   chunk_elements = key_elements + bytes_of(value_layout) / bytes_each;
   buffer = cpu.program().allocate(product({chunk_count(), chunk_elements, bytes_each}));
+  const auto clear = [cache = *this]<class T>(Thread thread) {
+    const Range mine = thread.share(cache.chunk_count());
+    std::fill(cache.keys<T>(mine.begin), cache.keys<T>(mine.end), T{});
+  };
+  cpu.emit_in(Phase::setup, "dnnsweep:fill", {buffer},
+              CpuLowering::parallel(elements(), vectorised(cpu.settings().precision, clear)));
 }
 
 std::function<void()> KvCache::writing(Precision precision, Buffer qkv, std::int64_t positions) const {

@@ -8,11 +8,12 @@ namespace dnnsweep::onednn {
 
 /// The positions of each key/value head are split into chunks of equal size, of which the last may end in
 /// zeros. A chunk holds its keys and then its values, each in a layout that its matmul streams through.
-/// Heads and chunks are numbered through the whole batch.
+/// Heads and chunks are numbered through the whole batch. Setup first fills them with zeros.
 struct KvCache {
-  /// One chunk for each head, with keys as [width, length] and values as [length, width].
+  /// Keys as [width, positions] and values as [positions, width]. A head is one chunk, unless threads are
+  /// spare.
   KvCache(CpuLowering& cpu, const CachedAttention& op);
-  /// Chunks that fit a core's cache, in oneDNN's preferred layouts. Setup fills them with zeros.
+  /// Chunks that fit a core's cache, in oneDNN's preferred layouts.
   KvCache(CpuLowering& cpu, const GroupedHeads& op, std::int64_t positions);
 
   std::int64_t chunk_count() const { return head_count * chunks_in_head; }

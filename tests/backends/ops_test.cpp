@@ -161,6 +161,51 @@ TEST(Avx2, RowsThatConflictInTheCacheGoToOneThreadedSgemm) {
   expect_none(check_against_reference(graph, observe(subject, graph)));
 }
 
+TEST(Avx2, EveryPlanOfAMatmulAgreesWithTheReference) {
+  SKIP_WITHOUT_ONEDNN();
+  Subject subject("onednn_avx2");
+  for (const Mode mode : {Mode::train, Mode::infer}) {
+    Builder b({.mode = mode, .optimizer = Optimizer::sgd});
+    const TensorId y = b.dense(b.dense(b.dense(b.input({200, 520}), 256), 70), 9);
+    b.add(HuberLoss{{y, b.seeded("target", Role::input, b.shape(y), {.stream = 1})}});
+    const Graph graph = b.finish();
+    expect_none(check_against_reference(graph, observe(subject, graph)));
+  }
+}
+
+/// The batch does not divide by the two threads.
+void expect_parts_agree_with_one_thread(Precision precision) {
+  Subject subject("onednn");
+  Subject serial("onednn_serial");
+  for (const Cell cell : {Cell::rnn, Cell::lstm, Cell::gru}) {
+    for (const Mode mode : {Mode::train, Mode::infer}) {
+      SCOPED_TRACE(fmt::format("{} {}", name_of(cell), name_of(mode)));
+      const auto graph_in = [&](Precision each) {
+        Builder b({.mode = mode, .precision = each, .optimizer = Optimizer::sgd});
+        const TensorId x = b.add(Embedding{b.tokens({8, 19}, 13), b.table(13, 70)});
+        b.softmax_loss(b.dense(b.recurrent(x, cell, 2), 13));
+        return b.finish();
+      };
+      const Graph graph = graph_in(precision);
+      const std::vector<std::string> kernels = subject.worker().load(graph).kernels;
+      EXPECT_TRUE(std::ranges::count(kernels, "dnnsweep:split_batch") > 0 || precision != fp32);
+      expect_none(check_against_baseline(graph, observe(subject, graph), observe(serial, graph_in(fp32))));
+    }
+  }
+}
+
+TEST(Cells, PartsOfTheBatchAgreeWithOneThread) {
+  SKIP_WITHOUT_ONEDNN();
+  expect_parts_agree_with_one_thread(fp32);
+}
+
+TEST(Cells, SlowSoTheyDoInBf16) {
+  SKIP_WITHOUT_ONEDNN();
+  if (Subject("onednn").worker().description().precisions.at("bf16").support != Support::native)
+    GTEST_SKIP() << "this processor has no bf16 instructions";
+  expect_parts_agree_with_one_thread(bf16);
+}
+
 TEST(TilingTable, SlowOneThreadAgreesWithTheReference) {
   SKIP_WITHOUT_ONEDNN();
   Subject serial("onednn_serial");

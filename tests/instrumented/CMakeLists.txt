@@ -12,7 +12,7 @@ list(TRANSFORM libraries PREPEND dnnsweep_)
 get_property(tests GLOBAL PROPERTY DNNSWEEP_TESTS)
 list(REMOVE_ITEM tests cudnn frameworks golden onednn ops package ranks scripts verify)
 set(filter "-Slow*:*.Slow*:*RealWorld*:Slurm.*:*Browser*:*browser*")
-string(APPEND filter ":Files.OutOfMemory*")  # ASan cannot run under `ulimit -v`
+string(APPEND filter ":Files.OutOfMemory*:*WithinUlimit")  # ASan cannot run under `ulimit -v`
 
 # The tests' build_dir(). It has its own dnnsweep, and links to everything else.
 set(tree "${PROJECT_BINARY_DIR}/instrumented")

@@ -42,7 +42,7 @@ class Benchdnn : public ::testing::Test {
 TEST_F(Benchdnn, HasTheProblemOfEveryConvolutionPoolAndMatmul) {
   const std::string lines = profile("cnn/residual/blocks=1/filters=8/image=20/output=5/batch=2");
   const std::string windows = "(mb\\d+_?ic\\w+)", matrices = "[ ,](\\d+x\\d+:\\d+x\\d+)";
-  EXPECT_GT(matches(log, windows).size(), 10);
+  EXPECT_GE(matches(log, windows).size(), 10);  // its 1 x 1 convolutions are matmuls
   EXPECT_EQ(matches(lines, windows), matches(log, windows));
   EXPECT_EQ(matches(lines, matrices), matches(log, matrices));
   EXPECT_THAT(matches(log, "blocked:(\\w+):"), ::testing::IsSupersetOf(matches(lines, "tag=(?!any)(\\w+)")));

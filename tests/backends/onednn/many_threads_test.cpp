@@ -110,8 +110,8 @@ TEST_P(ManyThreads, NoStepStartsAThreadAndAllAgreeWithOneThread) {
       "rnn/layers=1/gru/embedding=400/length=10/vocab=50/batch=9/infer",
       "transformer/layers=1/embedding=128/heads=2/length=700/vocab=100/batch=1/sgd",
       "llama/layers=1/embedding=256/heads=8/kv_heads=2/feed_forward=512/vocab=300/length=500/batch=1/sgd",
-      "llama/layers=1/embedding=1024/heads=8/kv_heads=2/feed_forward=512/vocab=300/length=2000/batch=1/"
-      "decode",
+      "llama/layers=1/embedding=1024/heads=8/kv_heads=2/feed_forward=64/vocab=9/length=2000/batch=1/decode",
+      "transformer/layers=1/embedding=256/heads=2/length=1501/vocab=9/batch=1/decode",
   });
 }
 
