@@ -27,7 +27,8 @@ Backward lower_dense(CpuLowering& cpu, const Dense& op, TensorId out, std::int64
   const Matrix weights{stored, cpu.parameters().as(op.weight, stored)};
   const Matmul full({input, source}, weights.transposed(), {output, cpu.value(out)}, false);
   const MatmulPlan plan = cpu.settings().training() ? full.plan() : MatmulPlan();
-  if (plan.kernel == MatmulKernel::sgemm || !plan.tiles.empty()) {
+  const bool streams = !cpu.settings().training() && streams_unpacked(rows, weight, cpu.type());
+  if (streams || plan.kernel == MatmulKernel::sgemm || !plan.tiles.empty()) {
     epilogue.emit_forward(full);
   } else {
     Matrix right = weights.transposed();

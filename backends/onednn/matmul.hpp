@@ -1,4 +1,4 @@
-// The matmuls of training, as matmul_plan.hpp plans them.
+// Matmuls on unpacked weights, as matmul_plan.hpp plans them.
 #pragma once
 
 #include "backends/onednn/lowering.hpp"
@@ -38,9 +38,11 @@ void emit_sgemm(CpuLowering& cpu, const Matmul& p, std::vector<Buffer> uses, con
   const std::vector<Tile> tiles = p.plan().tiles;
   if (tiles.empty()) {
     cpu.emit("sgemm", uses, [p] { p.sgemm(p.full, p.out.data<float>(), p.adding); });
-    cpu.emit("dnnsweep:epilogue", uses, CpuLowering::parallel(vectorised<float>([=]<class T>(Thread thread) {
-               finish(Tile{thread.share(p.full.rows.size()), p.full.columns, p.full.depth});
-             })));
+    cpu.emit("dnnsweep:epilogue", uses,
+             CpuLowering::parallel(
+                 p.full.rows.size() * p.full.columns.size(), vectorised<float>([=]<class T>(Thread thread) {
+                   finish(Tile{thread.share(p.full.rows.size()), p.full.columns, p.full.depth});
+                 })));
     return;
   }
   cpu.emit("sgemm:tiles", uses, CpuLowering::parallel(vectorised<float>([=]<class T>(Thread thread) {

@@ -5,6 +5,8 @@
 namespace dnnsweep::onednn {
 namespace {
 
+constexpr std::int64_t least_large_weight = 1 << 18;
+
 std::vector<std::int64_t> offsets_along(const Layout& layout, int axis) {
   const Shape blocks = layout.get_inner_blks();  // the innermost is last
   const Shape block_axes = layout.get_inner_idxs();
@@ -27,17 +29,23 @@ std::vector<std::int64_t> offsets_along(const Layout& layout, int axis) {
 
 }  // namespace
 
-// For a single row oneDNN would leave the weight unpacked, which streams from memory 10% slower, so the query
-// uses at least 4 rows. With AVX2 it prefers fp32 panels of 64 outputs. Unless a matmul is tiny, it is a
-// quarter faster on panels of 16.
+bool streams_unpacked(std::int64_t rows, const Shape& weight, Type type) {
+  return rows == 1 && element_count(weight) >= least_large_weight && type == Type::f32 &&
+         widest_vectors() == Vectors::avx2;
+}
+
+// For a single row the matmul primitive would leave the weight unpacked, which streams from memory 10%
+// slower, so the query uses at least 4 rows. With AVX2 it prefers fp32 panels of 64 outputs. Unless a matmul
+// is tiny, it is a quarter faster on panels of 16.
 Layout packed(std::int64_t rows, const Shape& weight, Type type) {
+  if (streams_unpacked(rows, weight, type)) return row_major(weight);
   rows = std::max<std::int64_t>(rows, 4);
   const auto describe = [&](Tag tag) {
     return dnnl::matmul::primitive_desc(engine(), matrix(rows, weight[1], type),
                                         Layout({weight[1], weight[0]}, type, tag),
                                         matrix(rows, weight[0], type), attributes(), tag != Tag::any);
   };
-  const bool tiny = rows < 32 && element_count(weight) < 1 << 18;
+  const bool tiny = rows < 32 && element_count(weight) < least_large_weight;
   if (!tiny && type == Type::f32 && widest_vectors() == Vectors::avx2) {
     const auto narrow = describe(Tag::BA16a16b);
     if (narrow && std::string_view(narrow.impl_info_str()).starts_with("brg"))

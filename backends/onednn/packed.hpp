@@ -6,6 +6,10 @@
 
 namespace dnnsweep::onednn {
 
+/// Whether the matmul is fastest on sgemm with a row-major weight. With AVX2, its kernel for a single row
+/// reads several of the weight's rows side by side, which gets more of the memory's bandwidth.
+bool streams_unpacked(std::int64_t rows, const Shape& weight, Type type);
+
 /// oneDNN's fastest layout for a weight [out, in] that multiplies an input of `rows` rows.
 Layout packed(std::int64_t rows, const Shape& weight, Type type);
 

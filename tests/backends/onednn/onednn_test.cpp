@@ -77,16 +77,17 @@ INSTANTIATE_TEST_SUITE_P(Golden, SixteenBits, ::testing::Values("bf16", "fp16"),
                          [](const auto& each) { return each.param; });
 
 TEST(Dense, PackedWeightsOfOddSizesGiveTheLossOfTraining) {
-  const auto loss_in = [](Mode mode) {
+  const auto loss_in = [](Mode mode, std::int64_t rows) {
     Builder b({.mode = mode, .optimizer = Optimizer::sgd});
-    const TensorId hidden = b.dense(b.input({1, 8191}), 8193, then_relu);
+    const TensorId hidden = b.dense(b.input({rows, 8191}), 8193, then_relu);
     b.softmax_loss(b.dense(hidden, 101));
     Worker worker = start_worker();
     worker.load(b.finish());
     worker.run(1);
     return worker.loss().value;
   };
-  EXPECT_NEAR(loss_in(Mode::infer), loss_in(Mode::train), 1e-5);
+  for (const int rows : {1, 2})
+    EXPECT_NEAR(loss_in(Mode::infer, rows), loss_in(Mode::train, rows), 1e-5) << rows;
 }
 
 TEST(Memory, ADenseBlockGrowsWithItsDepthAndNotItsSquare) {
