@@ -1,6 +1,9 @@
 # Runs at install time, given `programs` and the `environment` they were built in. It copies their libraries to
 # lib/dnnsweep, where they hide no system library, points the installed programs there, and adds the licences.
 cmake_policy(VERSION 3.28)
+if(POLICY CMP0207)  # paths are normalised before they are matched
+  cmake_policy(SET CMP0207 NEW)
+endif()
 
 set(glibc "^(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv)\\.so.*)")
 set(nvidia "^lib(cuda|cudart|cudnn.*|cublas.*|nvrtc.*|nvidia-.*)\\.so")
