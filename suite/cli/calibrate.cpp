@@ -25,30 +25,38 @@ struct Arguments {
   std::vector<std::string> recorded;
   std::string threshold = "5%";
   std::string output;
+  bool overwrite = false;
 };
 
 Side measure_new_runs(const Arguments& arguments) {
   const Config config = resolve(arguments.sweep);
+  check_destination(arguments.output, Output::calibration,
+                    {.inputs = input_files(arguments.sweep, config), .overwrite = arguments.overwrite});
   if (config.method.rounds < 2) throw InputError("calibration needs two rounds or more: add --set rounds=3");
   const std::vector<Platform> platforms = find_platforms(config);
   warn_of_unused_placement(arguments.sweep, config, platforms);
   return measure_runs(config, platforms, arguments.runs);
 }
 
+Side read_recorded_runs(const Arguments& arguments) {
+  check_destination(arguments.output, Output::calibration,
+                    {.inputs = arguments.recorded, .overwrite = arguments.overwrite});
+  Prices none;
+  Side runs = read_side(arguments.recorded, none);
+  if (!runs.front().profiles.empty()) throw InputError("--from takes results, not profiles");
+  return runs;
+}
+
 void run(const Arguments& arguments) {
   const double threshold = parse_fraction(arguments.threshold, "--threshold");
-  check_destination(arguments.output,
-                    arguments.recorded.empty() ? std::vector{arguments.sweep.config} : arguments.recorded);
   warn_of_extension(arguments.output, "CSV");
-  Prices none;
-  const Side runs =
-      arguments.recorded.empty() ? measure_new_runs(arguments) : read_side(arguments.recorded, none);
-  if (!runs.front().profiles.empty()) throw InputError("--from takes results, not profiles");
+  const bool measures = arguments.recorded.empty();
+  const Side runs = measures ? measure_new_runs(arguments) : read_recorded_runs(arguments);
   const Calibration calibration = calibrate(runs, threshold);
   if (arguments.output.empty() || !(is_standard_output(arguments.output) || is_quiet())) {
     write_output({}, format_calibration(calibration, screen_of(stdout)));
   }
-  if (!arguments.output.empty()) write_output(arguments.output, calibration_csv(calibration), warn);
+  if (!arguments.output.empty()) write_output(arguments.output, calibration_csv(calibration, measures), warn);
 }
 
 }  // namespace
@@ -75,6 +83,7 @@ void add_calibrate(CLI::App& app, Exit& /*exit*/) {
   add_value(command, "--threshold", "PERCENT", arguments->threshold, "The change that you want to resolve")
       ->capture_default_str();
   add_value(command, "-o,--output", "FILE", arguments->output, "Each case's figures as CSV");
+  add_overwrite(command, arguments->overwrite);
   command.callback([arguments] { run(*arguments); });
 }
 

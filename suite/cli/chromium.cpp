@@ -1,7 +1,6 @@
 #include "suite/cli/chromium.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -54,6 +53,7 @@ Chromium::Chromium(const fs::path& folder) {
   if (!mkdtemp(name.data()))
     throw InputError(fmt::format("{}: cannot write: {}", folder.string(), std::strerror(errno)));
   folder_ = name;
+  has_sandbox_ = run("--dump-dom", "about:blank", "1m");
 }
 
 Chromium::~Chromium() {
@@ -61,14 +61,14 @@ Chromium::~Chromium() {
   remove_all(folder_, ignored);
 }
 
-std::string Chromium::open(const std::string& page, std::string_view query, const std::string& action) const {
-  write_output(folder_ / "page.html", page);
+bool Chromium::run(const std::string& action, const std::string& url, const char* time_limit) const {
   Words words{"timeout",
               "--foreground",
-              "15m",
+              time_limit,
               find_chromium(),
               "--headless",
               "--disable-gpu",
+              "--disable-dev-shm-usage",  // a container has only 64 MB there
               "--no-first-run",
               "--disable-background-networking",
               "--disable-component-update",
@@ -80,11 +80,18 @@ std::string Chromium::open(const std::string& page, std::string_view query, cons
               "--virtual-time-budget=600000",
               "--user-data-dir=" + (folder_ / "profile").string(),
               action};
-  if (geteuid() == 0) words.emplace_back("--no-sandbox");  // it refuses to start as root otherwise
-  words.push_back(url_of(folder_ / "page.html") + std::string(query));
-  const std::string command = fmt::format("{} </dev/null >{} 2>{}", shell_command(words),
-                                          shell_command({folder_ / "out"}), shell_command({folder_ / "log"}));
-  if (std::system(command.c_str()) != 0)  // NOLINT(bugprone-command-processor): every word is quoted
+  if (!has_sandbox_) words.emplace_back("--no-sandbox");
+  words.push_back(url);
+  // Without a usable sandbox it aborts, which must leave no core file.
+  const std::string command =
+      fmt::format("exec </dev/null >{} 2>{}; ulimit -c 0; {}", shell_command({folder_ / "out"}),
+                  shell_command({folder_ / "log"}), shell_command(words));
+  return std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor): every word is quoted
+}
+
+std::string Chromium::open(const std::string& page, std::string_view query, const std::string& action) const {
+  write_output(folder_ / "page.html", page);
+  if (!run(action, url_of(folder_ / "page.html") + std::string(query), "15m"))
     throw std::runtime_error(
         fmt::format("{} failed: {}", find_chromium().string(), cleaned(read_bytes(folder_ / "log"))));
   return read_bytes(folder_ / "out");

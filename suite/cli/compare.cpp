@@ -40,6 +40,7 @@ struct Arguments {
   std::string allow;
   std::string by = "time";
   std::optional<int> top;
+  bool overwrite = false;
   bool fleet = false;
   bool gate = false;
   bool strict = false;
@@ -180,10 +181,10 @@ Exit run(Arguments arguments) {
   arguments.selection.metric = from_name<Metric>(arguments.by).value();
   if (arguments.remeasure && arguments.selection.metric != Metric::time)
     throw InputError("--remeasure compares only by time");
-  std::vector<std::string> inputs = arguments.selection.files;
-  inputs.push_back(arguments.allow);
-  for (const std::string& path : arguments.outputs) check_destination(path, inputs);
-  check_destination(arguments.base_json, inputs);
+  OutputContext context{.inputs = arguments.selection.files, .overwrite = arguments.overwrite};
+  context.inputs.push_back(arguments.allow);
+  for (const std::string& path : arguments.outputs) check_destination(path, Output::comparison, context);
+  check_destination(arguments.base_json, Output::comparison, context);
   if (arguments.fleet) return compare_members(arguments);
   std::vector<Pair> pairs = read_pairs(arguments.selection, warn);
   const auto is_of_profiles = [](const Pair& pair) {
@@ -233,6 +234,7 @@ void add_compare(CLI::App& app, Exit& exit) {
       "table, csv, markdown, junit or benchmark; for the output files, or else for standard output")
       ->check(one_of(formats));
   add("--base-json", arguments->base_json, "FILE", "BASE as Google Benchmark JSON, to go with NEW's");
+  add_overwrite(command, arguments->overwrite, {"--output", "--base-json"});
   add("--base", selection.baseline, "KEY=VALUE",
       "BASE's rows: by backend, device, threads, host, run_id, tag or a key of a case");
   add("--new", selection.candidate, "KEY=VALUE", "NEW's rows, likewise; a name alone is a backend");

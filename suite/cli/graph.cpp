@@ -17,12 +17,13 @@ constexpr const char* examples = R"(Examples:
 
 Edit the file, and measure it with a sweep of {model: graph, file: mine.json}.)";
 
-void print_graph(const std::string& id, const std::string& output) {
+void print_graph(const std::string& id, const std::string& output, bool overwrite) {
   const Case spec = parse_case(id);
   if (spec.requests_max_batch()) throw InputError("--case: a graph needs a number as its batch");
-  check_destination(output, {});
+  const std::string graph = format_graph(build_graph(spec));
+  check_destination(output, Output::graph, {.overwrite = overwrite, .text = graph});
   warn_of_extension(output, "JSON");
-  write_output(output, format_graph(build_graph(spec)), warn);
+  write_output(output, graph, warn);
 }
 
 }  // namespace
@@ -30,11 +31,13 @@ void print_graph(const std::string& id, const std::string& output) {
 void add_graph(CLI::App& app, Exit& /*exit*/) {
   const auto id = std::make_shared<std::string>();
   const auto output = std::make_shared<std::string>();
+  const auto overwrite = std::make_shared<bool>();
   CLI::App& command =
       add_command(app, "graph", "Print a model's graph as JSON, to read or to edit", examples);
   add_value(command, "--case", "ID", *id, "The case")->required();
   add_value(command, "-o,--output", "FILE", *output, "The graph (default: standard output)");
-  command.callback([id, output] { print_graph(*id, *output); });
+  add_overwrite(command, *overwrite);
+  command.callback([=] { print_graph(*id, *output, *overwrite); });
 }
 
 }  // namespace dnnsweep

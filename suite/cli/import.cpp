@@ -28,10 +28,12 @@ struct Arguments {
   PublishedPlatform platform;
   CsvMapping mapping;
   std::string price;
+  bool overwrite = false;
 };
 
 void run(const Arguments& arguments) {
-  check_destination(arguments.output, {arguments.file});
+  check_destination(arguments.output, Output::imported,
+                    {.inputs = {arguments.file}, .overwrite = arguments.overwrite});
   Prices prices(arguments.price.empty() ? std::vector<std::string>() : std::vector{arguments.price});
   auto [rows, notes] = arguments.mapping.columns.empty()
                            ? ImportedRows{analysis::import_paradnn(arguments.file, arguments.platform), {}}
@@ -55,6 +57,7 @@ void add_import(CLI::App& app, Exit& /*exit*/) {
             "A CSV file, or ParaDnn's results of fully connected models")
       ->required();
   add_value(command, "-o,--output", "FILE", arguments->output, "The results (default: standard output)");
+  add_overwrite(command, arguments->overwrite);
   add_value(command, "--platform", "NAME", platform.name,
             "Its name. For ParaDnn's JSON, any but tpu-v2, tpu-v3 and v100 needs the next three options")
       ->required();

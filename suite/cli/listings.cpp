@@ -8,6 +8,7 @@
 #include "suite/io/markdown.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/redactor.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -25,6 +26,23 @@ std::string summarise_steps(const Pair& pair) {
                      format_number(from.step_ms), format_number(to.step_ms));
 }
 
+/// Markdown is made to be shared. A node's name may look like a path, so the columns of values stay as they
+/// are.
+std::string as_markdown(const Listing& listing) {
+  Redactor redactor;
+  std::string text;
+  for (const std::string& line : listing.summary) text += markdown_text(redactor.text(line)) + "\n\n";
+  if (listing.rows.empty()) return text;
+  std::vector<Heading> headings;
+  std::vector<Cells> rows = listing.rows;
+  for (std::size_t i = 0; i < listing.columns.size(); ++i) {
+    headings.push_back(listing.columns[i].heading);
+    if (listing.columns[i].role == ColumnRole::value) continue;
+    for (Cells& row : rows) row[i] = redactor.text(row[i]);
+  }
+  return text + markdown_table(headings, rows);
+}
+
 }  // namespace
 
 std::string Listing::format(Format format, const Screen& screen) const {
@@ -32,14 +50,10 @@ std::string Listing::format(Format format, const Screen& screen) const {
   if (format != Format::table && format != Format::markdown)
     throw InputError(
         fmt::format("fleets and profiles have the formats table, csv and markdown, not {}", name_of(format)));
+  if (format == Format::markdown) return as_markdown(*this);
   std::string text;
-  for (const std::string& line : summary)
-    text += format == Format::table ? one_line(line) + '\n' : markdown_text(line) + "\n\n";
+  for (const std::string& line : summary) text += one_line(line) + '\n';
   if (rows.empty()) return wrap(text, screen, 4);
-  std::vector<Heading> headings;
-  headings.reserve(columns.size());
-  for (const TableColumn& column : columns) headings.push_back(column.heading);
-  if (format == Format::markdown) return text + markdown_table(headings, rows);
   // Keys would let a wide table be split, and lose its order.
   std::vector<TableColumn> kept = columns;
   std::vector<TableRow> table;

@@ -18,7 +18,7 @@ namespace {
 constexpr const char* examples = R"(Examples:
   dnnsweep merge shard-*.csv -o all.csv                       join the shards of a sweep
   dnnsweep merge shard-*.csv -o all.csv --config paradnn-fc   also name each missing case
-  dnnsweep merge nodes/*.csv -o fleet.csv --fleet             keep the rows of every host
+  dnnsweep merge nodes/*.csv -o fleet.csv                     keep the rows of every host
 
 The rows are always written. The exit status is 1 if cases are missing.)";
 
@@ -31,20 +31,26 @@ struct Arguments {
   bool fleet = false;
 };
 
+/// Each item below the title keeps a line of its own, whatever the terminal's width.
+void print_listing(std::string_view label, Colour colour, const std::string& listing) {
+  const std::size_t end_of_title = listing.find("\n  ");
+  print_labelled(label, colour, listing.substr(0, end_of_title));
+  if (end_of_title != std::string::npos)
+    std::fputs((listing.substr(end_of_title + 1) + '\n').c_str(), stderr);
+}
+
 Exit run(const Arguments& arguments) {
   const Config config =
       arguments.config.empty() ? Config() : load_config(arguments.config, arguments.overrides);
   std::vector<std::string> inputs{arguments.config};
   for (const auto& [written, path] : config.shape_files) inputs.push_back(path);
   // The output may be one of the results files, whose rows are then kept.
-  check_destination(arguments.output, inputs, MayReplace::any_file);
-  const Merged merged =
-      merge_results(arguments.files, config.cases, arguments.fleet ? Keep::each_host : Keep::one);
-  for (const std::string& warning : merged.warnings) warn(warning);
-  for (const std::string& gap : merged.gaps) print_labelled("incomplete", Colour::red, gap);
+  check_destination(arguments.output, Output::results, {.inputs = inputs});
+  const Merged merged = merge_results(arguments.files, config.cases,
+                                      arguments.fleet ? RetriedElsewhere::keep : RetriedElsewhere::drop);
+  for (const std::string& warning : merged.warnings) print_listing("warning", Colour::yellow, warning);
+  for (const std::string& gap : merged.gaps) print_listing("incomplete", Colour::red, gap);
   warn_of_extension(arguments.output, "CSV");
-  if (arguments.overwrite && is_standard_output(arguments.output))
-    warn_no_effect("--overwrite", "-o names no file");
 
   if (!arguments.overwrite) check_nothing_lost(arguments.output, merged.rows);
   write_output(arguments.output, format_results(merged.rows), warn);
@@ -69,8 +75,9 @@ void add_merge(CLI::App& app, Exit& exit) {
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false)
       ->needs(config);
-  command.add_flag("--fleet", arguments->fleet, "Keep a row of each case for every host and card");
-  command.add_flag("--overwrite", arguments->overwrite, "Replace the output even if rows in it are lost");
+  command.add_flag("--fleet", arguments->fleet,
+                   "Also keep a shard's failure if another machine has measured its case");
+  add_overwrite(command, arguments->overwrite);
   command.callback([arguments, &exit] { exit = run(*arguments); });
 }
 

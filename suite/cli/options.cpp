@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include "suite/cli/console.hpp"
+#include "suite/cli/no_effect.hpp"
+#include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/axis.hpp"
 
@@ -87,6 +89,19 @@ void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optiona
 
 void add_top(CLI::App& command, std::optional<int>& top, const char* help) {
   add_value(command, "--top", "N", top, help)->check(integer_between(1, INT_MAX));
+}
+
+CLI::Option* add_overwrite(CLI::App& command, bool& overwrite, std::vector<std::string> outputs) {
+  const auto set = [&command, &overwrite, outputs = std::move(outputs)] {
+    overwrite = true;
+    const auto names_no_file = [&](const std::string& option) {
+      return std::ranges::all_of(command.get_option(option)->results(),
+                                 [](const std::string& path) { return is_standard_output(path); });
+    };
+    if (std::ranges::all_of(outputs, names_no_file)) warn_no_effect("--overwrite", "-o names no file");
+  };
+  return command.add_flag_callback("--overwrite", set,
+                                   "Replace an existing file even if what it holds is lost");
 }
 
 void add_set_option(CLI::App& command, SweepRequest& request) {

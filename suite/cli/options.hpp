@@ -40,6 +40,9 @@ void add_price(CLI::App& command, std::string& price);
 void add_prices(CLI::App& command, std::vector<std::string>& prices);
 void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optional<int>& top);
 void add_top(CLI::App& command, std::optional<int>& top, const char* help);
+/// `outputs` are the command's options that name what it writes.
+CLI::Option* add_overwrite(CLI::App& command, bool& overwrite,
+                           std::vector<std::string> outputs = {"--output"});
 void add_set_option(CLI::App& command, SweepRequest& request);
 void add_sweep_options(CLI::App& command, SweepRequest& request);
 

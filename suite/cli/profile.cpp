@@ -27,6 +27,7 @@ struct ProfileRequest {
   std::vector<std::string> sort;
   std::optional<int> top;
   bool benchdnn = false;
+  bool overwrite = false;
 
   ProfileView view() const {
     ProfileView chosen{.top = top ? *top : SIZE_MAX, .benchdnn = benchdnn};
@@ -66,9 +67,11 @@ class Outputs {
 };
 
 /// As with a run, gives false if a case failed or none was profiled.
-bool profile_sweep(const SweepRequest& request, const std::string& output, const ProfileView& view) {
+bool profile_sweep(const SweepRequest& request, const std::string& output, const ProfileView& view,
+                   bool overwrite) {
   const Config config = resolve(request);
-  check_destination(output, input_files(request, config));
+  check_destination(output, Output::measurements,
+                    {.inputs = input_files(request, config), .overwrite = overwrite});
   const std::vector<Platform> platforms = find_platforms(config);
   refuse_simulated(platforms);
   warn_of_unused_placement(request, config, platforms);
@@ -102,12 +105,14 @@ void add_profile(CLI::App& app, Exit& exit) {
       add_command(app, "profile", "Show where a step's time goes, operation by operation", examples);
   add_value(command, "-o,--output", "FILE", request->output,
             "Also write all the operations as CSV; - is standard output");
+  add_overwrite(command, request->overwrite);
   add_ranking(command, request->sort, request->top);
   command.add_flag("--benchdnn", request->benchdnn,
                    "Print the benchdnn line of each oneDNN call in the table");
   add_sweep_options(command, request->sweep);
   command.callback([request, &exit] {
-    exit = profile_sweep(request->sweep, request->output, request->view()) ? Exit::done : Exit::failed;
+    exit = profile_sweep(request->sweep, request->output, request->view(), request->overwrite) ? Exit::done
+                                                                                               : Exit::failed;
   });
 }
 

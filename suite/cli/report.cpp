@@ -23,6 +23,7 @@
 #include "suite/results/destination.hpp"
 #include "suite/results/prices.hpp"
 #include "suite/results/profile_file.hpp"
+#include "suite/results/redactor.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -46,32 +47,31 @@ struct ReportRequest {
   std::string data;  // folders
   std::string figures;
   std::string view;
+  bool overwrite = false;
 };
 
 struct Inputs {
   std::vector<std::string> names;
-  std::vector<ResultFile> results;
-  std::vector<Profile> profiles;
+  std::vector<ResultFile> results = {};
+  std::vector<Profile> profiles = {};
 };
 
-/// Pages get shared, so a file is named without its folders unless that is ambiguous.
-std::string short_name(const std::string& path, const std::vector<std::string>& paths) {
-  const auto name = [](const std::string& each) { return std::filesystem::path(each).filename().string(); };
-  return one_line(std::ranges::count(paths, name(path), name) == 1 ? name(path) : path);
-}
-
+/// All that a report writes is made to be shared, so the inputs are redacted as they are read.
 Inputs read_inputs(const std::vector<std::string>& paths, Prices prices) {
-  Inputs inputs;
-  for (const std::string& path : paths) {
-    inputs.names.push_back(short_name(path, paths));
+  Inputs inputs{.names = shareable_names(paths)};
+  Redactor redactor;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    const std::string& path = paths[i];
     std::string bytes = read_bytes(path);
     if (holds_profiles(bytes)) {
       std::ranges::move(parse_profiles(path, std::move(bytes)), std::back_inserter(inputs.profiles));
     } else if (auto rows = parse_results(path, std::move(bytes)); !rows.empty()) {
       prices.apply(rows);
-      inputs.results.push_back({inputs.names.back(), std::move(rows)});
+      for (Row& row : rows) redactor.apply(row);
+      inputs.results.push_back({inputs.names[i], std::move(rows)});
     }
   }
+  for (Profile& profile : inputs.profiles) redactor.apply(profile);
   if (inputs.results.empty() && inputs.profiles.empty()) {
     throw InputError(fmt::format("{}: there are no rows to report on", fmt::join(paths, ", ")));
   }
@@ -109,9 +109,9 @@ void check_destinations(const ReportRequest& request) {
     if (!folder.empty()) std::filesystem::create_directories(folder, error);
     if (error) throw InputError(fmt::format("{}: cannot make the folder: {}", folder, error.message()));
   }
-  check_destination(request.output, request.files);
+  for (const std::string& path : {request.output, request.weights})
+    check_destination(path, Output::report, {.inputs = request.files, .overwrite = request.overwrite});
   if (request.weights.empty()) return;
-  check_destination(request.weights, request.files);
   const auto resolved = [](const std::string& path) {
     return is_standard_output(path) ? "" : std::filesystem::weakly_canonical(std::filesystem::absolute(path));
   };
@@ -119,27 +119,33 @@ void check_destinations(const ReportRequest& request) {
     throw InputError("--weights and -o name the same file");
 }
 
-/// An earlier table of cases may be replaced, although it holds measured rows.
-void write_into(const std::filesystem::path& path, std::string_view text, const ReportRequest& request) {
-  const bool is_ours = path.filename() == "cases.csv" && is_regular_file(path) &&
-                       read_bytes(path).starts_with("platform,case,");
-  check_destination(path, request.files, is_ours ? MayReplace::any_file : MayReplace::all_but_measurements);
-  write_output(path, text, warn);
+using Files = std::map<std::string, std::string>;  // the content by name
+
+/// Writes none of the files if one is refused.
+void write_files(const std::filesystem::path& folder, const Files& files, const ReportRequest& request,
+                 const Inputs& inputs) {
+  std::string profiles = profile_header();
+  for (const Profile& profile : inputs.profiles) profiles += profile_lines(profile);
+  for (const auto& [name, text] : files)
+    check_destination(folder / name, Output::report,
+                      {.inputs = request.files, .overwrite = request.overwrite, .source = profiles});
+  for (const auto& [name, text] : files) write_output(folder / name, text, warn);
 }
 
-void save_charts(const std::string& page, const ReportRequest& request) {
-  if (find_chromium().empty())
-    return note("with chromium on PATH, --data also writes the points of each chart to a file of its own");
-  const std::filesystem::path data = request.data, figures = request.figures;
-  const Chromium chromium(figures.empty() ? data : figures);
+void save_charts(const std::string& page, const ReportRequest& request, const Inputs& inputs) {
+  const Chromium chromium(request.figures);
   const std::vector<SavedChart> charts = chromium.draw_charts(page, request.view);
+  if (!chromium.has_sandbox())
+    warn("Chromium cannot start with its sandbox here, so it draws the charts without it");
   inform("Saving " + counted(charts.size(), "chart"));
+  Files figures, points;
   for (const SavedChart& chart : charts) {
-    if (!data.empty()) write_into(data / (chart.name + ".csv"), chart.csv, request);
-    if (figures.empty()) continue;
-    write_into(figures / (chart.name + ".svg"), chart.svg, request);
-    write_into(figures / (chart.name + ".pdf"), chromium.print_pdf(chart), request);
+    figures[chart.name + ".svg"] = chart.svg;
+    figures[chart.name + ".pdf"] = chromium.print_pdf(chart);
+    points[chart.name + ".csv"] = chart.csv;
   }
+  write_files(request.figures, figures, request, inputs);
+  if (!request.data.empty()) write_files(request.data, points, request, inputs);
 }
 
 void write_report(const ReportRequest& request) {
@@ -147,6 +153,8 @@ void write_report(const ReportRequest& request) {
   check_destinations(request);
   warn_of_extension(request.output, "HTML");
   warn_of_extension(request.weights, "CSV");
+  if (!request.view.empty() && request.figures.empty())
+    warn_no_effect("--view", "it applies only to --figures");
   const Inputs inputs = read_inputs(request.files, Prices(request.prices));
   const Study study = arrange(inputs.results, splits);
   const std::vector<Sensitivity> fits = sensitivities(study);
@@ -163,11 +171,9 @@ void write_report(const ReportRequest& request) {
   const std::string page = render_page(text, charts);
   if (!request.output.empty()) write_output(request.output, page, warn);
   if (!request.weights.empty()) write_output(request.weights, weights, warn);
-  if (!request.data.empty()) {
-    for (const auto& [name, table] : data_files(study, fits, inputs.profiles))
-      write_into(std::filesystem::path(request.data) / name, table, request);
-  }
-  if (!request.data.empty() || !request.figures.empty()) save_charts(page, request);
+  if (!request.data.empty())
+    write_files(request.data, data_files(study, fits, inputs.profiles), request, inputs);
+  if (!request.figures.empty()) save_charts(page, request, inputs);
 
   if (is_quiet()) return;
   const auto is_piped = [](const std::string& path) { return !path.empty() && is_standard_output(path); };
@@ -196,6 +202,7 @@ void add_report(CLI::App& app, Exit& /*exit*/) {
             "Write every chart as SVG and PDF; needs Chromium");
   add_value(command, "--view", "SETTINGS", request->view,
             "The controls of those charts: the page's address, or as in 'x=batch&y=nodes&layers=8'");
+  add_overwrite(command, request->overwrite, {"--output", "--weights", "--data", "--figures"});
   command.callback([request] { write_report(*request); });
 }
 

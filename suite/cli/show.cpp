@@ -41,6 +41,7 @@ struct ShowRequest {
   std::vector<std::string> columns;
   std::vector<std::string> prices;
   std::string output;
+  bool overwrite = false;
 };
 
 /// The rows of all files as text. The first column is `case`.
@@ -193,18 +194,22 @@ std::string usual_table(Sheet sheet, std::vector<std::size_t> used, const Screen
 }
 
 void show_rows(const ShowRequest& request) {
-  check_destination(request.output, request.files);
   warn_of_extension(request.output, "CSV");
   Sheet sheet = read_sheet(request);
   std::vector<std::size_t> columns;
   columns.reserve(request.columns.size());
   for (const std::string& name : request.columns) columns.push_back(sheet[name]);
   const std::size_t all = sheet.rows.size();
+  const std::string source = is_standard_output(request.output) ? "" : as_csv(sheet, {});
   const std::vector<std::size_t> used = filter_and_rank(sheet, request);
   const std::size_t shown = sheet.rows.size();
   const Screen screen = screen_of(stdout);
   if (!request.output.empty()) {
-    write_output(request.output, as_csv(sheet, columns), warn);
+    const std::string text = as_csv(sheet, columns);
+    check_destination(
+        request.output, Output::excerpt,
+        {.inputs = request.files, .overwrite = request.overwrite, .text = text, .source = source});
+    write_output(request.output, text, warn);
   } else if (shown > 0) {
     write_output("-", columns.empty() ? usual_table(std::move(sheet), used, screen)
                                       : as_table(sheet, columns, screen));
@@ -225,6 +230,7 @@ void add_show(CLI::App& app, Exit& /*exit*/) {
   add_value(command, "--columns", "A,B", request->columns, "Only these columns")->delimiter(',');
   add_prices(command, request->prices);
   add_value(command, "-o,--output", "FILE", request->output, "Write the rows as CSV; - is standard output");
+  add_overwrite(command, request->overwrite);
   command.callback([request] { show_rows(*request); });
 }
 

@@ -41,6 +41,7 @@ struct SubmitRequest {
   int shards = 8;  // at most; there is never an empty one
   bool resume = false;
   bool retry_failed = false;
+  bool overwrite = false;
   bool dry_run = false;
   SlurmRequest slurm;
 
@@ -69,7 +70,7 @@ Config checked_config(const SubmitRequest& request) {
       std::ranges::none_of(config.cases, &Settings::data_parallel, &Case::settings))
     warn_no_effect("--nodes", "no case has several ranks, so all nodes but one will be idle");
   if (!request.dry_run)
-    check_destination(request.output, input_files(request.sweep, config), MayReplace::any_file);
+    check_destination(request.output, Output::results, {.inputs = input_files(request.sweep, config)});
   warn_of_extension(request.output, "CSV");
   return config;
 }
@@ -127,6 +128,7 @@ ClusterSweep describe_sweep(const SubmitRequest& request, const Config& config, 
 
   sweep.merge_arguments = {"--config"};
   sweep.merge_arguments.insert(sweep.merge_arguments.end(), cases.begin(), cases.end());
+  if (request.overwrite) sweep.merge_arguments.emplace_back("--overwrite");
   return sweep;
 }
 
@@ -134,15 +136,20 @@ fs::path script_path(const ClusterSweep& sweep, const Job& job) {
   return sweep.job_folder / (job.name + ".sh");
 }
 
-void create_job_folder(const ClusterSweep& sweep) {
+void create_job_folder(const ClusterSweep& sweep, bool overwrite) {
   std::error_code error;
-  if (!create_directory(sweep.job_folder, error)) {
-    throw InputError(error ? fmt::format("{}: cannot write: {}", sweep.job_folder.string(), error.message())
-                           : sweep.job_folder.string() + " exists; name another file, or add --resume");
-  }
-  if (exists(sweep.output) && (is_directory(sweep.output) || !fs::is_empty(sweep.output))) {
-    remove(sweep.job_folder);
-    throw InputError(sweep.output.string() + " exists; name another file");
+  if (!exists(sweep.job_folder, error))
+    check_destination(sweep.output, Output::measurements, {.overwrite = overwrite});
+  if (create_directory(sweep.job_folder, error)) return;
+  throw InputError(error ? fmt::format("{}: cannot write: {}", sweep.job_folder.string(), error.message())
+                         : sweep.job_folder.string() +
+                               " exists; name another file, or add --resume or --overwrite");
+}
+
+/// The tasks would resume an earlier job's shards.
+void remove_shards(const ClusterSweep& sweep) {
+  for (const fs::path& file : fs::directory_iterator(sweep.job_folder)) {
+    if (file.extension() == ".csv" && parse_integer(file.stem().string())) remove(file);
   }
 }
 
@@ -198,15 +205,21 @@ struct Submission {
 /// If the job cannot be queued, its files are removed so that the same command can be run again.
 QueuedJob start_measuring(const SubmitRequest& request, const Config& config, const Submission& submission) {
   const auto& [sweep, measuring, merging] = submission;
-  const bool resumed = request.resumes() && exists(sweep.job_folder);
-  resumed ? check_same_shards(sweep, measuring) : create_job_folder(sweep);
+  const bool reused = (request.resumes() || request.overwrite) && is_directory(sweep.job_folder);
+  if (!reused) {
+    create_job_folder(sweep, request.overwrite);
+  } else if (request.overwrite) {
+    remove_shards(sweep);
+  } else {
+    check_same_shards(sweep, measuring);
+  }
   try {
     if (const fs::path copy = config_copy(request, sweep); !copy.empty()) save_config(request, config, copy);
     for (const Job* job : {&measuring, &merging}) write_output(script_path(sweep, *job), job->script);
     return enqueue(sweep, measuring);
   } catch (const std::exception&) {
     std::error_code ignored;
-    if (!resumed) remove_all(sweep.job_folder, ignored);
+    if (!reused) remove_all(sweep.job_folder, ignored);
     if (request.output.empty()) remove(sweep.output, ignored);
     throw;
   }
@@ -277,6 +290,7 @@ void add_submit(CLI::App& app, Exit& /*exit*/) {
   add_price(command, request->price);
   command.add_flag("--resume", request->resume, "Submit again, to measure only the rows that are missing");
   command.add_flag("--retry-failed", request->retry_failed, "Resume, and measure the failures again");
+  add_overwrite(command, request->overwrite)->excludes("--resume")->excludes("--retry-failed");
   command.add_flag("--dry-run", request->dry_run, "Print the two job scripts, and do nothing else");
   add_slurm_options(command, request->slurm);
   command.callback([request] { submit_sweep(*request); });

@@ -112,13 +112,14 @@ Calibration calibrate(const Side& runs, double threshold) {
   return calibration;
 }
 
-std::string calibration_csv(const Calibration& calibration) {
+std::string calibration_csv(const Calibration& calibration, bool measured) {
   std::string text = csv_line({"case", "platform", "round_noise", "run_noise", "change_in_one_run",
-                               "rounds_in_one_run", "change_across_runs", "rounds_across_runs"});
+                               "rounds_in_one_run", "change_across_runs", "rounds_across_runs", "source"});
   for (const CaseCalibration& each : calibration.cases) {
     text += csv_line({each.id, each.platform, csv_real(each.round_noise), csv_real(each.run_noise),
                       csv_real(each.in_one_run.change), csv_integer(each.in_one_run.rounds_needed),
-                      csv_real(each.across_runs.change), csv_integer(each.across_runs.rounds_needed)});
+                      csv_real(each.across_runs.change), csv_integer(each.across_runs.rounds_needed),
+                      measured ? "measured" : "recorded"});
   }
   return text;
 }

@@ -40,6 +40,7 @@ struct Calibration {
 /// Throws InputError unless some case has two runs of two rounds.
 Calibration calibrate(const Side& runs, double threshold);
 
-std::string calibration_csv(const Calibration& calibration);
+/// `measured` says that the runs were measured for it, so that no file has them.
+std::string calibration_csv(const Calibration& calibration, bool measured);
 
 }  // namespace dnnsweep

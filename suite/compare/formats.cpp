@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "suite/compare/shareable.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/markdown.hpp"
 #include "suite/io/quantity.hpp"
@@ -79,8 +80,8 @@ Format format_of(const std::filesystem::path& path) {
 
 std::string format_comparison(const Comparison& comparison, Format format) {
   if (format == Format::csv) return as_csv(comparison);
-  if (format == Format::markdown) return as_markdown(comparison);
-  if (format == Format::junit) return format_junit(comparison);
+  if (format == Format::markdown) return as_markdown(shareable(comparison));
+  if (format == Format::junit) return format_junit(shareable(comparison));
   if (format == Format::benchmark) return format_benchmark_json(comparison, &Pair::candidate);
   return as_table(comparison);
 }

@@ -16,7 +16,7 @@ constexpr auto names(Format) { return name_list("table", "csv", "markdown", "jun
 /// By the extension: .txt, .md, .xml, .json, and CSV for any other.
 Format format_of(const std::filesystem::path& path);
 
-/// `benchmark` gives NEW's side.
+/// `benchmark` gives NEW's side. Markdown and JUnit are made to be shared, and so are redacted.
 std::string format_comparison(const Comparison& comparison, Format format);
 
 /// The parts of Format::table. The first column is the verdict.

@@ -40,6 +40,12 @@ void count(std::vector<Tally>& tallies, const Difference& difference) {
   ++tally->cases[difference.baseline + " -> " + difference.candidate];
 }
 
+std::vector<Difference> redacted_differences(Row baseline, Row candidate, Redactor& redactor) {
+  redactor.apply(baseline);
+  redactor.apply(candidate);
+  return differences(baseline, candidate);
+}
+
 }  // namespace
 
 std::vector<Difference> differences(const Row& baseline, const Row& candidate) {
@@ -91,15 +97,23 @@ bool may_slow_all_cases(const Row& baseline, const Row& candidate) {
 }
 
 std::vector<std::string> describe_differences(std::span<const Pair> pairs) {
+  std::vector<const Pair*> pointers(pairs.size());
+  std::ranges::transform(pairs, pointers.begin(), [](const Pair& pair) { return &pair; });
+  return describe_differences(pointers, nullptr);
+}
+
+std::vector<std::string> describe_differences(std::span<const Pair* const> pairs, Redactor* redactor) {
   std::vector<Tally> tallies;
   std::size_t compared = 0;
   std::size_t other_kernels = 0;
-  for (const Pair& pair : pairs) {
-    const Row* baseline = last_timed(pair.baseline);
-    const Row* candidate = last_timed(pair.candidate);
+  for (const Pair* pair : pairs) {
+    const Row* baseline = last_timed(pair->baseline);
+    const Row* candidate = last_timed(pair->candidate);
     if (!baseline || !candidate) continue;
     ++compared;
-    for (const Difference& difference : differences(*baseline, *candidate)) count(tallies, difference);
+    const std::vector<Difference> found = redactor ? redacted_differences(*baseline, *candidate, *redactor)
+                                                   : differences(*baseline, *candidate);
+    for (const Difference& difference : found) count(tallies, difference);
     other_kernels +=
         !baseline->kernels.empty() && !candidate->kernels.empty() && baseline->kernels != candidate->kernels;
   }

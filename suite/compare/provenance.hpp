@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "suite/compare/pairs.hpp"
+#include "suite/results/redactor.hpp"
 
 namespace dnnsweep {
 
@@ -23,5 +24,7 @@ bool may_slow_all_cases(const Row& baseline, const Row& candidate);
 
 /// A line for each difference, such as "isa: avx512_core -> avx2", with the count of cases unless it is all.
 std::vector<std::string> describe_differences(std::span<const Pair> pairs);
+/// The same with each column as `redactor` shows it, unless that is null.
+std::vector<std::string> describe_differences(std::span<const Pair* const> pairs, Redactor* redactor);
 
 }  // namespace dnnsweep

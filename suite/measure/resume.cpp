@@ -15,8 +15,10 @@ namespace {
 
 [[noreturn]] void refuse(const ResultsFile& file, std::string_view what, std::string_view before,
                          std::string_view now) {
-  throw InputError(fmt::format("{} cannot be resumed: it was measured with {} '{}', and this run has '{}'",
-                               file.path().string(), what, before, now));
+  throw InputError(
+      fmt::format("{} cannot be resumed: it was measured with {} '{}', and this run has '{}'. Run it as "
+                  "before, name a new file with -o, or start again with --overwrite in place of --resume",
+                  file.path().string(), what, before, now));
 }
 
 void check_method(const ResultsFile& file, const Row& row, const Method& method) {
@@ -59,10 +61,27 @@ bool has_device(const Row& row, const Platform& platform) {
   return trimmed(row.device) == trimmed(one_line(platform.description.device));
 }
 
+/// Without the variables that name a folder for caches or logs, which often differs from job to job.
+std::vector<std::string_view> settings_in(std::string_view environment) {
+  std::vector<std::string_view> entries = split(trimmed(environment), ';');
+  std::erase_if(entries,
+                [](std::string_view entry) { return entry.substr(0, entry.find('=')).ends_with("_DIR"); });
+  return entries;
+}
+
+void check_software(const ResultsFile& file, const Row& row, const Description& now) {
+  if (!may_be_same_library(trimmed(row.library), now.library))
+    refuse(file, "another library,", row.library, now.library);
+  if (trimmed(row.driver) != now.driver) refuse(file, "another driver,", row.driver, now.driver);
+  if (const std::string variables = environment_column(now);
+      settings_in(row.environment) != settings_in(variables))
+    refuse(file, "another environment,", row.environment, variables);
+}
+
 }  // namespace
 
 std::vector<std::string> check_resumable(const ResultsFile& file, std::span<const Platform> platforms,
-                                         const Method& method) {
+                                         const Method& method, const ResultsFile::RowTest& retried) {
   std::set<std::string> warnings;
   for (const Row& row : file.rows()) {
     check_method(file, row, method);
@@ -81,13 +100,7 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
         refuse(file, "another device,", row.device, now.device);
       }
       if (trimmed(row.isa) != now.isa) refuse(file, "another instruction set,", row.isa, now.isa);
-      if (!may_be_same_library(row.library, now.library)) {
-        warnings.insert(fmt::format("earlier rows used {}, and new ones use {}", row.library, now.library));
-      }
-      if (const std::string variables = environment_column(now); row.environment != variables) {
-        warnings.insert(fmt::format("earlier rows had the environment {}, and new ones have {}",
-                                    in_quotes(row.environment), in_quotes(variables)));
-      }
+      if (!retried(row)) check_software(file, row, now);
     }
   }
   return {warnings.begin(), warnings.end()};

@@ -57,6 +57,19 @@ std::string trends_csv(const Study& study) {
   return text;
 }
 
+/// The column `platform` also tells this file from a measured profile.
+std::string operations_csv(std::span<const Profile> profiles) {
+  const auto line = [](std::vector<std::string> fields, const std::string& last) {
+    fields.push_back(last);
+    return csv_line(fields);
+  };
+  std::string text = line(profile_columns(), "platform");
+  for (const Profile& profile : profiles) {
+    for (const auto& fields : profile_fields(profile)) text += line(fields, profile.platform());
+  }
+  return text;
+}
+
 }  // namespace
 
 std::map<std::string, std::string> data_files(const Study& study, std::span<const Sensitivity> fits,
@@ -65,8 +78,7 @@ std::map<std::string, std::string> data_files(const Study& study, std::span<cons
                                            {"speedups.csv", speedups_csv(study)},
                                            {"trends.csv", trends_csv(study)},
                                            {"weights.csv", weights_csv(study, fits)},
-                                           {"operations.csv", profile_header()}};
-  for (const Profile& profile : profiles) files["operations.csv"] += profile_lines(profile);
+                                           {"operations.csv", operations_csv(profiles)}};
   std::erase_if(files, [](const auto& file) { return std::ranges::count(file.second, '\n') < 2; });
   return files;
 }

@@ -5,99 +5,195 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
+#include <regex>
 #include <set>
 #include <tuple>
 
+#include "suite/io/csv_table.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/columns.hpp"
 #include "suite/results/merge_checks.hpp"
+#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// How an output that can be made again is recognised.
+struct Signature {
+  Output output;
+  const char* start;               // a regular expression
+  std::string_view contains = {};  // anywhere in the file
+};
+
+constexpr auto signatures = std::to_array<Signature>({
+    {Output::plan, "case,model,(?!.*,status,).*,estimated_s"},
+    {Output::comparison, "case,speedup,verdict,speedup_low,"},
+    {Output::comparison, "host,device_id,platform,speedup,verdict,"},
+    {Output::comparison, "case,platform,node,op,direction,"},
+    {Output::comparison, R"(Verdicts: \d|No case in common has |Below 1, a member's )"},
+    {Output::comparison, "verdict +(speedup|gain|case) ", "\nVerdicts: "},
+    {Output::comparison, "verdict +host ", "\nBelow 1, a member's "},
+    {Output::comparison, R"( *loss ms |.*(: a step takes| is only in) )", "A profile has no variance"},
+    {Output::comparison, R"(<\?xml .*\n<testsuites>\n  <testsuite name="dnnsweep compare")"},
+    {Output::comparison, R"(\{"benchmarks":)", R"("executable":"dnnsweep")"},
+    {Output::calibration, R"(case,platform,round_noise,.*,source\n.*,recorded\n)"},
+    {Output::report, "<!doctype html>", "Made by dnnsweep; drawn with Plotly"},
+    {Output::report, "model,mode,target,platform,baseline,"},
+    {Output::report, "platform,(case,model|baseline,case|model,mode),"},
+    {Output::report, R"(case,backend,.*,direction,.*,platform\n)"},
+    {Output::report, R"(series,item,|\w+,\w*,(.*/s,timed cases|fastest,.*),cases\n)"},
+    {Output::report, R"(<svg xmlns="http://www.w3.org/2000/svg" width="760" )", R"(class="main-svg")"},
+});
+
+bool has_signature(Output output, std::string_view bytes) {
+  const std::string start(bytes.substr(0, 2000));
+  return std::ranges::any_of(signatures, [&](const Signature& each) {
+    return each.output == output &&
+           std::regex_search(start, std::regex(each.start), std::regex_constants::match_continuous) &&
+           bytes.find(each.contains) != std::string_view::npos;
+  });
+}
+
+/// Chromium prints a chart with the name of its file as the title.
+bool is_printed_chart(const fs::path& path, std::string_view bytes) {
+  const auto has = [&](const std::string& text) { return bytes.find(text) != std::string_view::npos; };
+  return bytes.starts_with("%PDF") && has("Skia/PDF") &&
+         has(fmt::format("/Title ({})", path.stem().string()));
+}
+
+bool is_unedited_graph(std::string_view bytes) {
+  const std::size_t third_line = bytes.find('\n', 2);
+  return third_line != std::string_view::npos &&
+         bytes == mark_as_printed(fmt::format("{{{}", bytes.substr(third_line)));
+}
+
+bool holds_only_imported_rows(const std::string& bytes) {
+  return std::ranges::all_of(parse_results("", bytes),
+                             [](const Row& row) { return row.source == "imported" && row.extras.empty(); });
+}
+
+/// Whether `source` has all the columns and rows of the file.
+bool is_excerpt(const std::string& bytes, std::string_view source) {
+  const std::string first_column = snake_case(bytes.substr(0, bytes.find_first_of(",\n")));
+  const CsvTable file("", bytes, {first_column});
+  const CsvTable all("", std::string(source), {"case"});
+  const auto rows_of = [&](const CsvTable& table) {
+    std::vector<std::string> rows(table.size());
+    for (const std::string& name : file.columns()) {
+      const auto column = table.find(snake_case(name));
+      for (std::size_t row = 0; row < rows.size(); ++row) rows[row].append(table.text(row, column)) += '\n';
+    }
+    std::ranges::sort(rows);
+    return rows;
+  };
+  const auto is_known = [&](const std::string& name) { return all.find(snake_case(name)).has_value(); };
+  return std::ranges::all_of(file.columns(), is_known) && std::ranges::includes(rows_of(all), rows_of(file));
+}
+
+/// A file that commands read as results or as profiles may be the one that was measured.
+bool may_be_measured(const std::string& bytes) {
+  const auto columns = split(std::string_view(bytes).substr(0, bytes.find('\n')), ',');
+  return holds_profiles(bytes) ||
+         std::ranges::all_of(name_list("case", "backend", "status", "step_ms"),
+                             [&](auto name) { return std::ranges::count(columns, name); });
+}
+
+bool is_earlier_excerpt(const std::string& bytes, const OutputContext& context) {
+  const std::string_view header = context.text.substr(0, context.text.find('\n') + 1);
+  if (bytes.starts_with(header) && !may_be_measured(bytes)) return true;
+  return bytes != context.source && is_excerpt(bytes, context.source);  // a whole copy is the user's
+}
+
+bool can_be_made_again(const fs::path& path, Output output, const OutputContext& context) {
+  if (output == Output::measurements) return false;
+  try {
+    const std::string bytes = read_bytes(path);
+    if (bytes == context.text || has_signature(output, bytes)) return true;
+    if (output == Output::excerpt) return is_earlier_excerpt(bytes, context);
+    if (output == Output::report) return is_printed_chart(path, bytes) || bytes == context.source;
+    if (output == Output::imported) return holds_only_imported_rows(bytes);
+    return output == Output::graph && is_unedited_graph(bytes);
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 bool has_content(const fs::path& path) {
   std::error_code ignored;
   return !is_standard_output(path) && is_regular_file(path, ignored) && !fs::is_empty(path, ignored);
 }
 
-bool first_line_has(const fs::path& path, std::string_view column) {
-  std::array<char, 1 << 16> line{};
-  std::ifstream(path).getline(line.data(), line.size());
-  return std::string_view(line.data()).find(column) != std::string_view::npos;
+[[noreturn]] void refuse_to_replace(const fs::path& path, std::string_view cause) {
+  throw InputError(fmt::format("{} {}; name another file, or pass --overwrite", path.string(), cause));
 }
 
-/// Results that cannot be read, such as those of an interrupted run, are recognised by their header.
-bool holds_measurements(const fs::path& path) {
-  try {
-    return std::ranges::any_of(read_results(path), [](const Row& row) { return row.source != "imported"; });
-  } catch (const InputError&) {
-    return first_line_has(path, "step_ms_min");
-  }
-}
-
-/// Identifies a measurement: its case, platform, run and time.
+/// Identifies a measurement: its case, platform, machine, run and time.
 using Measurement = std::tuple<std::string, PlatformKey, std::string>;
 
 Measurement measurement_of(const Row& row) {
-  return {row.id, platform_of(row), fmt::format("{}\n{:.6g}", row.run_id, row.step_ms.value_or(0))};
+  return {
+      row.id, platform_without_device(row),
+      fmt::format("{}\n{}\n{}\n{:.6g}", row.device, fleet_member(row), row.run_id, row.step_ms.value_or(0))};
 }
 
-/// Identifies a failure, which any row of the same case, backend and thread count replaces.
-Measurement attempt_of(const Row& row) { return {row.request_id(), platform_without_device(row), ""}; }
+/// Identifies a failure, which a row of the same case, backend and thread count replaces: one of the same
+/// host, or of any host if the failure is a shard's.
+Measurement attempt_of(const Row& row, std::string_view host) {
+  return {row.request_id(), platform_without_device(row), std::string(host)};
+}
 
 }  // namespace
 
-void check_destination(const fs::path& output, const std::vector<std::string>& inputs, MayReplace replaces) {
-  if (is_standard_output(output)) return;
+void check_destination(const fs::path& path, Output output, const OutputContext& context) {
+  if (is_standard_output(path)) return;
   const auto refusal = [&](std::string_view cause) {
-    return InputError(fmt::format("{}: {}", output.string(), cause));
+    return InputError(fmt::format("{}: {}", path.string(), cause));
   };
   std::error_code ignored;
-  if (is_directory(output, ignored)) throw refusal("cannot write: it is a folder; name a file");
-  if (!exists(output, ignored) && access(absolute(output).parent_path().c_str(), W_OK) != 0) {
+  if (is_directory(path, ignored)) throw refusal("cannot write: it is a folder; name a file");
+  if (!exists(path, ignored) && access(absolute(path).parent_path().c_str(), W_OK) != 0) {
     throw refusal("cannot write: its folder does not exist or is read-only");
   }
-  if (!is_regular_file(output, ignored)) return;
-  for (const std::string& input : inputs) {
-    if (fs::equivalent(input, output, ignored)) throw refusal("is also an input; name another file");
+  if (!is_regular_file(path, ignored)) return;
+  for (const std::string& input : context.inputs) {
+    if (fs::equivalent(input, path, ignored)) throw refusal("is also an input; name another file");
   }
-  if (replaces == MayReplace::all_but_measurements && holds_measurements(output)) {
-    throw refusal("holds measured results, which would be lost; name another file");
-  }
-  if (replaces == MayReplace::plan && has_content(output) && !first_line_has(output, "estimated_s")) {
-    throw refusal("exists and is not a plan; remove it, or name another file");
-  }
+  if (context.overwrite || output == Output::results || !has_content(path)) return;
+  if (can_be_made_again(path, output, context)) return;
+  refuse_to_replace(path, "exists and would be lost, as this command cannot make it again");
 }
 
-void check_nothing_lost(const fs::path& output, std::span<const Row> rows) {
-  if (!has_content(output)) return;
-  const auto refusal = [&](std::string_view cause) {
-    return InputError(fmt::format("{} {}; name another file, or pass --overwrite", output.string(), cause));
-  };
+void check_nothing_lost(const fs::path& path, std::span<const Row> rows) {
+  if (!has_content(path)) return;
   std::vector<Row> old_rows;
   try {
-    old_rows = parse_complete_rows(output.string(), read_bytes(output)).rows;
+    old_rows = parse_complete_rows(path.string(), read_bytes(path)).rows;
   } catch (const InputError&) {
-    throw refusal("exists, and cannot be read as results");
+    refuse_to_replace(path, "exists, and cannot be read as results");
   }
   std::set<Measurement> kept;
-  for (const Row& row : rows) kept.insert({measurement_of(row), attempt_of(row)});
+  for (const Row& row : rows)
+    kept.insert({measurement_of(row), attempt_of(row, row.host), attempt_of(row, "")});
   const std::size_t lost = std::ranges::count_if(old_rows, [&](const Row& row) {
-    return !kept.contains(is_failure(row.status) ? attempt_of(row) : measurement_of(row));
+    return !kept.contains(is_failure(row.status) ? attempt_of(row, row.shard.empty() ? row.host : "")
+                                                 : measurement_of(row));
   });
-  if (lost > 0) throw refusal(fmt::format("has {} that would be lost", counted(lost, "row")));
+  if (lost > 0) refuse_to_replace(path, fmt::format("has {} that would be lost", counted(lost, "row")));
 
   const std::vector<std::string> columns = extra_columns(rows);
   for (const std::string& column : extra_columns(old_rows)) {
     if (std::ranges::count(columns, column) != 0) continue;
-    throw refusal(fmt::format("has a column {} that would be lost", in_quotes(column)));
+    refuse_to_replace(path, fmt::format("has a column {} that would be lost", in_quotes(column)));
   }
+}
+
+std::string mark_as_printed(std::string_view graph) {
+  return fmt::format("{{\n  \"printed\": \"{}\",{}", digest(graph), graph.substr(1));
 }
 
 }  // namespace dnnsweep

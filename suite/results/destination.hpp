@@ -1,4 +1,5 @@
-// The checks that keep a command's output from replacing what is still needed.
+// The one rule for every command's outputs: without --overwrite, a command replaces only an earlier output of
+// its own that can be made again without measuring.
 #pragma once
 
 #include <filesystem>
@@ -10,19 +11,42 @@ namespace dnnsweep {
 
 struct Row;
 
-/// The existing files that an output may replace.
-enum class MayReplace {
-  any_file,  // the command decides later, by the file's rows or by --overwrite
-  all_but_measurements,
+/// What a command writes.
+enum class Output {
+  results,       // the file's rows decide later: see ResultsFile and check_nothing_lost()
+  measurements,  // such as a profile, which can never be made again
   plan,
+  excerpt,  // of `show`
+  comparison,
+  calibration,
+  report,  // the page, its tables and its figures
+  imported,
+  graph,
 };
 
-/// Call it before any work is done. Throws InputError for an output that cannot be made, that is one of the
-/// inputs under any name or link, or that `replaces` does not allow. Inputs that are not files are ignored.
-void check_destination(const std::filesystem::path& output, const std::vector<std::string>& inputs,
-                       MayReplace replaces = MayReplace::all_but_measurements);
+struct OutputContext {
+  std::vector<std::string> inputs = {};  // those that are not files are ignored
+  bool overwrite = false;
+  /// What will be written, if it is known already. A file that holds just this loses nothing.
+  std::string_view text = {};
+  /// The inputs' rows as CSV, where the output is a choice of those rows and their columns.
+  std::string_view source = {};
+};
 
+/// Throws InputError for a file that cannot be made, that is one of the inputs under any name or link, or
+/// that the rule protects.
+void check_destination(const std::filesystem::path& path, Output output, const OutputContext& context);
+
+/// For `run` and `plan`.
+enum class MayReplace { any_file, plan };
+inline void check_destination(const std::filesystem::path& path, const std::vector<std::string>& inputs,
+                              MayReplace kind) {
+  check_destination(path, kind == MayReplace::plan ? Output::plan : Output::results, {.inputs = inputs});
+}
 /// Throws InputError if writing `rows` there would destroy anything but failures that have been retried.
-void check_nothing_lost(const std::filesystem::path& output, std::span<const Row> rows);
+void check_nothing_lost(const std::filesystem::path& path, std::span<const Row> rows);
+
+/// Users edit a printed graph. This adds the field `printed`, a digest that shows whether they have.
+std::string mark_as_printed(std::string_view graph);
 
 }  // namespace dnnsweep

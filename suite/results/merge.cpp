@@ -36,27 +36,36 @@ Inputs read_all(const std::vector<std::string>& files, std::vector<std::string>&
 
 struct RowKey {
   std::string request;
-  PlatformKey platform;
-  std::string member = {};  // of a fleet
+  PlatformKey platform;  // without the card, which is part of the machine
+  std::string machine;
 
   auto operator<=>(const RowKey&) const = default;
 };
 
-/// Duplicate rows have the same key. A row whose worker never started has no device, so it gets the device of
-/// the first other row of its case, backend and thread count.
-std::vector<RowKey> keys_of(const std::vector<Row>& rows, Keep keep) {
-  const auto key_on = [&](const Row& row, PlatformKey platform) {
-    return RowKey{row.request_id(), std::move(platform), keep == Keep::each_host ? fleet_member(row) : ""};
+RowKey key_of(const Row& row) {
+  return {row.request_id(), {row.backend, row.threads, row.device}, fleet_member(row)};
+}
+
+/// Duplicate rows have the same key. Two kinds of row take the key of the row that replaces them: one whose
+/// worker never started, and so named no device; and a shard's failure, as a shard may be run again anywhere.
+std::vector<RowKey> keys_of(const std::vector<Row>& rows, RetriedElsewhere retried) {
+  const auto on_host = [](const Row& row, const std::string& host) {
+    return RowKey{row.request_id(), platform_without_device(row), host};
   };
-  std::map<RowKey, std::string_view> devices;
+  std::map<RowKey, const Row*> with_device, without_failure;
   for (const Row& row : rows) {
-    if (!row.device.empty()) devices.emplace(key_on(row, platform_without_device(row)), row.device);
+    if (!row.device.empty()) with_device.emplace(on_host(row, row.host), &row);
+    if (!is_failure(row.status)) without_failure.emplace(on_host(row, ""), &row);
   }
   std::vector<RowKey> keys;
   keys.reserve(rows.size());
   for (const Row& row : rows) {
-    RowKey& key = keys.emplace_back(key_on(row, platform_of(row)));
-    if (row.device.empty()) key.platform.device = devices[key];
+    const Row* like = row.device.empty() ? with_device[on_host(row, row.host)] : nullptr;
+    if (retried == RetriedElsewhere::drop && is_failure(row.status) && !row.shard.empty() &&
+        !row.one_of_several_cards) {
+      if (const Row* retry = without_failure[on_host(row, "")]) like = retry;
+    }
+    keys.push_back(key_of(like ? *like : row));
   }
   return keys;
 }
@@ -71,8 +80,9 @@ std::partial_ordering compare_preference(const Row& a, const Row& b) {
 }
 
 /// The indices in the inputs of the rows to keep.
-std::vector<std::size_t> choose_rows(const Inputs& inputs, Keep keep, std::vector<std::string>& warnings) {
-  const std::vector<RowKey> keys = keys_of(inputs.rows, keep);
+std::vector<std::size_t> choose_rows(const Inputs& inputs, RetriedElsewhere retried,
+                                     std::vector<std::string>& warnings) {
+  const std::vector<RowKey> keys = keys_of(inputs.rows, retried);
   std::map<RowKey, std::size_t> index_in_kept;
   std::vector<std::size_t> kept;
   std::vector<std::size_t> dropped;
@@ -93,19 +103,20 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, Keep keep, std::vecto
   }
   std::vector<std::string> duplicates;
   duplicates.reserve(dropped.size());
-  bool of_other_hosts = false;
+  const auto describe = [&](std::size_t index) {
+    const Row& row = inputs.rows[index];
+    const std::string machine = fleet_member(row);
+    return fmt::format("the {} row of {}{}", name_of(row.status), inputs.files[index],
+                       machine.empty() ? "" : " (" + machine + ")");
+  };
   for (const std::size_t discarded : dropped) {
     const std::size_t chosen = kept[index_in_kept.at(keys[discarded])];
-    of_other_hosts |= fleet_member(inputs.rows[chosen]) != fleet_member(inputs.rows[discarded]);
-    duplicates.push_back(fmt::format("{} on {}: kept the {} row of {}, not the {} row of {}",
-                                     inputs.rows[chosen].id, platform_of(inputs.rows[chosen]).name(),
-                                     name_of(inputs.rows[chosen].status), inputs.files[chosen],
-                                     name_of(inputs.rows[discarded].status), inputs.files[discarded]));
+    duplicates.push_back(fmt::format("{} on {}: kept {}, not {}", inputs.rows[chosen].id,
+                                     platform_of(inputs.rows[chosen]).name(), describe(chosen),
+                                     describe(discarded)));
   }
   if (!duplicates.empty())
-    warnings.push_back(listing(counted(duplicates.size(), "duplicate case"), duplicates));
-  if (of_other_hosts)
-    warnings.emplace_back("some duplicates are from other hosts or cards; --fleet keeps those");
+    warnings.push_back(listing(counted(duplicates.size(), "duplicate case"), duplicates, duplicates.size()));
   if (!unordered.empty()) {
     warnings.push_back(listing(
         "the first row is kept where it is unclear which time is later; write times as 2026-01-31T09:00:00Z",
@@ -116,10 +127,11 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, Keep keep, std::vecto
 
 }  // namespace
 
-Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected, Keep keep) {
+Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected,
+                     RetriedElsewhere retried) {
   Merged merged;
   Inputs inputs = read_all(files, merged.warnings);
-  const std::vector<std::size_t> kept = choose_rows(inputs, keep, merged.warnings);
+  const std::vector<std::size_t> kept = choose_rows(inputs, retried, merged.warnings);
   merged.rows.reserve(kept.size());
   for (const std::size_t index : kept) merged.rows.push_back(std::move(inputs.rows[index]));
   warn_of_mixed_rows(merged);

@@ -9,7 +9,7 @@
 namespace dnnsweep {
 
 struct Merged {
-  /// In the files' order, with one row for each case and platform.
+  /// In the files' order, with one row for each case, platform and machine.
   std::vector<Row> rows;
   /// For the user: truncated files, duplicate rows, and mixed devices or methods.
   std::vector<std::string> warnings;
@@ -17,12 +17,13 @@ struct Merged {
   std::vector<std::string> gaps;
 };
 
-/// Whether a case keeps one row for each platform, or one for each host and card of it.
-enum class Keep { one, each_host };
+/// What becomes of a shard's failure if another machine has measured the case.
+enum class RetriedElsewhere { drop, keep };
 
-/// Among duplicates it prefers `ok`, then `out_of_memory` or `unsupported`, then a failure, then the latest.
-/// `expected` is the sweep's cases, or empty where they are not known. Throws InputError.
+/// Duplicates have the same case, platform and machine. Among them it prefers `ok`, then `out_of_memory` or
+/// `unsupported`, then a failure, then the latest. `expected` is the sweep's cases, or empty where they are
+/// not known. Throws InputError.
 Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected = {},
-                     Keep keep = Keep::one);
+                     RetriedElsewhere retried = RetriedElsewhere::drop);
 
 }  // namespace dnnsweep

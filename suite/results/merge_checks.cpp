@@ -17,8 +17,6 @@
 namespace dnnsweep {
 namespace {
 
-constexpr std::size_t max_listed = 100;
-
 using Ids = std::unordered_set<std::string>;
 
 std::string method_of(const Row& row) {
@@ -162,11 +160,11 @@ PlatformKey platform_without_device(const Row& row) {
   return platform;
 }
 
-std::string listing(const std::string& title, const std::vector<std::string>& items) {
+std::string listing(const std::string& title, const std::vector<std::string>& items, std::size_t limit) {
   std::string text = one_line(title) + ':';
-  for (std::size_t i = 0; i < std::min(items.size(), max_listed); ++i) text += "\n  " + one_line(items[i]);
-  if (items.size() > max_listed) {
-    text += fmt::format("\n  and {} more", fmt::group_digits(items.size() - max_listed));
+  for (std::size_t i = 0; i < std::min(items.size(), limit); ++i) text += "\n  " + one_line(items[i]);
+  if (items.size() > limit) {
+    text += fmt::format("\n  and {} more", fmt::group_digits(items.size() - limit));
   }
   return text;
 }

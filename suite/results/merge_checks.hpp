@@ -19,7 +19,10 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected);
 /// The shards of a sweep may run on different devices, and a row whose worker never started has none. So
 /// coverage of a sweep is checked by backend and thread count.
 PlatformKey platform_without_device(const Row& row);
-/// The title, followed by up to 100 items, one on each line.
-std::string listing(const std::string& title, const std::vector<std::string>& items);
+
+inline constexpr std::size_t max_listed = 100;
+/// The title, followed by at most `limit` items, one on each line.
+std::string listing(const std::string& title, const std::vector<std::string>& items,
+                    std::size_t limit = max_listed);
 
 }  // namespace dnnsweep

@@ -246,19 +246,41 @@ TEST_F(Resume, RetryingOnlyRemovesAFailureThatHasItsReplacementAlready) {
   EXPECT_THAT(statuses(), ElementsAre("ok", "ok", "ok"));
 }
 
-TEST_F(Resume, RefusesAnotherMethodOrDevice) {
+TEST_F(Resume, RefusesAnotherMethodDeviceOrLibrary) {
   ASSERT_EQ(run("--set batch=1").status, 0);
   const std::string before = scratch.read("out.csv");
   for (const auto& [options, variables, cause] :
        {std::tuple("--set rounds=2", "", "rounds"), std::tuple("--set sample_time=1s", "", "sample_time"),
         std::tuple("", "FAKE_DEVICE=Other", "another device"),
+        std::tuple("", "FAKE_LIBRARY=newer", "another library"),
+        std::tuple("--threads 1 --retry-failed", "FAKE_LIBRARY='fake 1.1'", "name a new file with -o"),
         std::tuple("", "FAKE_ISA=other", "instruction set")}) {
     const Outcome outcome = run(std::string("--resume ") + options, variables);
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.err, HasSubstr(cause));
     EXPECT_EQ(scratch.read("out.csv"), before);
   }
-  EXPECT_THAT(run("--resume", "FAKE_LIBRARY=newer").err, HasSubstr("warning: earlier rows used fake 1.0"));
+}
+
+TEST_F(Resume, RefusesOtherSoftwareButNotAnotherMachineOfTheKind) {
+  ASSERT_EQ(run("--set batch=1").status, 0);
+  const Row measured = rows().at(0);
+  for (const auto& [column, earlier, status] :
+       {std::tuple(&Row::driver, "older", 2), std::tuple(&Row::environment, "LD_PRELOAD=libomp.so", 2),
+        std::tuple(&Row::environment, "TORCHINDUCTOR_CACHE_DIR=/job/1", 0),
+        std::tuple(&Row::host, "other", 0), std::tuple(&Row::device_id, "cpu 99", 0),
+        std::tuple(&Row::os_kernel, "older", 0), std::tuple(&Row::suite_version, "0.9", 0)}) {
+    std::vector rows{measured};
+    rows[0].*column = earlier;
+    scratch.write("out.csv", format_results(rows));
+    EXPECT_EQ(run("--resume").status, status) << earlier;
+  }
+}
+
+TEST_F(Resume, AnotherLibraryMayReplaceFailures) {
+  ASSERT_EQ(run("", "FAKE_FAULT=failed").status, 1);
+  EXPECT_EQ(run("--resume", "FAKE_LIBRARY=newer").status, 2);
+  EXPECT_EQ(run("--retry-failed", "FAKE_LIBRARY=newer").status, 0);
 }
 
 TEST_F(Resume, CompletesWhatABudgetLeft) {

@@ -317,6 +317,13 @@ TEST_F(Browser, SavesEachChartWithWhatItShows) {
   for (const char* part : {"new fp32 over a<b> fp32", "Test CPU", "layers = 2, nodes = 8",
                            "Above the dotted line new fp32 is faster"})
     EXPECT_THAT(text.out, HasSubstr(part)) << text.err;
+
+  // It replaces its own figures, and no other file of that name.
+  const std::string options = "--figures 'out #1' --data 'out #1' --view chart=fc-train-speedup";
+  rows[0].step_ms = 4;
+  EXPECT_EQ(report(rows, options).status, 0);
+  folder.write("out #1/fc-train-roofline.pdf", "%PDF mine");
+  EXPECT_EQ(report(rows, "--figures 'out #1' --view 'chart=fc-train-roofline&platform=new+fp32'").status, 2);
 }
 
 TEST_F(Browser, ShowsOneRow) {

@@ -119,5 +119,32 @@ TEST_F(Report, WritesItsDataWithoutABrowserButNoFigures) {
   EXPECT_THAT(folder.run(command + "--data out").err, HasSubstr("would be lost"));
 }
 
+TEST_F(Report, TurnsChromiumsSandboxOffOnlyWhereItCannotStartWithIt) {
+  folder.write("in.csv", format_results(two_platforms()));
+  permissions(folder.write("chromium", R"(#!/bin/sh
+case "$*" in *--no-sandbox*) echo off ;; *) echo on ;; esac >>starts
+case "$*" in $FAILS) exit 133 ;; esac
+echo '<script id="saved" type="application/json">[]</script>'
+)"),
+              std::filesystem::perms::owner_all);
+  const auto run = [&](const char* fails, const char* option) {
+    return folder.run(
+        fmt::format(": >starts; FAILS='{}' PATH=$PWD:$PATH dnnsweep report in.csv -q {} out", fails, option));
+  };
+  EXPECT_EQ(run("never", "--figures").err, "");
+  EXPECT_EQ(folder.read("starts"), "on\non\n");
+
+  EXPECT_EQ(run("*page.html*", "--figures").status, 1);
+  EXPECT_EQ(folder.read("starts"), "on\non\n");
+
+  const Outcome without = run("*--dump-dom [af]*", "--figures");
+  EXPECT_EQ(without.status, 0);
+  EXPECT_THAT(without.err, HasSubstr("cannot start with its sandbox"));
+  EXPECT_EQ(folder.read("starts"), "on\noff\n");
+
+  EXPECT_EQ(run("*", "--data").status, 0);
+  EXPECT_EQ(folder.read("starts"), "");
+}
+
 }  // namespace
 }  // namespace dnnsweep

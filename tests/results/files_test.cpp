@@ -338,6 +338,43 @@ TEST_F(Merge, KeepsTheBestOfDuplicateRowsInEitherOrder) {
   }
 }
 
+TEST_F(Merge, KeepsTheRowsOfEachHostAndCard) {
+  a.threads.reset();
+  std::tie(a.host, a.device_id) = std::pair("n1", "GPU-0");
+  b = c = a;
+  b.host = "n2";
+  c.device_id = "GPU-1";
+  Row crashed = a;
+  std::tie(crashed.host, crashed.status, crashed.device) = std::tuple("n3", Status::crashed, "");
+  const Merged merged = merge_results({file("a.csv", {a}), file("b.csv", {b, crashed}), file("c.csv", {c})});
+  EXPECT_EQ(merged.rows, (Rows{a, b, crashed, c}));
+  EXPECT_THAT(merged.warnings, ElementsAre());
+
+  file("fleet.csv", {a, crashed});
+  EXPECT_THAT(scratch.run("dnnsweep merge a.csv c.csv -o fleet.csv").err,
+              HasSubstr("1 row that would be lost"));
+}
+
+TEST_F(Merge, AShardsFailureGivesWayToARetryOnAnotherHost) {
+  a.host = "n2";
+  Row crashed = a;
+  std::tie(crashed.host, crashed.status, crashed.shard) = std::tuple("n1", Status::crashed, "0/1");
+  const std::vector files{file("0.csv", {crashed}), file("retry.csv", {a})};
+  EXPECT_EQ(merge_results(files).rows, Rows{a});
+  EXPECT_EQ(merge_results(files, {}, RetriedElsewhere::keep).rows, (Rows{crashed, a}));
+  EXPECT_EQ(scratch.run("dnnsweep merge 0.csv retry.csv -o 0.csv").status, 0);
+}
+
+TEST_F(Merge, TheCommandListsEachDuplicateOnALineOfItsOwn) {
+  Rows rows;
+  for (int batch = 1; batch <= 120; ++batch) rows.push_back(measured_row(batch));
+  file("a.csv", rows);
+  file("b.csv", rows);
+  EXPECT_EQ(
+      scratch.run("dnnsweep merge a.csv b.csv -o out.csv 2>&1 | grep -c '^  fc/[^:]*: kept [^:]*$'").out,
+      "120\n");
+}
+
 TEST_F(Merge, KeepsEachPlatformsRowAndWarnsOfMixedRows) {
   b = c = a;
   b.device = "Other";
