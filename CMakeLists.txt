@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(dnnsweep VERSION 1.0.0 DESCRIPTION "A benchmark suite for deep-learning hardware" LANGUAGES CXX)
+project(dnnsweep VERSION 1.2.0 DESCRIPTION "A benchmark suite for deep-learning hardware" LANGUAGES CXX)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(CTest)

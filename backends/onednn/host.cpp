@@ -109,6 +109,7 @@ Description describe_host(const Placement& placement) {
     description.isa = isa_name();
     for (const std::string_view name : names(Precision{}))
       description.precisions.emplace(name, support_of(from_name<Precision>(name).value()));
+    description.unquantised = float_precision(Precision::int8);
     start_threads(placement);
   } catch (const std::runtime_error& error) {
     description.unavailable = error.what();

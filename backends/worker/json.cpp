@@ -64,7 +64,7 @@ FIELDS(PrecisionSupport, FIELD(support), FIELD(note))
 FIELDS(Description, FIELD(unavailable), FIELD(device), FIELD(cpu), FIELD(isa), FIELD(library), FIELD(driver),
        FIELD(memory_bytes), FIELD(environment), FIELD(reusable), FIELD(simulated), FIELD(device_id),
        FIELD(library_path), FIELD(features), FIELD(precisions), FIELD(device_count), FIELD(shards),
-       FIELD(ranks_unavailable))
+       FIELD(ranks_unavailable), FIELD(unquantised), FIELD(mock_clock))
 FIELDS(LoadOptions, FIELD(host_memory_bytes), FIELD(inspect), FIELD(choices))
 FIELDS(Loaded, FIELD(memory_bytes), FIELD(kernels), FIELD(notes), FIELD(choices), FIELD(collectives))
 FIELDS(Sample, FIELD(seconds), MEMBER(sensors, clock_mhz), MEMBER(sensors, memory_clock_mhz),

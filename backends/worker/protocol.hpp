@@ -79,8 +79,10 @@ struct Description {
   Features features = first_release_features();
   std::map<std::string, PrecisionSupport> precisions = {};  // by name; empty if the worker does not say
   std::optional<std::int64_t> device_count = {};            // of the cards that the worker sees
-  bool shards = false;                 // one process computes all ranks, so it needs no launcher
-  std::string ranks_unavailable = {};  // why it cannot run several ranks here, with the remedy
+  bool shards = false;                      // one process computes all ranks, so it needs no launcher
+  std::string ranks_unavailable = {};       // why it cannot run several ranks here, with the remedy
+  Precision unquantised = Precision::bf16;  // of all that a quantised precision leaves in floats
+  bool mock_clock = false;                  // a test's worker, whose times are made up; its rows say so
 };
 
 struct LoadOptions {

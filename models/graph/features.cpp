@@ -48,4 +48,10 @@ Features features_needed(const Graph& graph) {
   return features;
 }
 
+Features features_missing(const Graph& graph, const Features& listed) {
+  Features missing = features_needed(graph);
+  std::erase_if(missing, [&](const std::string& word) { return std::ranges::count(listed, word) != 0; });
+  return missing;
+}
+
 }  // namespace dnnsweep

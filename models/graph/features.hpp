@@ -17,5 +17,7 @@ Features all_features();
 Features first_release_features();
 /// Each feature once.
 Features features_needed(const Graph& graph);
+/// Those of them that are not `listed`.
+Features features_missing(const Graph& graph, const Features& listed);
 
 }  // namespace dnnsweep

@@ -26,12 +26,16 @@ struct Graph {
   double loss_scale = 1;  // a power of two that multiplies the loss before the backward pass
   int batch_axis = 0;     // of every tensor but the parameters, the losses and a decoder's seeded caches
   std::int64_t rank = 0;  // set by rank_share(), and never sent
+  /// For counting bytes: what the worker keeps a quantised case's other values in. It is never sent.
+  Precision unquantised = Precision::bf16;
 
   const Tensor& operator[](TensorId id) const { return tensors[id]; }
 
   /// In the order of their streams.
   std::vector<TensorId> parameters() const;
   bool takes_gradient(TensorId id) const;
+  /// The precision of the activations, the caches and the weights that are not quantised.
+  Precision floats() const { return is_quantised(settings.precision) ? unquantised : settings.precision; }
   bool in_step(const Node& node) const { return !node.prefill && (settings.training() || !as_loss(node.op)); }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "models/graph/batch.hpp"
 #include "models/graph/quantisation.hpp"
@@ -13,7 +14,7 @@ constexpr std::int64_t fp32_bytes = 4;
 
 std::int64_t bytes_of(const Graph& graph, TensorId id) {
   const bool indices = graph[id].role == Role::indices;
-  return product({graph[id].size(), indices ? 4 : element_bytes(graph.settings.precision)});
+  return product({graph[id].size(), indices ? 4 : element_bytes(graph.floats())});
 }
 
 std::int64_t stored_bytes(const Graph& graph, TensorId id, bool quantised) {
@@ -39,7 +40,7 @@ std::int64_t bytes_read(const Graph& graph, const Op& op) {
   return std::visit(
       [&](const auto& each) -> std::int64_t {
         if constexpr (requires { each.reads(graph.tensors); }) {
-          return product({each.reads(graph.tensors), element_bytes(graph.settings.precision)});
+          return product({each.reads(graph.tensors), element_bytes(graph.floats())});
         }
         const std::optional<TensorId> packed = quantised_weight(graph, op);
         std::int64_t bytes = 0;
@@ -53,8 +54,7 @@ std::int64_t bytes_read(const Graph& graph, const Op& op) {
 
 std::int64_t cache_bytes_written(const Graph& graph, const Op& op) {
   const auto* attention = std::get_if<GroupedAttention>(&op);
-  return attention ? product({attention->cache_size(graph.tensors), element_bytes(graph.settings.precision)})
-                   : 0;
+  return attention ? product({attention->cache_size(graph.tensors), element_bytes(graph.floats())}) : 0;
 }
 
 std::int64_t parameter_count(const Graph& graph) {
@@ -84,7 +84,7 @@ std::int64_t parameter_bytes(const Graph& graph, std::int64_t params) {
   const Settings& settings = graph.settings;
   if (settings.training()) return product({params, fp32_bytes * (1 + state_count(settings.optimizer))});
   if (is_quantised(settings.precision)) return quantised_parameter_bytes(graph);
-  return product({params, element_bytes(settings.precision)});
+  return product({params, element_bytes(graph.floats())});
 }
 
 std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
@@ -104,7 +104,7 @@ std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
     // Training keeps the input of each matmul or convolution for its weight gradient.
     if (settings.training() && multiply_adds(graph, node.op) > 0) hold(read.front());
     if (const auto* cached = std::get_if<CachedAttention>(&node.op)) {
-      held = sum({held, product({cached->multiply_adds(graph.tensors), element_bytes(settings.precision)})});
+      held = sum({held, product({cached->multiply_adds(graph.tensors), element_bytes(graph.floats())})});
     }
     held = sum({held, cache_bytes_written(graph, node.op)});
     largest = std::max(largest, bytes_of(graph, node.output));
@@ -136,7 +136,7 @@ Cost backward_cost(const Graph& graph, const Node& node) {
 Cost update_cost(const Graph& graph) {
   const Settings& settings = graph.settings;
   if (!settings.training()) return {};
-  const int element = element_bytes(settings.precision);
+  const int element = element_bytes(graph.floats());
   const std::int64_t read_and_written = 2 * fp32_bytes * (1 + state_count(settings.optimizer));
   const std::int64_t working_copy = element < fp32_bytes ? element : 0;
   return {0, product({parameter_count(graph), element + read_and_written + working_copy})};
@@ -144,6 +144,16 @@ Cost update_cost(const Graph& graph) {
 
 std::int64_t least_memory_bytes(const Graph& share) {
   return least_memory_bytes(share, parameter_count(share));
+}
+
+std::vector<const Node*> quantised_layers(const Graph& graph) {
+  std::vector<const Node*> layers;
+  std::set<TensorId> weights;
+  for (const Node& node : graph.nodes) {
+    const std::optional<TensorId> weight = quantised_weight(graph, node.op);
+    if (weight && graph.in_step(node) && weights.insert(*weight).second) layers.push_back(&node);
+  }
+  return layers;
 }
 
 Work count_work(const Graph& graph) {
@@ -159,6 +169,7 @@ Work count_work(const Graph& graph) {
   work.least_memory_bytes = graph.settings.data_parallel() ? least_memory_bytes(rank_share(graph, 0))
                                                            : least_memory_bytes(graph, work.params);
   work.feed_bytes = feed_bytes(graph);
+  work.quantised_layers = std::ssize(quantised_layers(graph));
   return work;
 }
 

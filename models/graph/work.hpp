@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "models/graph/graph.hpp"
 
@@ -24,6 +25,7 @@ struct Work {
   std::int64_t least_memory_bytes = 0;  // of one rank
   std::int64_t feed_bytes = 0;
   std::int64_t tokens = 0;  // that the step's first embedding reads
+  std::int64_t quantised_layers = 0;
 
   double intensity() const { return static_cast<double>(step_flops) / static_cast<double>(step_bytes); }
 };
@@ -31,6 +33,9 @@ struct Work {
 /// A lower bound on any backend's memory for the result of rank_share(): weights, optimizer state, inputs,
 /// and the activations that must be live at the same time.
 std::int64_t least_memory_bytes(const Graph& share);
+
+/// The first node of the step that reads each quantised weight.
+std::vector<const Node*> quantised_layers(const Graph& graph);
 
 /// Of all ranks together. Throws ModelError where a count overflows, or the batch does not divide by the
 /// ranks.

@@ -27,8 +27,7 @@ PairSummary summarise_pair(const Study& study, PlatformPair pair) {
       if (check.mismatch) return;
       ratios.push_back(speedup.ratio());
       summary.faster += speedup.ratio() > 1;
-      summary.without_checksum += check.lacks_checksum;
-      summary.counts_only += check.counts_only;
+      summary.unverified += check.unverified;
     });
   }
   summary.common = ratios.size();

@@ -32,12 +32,11 @@ std::vector<std::size_t> mismatched_workloads(const Group& group, PlatformPair p
 /// The speedups of a pair, summarised over all groups.
 struct PairSummary {
   PlatformPair pair;
-  std::size_t common = 0;            // without the mismatches
-  std::size_t without_checksum = 0;  // common cases in which a side has none
-  std::size_t counts_only = 0;       // those in which quantising makes the fingerprints incomparable
-  std::size_t faster = 0;            // cases in which the platform is faster
-  std::size_t mismatches = 0;        // cases in which the two did not compute the same
-  double mean_speedup = 1;           // geometric
+  std::size_t common = 0;      // without the mismatches
+  std::size_t unverified = 0;  // of those; see WorkCheck
+  std::size_t faster = 0;      // cases in which the platform is faster
+  std::size_t mismatches = 0;  // cases in which the two did not compute the same
+  double mean_speedup = 1;     // geometric
 };
 
 /// Each pair once, its faster side as the platform. Pairs that use the maximum thread

@@ -13,16 +13,10 @@
 namespace dnnsweep {
 namespace {
 
-Row fingerprint_row(WorkerPool& workers, const Case& spec) {
+Row fingerprint_of(WorkerPool& workers, const Case& spec) {
   const Fingerprint found = fingerprint_on(workers, build_graph(spec));
   if (!found.finite()) throw CaseError(Status::diverged, "the fingerprint is not finite");
-  Row row;
-  row.spec = spec;
-  row.loss = found.loss;
-  row.grad_norm = found.grad_norm;
-  row.loss_after = found.loss_after;
-  row.checksum = found.checksum;
-  return row;
+  return fingerprint_row(spec, found);
 }
 
 /// The baseline is in fp32 and needs no feed, unless the weights are quantised, which changes the result.
@@ -51,20 +45,23 @@ CheckOutcome check_case(WorkerPool& workers, WorkerPool& baseline, const Case& s
   const std::string& name = baseline.platform().program.label;
   Row expected;
   try {
-    expected = fingerprint_row(baseline, baseline_case(spec));
+    expected = fingerprint_of(baseline, baseline_case(spec));
   } catch (const CaseError& error) {
     return {CheckResult::skipped, fmt::format("{} gives {}", name, CheckOutcome::of(error).reason)};
   }
-  const WorkCheck check = check_work(expected, fingerprint_row(workers, spec), name);
-  const CheckResult result = check.mismatch ? CheckResult::failed : CheckResult::passed;
-  const auto by_fingerprint = [&](std::string_view why) {
-    return CheckOutcome{result, check.mismatch ? fmt::to_string(fmt::join(check.notes, "; "))
-                                               : fmt::format("by the fingerprint alone, as {}", why)};
+  const Row found = fingerprint_of(workers, spec);
+  const WorkCheck check = check_work(expected, found, name);
+  // Without a checksum, a float case is still verified by its losses and its tensors.
+  const bool unverified = check.unverified && quantises_inputs(spec.settings().precision);
+  const auto conclude = [&](std::string reason) -> CheckOutcome {
+    if (check.mismatch) return {CheckResult::failed, fmt::to_string(fmt::join(check.notes, "; "))};
+    if (unverified) return {CheckResult::skipped, "unverified: " + why_unverified()};
+    return {CheckResult::passed, std::move(reason)};
   };
-  if (check.counts_only && !check.mismatch)
-    return {CheckResult::skipped,
-            "two right backends can differ widely in this precision; use the golden cases"};
-  if (check.counts_only || spec.settings().data_parallel()) return by_fingerprint("it has several ranks");
+  const auto by_fingerprint = [&](std::string_view why) {
+    return conclude(fmt::format("by the fingerprint alone, as {}", why));
+  };
+  if (spec.settings().data_parallel()) return by_fingerprint("it has several ranks");
   if (!check.mismatch && verify::values_to_read(build_graph(spec)) > verify::max_values_to_read)
     return by_fingerprint("its tensors are large");
   try {
@@ -74,7 +71,7 @@ CheckOutcome check_case(WorkerPool& workers, WorkerPool& baseline, const Case& s
     if (is_failure(error.status)) throw;
     return by_fingerprint(fmt::format("its tensors cannot be read: {}", error.what()));
   }
-  return check.mismatch ? by_fingerprint("") : CheckOutcome();
+  return conclude({});
 }
 
 }  // namespace

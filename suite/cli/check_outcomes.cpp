@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "models/graph/work.hpp"
 #include "suite/cli/console.hpp"
+#include "suite/measure/platform_case.hpp"
 
 namespace dnnsweep {
 
@@ -23,7 +23,8 @@ std::string label_of(const Platform& platform) {
 }
 
 Fingerprint fingerprint_on(WorkerPool& workers, const Graph& graph) {
-  const LoadOptions options = claim_memory(workers.platform(), count_work(graph).least_memory_bytes);
+  const LoadOptions options =
+      claim_memory(workers.platform(), count_work(graph, workers.platform()).least_memory_bytes);
   Fingerprint found;
   workers.with_worker(
       [&](Worker& worker) {

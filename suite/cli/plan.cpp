@@ -1,6 +1,8 @@
 // The `plan` command: lists a sweep's cases with their work, and measures nothing.
 #include <fmt/format.h>
 
+#include <map>
+
 #include "models/family.hpp"
 #include "suite/cli/case_table.hpp"
 #include "suite/cli/commands.hpp"
@@ -13,6 +15,7 @@
 #include "suite/io/words.hpp"
 #include "suite/measure/batch_search.hpp"
 #include "suite/measure/estimate.hpp"
+#include "suite/measure/platform_case.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/workers/machine.hpp"
 
@@ -27,10 +30,11 @@ constexpr const char* examples = R"(Examples:
 
 struct PlannedCase {
   Case spec;
-  Work work;
+  Work work = {};                                // on the platform that needs the most memory
   bool fits = true;                              // on every platform
-  Seconds time{};                                // of all its rounds, on the platforms where it fits
+  bool supported = true;                         // likewise
   bool times_out = false;                        // on some platform
+  Seconds time{};                                // of all its rounds, on the platforms that can run it
   std::optional<std::int64_t> batch_bound = {};  // of a search, on the platform with the least memory
 };
 
@@ -42,58 +46,81 @@ std::vector<Platform> platforms_or_host(const SweepRequest& request, const Confi
     return platforms;
   } catch (const InputError& error) {
     note(fmt::format("planning for this host's CPU, as {}", error.what()));
-    return {Platform{{"this host", {}}, place()}};
+    return {Platform{{"this host", {}}, place(), {.features = all_features()}}};
   }
 }
 
-/// Adds each case's estimated time on the platform to its total, and gives a summary line.
-std::string plan_on(const Platform& platform, std::optional<std::int64_t> memory_bytes, const Method& method,
-                    std::vector<PlannedCase>& cases) {
-  std::size_t too_large = 0;
-  std::size_t too_slow = 0;
-  Seconds total{};
-  for (PlannedCase& planned : cases) {
-    if (memory_bytes && planned.spec.requests_max_batch())
+/// The sweep on one platform.
+class PlatformPlan {
+ public:
+  PlatformPlan(const Platform& platform, std::optional<std::int64_t> memory_bytes, const Method& method)
+      : platform_(platform), memory_bytes_(memory_bytes), method_(method) {}
+
+  void add(PlannedCase& planned, const Graph& graph) {
+    const Work work = count_work(graph, platform_);
+    if (work.least_memory_bytes > planned.work.least_memory_bytes) planned.work = work;
+    if (memory_bytes_ && planned.spec.requests_max_batch())
       planned.batch_bound = std::min(planned.batch_bound.value_or(INT64_MAX),
-                                     largest_batch_within(planned.spec, *memory_bytes));
-    if (memory_bytes && planned.work.least_memory_bytes > *memory_bytes) {
-      planned.fits = false;
-      ++too_large;
-      continue;
-    }
-    const Seconds time =
-        estimate_round(planned.spec, planned.work, method, typical_rates(platform)) * method.rounds;
+                                     largest_batch_within(planned.spec, platform_, *memory_bytes_));
+    const bool fits = work.least_memory_bytes <= memory_bytes_.value_or(INT64_MAX);
+    const std::string refusal = why_unsupported(graph, platform_);
+    planned.fits &= fits;
+    planned.supported &= refusal.empty();
+    too_large_ += !fits;
+    if (!refusal.empty()) ++unsupported_[refusal];
+    if (!fits || !refusal.empty()) return;
+
+    const Ceilings rates = typical_rates(platform_);
+    const Seconds time = estimate_round(planned.spec, work, method_, rates) * method_.rounds;
+    const bool times_out = may_time_out(planned.spec, work, method_, rates);
     planned.time += time;
-    total += time;
-    if (estimate_step(planned.work, typical_rates(platform)) > method.timeout) {
-      planned.times_out = true;
-      ++too_slow;
-    }
+    planned.times_out |= times_out;
+    too_slow_ += times_out;
+    run_time_ += times_out ? method_.timeout : time;
+    full_time_ += time;
   }
-  const std::string memory =
-      memory_bytes ? fmt::format("{} will not fit in {} of memory", fmt::group_digits(too_large),
-                                 format_bytes(static_cast<double>(*memory_bytes)))
-                   : "its memory is unknown";
-  const std::string timeouts =
-      too_slow == 0 ? ""
-                    : fmt::format("; {} may exceed the timeout of {} (raise it with --set timeout=TIME)",
-                                  fmt::group_digits(too_slow), format_duration(method.timeout));
-  return fmt::format("  {}: {}; roughly {}{}\n", platform.name(), memory, format_duration(total), timeouts);
-}
+
+  std::string summary() const {
+    std::string text = fmt::format("  {}: ", platform_.name());
+    for (const auto& [reason, count] : unsupported_)
+      text += fmt::format("{} will be unsupported ({}); ", fmt::group_digits(count), reason);
+    text += memory_bytes_ ? fmt::format("{} will not fit in {} of memory", fmt::group_digits(too_large_),
+                                        format_bytes(static_cast<double>(*memory_bytes_)))
+                          : "its memory is unknown";
+    text += run_time_ > Seconds{} ? "; roughly " + format_duration(run_time_) : "; nothing will be measured";
+    if (too_slow_ > 0) {
+      text += fmt::format(
+          "; {} may exceed the timeout of {} (raise it with --set timeout=TIME, for a run of roughly {})",
+          fmt::group_digits(too_slow_), format_duration(method_.timeout), format_duration(full_time_));
+    }
+    return text + '\n';
+  }
+
+ private:
+  const Platform& platform_;
+  std::optional<std::int64_t> memory_bytes_;
+  const Method& method_;
+  std::map<std::string, std::size_t> unsupported_;  // by the reason
+  std::size_t too_large_ = 0;
+  std::size_t too_slow_ = 0;
+  Seconds run_time_{};
+  Seconds full_time_{};  // if no case timed out
+};
 
 std::string as_csv(const std::vector<PlannedCase>& cases) {
   Cells header{"case"};
   for (const Key key : all_keys) header.emplace_back(name_of(key));
   header.insert(header.end(), {"params", "step_flops", "step_bytes", "intensity", "memory_bytes", "fits",
-                               "estimated_s", "batch_bound"});
+                               "estimated_s", "batch_bound", "supported", "times_out"});
   std::string text = csv_line(header);
-  for (const auto& [spec, work, fits, time, times_out, batch_bound] : cases) {
+  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
     Cells fields{spec.id()};
     for (const Key key : all_keys) fields.push_back(to_text(spec.get(key)));
     fields.insert(fields.end(),
                   {csv_integer(work.params), csv_integer(work.step_flops), csv_integer(work.step_bytes),
                    csv_real(work.intensity()), csv_integer(work.least_memory_bytes), fits ? "yes" : "no",
-                   time > Seconds{} ? fmt::format("{:.1f}", time.count()) : "", csv_integer(batch_bound)});
+                   time > Seconds{} ? fmt::format("{:.1f}", time.count()) : "", csv_integer(batch_bound),
+                   supported ? "yes" : "no", times_out ? "yes" : "no"});
     text += csv_line(fields);
   }
   return text;
@@ -102,13 +129,13 @@ std::string as_csv(const std::vector<PlannedCase>& cases) {
 std::string as_table(const std::vector<PlannedCase>& cases, const Screen& screen) {
   std::vector<CaseRow> rows;
   rows.reserve(cases.size());
-  for (const auto& [spec, work, fits, time, times_out, batch_bound] : cases) {
-    rows.push_back({&spec,
-                    {short_id(spec), format_count(work.params), format_count(work.step_flops),
-                     format_number(work.intensity()), format_bytes(work.least_memory_bytes),
-                     time > Seconds{} ? format_duration(time) : "",
-                     batch_bound > 0 ? fmt::to_string(*batch_bound) : "", fits ? "" : "no",
-                     times_out && screen.is_terminal() ? "One step may take longer than the timeout." : ""}});
+  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
+    rows.push_back(
+        {&spec,
+         {short_id(spec), format_count(work.params), format_count(work.step_flops),
+          format_number(work.intensity()), format_bytes(work.least_memory_bytes),
+          time > Seconds{} ? format_duration(time) : "", batch_bound > 0 ? fmt::to_string(*batch_bound) : "",
+          fits ? "" : "no", supported ? "" : "no", times_out ? "may time out" : ""}});
   }
   constexpr Align right = Align::right;
   const auto red = [](std::string_view) { return Colour::red; };
@@ -120,6 +147,7 @@ std::string as_table(const std::vector<PlannedCase>& cases, const Screen& screen
                                          {{"rough time", right}},
                                          {{"batch at most", right}},
                                          {{"fits", Align::left, red}},
+                                         {{"supported", Align::left, red}},
                                          {{"note", Align::left, red}, ColumnRole::note}};
   return format_case_table(columns, std::move(rows), screen);
 }
@@ -131,14 +159,21 @@ void plan_sweep(const SweepRequest& request, const std::string& output, const st
   // A `run` command line is easily edited into `plan`, whose -o must not replace the results.
   check_destination(output, input_files(request), MayReplace::plan);
   const Config config = resolve(request);
+  const std::vector<Platform> platforms = platforms_or_host(request, config);
+  std::vector<PlatformPlan> plans;
+  for (const Platform& platform : platforms) {
+    if (platform.card_index == 0)
+      plans.emplace_back(platform, given_bytes ? given_bytes : platform.memory_bytes(), config.method);
+  }
   std::vector<PlannedCase> cases;
   cases.reserve(config.cases.size());
-  for (const Case& spec : config.cases) cases.push_back({spec, count_work(build_graph(spec))});
-  std::string summary = fmt::format("{}: {}\n", one_line(config.name), counted(cases.size(), "case"));
-  for (const Platform& platform : platforms_or_host(request, config)) {
-    if (platform.card_index == 0)
-      summary += plan_on(platform, given_bytes ? given_bytes : platform.memory_bytes(), config.method, cases);
+  for (const Case& spec : config.cases) {
+    const Graph graph = build_graph(spec);
+    PlannedCase& planned = cases.emplace_back(spec);
+    for (PlatformPlan& plan : plans) plan.add(planned, graph);
   }
+  std::string summary = fmt::format("{}: {}\n", one_line(config.name), counted(cases.size(), "case"));
+  for (const PlatformPlan& plan : plans) summary += plan.summary();
 
   if (output.empty()) {
     const Screen screen = screen_of(stdout);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <unordered_map>
 #include <utility>
 
 #include "suite/cli/commands.hpp"
@@ -19,10 +18,10 @@
 #include "suite/measure/cards.hpp"
 #include "suite/measure/record.hpp"
 #include "suite/measure/resume.hpp"
+#include "suite/measure/run_output.hpp"
 #include "suite/measure/selection.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/results/prices.hpp"
-#include "suite/results/same_work.hpp"
 #include "suite/workers/cgroup.hpp"
 
 namespace dnnsweep {
@@ -155,38 +154,6 @@ void advise(std::span<const Row> rows, std::size_t missing_cases) {
   }
 }
 
-/// Checks each new row against the earlier rows of its case, which are kept only until the case is complete.
-class MismatchCheck {
- public:
-  MismatchCheck(const Config& config, std::span<const Platform> platforms, const Finished& finished,
-                std::span<const Row> earlier) {
-    for (const Case& spec : config.cases) {
-      const auto left = std::ranges::count_if(platforms, [&](const Platform& each) {
-        const bool repeats_first = each.card_role == CardRole::one_of_several && each.card_index > 0;
-        return !repeats_first && !finished.contains(spec, each);
-      });
-      if (left > 0) open_cases_[spec.id()].rows_left = left;
-    }
-    for (const Row& row : earlier) {
-      if (open_cases_.contains(row.request_id())) open_cases_[row.request_id()].rows.push_back(row);
-    }
-  }
-
-  void add(const Row& row) {
-    OpenCase& open = open_cases_[row.request_id()];
-    for (const std::string& mismatch : mismatches_with(row, open.rows)) warn(mismatch);
-    open.rows.push_back(row);
-    if (--open.rows_left <= 0) open_cases_.erase(row.request_id());
-  }
-
- private:
-  struct OpenCase {
-    std::ptrdiff_t rows_left = 0;
-    std::vector<Row> rows;
-  };
-  std::unordered_map<std::string, OpenCase> open_cases_;
-};
-
 /// Narrows the config's cases to the shard, and puts them in the order that a budget needs.
 void select_cases(const std::string& shard_text, Config& config, MeasureOptions& options) {
   if (!shard_text.empty()) {
@@ -198,8 +165,8 @@ void select_cases(const std::string& shard_text, Config& config, MeasureOptions&
   if (options.budget) config.cases = spread_over_grid(config.cases);
 }
 
-/// Whether the file that was named ends up with an `ok` row and no failure. Bad input throws InputError
-/// before the file is touched.
+/// Whether the file that was named ends up with an `ok` row, and no failure or mismatch. Bad input throws
+/// InputError before the file is touched.
 bool run_sweep(const RunRequest& request) {
   const OpenMode mode = open_mode(request);
   SweepRequest all_shards = request.sweep;
@@ -238,18 +205,19 @@ bool run_sweep(const RunRequest& request) {
     file.reconcile();
     display.show(progress);
   };
-  MismatchCheck mismatches(config, platforms, finished, file.rows());
+  RunOutput rows(file, config.cases, platforms, finished, warn);
   measure_on_cards(config.cases, platforms, options, [&](const Row& row) {
     if (to_stdout) erase_status_line();
     // A test makes append() visit every row, so there is none unless failures are retried.
     ResultsFile::RowTest replaced;
     if (retries) replaced = [&](const Row& old) { return retries->replaces(row, old); };
-    file.append(row, replaced);
-    mismatches.add(row);
+    rows.add(row, replaced);
     if (!is_failure(row.status)) return;
     print_labelled(name_of(row.status), Colour::red,
                    fmt::format("{} on {}: {}", short_id(row.spec), row.backend, row.message));
   });
+  if (to_stdout) erase_status_line();
+  rows.flush();
   inform("");
 
   std::FILE* tables = to_stdout ? stderr : stdout;
@@ -259,7 +227,11 @@ bool run_sweep(const RunRequest& request) {
   inform("");
   advise(file.rows(), count_missing(file, config, platforms));
   inform(fmt::format("{} in {}", count_statuses(file.rows()), destination()));
-  return file.path() == output && std::ranges::count(file.rows(), Status::ok, &Row::status) > 0 &&
+  if (rows.has_mismatch())
+    print_labelled("mismatch", Colour::red,
+                   "the backends computed different results; `dnnsweep check` shows which is wrong");
+  return file.path() == output && !rows.has_mismatch() &&
+         std::ranges::count(file.rows(), Status::ok, &Row::status) > 0 &&
          std::ranges::none_of(file.rows(), is_failure, &Row::status);
 }
 

@@ -12,7 +12,8 @@ namespace {
 std::string json_text(std::string_view text) { return nlohmann::json(one_line(text)).dump(); }
 
 /// Entries are formatted one by one, since a document of 100,000 cases would take gigabytes.
-void append_case(std::string& text, const std::string& name, std::size_t index, const RunRows& run_rows) {
+void append_case(std::string& text, const std::string& name, std::size_t index, const RunRows& run_rows,
+                 bool unverified) {
   std::vector<std::pair<double, std::int64_t>> rounds;  // milliseconds a step, and steps a sample
   for (const RunRow& run_row : run_rows) {
     const RowPointer& row = run_row.row;
@@ -25,8 +26,9 @@ void append_case(std::string& text, const std::string& name, std::size_t index, 
     text += text.ends_with('[') ? "\n" : ",\n";
     text += fmt::format(R"({{"name":{0},"run_name":{0},"family_index":{1},"per_family_instance_index":0,)"
                         R"("run_type":"iteration","repetitions":{2},"repetition_index":{3},"threads":1,)"
-                        R"("iterations":{4},"real_time":{5},"cpu_time":{5},"time_unit":"ms"}})",
-                        name, index, rounds.size(), i, rounds[i].second, rounds[i].first);
+                        R"("iterations":{4},"real_time":{5},"cpu_time":{5},"time_unit":"ms"{6}}})",
+                        name, index, rounds.size(), i, rounds[i].second, rounds[i].first,
+                        unverified ? R"(,"label":"unverified")" : "");
   }
 }
 
@@ -41,7 +43,7 @@ std::string format_benchmark_json(const Comparison& comparison, RunRows Pair::* 
     if (!finding.speedup || finding.verdict == Verdict::mismatch) continue;
     const RunRows& run_rows = (*finding.pair).*side;
     last = last_timed(run_rows);
-    append_case(text, json_text(finding.pair->name()), index++, run_rows);
+    append_case(text, json_text(finding.pair->name()), index++, run_rows, finding.unverified);
   }
   text += fmt::format(R"(
 ],"context":{{"date":{},"host_name":{},"executable":"dnnsweep","json_schema_version":1}}}}

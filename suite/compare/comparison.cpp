@@ -88,6 +88,8 @@ Finding judge_mismatch(const Pair& pair, const WorkCheck& work) {
 Finding judge_change(const Pair& pair, const WorkCheck& work, const Change& change, double threshold) {
   Finding finding = describe_times(pair, work, change);
   finding.verdict = verdict_of(change.effect, threshold);
+  finding.unverified = work.unverified;
+  if (finding.unverified) add_note(finding, "unverified");
   if (!finding.interval) add_note(finding, "one round gives no estimate of the variance");
   if (pair.remeasured()) add_note(finding, "re-measured in " + counted(pair.row().round_ms.size(), "round"));
   if (pair.remeasured() && has_usable_baseline_build(pair)) {
@@ -177,8 +179,6 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
   std::vector<const Pair*> timed;  // for the same work
   std::vector<WorkCheck> work;     // one for each of those
   std::size_t added = 0;
-  std::size_t without_checksum = 0;
-  std::size_t counts_only = 0;
   for (const Pair& pair : pairs) {
     comparison.metric = pair.metric;
     if (const char* side = side_without_metric(pair); side && has_two_times(pair)) {
@@ -186,8 +186,6 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
           {.pair = &pair, .note = fmt::format("{} has {}", side, remedy_for(pair.metric))});
     } else if (has_two_times(pair)) {
       WorkCheck check = check_work(pair);
-      without_checksum += check.lacks_checksum;
-      counts_only += check.counts_only;
       if (check.mismatch) {
         comparison.findings.push_back(judge_mismatch(pair, check));
       } else {
@@ -206,17 +204,10 @@ Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
                            [](const Finding& each) { return severity(each.verdict, each.speedup); });
 
   comparison.differences = describe_differences(pairs);
-  if (without_checksum > 0) {
-    comparison.remarks.push_back(fmt::format(
-        "Judged without a checksum, which one side lacks: {}. Below fp32, a wrong result may then go unseen.",
-        counted(without_checksum, "case")));
-  }
-  if (counts_only > 0) {
+  if (const auto count = std::ranges::count_if(comparison.findings, &Finding::unverified); count > 0) {
     comparison.remarks.push_back(
-        fmt::format("Judged only by params, step_flops and a checksum of zeros, as a side is quantised: {}. "
-                    "Use `dnnsweep "
-                    "check` to verify the results.",
-                    counted(counts_only, "case")));
+        fmt::format("Unverified: {}, in which {}. `dnnsweep check` verifies a backend.",
+                    counted(count, "case"), why_unverified()));
   }
   const auto lacks_partner = [](const Pair& pair) {
     return pair.row().has_searched_batch() && pair.candidate.empty();

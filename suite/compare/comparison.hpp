@@ -32,6 +32,7 @@ struct Finding {
   /// A fraction, against the baseline's rows even where the speedup is against its build.
   double baseline_slowdown = 0;
   bool far_slower = false;  // see common_slowdown.hpp
+  bool unverified = false;  // see WorkCheck
   bool allowed = false;
   bool fails_gate = false;
   std::string note = {};

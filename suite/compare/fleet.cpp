@@ -10,6 +10,7 @@
 #include "suite/compare/pairs.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/redactor.hpp"
 #include "suite/results/same_work.hpp"
 
 namespace dnnsweep {
@@ -30,6 +31,7 @@ struct Member {
   MemberFinding finding;
   std::vector<double> slowdowns = {};  // logarithms, one for each case
   std::map<Verdict, std::vector<std::string>> faults = {};
+  std::size_t unverified = 0;  // cases
 
   double slowdown() const {
     return std::reduce(slowdowns.begin(), slowdowns.end()) / static_cast<double>(slowdowns.size());
@@ -64,16 +66,18 @@ class Peers {
   using ByMember = std::map<std::string, RunRows>;
 
   /// A few other members decide, by their majority.
-  static std::optional<std::string> mismatch_of(const Row* row, std::span<const Row* const> timed) {
-    std::vector<std::string> notes;
+  static WorkCheck check_against_peers(const Row* row, std::span<const Row* const> timed) {
+    WorkCheck all{.unverified = true};
     std::size_t asked = 0;
     for (const Row* other : timed) {
       if (other == row) continue;
-      if (const WorkCheck check = check_work(*other, *row, "the others"); check.mismatch)
-        notes.push_back(check.notes.front());
+      const WorkCheck check = check_work(*other, *row, "the others");
+      all.unverified &= check.unverified;
+      if (check.mismatch) all.notes.push_back(check.notes.front());
       if (++asked == 5) break;
     }
-    return 2 * notes.size() > asked ? std::optional(notes.front()) : std::nullopt;
+    all.mismatch = 2 * all.notes.size() > asked;
+    return all;
   }
 
   void compare_case(const ByMember& by_member) {
@@ -93,12 +97,13 @@ class Peers {
       if (last.status != Status::ok) {
         if (2 * timed.size() >= by_member.size())
           member.faults[Verdict::failed].push_back(fmt::format("{} is {}", id, name_of(last.status)));
-      } else if (const auto note = mismatch_of(&last, timed)) {
-        member.faults[Verdict::mismatch].push_back(fmt::format("{}: {}", id, *note));
+      } else if (const WorkCheck work = check_against_peers(&last, timed); work.mismatch) {
+        member.faults[Verdict::mismatch].push_back(fmt::format("{}: {}", id, work.notes.front()));
       } else if (std::ranges::all_of(own->second, [&](const RunRow& run) {
                    return run.row->status != Status::ok || has_metric(*run.row, metric_);
                  })) {
         times[&member] = estimate_time(times_of({.baseline = own->second, .metric = metric_}).first);
+        member.unverified += work.unverified && timed.size() > 1;
       }
     }
     if (times.size() < 2) return;
@@ -131,6 +136,9 @@ class Peers {
                                   faults.front()));
     }
     if (!notes.empty()) finding.note = fmt::to_string(fmt::join(notes, "; "));
+    if (member.unverified > 0)
+      (finding.note += finding.note.empty() ? "" : "; ") +=
+          counted(member.unverified, "case") + " unverified";
     return finding;
   }
 
@@ -157,14 +165,17 @@ std::map<PlatformKey, Peers> sort_into_peers(const Side& files, Metric metric) {
     }
   }
   const bool by_rows = rows_name_members(files);
+  std::vector<std::string> paths(files.size());
+  std::ranges::transform(files, paths.begin(), &Source::name);
+  const std::vector<std::string> names = shareable_names(paths);
   std::map<PlatformKey, Peers> kinds;
-  for (const Source& source : files) {
-    for (const RowPointer& row : source.rows) {
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    for (const RowPointer& row : files[file].rows) {
       PlatformKey kind{
           row->backend,
           {},
           row->device.empty() && is_failure(row->status) ? first_devices[row->backend] : row->device};
-      const std::string host = by_rows && !row->host.empty() ? row->host : source.name;
+      const std::string host = by_rows && !row->host.empty() ? row->host : names[file];
       const std::string card = fleet_member(*row) == row->host ? "" : row->device_id;
       const std::string platform = kind.full_name();
       if (!row->threads && row->spec.settings().data_parallel())
@@ -185,11 +196,10 @@ std::vector<MemberFinding> compare_fleet(const Side& files, double threshold, Me
   if (std::ranges::all_of(findings, [](const MemberFinding& each) {
         return each.verdict == Verdict::inconclusive && each.cases == 0;
       })) {
-    throw InputError(
-        fmt::format("--fleet needs two hosts or cards that timed the same case with the same backend, device "
-                    "and threads{}",
-                    metric == Metric::time ? "; `merge` keeps them only with --fleet"
-                                           : fmt::format(", or else the rows have {}", remedy_for(metric))));
+    throw InputError(fmt::format(
+        "--fleet needs two hosts or cards that timed the same case with the same backend, device "
+        "and threads{}",
+        metric == Metric::time ? "" : fmt::format(", or else the rows have {}", remedy_for(metric))));
   }
   std::ranges::stable_sort(findings, {},
                            [](const MemberFinding& each) { return severity(each.verdict, each.speedup); });

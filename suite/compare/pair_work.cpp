@@ -9,7 +9,7 @@ WorkCheck check_work(const Pair& pair) {
   const Row& candidate = *last_timed(pair.candidate);
   WorkCheck all = check_work(baseline, candidate);
   const auto include = [&](WorkCheck check, std::string_view rows) {
-    all.lacks_checksum &= check.lacks_checksum;
+    all.unverified &= check.unverified;
     if (all.mismatch || !check.mismatch) return;
     all.mismatch = true;
     all.notes = std::move(check.notes);
@@ -25,7 +25,7 @@ WorkCheck check_work(const Pair& pair) {
   }
   for (const auto& [side, name] : {std::pair(&pair.candidate, "NEW"), std::pair(&pair.baseline, "BASE")}) {
     const std::vector<std::string>& notes = side->back().mismatch_when_remeasured;
-    include({.mismatch = !notes.empty(), .lacks_checksum = true, .notes = notes},
+    include({.mismatch = !notes.empty(), .unverified = true, .notes = notes},
             fmt::format("{} when re-measured", name));
   }
   return all;

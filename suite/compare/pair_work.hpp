@@ -7,8 +7,8 @@
 namespace dnnsweep {
 
 /// Checks each side's last `ok` row against every `ok` row of the other side, and includes what re-measuring
-/// found. The notes are those of the first mismatch, or else of the two last rows. `lacks_checksum` is set
-/// only if no two of these rows had checksums. Both sides must have an `ok` row.
+/// found. The notes are those of the first mismatch, or else of the two last rows. The pair is `unverified`
+/// only if all of these are. Both sides must have an `ok` row.
 WorkCheck check_work(const Pair& pair);
 
 }  // namespace dnnsweep

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "models/family.hpp"
-#include "models/graph/work.hpp"
+#include "suite/measure/platform_case.hpp"
 #include "suite/measure/round.hpp"
 
 namespace dnnsweep {
@@ -45,11 +45,12 @@ std::int64_t bisect(std::int64_t low, std::int64_t high, const std::function<boo
 
 }  // namespace
 
-std::int64_t largest_batch_within(const Case& spec, std::int64_t bytes) {
+std::int64_t largest_batch_within(const Case& spec, const Platform& platform, std::int64_t bytes) {
   const Candidates batches(spec);
   return batches[bisect(0, batches.up_to(ValueType::size().max), [&](std::int64_t index) {
     try {
-      return count_work(build_graph(spec.with(Key::batch, batches[index]))).least_memory_bytes <= bytes;
+      return count_work(build_graph(spec.with(Key::batch, batches[index])), platform).least_memory_bytes <=
+             bytes;
     } catch (const ModelError&) {
       return false;
     }
@@ -66,7 +67,8 @@ FoundBatch search_batch(const Case& request, WorkerPool& workers, std::int64_t m
     const Graph graph = build_graph(request.with(Key::batch, batches[index]));
     workers.stop_idle_worker();
     try {
-      const LoadOptions options = claim_memory(workers.platform(), count_work(graph).least_memory_bytes);
+      const LoadOptions options =
+          claim_memory(workers.platform(), count_work(graph, workers.platform()).least_memory_bytes);
       workers.with_worker(
           [&](Worker& worker) {
             worker.load(graph, options);
@@ -80,7 +82,8 @@ FoundBatch search_batch(const Case& request, WorkerPool& workers, std::int64_t m
     }
   };
   if (!runs(1, 2)) return {batches[1]};
-  most = std::min(most, largest_batch_within(request, workers.platform().memory_bytes().value_or(INT64_MAX)));
+  most = std::min(most, largest_batch_within(request, workers.platform(),
+                                             workers.platform().memory_bytes().value_or(INT64_MAX)));
   // Loading is far quicker than a step, and is all that a backend with a memory plan can fail at.
   const std::int64_t loads =
       bisect(1, batches.up_to(most), [&](std::int64_t index) { return runs(index, 0); });

@@ -9,7 +9,7 @@ namespace dnnsweep {
 
 /// The largest batch whose lower bound of memory is within `bytes`, or else 0. Like every result of a
 /// search, it divides by the ranks, and from 16 on by 8.
-std::int64_t largest_batch_within(const Case& spec, std::int64_t bytes);
+std::int64_t largest_batch_within(const Case& spec, const Platform& platform, std::int64_t bytes);
 
 struct FoundBatch {
   std::int64_t batch = 0;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "models/graph/work.hpp"
 #include "suite/io/warn.hpp"
 #include "suite/workers/worker_pool.hpp"
 
@@ -12,12 +13,12 @@ namespace dnnsweep {
 /// Measuring takes seconds, so the ceilings are kept for each precision and number of ranks.
 class CeilingsCache {
  public:
-  /// True until the first attempt. A step that ran at more than the peak suggests that the peak was measured
-  /// under interference, so it causes one more attempt.
-  bool needs_measuring(const Settings& settings, double step_flops_per_s) const;
+  /// True until the first attempt. A ceiling below a rate that the device is known to have `reached` was
+  /// probably measured under interference, so it causes up to two more attempts.
+  bool needs_measuring(const Settings& settings, const Ceilings& reached) const;
 
-  /// Keeps the highest peak of all attempts. Warns if the ceilings stay unknown, unless the backend answers
-  /// `unsupported`.
+  /// Keeps the highest peak and bandwidth of all attempts, as interference only ever lowers them. Warns if
+  /// the ceilings stay unknown, unless the backend answers `unsupported`.
   void measure(WorkerPool& workers, const Settings& settings, const Warn& warn);
 
   std::optional<Ceilings> get(const Settings& settings) const;
@@ -34,6 +35,12 @@ class CeilingsCache {
 
   std::map<std::pair<Precision, std::int64_t>, Entry> entries_;
 };
+
+/// The rates of a step. Its bytes count only if the case is far larger than the device's caches.
+Ceilings rates_of_step(const Work& work, Seconds step_time, const Platform& platform);
+
+/// What `threads` should reach at least, given the ceilings of another number of threads on the same CPU.
+Ceilings rates_implied(const Ceilings& other, std::int64_t other_threads, std::int64_t threads);
 
 /// "fp32 ceilings of onednn (2 threads)".
 std::string ceilings_name(const Settings& settings, const Platform& platform);

@@ -1,47 +1,66 @@
 #include "suite/measure/clock_check.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace dnnsweep {
 namespace {
 
-constexpr double factor = 3;
-constexpr std::int64_t max_steps = 1'000'000'000'000;
+constexpr double factor = 1.5;
 
-bool is_too_short(const Timing& run) { return run.time * factor < run.round_trip.time; }
+Seconds overhead_of(const Timing& run) { return run.round_trip.time - run.time; }
+
+/// Whether the reported time explains the request's duration, apart from a known overhead.
+bool is_confirmed(const Timing& run, Seconds overhead = {}) {
+  return run.time * factor >= run.round_trip.time - overhead;
+}
+
 bool is_too_long(const Timing& run) { return run.time > run.round_trip.time * factor; }
 
-/// A slow connection or a busy machine also makes a request take longer than its steps, but that
-/// overhead does not grow when the steps are doubled. So the steps are doubled until the request takes 50 ms,
-/// and then 100 ms, longer than the fastest sample, and the reported time must still be too short.
-bool stays_too_short(Worker& worker, const Timing& fastest) {
-  if (fastest.round_trip.time > Seconds(1)) return is_too_short(run_unsuspended(worker, fastest.steps));
-  Seconds wanted{0.05};
-  for (std::int64_t steps = fastest.steps * 2; steps < max_steps; steps *= 2) {
-    const Timing run = run_unsuspended(worker, steps);
-    if (!is_too_short(run)) return false;
-    const Seconds added = run.round_trip.time - fastest.round_trip.time;
-    if (added < wanted) continue;
-    if (run.time * factor >= added) return false;
-    if (wanted > Seconds(0.05)) break;
-    wanted *= 2;
+CaseError wrong_time(const Timing& run, std::string_view comparison, std::string_view cause = {}) {
+  return {
+      Status::failed,
+      fmt::format("the worker reports far {} time than passed on the suite's clock ({:.3g} s of {:.3g} s){}",
+                  comparison, run.time.count(), run.round_trip.time.count(), cause)};
+}
+
+/// A slow connection or a busy machine also makes a request take longer than its steps, but that overhead
+/// does not grow with the steps. So the steps are doubled until one run is confirmed. The worker fails only
+/// if several runs in a row, each far longer than the overhead, are not.
+void require_confirmed_when_longer(Worker& worker, const Timing& sample) {
+  constexpr std::int64_t max_steps = 1'000'000'000'000;
+  constexpr Seconds telling{0.1};  // the least that a run must add to the sample's round trip
+  constexpr Seconds long_run{2};
+  Timing run = sample;
+  int misses = 0;
+  while (misses < (run.round_trip.time > long_run ? 2 : 4) && run.steps < max_steps) {
+    run = run_unsuspended(worker, 2 * run.steps);
+    const bool tells = run.round_trip.time - sample.round_trip.time >= telling;
+    if (is_confirmed(run, tells ? overhead_of(sample) : Seconds{})) return;
+    misses = tells ? misses + 1 : 0;
   }
-  return true;
+  throw wrong_time(run, "less", ": it may not wait for its device");
 }
 
 }  // namespace
 
-std::string check_clock(Worker& worker, std::span<const Timing> samples) {
-  if (2 * std::ranges::count_if(samples, is_too_long) > std::ssize(samples)) {
-    return "the worker reports far more time than passed on the suite's clock";
+void check_clock(Worker& worker, std::span<Timing> samples) {
+  if (worker.description().mock_clock) return;
+  if (2 * std::ranges::count_if(samples, is_too_long) > std::ssize(samples))
+    throw wrong_time(*std::ranges::find_if(samples, is_too_long), "more");
+  const Timing best = std::ranges::min(samples, {}, overhead_of);
+  if (!is_confirmed(best)) require_confirmed_when_longer(worker, best);
+
+  // Comparisons use the fastest sample, so one wrong time would decide them.
+  constexpr int max_repeats = 4;
+  for (Timing& sample : samples) {
+    const auto stands_out = [&] {
+      return sample.time * factor < best.time && !is_confirmed(sample, overhead_of(best));
+    };
+    for (int repeats = 0; repeats < max_repeats && stands_out(); ++repeats)
+      sample = run_unsuspended(worker, sample.steps);
   }
-  const auto round_trip = [](const Timing& sample) { return sample.round_trip.time; };
-  if (std::ranges::all_of(samples, is_too_short) &&
-      stays_too_short(worker, std::ranges::min(samples, {}, round_trip))) {
-    return "the worker reports far less time than passed on the suite's clock: it may not wait for its "
-           "device";
-  }
-  return {};
 }
 
 }  // namespace dnnsweep

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <span>
-#include <string>
 
 #include "suite/measure/samples.hpp"
 
 namespace dnnsweep {
 
-/// Gives a note if the worker reports far too little or far too much time, and otherwise nothing. Samples
-/// that suggest too little are verified with a few longer runs. They all have the same number of steps.
-std::string check_clock(Worker& worker, std::span<const Timing> samples);
+/// Throws CaseError with `failed` if the worker reports far more time than passed, or far less. Longer runs
+/// tell too little time from a slow round trip. A sample that alone falls far short is replaced with a new
+/// one. The samples all have the same number of steps.
+void check_clock(Worker& worker, std::span<Timing> samples);
 
 }  // namespace dnnsweep

@@ -12,6 +12,11 @@ namespace {
 constexpr Seconds start_up{0.04};
 constexpr double filled_bytes_per_s = 2e9;
 
+Seconds estimate_step(const Work& work, const Ceilings& rates) {
+  return Seconds(static_cast<double>(work.step_flops) / rates.flops_per_s +
+                 static_cast<double>(work.step_bytes) / rates.bytes_per_s);
+}
+
 }  // namespace
 
 Ceilings typical_rates(const Platform& platform) {
@@ -20,9 +25,9 @@ Ceilings typical_rates(const Platform& platform) {
   return {60e9 * threads, 20e9 * std::sqrt(threads)};
 }
 
-Seconds estimate_step(const Work& work, const Ceilings& rates) {
-  return Seconds(static_cast<double>(work.step_flops) / rates.flops_per_s +
-                 static_cast<double>(work.step_bytes) / rates.bytes_per_s);
+bool may_time_out(const Case& spec, const Work& work, const Method& method, const Ceilings& rates) {
+  // In training, the fingerprint has a request of two steps.
+  return estimate_step(work, rates) * (spec.settings().training() ? 2 : 1) > method.timeout;
 }
 
 Seconds estimate_round(const Case& spec, const Work& work, const Method& method, const Ceilings& rates) {
@@ -32,7 +37,6 @@ Seconds estimate_round(const Case& spec, const Work& work, const Method& method,
   // Each of these adds the samples of two portions of the step.
   const int splits = int{spec.settings().data_parallel()} + int{spec.settings().feed != Feed::device};
   const Seconds sample = std::max(step, method.sample_time) * (1 + 2 * splits);
-  if (step > method.timeout) return load + method.timeout / method.rounds;  // the first round is its last
   const Seconds latency = method.latency > Seconds{}
                               ? std::max(method.latency, step * least_latency_steps) / method.rounds
                               : Seconds{};

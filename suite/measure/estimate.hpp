@@ -9,7 +9,9 @@ namespace dnnsweep {
 /// Rates that are typical of the platform's kind of device; nothing is measured.
 Ceilings typical_rates(const Platform& platform);
 
-Seconds estimate_step(const Work& work, const Ceilings& rates);
+/// Whether one of a round's requests would take longer than the timeout, which ends the case.
+bool may_time_out(const Case& spec, const Work& work, const Method& method, const Ceilings& rates);
+/// Of a round that does not time out.
 Seconds estimate_round(const Case& spec, const Work& work, const Method& method, const Ceilings& rates);
 
 }  // namespace dnnsweep

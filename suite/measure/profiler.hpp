@@ -8,7 +8,7 @@ namespace dnnsweep {
 
 class Profiler {
  public:
-  /// The platform must outlive it. `warn` is told of a wrong worker clock and of ceilings that failed.
+  /// The platform must outlive it. `warn` is told of ceilings that failed.
   Profiler(const Platform& platform, const Method& method, Warn warn = {})
       : method_(method), warn_(std::move(warn)), workers_(platform, method.timeout) {}
 

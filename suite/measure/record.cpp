@@ -12,7 +12,6 @@
 #include "suite/io/words.hpp"
 #include "suite/measure/ceilings.hpp"
 #include "suite/results/statistics.hpp"
-#include "suite/results/tolerances.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/worker_text.hpp"
 
@@ -26,10 +25,6 @@ double to_ms(Seconds time) { return time.count() * 1000; }
 
 std::optional<double> median_if_any(const Numbers& values) {
   return values.empty() ? std::nullopt : std::optional(median(values));
-}
-
-std::optional<double> if_finite(std::optional<double> value) {
-  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 void add_once(Notes& notes, std::string_view note) {
@@ -124,30 +119,17 @@ std::string workers_notes(std::span<const Round> rounds) {
   return cleaned(fmt::to_string(fmt::join(notes, "; ")));
 }
 
-bool checksums_agree(const Checksum& a, const Checksum& b, double tolerance) {
-  return a == b || checksum_distance(a, b) <= tolerance;
-}
-
-Notes notes_on_rounds(std::span<const Round> rounds, Precision precision) {
+Notes notes_on_rounds(std::span<const Round> rounds) {
   const Round& first = rounds.front();
-  const PairTolerances limits = tolerances(precision).pair;
-  const double loss_tolerance = limits.loss * std::abs(first.fingerprint.loss);
   Notes notes;
   add_once(notes, workers_notes(rounds));
   for (const Round& round : rounds) {
-    add_once(notes, round.clock_note);
     if (std::ranges::any_of(round.samples,
                             [](const Timing& sample) { return sample.round_trip.suspended; })) {
       add_once(notes, "the run was suspended repeatedly during a sample");
     }
     if (round.overflowed_later) add_once(notes, "the loss overflowed after the fingerprint's steps");
     if (round.loaded.kernels != first.loaded.kernels) add_once(notes, "the rounds used different kernels");
-    if (std::abs(round.fingerprint.loss - first.fingerprint.loss) > loss_tolerance) {
-      add_once(notes, "the rounds disagree on the loss");
-    }
-    if (!checksums_agree(round.fingerprint.checksum, first.fingerprint.checksum, limits.checksum)) {
-      add_once(notes, "the rounds disagree on the checksum");
-    }
   }
   return notes;
 }
@@ -157,18 +139,6 @@ std::string explain_divergence(const Fingerprint& found) {
   if (!std::isfinite(found.grad_norm.value_or(0))) return "the first gradient is not finite";
   if (std::isfinite(found.loss_after.value_or(0))) return "the checksum of the logits is not finite";
   return "the loss is not finite after two updates; try a lower learning_rate";
-}
-
-void note_exceeded_ceilings(const Row& row, Notes& notes) {
-  if (row.utilisation > 1) {
-    notes.emplace_back(
-        "above the measured peak: a kernel multiplies less than is counted (padding, Winograd), "
-        "or the device was slower when its peak was measured");
-  }
-  const double gb_per_s = static_cast<double>(*row.step_bytes) / *row.step_ms / 1e6;
-  if (row.bandwidth_gb_per_s && gb_per_s > *row.bandwidth_gb_per_s) {
-    notes.emplace_back("above the memory bandwidth: caches and fusion save some of the counted traffic");
-  }
 }
 
 }  // namespace
@@ -218,6 +188,7 @@ Row describe_case(Row run, const Case& spec, const Work& work, const Platform& p
   row.params = work.params;
   row.step_flops = work.step_flops;
   row.step_bytes = work.step_bytes;
+  if (work.quantised_layers > 0) row.quantised_layers = work.quantised_layers;
   if (work.feed_bytes > 0) row.feed_bytes = work.feed_bytes;
   row.time = utc_now("%Y-%m-%dT%H:%M:%SZ");
 
@@ -235,13 +206,11 @@ Row describe_case(Row run, const Case& spec, const Work& work, const Platform& p
   return row;
 }
 
-void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<Ceilings>& ceilings) {
+void record_rounds(Row& row, std::span<const Round> rounds, const Platform& platform,
+                   const std::optional<Ceilings>& ceilings) {
   const bool diverged = rounds.back().samples.empty();
   const Round& reported = diverged ? rounds.back() : rounds.front();
-  row.loss = if_finite(reported.fingerprint.loss);
-  row.grad_norm = if_finite(reported.fingerprint.grad_norm);
-  row.loss_after = if_finite(reported.fingerprint.loss_after);
-  if (!diverged) row.checksum = reported.fingerprint.checksum;
+  record_fingerprint(row, reported.fingerprint);
   for (const Round& round : rounds) row.memory_bytes = std::max(row.memory_bytes, round.loaded.memory_bytes);
   const Notes& kernels = reported.loaded.kernels;
   if (!kernels.empty()) row.kernels = digest(fmt::to_string(fmt::join(kernels, "\n")));
@@ -258,13 +227,31 @@ void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<
   record_times(row, rounds);
   record_portions(row, rounds);
   record_sensors(row, rounds);
-  record_ceilings(row, ceilings);
   record_latency(row, rounds);
-  Notes notes = notes_on_rounds(rounds, row.spec.settings().precision);
+  Notes notes = notes_on_rounds(rounds);
+  if (platform.description.mock_clock) notes.emplace_back("the worker is a mock, and its times are made up");
   record_host_energy(row, rounds.front(), notes);
-  derive(row);
-  note_exceeded_ceilings(row, notes);
   row.message = fmt::to_string(fmt::join(notes, "; "));
+  set_ceilings(row, ceilings);
+}
+
+void set_ceilings(Row& row, const std::optional<Ceilings>& ceilings) {
+  constexpr std::string_view above_peak =
+      "above the measured peak: a kernel multiplies less than is counted (padding, Winograd), "
+      "or the device was slower when its peak was measured";
+  constexpr std::string_view above_bandwidth =
+      "above the memory bandwidth: caches and fusion save some of the counted traffic";
+  record_ceilings(row, ceilings);
+  derive(row);
+  const double gb_per_s = static_cast<double>(row.step_bytes.value_or(0)) / *row.step_ms / 1e6;
+  set_note(row, above_peak, row.utilisation > 1);
+  set_note(row, above_bandwidth, row.bandwidth_gb_per_s && gb_per_s > *row.bandwidth_gb_per_s);
+}
+
+void set_note(Row& row, std::string_view note, bool applies) {
+  const std::size_t place = row.message.find(note);
+  if (applies && place == std::string::npos) row.message.append(row.message.empty() ? "" : "; ").append(note);
+  if (!applies && place != std::string::npos) row.message.erase(place < 2 ? 0 : place - 2, note.size() + 2);
 }
 
 }  // namespace dnnsweep

@@ -21,6 +21,13 @@ Row describe_run(const RunLabels& labels, const Method& method);
 Row describe_case(Row run, const Case& spec, const Work& work, const Platform& platform);
 
 /// Adds the results of one or more rounds. A last round without samples makes the row `diverged`.
-void record_rounds(Row& row, std::span<const Round> rounds, const std::optional<Ceilings>& ceilings);
+void record_rounds(Row& row, std::span<const Round> rounds, const Platform& platform,
+                   const std::optional<Ceilings>& ceilings);
+
+/// For a row with a time. Sets or replaces its ceilings, and the columns and notes that follow from them.
+void set_ceilings(Row& row, const std::optional<Ceilings>& ceilings);
+
+/// Adds the note to the row's `message` once, or takes it out if it does not apply.
+void set_note(Row& row, std::string_view note, bool applies = true);
 
 }  // namespace dnnsweep

@@ -1,12 +1,14 @@
 #include "suite/measure/round.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "suite/measure/clock_check.hpp"
 #include "suite/measure/serving.hpp"
+#include "suite/results/same_work.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -20,6 +22,14 @@ void require_same_weights(Worker& worker, std::int64_t ranks) {
   if (other == digests.end()) return;
   throw CaseError(Status::failed,
                   fmt::format("the weights of ranks 0 and {} differ after step 3", other - digests.begin()));
+}
+
+void require_same_result(const Case& spec, std::span<const Round> earlier, const Fingerprint& now) {
+  const WorkCheck check =
+      check_work(fingerprint_row(spec, earlier.front().fingerprint), fingerprint_row(spec, now), "round 1");
+  if (!check.mismatch) return;
+  throw CaseError(Status::failed, fmt::format("the rounds computed different results: round {} has {}",
+                                              earlier.size() + 1, fmt::join(check.notes, "; ")));
 }
 
 /// In this order, as leaving out the reductions makes the ranks' weights differ, and repeating them alone
@@ -49,6 +59,23 @@ bool Fingerprint::finite() const {
          std::ranges::all_of(checksum, [](double number) { return std::isfinite(number); });
 }
 
+void record_fingerprint(Row& row, const Fingerprint& fingerprint) {
+  const auto if_finite = [](std::optional<double> value) {
+    return value && std::isfinite(*value) ? value : std::nullopt;
+  };
+  row.loss = if_finite(fingerprint.loss);
+  row.grad_norm = if_finite(fingerprint.grad_norm);
+  row.loss_after = if_finite(fingerprint.loss_after);
+  if (fingerprint.finite()) row.checksum = fingerprint.checksum;
+}
+
+Row fingerprint_row(const Case& spec, const Fingerprint& fingerprint) {
+  Row row;
+  row.spec = spec;
+  record_fingerprint(row, fingerprint);
+  return row;
+}
+
 Fingerprint take_fingerprint(Worker& worker, const Settings& settings) {
   Fingerprint fingerprint;
   const Reading norm = settings.training() ? worker.gradient_norm() : Reading{};
@@ -76,8 +103,8 @@ LoadOptions claim_memory(const Platform& platform, std::int64_t least_bytes) {
   return {.host_memory_bytes = platform.description.cpu ? available : std::nullopt};
 }
 
-Round measure_round(Worker& worker, const Graph& graph, LoadOptions options, const Method& method,
-                    std::span<const Round> earlier) {
+Round measure_round(Worker& worker, const Case& spec, const Graph& graph, LoadOptions options,
+                    const Method& method, std::span<const Round> earlier) {
   std::optional<SamplePlan> earlier_plan;
   if (!earlier.empty()) {
     options.choices = earlier.front().loaded.choices;
@@ -86,12 +113,12 @@ Round measure_round(Worker& worker, const Graph& graph, LoadOptions options, con
   Round round{.loaded = worker.load(graph, options), .places = worker.places()};
   round.fingerprint = take_fingerprint(worker, graph.settings);
   if (!round.fingerprint.finite()) return round;
+  if (!earlier.empty()) require_same_result(spec, earlier, round.fingerprint);
   auto [plan, samples] = warm_up(worker, method, round.fingerprint.step_time, earlier_plan);
   if (samples.empty()) samples = take_samples(worker, plan.steps_per_sample, plan.samples_per_round(method));
   round.plan = plan;
   round.samples = std::move(samples);
-  if (!earlier.empty()) round.clock_note = earlier.back().clock_note;
-  if (round.clock_note.empty()) round.clock_note = check_clock(worker, round.samples);
+  check_clock(worker, round.samples);
   round.single_steps_ms = time_single_steps(worker, method);
   if (earlier.empty()) round.host_joules_per_step = measure_host_joules(worker, round.samples);
   round.overflowed_later = graph.settings.training() && !std::isfinite(worker.loss().value);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "suite/measure/warm_up.hpp"
+#include "suite/results/row.hpp"
 #include "suite/workers/worker_pool.hpp"
 
 namespace dnnsweep {
@@ -22,6 +23,11 @@ struct Fingerprint {
   bool finite() const;
 };
 
+/// Fills the fingerprint's columns with those of its values that are finite.
+void record_fingerprint(Row& row, const Fingerprint& fingerprint);
+/// A row for check_work().
+Row fingerprint_row(const Case& spec, const Fingerprint& fingerprint);
+
 /// For a model that has just been loaded. Throws CaseError if its ranks' weights then differ.
 Fingerprint take_fingerprint(Worker& worker, const Settings& settings);
 
@@ -34,7 +40,6 @@ struct Round {
   Fingerprint fingerprint = {};
   SamplePlan plan = {};
   std::vector<Timing> samples = {};  // none if the fingerprint is not finite
-  std::string clock_note = {};       // once there is one, later rounds do not check the worker's clock
   bool overflowed_later = false;
   std::vector<double> single_steps_ms = {};
   std::optional<double> host_joules_per_step = {};       // in the first round only
@@ -42,8 +47,9 @@ struct Round {
   std::optional<RankPlaces> places = {};
 };
 
-/// The kernel choices and the sample plan are those of the case's `earlier` rounds, if there are any.
-Round measure_round(Worker& worker, const Graph& graph, LoadOptions options, const Method& method,
-                    std::span<const Round> earlier);
+/// The kernel choices and the sample plan are those of the case's `earlier` rounds, if there are any. Throws
+/// CaseError with `failed` if the result differs from theirs, or if the worker's times cannot be believed.
+Round measure_round(Worker& worker, const Case& spec, const Graph& graph, LoadOptions options,
+                    const Method& method, std::span<const Round> earlier);
 
 }  // namespace dnnsweep

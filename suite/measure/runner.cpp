@@ -5,7 +5,7 @@
 
 namespace dnnsweep {
 
-RoundOutcome Runner::add_round(const Graph& graph, const Work& work, const Method& method,
+RoundOutcome Runner::add_round(const Case& spec, const Graph& graph, const Work& work, const Method& method,
                                std::vector<Round>& rounds) {
   using Clock = std::chrono::steady_clock;
   auto begin = Clock::now();
@@ -17,7 +17,7 @@ RoundOutcome Runner::add_round(const Graph& graph, const Work& work, const Metho
             const auto requested = std::exchange(begin, Clock::now());
             start_up = std::max<Seconds>(start_up, begin - requested);
           }
-          rounds.push_back(measure_round(worker, graph, options, method, rounds));
+          rounds.push_back(measure_round(worker, spec, graph, options, method, rounds));
         },
         graph.settings.rank_count());
   } catch (const CaseError& error) {

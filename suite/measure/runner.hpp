@@ -24,7 +24,7 @@ struct Runner {
   bool uses_card() const { return !platform().description.cpu; }
 
   /// Measures a case's next round and appends it to `rounds`, unless it ends with an error.
-  RoundOutcome add_round(const Graph& graph, const Work& work, const Method& method,
+  RoundOutcome add_round(const Case& spec, const Graph& graph, const Work& work, const Method& method,
                          std::vector<Round>& rounds);
 };
 

@@ -11,6 +11,7 @@
 #include "suite/io/input_error.hpp"
 #include "suite/measure/batch_search.hpp"
 #include "suite/measure/estimate.hpp"
+#include "suite/measure/platform_case.hpp"
 #include "suite/measure/record.hpp"
 #include "suite/measure/runner.hpp"
 
@@ -22,6 +23,7 @@ using Clock = std::chrono::steady_clock;
 /// A case on one platform, which becomes one row.
 struct Job {
   Runner* runner;
+  Work work;
   std::vector<Round> rounds = {};
   bool finished = false;
 };
@@ -29,7 +31,6 @@ struct Job {
 /// A case on all the platforms that need it. A search for the batch has only one platform.
 struct Task {
   Case spec;
-  Work work;
   std::size_t index = 0;
   std::vector<Job> jobs = {};  // those that are unfinished
   Seconds round_time{};        // estimated at first, then as in the last round, without jobs that ended early
@@ -75,20 +76,27 @@ class Schedule {
     std::map<const Runner*, std::optional<std::int64_t>> available_bytes;
     for (const Runner& runner : runners_) available_bytes[&runner] = runner.platform().memory_bytes();
     for (const Case& spec : cases) {
-      const Work work = count_work(build_graph(spec));
-      Task task{spec, work};
+      const Graph graph = build_graph(spec);
+      Task task{spec};
       for (Runner& runner : runners_) {
         if (!runner.platform().takes(spec)) continue;
         if (options_.wanted && !options_.wanted(spec, runner.platform())) continue;
         ++progress_.rows;
-        task.jobs.push_back({&runner});
-        if (const auto bytes = available_bytes[&runner]; !bytes || work.least_memory_bytes <= *bytes)
-          task.round_time += estimate_round(spec, work, method_, typical_rates(runner.platform()));
-        if (spec.requests_max_batch()) enqueue(std::exchange(task, {spec, work}));
+        const Job& job = task.jobs.emplace_back(&runner, count_work(graph, runner.platform()));
+        if (job.work.least_memory_bytes <= available_bytes[&runner].value_or(INT64_MAX) &&
+            why_unsupported(graph, runner.platform()).empty())
+          task.round_time += estimate_for(spec, job);
+        if (spec.requests_max_batch()) enqueue(std::exchange(task, {spec}));
       }
       if (!task.jobs.empty()) enqueue(std::move(task));
     }
     progress_.rounds = progress_.rows * method_.rounds;
+  }
+
+  Seconds estimate_for(const Case& spec, const Job& job) const {
+    const Ceilings rates = typical_rates(job.runner->platform());
+    return may_time_out(spec, job.work, method_, rates) ? method_.timeout / method_.rounds
+                                                        : estimate_round(spec, job.work, method_, rates);
   }
 
   void enqueue(Task task) {
@@ -105,7 +113,7 @@ class Schedule {
       report(fmt::format("trying batch {}, {}", batch, runner.platform().name()), &task.spec);
     });
     task.spec.set(Key::batch, task.found->batch);
-    task.work = count_work(build_graph(task.spec));
+    task.jobs.front().work = count_work(build_graph(task.spec), runner.platform());
   }
 
   /// The free memory varies, so a batch at the limit may not fit in every round. The search is then repeated
@@ -115,8 +123,7 @@ class Schedule {
     if (!task.found || error.status != Status::out_of_memory || batch == task.spec.settings().rank_count())
       return false;
     enqueue({.spec = task.spec.with(Key::batch, max_batch),
-             .work = task.work,
-             .jobs = {{job.runner}},
+             .jobs = {{job.runner, job.work}},
              .most_batch = batch - 1 - batch / 50});
     progress_.rounds_done -= task.rounds_done;
     job.finished = true;
@@ -178,7 +185,7 @@ class Schedule {
            &task.spec);
     hand_card_to(*job.runner);
     if (task.found) stop_idle_workers();
-    const auto [spent, error] = job.runner->add_round(graph, task.work, method_, job.rounds);
+    const auto [spent, error] = job.runner->add_round(task.spec, graph, job.work, method_, job.rounds);
     if (error && past_deadline()) return spent;  // the budget ended the case, so it is left for a resumed run
     if (error && searches_again(task, job, *error)) return spent;
     const bool sampled = !error && !job.rounds.back().samples.empty();
@@ -190,28 +197,46 @@ class Schedule {
   }
 
   /// The ceilings are measured after the first round that needs them, so that they do not delay the start.
+  /// Those of a backend's thread counts are measured together, and then checked against each other.
   void measure_ceilings(const Task& task, const Job& job) {
-    Runner& runner = *job.runner;
     const Settings& settings = task.spec.settings();
-    const Seconds step_time = fastest_step(job.rounds.back().samples);
-    if (!runner.ceilings.needs_measuring(settings, task.work.step_flops / step_time.count())) return;
-    report(ceilings_name(settings, runner.platform()), nullptr);
-    runner.ceilings.measure(runner.workers, settings, options_.on_warning);
+    const Platform& platform = job.runner->platform();
+    const auto measure_if_below = [&](Runner& runner, const Ceilings& reached) {
+      if (!runner.ceilings.needs_measuring(settings, reached)) return;
+      report(ceilings_name(settings, runner.platform()), nullptr);
+      runner.ceilings.measure(runner.workers, settings, options_.on_warning);
+    };
+    measure_if_below(*job.runner, rates_of_step(job.work, fastest_step(job.rounds.back().samples), platform));
+
+    std::vector<Runner*> thread_counts;
+    for (const Job& each : task.jobs) {
+      if (each.runner->uses_card() || each.runner->platform().program.label != platform.program.label)
+        continue;
+      if (!each.finished) measure_if_below(*each.runner, {});
+      if (each.runner->ceilings.get(settings)) thread_counts.push_back(each.runner);
+    }
+    const auto threads = [&](const Runner* runner) {
+      return runner->platform().thread_count(settings.rank_count());
+    };
+    for (Runner* runner : thread_counts) {
+      for (const Runner* other : thread_counts)
+        measure_if_below(*runner,
+                         rates_implied(*other->ceilings.get(settings), threads(other), threads(runner)));
+    }
   }
 
   void finish(const Task& task, Job& job, const std::optional<CaseError>& error) {
-    Row row = describe_case(run_, task.spec, task.work, job.runner->platform());
+    Row row = describe_case(run_, task.spec, job.work, job.runner->platform());
     if (error) {
       row.status = error->status;
       row.message = error->what();
     } else {
-      record_rounds(row, job.rounds, job.runner->ceilings.get(task.spec.settings()));
+      record_rounds(row, job.rounds, job.runner->platform(), job.runner->ceilings.get(task.spec.settings()));
     }
     if (task.found) row.batch_search = max_batch;
-    if (task.found && !error && !task.found->limit.empty())
-      row.message += (row.message.empty() ? "" : "; ") + task.found->limit;
-    if (row.step_ms && task.work.tokens > 0 && !row.tokens_per_s)  // a user's graph has no `length`
-      row.tokens_per_s = 1000 * static_cast<double>(task.work.tokens) / *row.step_ms;
+    if (task.found && !error && !task.found->limit.empty()) set_note(row, task.found->limit);
+    if (row.step_ms && job.work.tokens > 0 && !row.tokens_per_s)  // a user's graph has no `length`
+      row.tokens_per_s = 1000 * static_cast<double>(job.work.tokens) / *row.step_ms;
     job.finished = true;
     ++progress_.rows_done;
     on_row_(std::move(row));

@@ -19,7 +19,7 @@ constexpr int max_shards = 1'000'000;
 
 /// Changing these would move cases between the shards of sweeps that are under way.
 constexpr Ceilings shard_rates{1e12, 1e11};
-constexpr Method shard_method{.timeout = Seconds::max()};
+constexpr Method shard_method{};
 
 double weight_of(const Case& spec) {
   const Seconds time = estimate_round(spec, count_work(build_graph(spec)), shard_method, shard_rates);

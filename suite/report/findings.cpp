@@ -10,6 +10,7 @@
 #include "suite/analysis/trend.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/same_work.hpp"
 #include "suite/results/statistics.hpp"
 
 namespace dnnsweep::analysis {
@@ -79,14 +80,12 @@ void add_disjoint(Sentences& out, const Study& study, std::span<const PairSummar
 void add_speedups(Sentences& out, const Study& study) {
   const std::vector<PairSummary> pairs = summarise_pairs(study);
   if (study.platforms.size() > 2) add_fastest(out, study, pairs);
-  std::size_t without_checksum = 0;
-  std::size_t counts_only = 0;
+  std::size_t unverified = 0;
   std::size_t reported = 0;
   for (const PairSummary& summary : pairs) {
     const std::string& name = study.platforms[summary.pair.platform].name;
     const std::string& baseline = study.platforms[summary.pair.baseline].name;
-    without_checksum += summary.without_checksum;
-    counts_only += summary.counts_only;
+    unverified += summary.unverified;
     if (summary.common > 0 && ++reported <= max_per_topic) {
       out.push_back(
           fmt::format("{} is faster than {} in {} of {}; the geometric mean of its speedup over all of "
@@ -105,16 +104,9 @@ void add_speedups(Sentences& out, const Study& study) {
     out.push_back(
         fmt::format("The charts have the speedups of {}.", counted(reported - max_per_topic, "more pair")));
   add_disjoint(out, study, pairs);
-  if (without_checksum > 0) {
-    out.push_back(fmt::format("In {} a side has no checksum, so a wrong result may go undetected there.",
-                              counted(without_checksum, "speedup")));
-  }
-  if (counts_only > 0) {
+  if (unverified > 0)
     out.push_back(
-        fmt::format("In {} a side is quantised, so only the counts of parameters and FLOPs show that both "
-                    "computed the same model.",
-                    counted(counts_only, "speedup")));
-  }
+        fmt::format("Unverified: {}, in which {}.", counted(unverified, "speedup"), why_unverified()));
 }
 
 void add_utilisation(Sentences& out, const Study& study, std::span<const PlatformSummary> summaries) {

@@ -60,6 +60,7 @@ constexpr auto columns = std::to_array<Column>({
     {"timeout_s", &Row::timeout_s},
     {"checksum", &Row::checksum},
     {"device_id", &Row::device_id},
+    {"quantised_layers", &Row::quantised_layers},
     {"hosts", &Row::hosts},
     {"collectives", &Row::collectives},
     {"compute_ms", &Row::compute_ms},

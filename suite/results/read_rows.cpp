@@ -213,15 +213,21 @@ class RowReader {
   /// Counts decide whether two rows did the same work, so rounded ones are recomputed. The graph is built
   /// only for a count with an exponent, which dnnsweep never writes.
   void restore_work(Row& row) const {
-    std::optional<Work> work;
+    std::vector<Work> works;  // for each type that a worker may keep a quantised case's floats in
     const auto restore = [&](ColumnIndex column, std::optional<std::int64_t>& count,
                              std::int64_t Work::* member) {
       if (!count || text(column).find_first_of("eE") == std::string_view::npos) return;
-      if (!work) work = row.spec.has(Key::digest) ? Work() : count_work(build_graph(row.spec));
-      const std::int64_t exact = (*work).*member;
+      if (works.empty() && !row.spec.has(Key::digest)) {
+        Graph graph = build_graph(row.spec);
+        works.push_back(count_work(graph));
+        graph.unquantised = Precision::fp32;
+        works.push_back(count_work(graph));
+      }
       const auto shown = static_cast<double>(*count);
-      if (is_rounded_from(shown, static_cast<double>(exact))) {
-        count = exact;
+      const auto exact = std::ranges::find_if(
+          works, [&](const Work& work) { return is_rounded_from(shown, static_cast<double>(work.*member)); });
+      if (exact != works.end()) {
+        count = (*exact).*member;
       } else if (shown >= min_rounded) {
         refuse(fmt::format("{} has lost digits as {}; save it as an integer", table_.columns()[*column],
                            in_quotes(text(column))));

@@ -118,6 +118,17 @@ void ResultsFile::append(const Row& row, const RowTest& replaces) { update(repla
 
 std::size_t ResultsFile::drop(const RowTest& unwanted) { return update(unwanted, nullptr); }
 
+bool ResultsFile::is_stream() const { return file_->is_stream(); }
+
+void ResultsFile::revise(const std::function<bool(Row&)>& change) {
+  if (is_stream()) return;
+  reconcile();
+  std::vector<Row> rows = rows_;
+  bool changed = false;
+  for (Row& row : rows) changed |= change(row);
+  if (changed) take(std::move(rows), text_);
+}
+
 std::size_t ResultsFile::update(const RowTest& unwanted, const Row* added) {
   reconcile();
   const std::string line = added ? result_line(*added, extra_columns_) : "";

@@ -43,6 +43,10 @@ class ResultsFile {
   void append(const Row& row, const RowTest& replaces = {});
   /// Removes rows from the file in one step, and says how many.
   std::size_t drop(const RowTest& unwanted);
+  /// Lets `change` edit each row, and saves them in one step if it returns true for any. The rows of a
+  /// stream stay as they were written.
+  void revise(const std::function<bool(Row&)>& change);
+  bool is_stream() const;
 
   /// Adopts the edits that another program made to the file, and restores the rows that it now lacks; the
   /// other program's version is then kept as FILE.edited. If the file is no longer usable, it is left alone

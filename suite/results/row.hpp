@@ -49,6 +49,7 @@ struct Row {
   std::optional<std::int64_t> step_bytes;
   std::optional<double> intensity;
   std::optional<std::int64_t> memory_bytes;
+  std::optional<std::int64_t> quantised_layers;
 
   std::optional<double> peak_gflops_per_s;
   std::optional<double> bandwidth_gb_per_s;

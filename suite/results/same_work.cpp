@@ -1,13 +1,12 @@
 #include "suite/results/same_work.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "suite/io/words.hpp"
-#include "suite/results/platform_key.hpp"
+#include "models/family.hpp"
+#include "models/graph/work.hpp"
 #include "suite/results/tolerances.hpp"
 
 namespace dnnsweep {
@@ -39,6 +38,17 @@ bool fails_to_learn(const Row& a, const Row& b, const PairTolerances& limits) {
          drop_of(b) > limits.clear_drop * *b.loss;
 }
 
+/// Files of earlier releases lack the count, and the depth of a user's graph is then unknown.
+bool is_too_deep(const Row& row) {
+  if (!is_quantised(row.spec.settings().precision)) return false;
+  if (row.quantised_layers) return *row.quantised_layers > max_verified_layers;
+  try {
+    return std::ssize(quantised_layers(build_graph(row.spec))) > max_verified_layers;
+  } catch (const ModelError&) {
+    return true;
+  }
+}
+
 bool same_model(const Case& a, const Case& b) {
   return a.model() == b.model() && std::ranges::all_of(all_keys, [&](Key key) {
            return !is_hyperparameter(key) || a.get(key) == b.get(key);
@@ -63,20 +73,19 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
   record("params", &Row::params, counts_differ(baseline.params, candidate.params));
   if (baseline.spec[Key::batch] != candidate.spec[Key::batch] || from.mode != to.mode) return check;
   record("step_flops", &Row::step_flops, counts_differ(baseline.step_flops, candidate.step_flops));
-  if (!have_close_fingerprints(from.precision, to.precision)) {
-    check.counts_only = true;
-    if (is_zeros(candidate.checksum)) check.notes.emplace_back("a checksum of zeros");
-    if (is_zeros(baseline.checksum))
-      check.notes.push_back(fmt::format("a checksum of zeros in {}", baseline_name));
-    check.mismatch = !check.notes.empty();
-    return check;
-  }
   if (from.seed != to.seed) return check;
 
-  record("loss", &Row::loss, differ(baseline.loss, candidate.loss, limits.loss));
-  check.lacks_checksum = baseline.checksum.empty() || candidate.checksum.empty();
-  if (const double distance = checksum_distance(baseline.checksum, candidate.checksum);
-      !check.lacks_checksum && !(distance <= limits.checksum)) {
+  record("loss", &Row::loss, limits.loss && differ(baseline.loss, candidate.loss, *limits.loss));
+  const bool quantised = is_quantised_pair(from.precision, to.precision);
+  check.unverified = baseline.checksum.empty() || candidate.checksum.empty() ||
+                     (quantised && (is_too_deep(baseline) || is_too_deep(candidate)));
+  if (quantised && is_zeros(baseline.checksum) != is_zeros(candidate.checksum)) {
+    check.mismatch = true;
+    check.notes.push_back(is_zeros(candidate.checksum)
+                              ? "a checksum of zeros"
+                              : fmt::format("a checksum of zeros in {}", baseline_name));
+  } else if (const double distance = checksum_distance(baseline.checksum, candidate.checksum);
+             !check.unverified && !(distance <= limits.checksum)) {
     check.mismatch = true;
     check.notes.push_back(fmt::format("checksum {:.2g} apart from that in {}, where {:g} is allowed",
                                       distance, baseline_name, limits.checksum));
@@ -92,17 +101,10 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
   return check;
 }
 
-std::vector<std::string> mismatches_with(const Row& row, std::span<const Row> earlier) {
-  std::vector<std::string> sentences;
-  for (const Row& other : earlier) {
-    if (other.id != row.id || other.status != Status::ok || row.status != Status::ok) continue;
-    const WorkCheck check = check_work(other, row, other.backend);
-    if (!check.mismatch) continue;
-    sentences.push_back(fmt::format("{} and {} did not compute the same result for {}: {}",
-                                    platform_of(row).name(), platform_of(other).name(), row.id,
-                                    fmt::join(check.notes, "; ")));
-  }
-  return sentences;
+std::string why_unverified() {
+  return fmt::format(
+      "a side has no checksum, or has over {} quantised layers, so a wrong result may go unseen",
+      max_verified_layers);
 }
 
 }  // namespace dnnsweep

@@ -1,6 +1,7 @@
 // How far two fingerprints may differ: the one table of tolerances. docs/method.md explains it.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "models/graph/settings.hpp"
@@ -20,13 +21,18 @@ struct GoldenTolerances {
 /// Relative differences, beyond which two rows of any case are a `mismatch`.
 struct PairTolerances {
   double checksum;
-  double loss;
+  std::optional<double> loss = {};  // absent: it is not judged
   double grad_norm_factor = 2;
   /// A side whose loss does not drop is a mismatch where the other's drops by this fraction of its loss.
   double clear_drop = 1e-3;
   /// A drop up to this fraction of the loss is rounding error, and counts as none.
   double no_drop = 1e-6;
 };
+
+/// Quantising moves the logits by far more than rounding does, so this only tells them from unrelated ones.
+inline constexpr PairTolerances quantised_pair{0.9};
+/// Beyond this many quantised layers, two right results come too near that limit.
+inline constexpr std::int64_t max_verified_layers = 64;
 
 struct Tolerances {
   GoldenTolerances golden;
@@ -46,22 +52,24 @@ constexpr Tolerances tolerances(Precision precision) {
     case Precision::w4a16:
       return {{0.05, 5e-2}, {0.3, 5e-2}};
     case Precision::int8:
-      return {{0.3}, {0.3, 5e-2}};
+      return {{0.3}, quantised_pair};
     case Precision::fp8:
-      return {{0.5}, {0.3, 5e-2}};
+      return {{0.5}, quantised_pair};
   }
   unknown_value(precision);
 }
 
-/// Whether two correct runs have fingerprints within the pair tolerances. Quantising moves a deep model's
-/// logits by up to their own size, and with quantised inputs so does the rounding of what lies between.
-constexpr bool have_close_fingerprints(Precision a, Precision b) {
-  return a == b ? !quantises_inputs(a) : !is_quantised(a) && !is_quantised(b);
+/// Whether the limits of `quantised_pair` apply. With quantised inputs, even two runs in one precision
+/// differ widely, as they round what lies between the layers differently.
+constexpr bool is_quantised_pair(Precision a, Precision b) {
+  return a == b ? quantises_inputs(a) : is_quantised(a) || is_quantised(b);
 }
 
 /// Those of the looser precision.
 constexpr Tolerances tolerances(Precision a, Precision b) {
-  return tolerances(tolerances(a).golden.checksum > tolerances(b).golden.checksum ? a : b);
+  Tolerances looser = tolerances(tolerances(a).golden.checksum > tolerances(b).golden.checksum ? a : b);
+  if (is_quantised_pair(a, b)) looser.pair = quantised_pair;
+  return looser;
 }
 
 }  // namespace dnnsweep

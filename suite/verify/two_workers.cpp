@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "models/graph/work.hpp"
 #include "suite/results/tolerances.hpp"
 #include "suite/verify/observation.hpp"
 
@@ -39,8 +40,12 @@ Faults compare_tensors(Worker& worker, const Graph& graph, Worker& baseline, con
   run_inspected(worker, graph, options);
   const double gradient_norm = run_inspected(baseline, baseline_graph, options);
   const double tolerance = tolerances(graph.settings.precision).pair.checksum;
+  const std::vector<const Node*> layers = quantised_layers(graph);
+  const bool too_deep =
+      quantises_inputs(graph.settings.precision) && std::ssize(layers) > max_verified_layers;
   Faults faults;
   for (const TensorId id : kept_outputs(graph)) {
+    if (too_deep && id >= layers[max_verified_layers]->output) break;
     if (!faults.empty() || graph[id].size() > max_values_to_read) continue;
     faults.expect_output(graph, id, read_tensor(worker, id, Part::value),
                          read_tensor(baseline, id, Part::value), tolerance);

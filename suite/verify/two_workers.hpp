@@ -13,7 +13,8 @@ inline constexpr std::int64_t max_values_to_read = std::int64_t{1} << 24;
 std::int64_t values_to_read(const Graph& graph);
 
 /// Stops at the first tensor that differs. `baseline_graph` may have another precision. Gradients are
-/// compared only in fp32, as a deep model's differ widely in 16 bits. Throws CaseError.
+/// compared only in fp32, as a deep model's differ widely in 16 bits. In 8 bits, outputs are compared
+/// as far as the first max_verified_layers quantised layers. Throws CaseError.
 Faults compare_tensors(Worker& worker, const Graph& graph, Worker& baseline, const Graph& baseline_graph,
                        const LoadOptions& options);
 

@@ -67,12 +67,22 @@ void identify(Machine& machine, hwloc_topology_t topology) {
   machine.cpu_family = first_of({"CPUFamilyNumber", "CPUImplementer"});
   machine.cpu_model = first_of({"CPUModelNumber", "CPUPart"});
   machine.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const hwloc_obj_type_t level : {HWLOC_OBJ_L2CACHE, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L4CACHE}) {
+    for (hwloc_obj_t cache = nullptr; (cache = hwloc_get_next_obj_by_type(topology, level, cache));)
+      machine.cache_bytes += static_cast<std::int64_t>(cache->attr->cache.size);
+  }
   if (utsname system{}; uname(&system) == 0)
     machine.os_kernel = fmt::format("{} {}", system.sysname, system.release);
   // The topology lacks the CPUs outside a cgroup's cpuset.
   const int cpus = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
   const int cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
   machine.all_cores = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) * (cores > 0 ? cores : cpus) / cpus;
+}
+
+/// One for each CPU. A thread beyond the quota would be throttled, so a fraction of a CPU is left unused.
+int threads_within_quota(const std::vector<int>& cpus, const Machine& machine) {
+  const auto count = static_cast<double>(cpus.size());
+  return std::max(1, static_cast<int>(std::min(count, machine.cpu_quota.value_or(count))));
 }
 
 Machine find_machine() {
@@ -95,10 +105,8 @@ Machine find_machine() {
     (taken.insert(first).second ? machine.cores : machine.siblings).push_back(number);
   }
   machine.cores.insert(machine.cores.end(), allowed.begin(), allowed.end());  // those that the topology lacks
-  // A thread beyond the quota would be throttled, so a fraction of a CPU is left unused.
-  const auto cores = static_cast<double>(machine.cores.size());
-  machine.default_threads =
-      std::max(1, static_cast<int>(std::min(cores, cgroup_cpu_quota().value_or(cores))));
+  machine.cpu_quota = cgroup_cpu_quota();
+  machine.default_threads = threads_within_quota(machine.cores, machine);
   return machine;
 }
 
@@ -135,7 +143,7 @@ Placement place(std::optional<int> threads, const std::vector<int>& cores, const
   }
   std::vector<int> chosen = cores.empty() ? allowed : cores;
   const int count =
-      threads.value_or(cores.empty() ? machine.default_threads : static_cast<int>(cores.size()));
+      threads.value_or(cores.empty() ? machine.default_threads : threads_within_quota(cores, machine));
   if (count < 1) throw InputError(fmt::format("threads must be 1 or more, not {}", count));
   if (count > std::ssize(chosen)) {
     throw InputError(fmt::format("threads: {} would share the {} that {}", count,
@@ -144,6 +152,15 @@ Placement place(std::optional<int> threads, const std::vector<int>& cores, const
   }
   chosen.resize(count);
   return {count, chosen, device};
+}
+
+void require_cpu_quota(std::int64_t ranks, std::int64_t threads_each, const Machine& machine) {
+  if (!machine.cpu_quota || static_cast<double>(ranks * threads_each) <= *machine.cpu_quota) return;
+  throw CaseError(
+      Status::unsupported,
+      fmt::format("{}{} would be throttled by the cgroup's CPU quota of {:g}; use fewer, or raise the quota",
+                  ranks > 1 ? fmt::format("{} ranks of ", ranks) : "", counted(threads_each, "thread"),
+                  *machine.cpu_quota));
 }
 
 std::vector<std::vector<int>> split_among_ranks(const std::vector<int>& cpus, int ranks, int threads,

@@ -26,7 +26,9 @@ struct Machine {
   std::string cpu_family = {};  // CPUID's numbers; on Arm, the implementer and the part
   std::string cpu_model = {};
   std::int64_t memory_bytes = 0;  // installed
+  std::int64_t cache_bytes = 0;   // of all caches beyond the first level
   std::string os_kernel = {};
+  std::optional<double> cpu_quota = {};  // of the cgroup, in CPUs
 };
 
 /// Detected on the first call.
@@ -39,10 +41,14 @@ std::optional<std::int64_t> available_host_memory_bytes();
 std::string cpu_list(std::vector<int> cpus);
 
 /// Pins `threads` to the first of `cores`. Without `cores`, physical cores are used before their siblings.
-/// Without `threads`, there is one for each core named, or else the machine's default. Throws InputError for
-/// a core that is not allowed, and for more threads than there are CPUs.
+/// Without `threads`, there is one for each core named, or else for each of the machine's, within the quota.
+/// Throws InputError for a core that is not allowed, and for more threads than there are CPUs.
 Placement place(std::optional<int> threads = {}, const std::vector<int>& cores = {},
                 const std::string& device = {}, const Machine& machine = this_machine());
+
+/// Throws CaseError with `unsupported` if the cgroup would throttle that many busy threads.
+void require_cpu_quota(std::int64_t ranks, std::int64_t threads_each,
+                       const Machine& machine = this_machine());
 
 /// The CPUs of each of `ranks` ranks on one host, taken from `cpus`. Each rank goes to the NUMA node that has
 /// the most left, and leaves it only if that has too few. Once all are taken, they are used again.

@@ -88,6 +88,7 @@ Description read_description(const Json& reply) {
     *text = cleaned(*text);
   }
   require_within("memory_bytes", described.memory_bytes, 0, max_memory_bytes);
+  require(!is_quantised(described.unquantised), "unquantised must be a float precision");
   require(described.environment.size() <= max_variables, "environment has too many variables");
   for (const auto& [name, value] : std::exchange(described.environment, {})) {
     described.environment[cleaned(name)] = cleaned(value, max_variable_bytes);

@@ -141,11 +141,7 @@ void Worker::set_deadline(Clock::time_point time) { connection_->deadline = time
 RoundTrip Worker::last_round_trip() const { return connection_->round_trip; }
 
 Loaded Worker::load(const Graph& graph, const LoadOptions& options) {
-  Features missing = features_needed(graph);
-  std::erase_if(missing, [&](const std::string& word) {
-    return std::ranges::count(description().features, word) != 0;
-  });
-  if (!missing.empty()) {
+  if (const Features missing = features_missing(graph, description().features); !missing.empty()) {
     throw CaseError(Status::unsupported,
                     fmt::format("the worker does not list {} among its features", fmt::join(missing, ", ")));
   }

@@ -25,13 +25,24 @@ TEST_F(Mismatch, IsFoundInOneDnnWithoutSomeLayersOrWithoutTheBackwardPass) {
   }
 }
 
+TEST_F(Mismatch, IsFoundInEightBitsWithoutSomeLayers) {
+  SKIP_WITHOUT_ONEDNN();
+  const std::string sweep =
+      "--set layers=6 --set nodes=64 --set batch=8 --set rounds=1 --set mode=infer --set precision=int8 "
+      "--backend onednn=" +
+      shell_word(source_dir() / "tests/compare/wrong_worker.py");
+  measure("sound.csv", "OMIT=nothing", sweep);
+  measure("wrong.csv", "OMIT=layers", sweep);
+  EXPECT_THAT(expect(1, "dnnsweep compare sound.csv wrong.csv --gate"), HasSubstr("Verdicts: 1 mismatch."));
+}
+
 TEST_F(Mismatch, FailsWhateverIsAllowedAndStaysOutOfTheMean) {
   measure("a.csv", "FAKE_CHECKSUM=1", "--set precision=bf16");
   measure("b.csv", "FAKE_CHECKSUM=1.1 FAKE_CHECKSUM_4=2 FAKE_STEP_MS_4=0.1", "--set precision=bf16");
   folder_.write("allow.txt", "*\n");
   EXPECT_THAT(expect(1, "dnnsweep compare a.csv b.csv --gate --allow allow.txt --threshold 99%"),
               AllOf(HasSubstr("Verdicts: 2 same, 1 mismatch."), HasSubstr("over 2 cases: 1.000"),
-                    Not(HasSubstr("without a checksum"))));
+                    Not(HasSubstr("nverified"))));
 }
 
 TEST_F(Mismatch, IsFoundAgainstAnyRunOfTheBaseline) {
@@ -39,14 +50,14 @@ TEST_F(Mismatch, IsFoundAgainstAnyRunOfTheBaseline) {
   measure("without.csv");
   measure("wrong.csv", "FAKE_CHECKSUM=2");
   EXPECT_THAT(expect(1, "dnnsweep compare with.csv without.csv wrong.csv --gate"),
-              AllOf(HasSubstr("3 mismatch"), HasSubstr("BASE's run "), Not(HasSubstr("without a checksum"))));
+              AllOf(HasSubstr("3 mismatch"), HasSubstr("BASE's run "), Not(HasSubstr("nverified"))));
 }
 
 TEST_F(Mismatch, SaysOnceThatAChecksumWasLacking) {
   measure("with.csv", "FAKE_CHECKSUM=1");
   measure("without.csv");
   EXPECT_THAT(expect(0, "dnnsweep compare without.csv with.csv --gate"),
-              HasSubstr("without a checksum, which one side lacks: 3 cases"));
+              HasSubstr("Unverified: 3 cases, in which a side has no checksum"));
   EXPECT_EQ(expect(0, "dnnsweep compare without.csv with.csv | grep -c checksum"), "1\n");
 }
 

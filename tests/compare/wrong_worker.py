@@ -6,6 +6,7 @@ backward  the backward pass and the update
 relu      the difference of GELU from ReLU
 read      the same, and the `read` request
 scale     half of the gradient of every layer norm's scale, as `read` gives it
+seed      the case's own weights and data, in place of which it has others
 nothing   no part of the case
 
 It also refuses to measure the device's ceilings, which takes seconds.
@@ -47,6 +48,7 @@ def main() -> None:
             if request["request"] == "load" and omitted == "backward":
                 request["graph"]["mode"] = "infer"
             if request["request"] == "load":
+                request["graph"]["seed"] += omitted == "seed"
                 nodes = request["graph"]["nodes"]
                 scales = [node["scale"] for node in nodes if node["op"] == "layer_norm"]
                 for node in nodes if omitted in ("relu", "read") else []:

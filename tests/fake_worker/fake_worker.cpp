@@ -111,7 +111,11 @@ class FakeWorker {
                              .isa = text("ISA", "fake"),
                              .library = text("LIBRARY", "fake 1.0"),
                              .reusable = number("REUSABLE") != 0,
-                             .simulated = number("SIMULATED") != 0};
+                             .simulated = number("SIMULATED") != 0,
+                             .mock_clock = number("WAIT") == 0};
+    if (!text("UNQUANTISED").empty()) reply["unquantised"] = text("UNQUANTISED");
+    if (!text("LACKS").empty())
+      reply["precisions"][text("LACKS")] = PrecisionSupport{Support::unsupported, "it lacks that precision"};
     reply["protocol"] = static_cast<int>(number("PROTOCOL", protocol_version));
     Features features = all_features();
     std::erase(features, "ranks");
@@ -156,7 +160,8 @@ class FakeWorker {
       sample.seconds = Duration(Clock::now() - start).count();
     }
     std::this_thread::sleep_for(Duration(number("DELAY_MS") / 1000));
-    sample.seconds = number("SECONDS", sample.seconds * number("CLOCK_RATE", 1));
+    if (++runs_ % static_cast<std::int64_t>(number("CLOCK_RATE_EVERY", 1)) == 0)
+      sample.seconds = number("SECONDS", sample.seconds * number("CLOCK_RATE", 1));
     return sample;
   }
 
@@ -174,6 +179,7 @@ class FakeWorker {
   int card_ = 0;
   std::int64_t batch_ = 0;
   std::int64_t steps_ = 0;
+  std::int64_t runs_ = 0;
   std::int64_t single_steps_ = 0;
   double slowdown_ = 1;
 };

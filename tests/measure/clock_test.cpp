@@ -9,31 +9,48 @@ namespace {
 class ClockCheck : public FakeSweep {
  protected:
   /// The worker sleeps through its steps. A run that does not end is killed.
-  Row measure(const std::string& options, const std::string& variables) const {
+  Row measure(const std::string& options, const std::string& variables, int status = 0) const {
     const Outcome outcome = run("--overwrite --set batch=1 --set warmup=20ms --set repeats=3 " + options,
-                                "FAKE_WAIT=1 " + variables + " timeout -s KILL 20");
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
+                                "FAKE_WAIT=1 " + variables + " timeout -s KILL 30");
+    EXPECT_EQ(outcome.status, status) << outcome.err;
     return rows().at(0);
+  }
+
+  std::string failure_of(const std::string& options, const std::string& variables) const {
+    const Row row = measure(options, variables, 1);
+    EXPECT_EQ(row.status, Status::failed);
+    EXPECT_FALSE(row.step_ms);
+    return row.message;
   }
 };
 
-TEST_F(ClockCheck, ReportsFarTooLittleTimeAndEndsTheWarmUp) {
-  for (const char* fault : {"FAKE_CLOCK_RATE=0.01", "FAKE_SECONDS=1e-9"}) {
+TEST_F(ClockCheck, FailsFarTooLittleTimeAndEndsTheWarmUp) {
+  for (const char* fault : {"FAKE_CLOCK_RATE=0.01", "FAKE_CLOCK_RATE=0.4", "FAKE_SECONDS=1e-9"}) {
     SCOPED_TRACE(fault);
-    const Row row = measure("--set rounds=2", fault);
-    EXPECT_THAT(row.message, HasSubstr("far less time than passed on the suite's clock"));
-    EXPECT_LE(row.steps_per_sample, 20);
+    EXPECT_THAT(failure_of("--set rounds=2", fault),
+                HasSubstr("far less time than passed on the suite's clock"));
   }
 }
 
-TEST_F(ClockCheck, ReportsFarTooLittleTimeInTinySamples) {
-  EXPECT_THAT(measure("--set rounds=1 --set sample_time=1ms", "FAKE_CLOCK_RATE=0.1").message,
+TEST_F(ClockCheck, FailsFarTooLittleTimeInTinySamples) {
+  EXPECT_THAT(failure_of("--set rounds=1 --set sample_time=1ms", "FAKE_CLOCK_RATE=0.1"),
               HasSubstr("the suite's clock"));
 }
 
-TEST_F(ClockCheck, ReportsFarTooMuchTime) {
-  EXPECT_THAT(measure("--set rounds=1", "FAKE_CLOCK_RATE=1000").message,
+TEST_F(ClockCheck, FailsFarTooLittleTimeInALaterRound) {
+  wrap_worker("! grep -qs '\"load\"' log || export FAKE_CLOCK_RATE=0.01");
+  EXPECT_THAT(failure_of("--set rounds=2 --backend fake=./worker", ""), HasSubstr("far less time"));
+  EXPECT_THAT(requests("load"), SizeIs(2));
+}
+
+TEST_F(ClockCheck, FailsFarTooMuchTime) {
+  EXPECT_THAT(failure_of("--set rounds=1", "FAKE_CLOCK_RATE=1000"),
               HasSubstr("far more time than passed on the suite's clock"));
+}
+
+TEST_F(ClockCheck, RepeatsASingleSampleThatFallsFarShort) {
+  // The worker sleeps for at least 1 ms a step.
+  EXPECT_GE(measure("--set rounds=1", "FAKE_CLOCK_RATE=0.01 FAKE_CLOCK_RATE_EVERY=3").step_ms_min, 1);
 }
 
 TEST_F(ClockCheck, AcceptsAnAccurateWorkerAlsoWithTinySamplesOrASlowReply) {
@@ -42,12 +59,12 @@ TEST_F(ClockCheck, AcceptsAnAccurateWorkerAlsoWithTinySamplesOrASlowReply) {
   EXPECT_THAT(measure("--set rounds=1", "FAKE_STEP_MS=5 FAKE_DELAY_MS=60").message, IsEmpty());
 }
 
-TEST_F(ClockCheck, EndsAProfileToo) {
+TEST_F(ClockCheck, FailsAProfileToo) {
   scratch.write("reply", R"({"status": "ok", "kernels": [{"node": 0, "kernel": "a", "seconds": 0.001}]})");
   const Outcome outcome = scratch.run(
       "FAKE_WAIT=1 FAKE_SECONDS=1e-9 FAKE_REPLY=reply FAKE_FAULT_AT=profile timeout -s KILL 20 "
       "dnnsweep profile sweep.yaml --set batch=1 --set rounds=1");
-  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("the suite's clock"));
 }
 

@@ -123,7 +123,7 @@ TEST_F(ProgressReports, CountRoundsAndNameTheCaseSeparately) {
                                    "5/6 batch 3: round 2 of 2, fake (1 thread)"));
 }
 
-TEST_F(Profiles, ShareTheWarmUpAndTheCeilingsOfARunAndWarnThroughTheCallback) {
+TEST_F(Profiles, ShareTheWarmUpAndTheCeilingsOfARun) {
   const auto reply =
       scratch.write("reply", R"({"status": "ok", "kernels": [{"node": 0, "kernel": "a", "seconds": 1}]})");
   const Platform fake = platform("FAKE_STEP_MS=1500 FAKE_PEAK_GFLOPS=1e-8 FAKE_FAULT_AT=profile FAKE_REPLY=" +
@@ -133,9 +133,9 @@ TEST_F(Profiles, ShareTheWarmUpAndTheCeilingsOfARunAndWarnThroughTheCallback) {
   Profile profile = profiler.profile(cases().front());
   // The fingerprint, the step that confirms a long step, and one plain sample for each round.
   EXPECT_THAT(logged("run", "steps"), ElementsAre(1, 2, 1, 1, 1));
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("far more time")));
-  for (int i = 0; i < 3; ++i) profiler.add_ceilings(profile);
-  EXPECT_THAT(requests("ceilings"), SizeIs(2)) << "a peak that is exceeded is measured once more";
+  EXPECT_THAT(warnings, IsEmpty());
+  for (int i = 0; i < 4; ++i) profiler.add_ceilings(profile);
+  EXPECT_THAT(requests("ceilings"), SizeIs(3)) << "a peak that is exceeded is measured twice more";
   EXPECT_EQ(profile.bandwidth_gb_per_s, 20);
 }
 
@@ -165,7 +165,7 @@ TEST_F(Rows, HoldTheTimesTheWorkAndTheFingerprint) {
   EXPECT_EQ(std::tie(row.loss, row.grad_norm, row.loss_after), std::tuple(2, 1.5, 1.75));
   EXPECT_EQ(std::tie(row.rounds, row.repeats, row.warmup_ms, row.sample_time_ms), std::tuple(3, 5, 100, 20));
   EXPECT_EQ(row.tags, "rack=7;note=a, b");
-  EXPECT_EQ(row.message, "the worker reports far more time than passed on the suite's clock");
+  EXPECT_EQ(row.message, "the worker is a mock, and its times are made up");
   EXPECT_FALSE(row.joules_per_step);
 }
 
@@ -203,7 +203,7 @@ TEST_F(Rows, CarryCeilingsThatAreMeasuredOnceForEachPrecision) {
 
 TEST_F(Rows, SayWhyTheyExceedACeiling) {
   ASSERT_EQ(run("--set batch=1", "FAKE_PEAK_GFLOPS=1e-6 FAKE_BANDWIDTH_GB=1e-6").status, 0);
-  EXPECT_THAT(requests("ceilings"), SizeIs(2)) << "a peak that is exceeded is measured once more";
+  EXPECT_THAT(requests("ceilings"), SizeIs(3)) << "a peak that is exceeded is measured twice more";
   EXPECT_GT(rows().at(0).utilisation, 1);
   EXPECT_THAT(rows().at(0).message, HasSubstr("above the measured peak"));
   EXPECT_THAT(rows().at(0).message, HasSubstr("above the memory bandwidth"));
@@ -241,12 +241,27 @@ TEST_F(Rows, DivergeWithAChecksumThatIsNotFinite) {
   EXPECT_EQ(rows()[0].message, "the checksum of the logits is not finite");
 }
 
-TEST_F(Rows, NoteRoundsThatDisagreeOnTheChecksum) {
-  wrap_worker("export FAKE_CHECKSUM=1.0$N");
-  ASSERT_EQ(run("--set batch=1 --set precision=[fp32,bf16] --backend fake=./worker").status, 0);
-  for (const Row& row : rows()) {
-    EXPECT_EQ(row.message.find("the rounds disagree on the checksum") != std::string::npos,
-              row.spec.settings().precision == Precision::fp32);
+TEST_F(Rows, FailWhenTheirRoundsAreAMismatch) {
+  for (const auto& [later, precision, evidence] :
+       {std::tuple("CHECKSUM=1.01", "fp32", "checksum 0.0099 apart"),
+        {"CHECKSUM=1.01", "bf16", ""},
+        {"LOSS=2.2", "bf16", "loss 2.2 against 2"},
+        {"GRAD_NORM=4", "fp32", "grad_norm 4 against 1.5"},
+        {"LOSS_AFTER=2", "fp32", "loss_after 2 against 1.75"},
+        {"CHECKSUM=-1", "int8 --set mode=infer", "checksum 2 apart"}}) {
+    SCOPED_TRACE(fmt::format("{} in {}", later, precision));
+    const bool fails = *evidence != 0;
+    clear_log();
+    wrap_worker(fmt::format(R"sh([ "$(grep -sc '"load"' log)" != 2 ] || export FAKE_{})sh", later));
+    EXPECT_EQ(
+        run(fmt::format("--overwrite --set batch=1 --backend fake=./worker --set precision={}", precision),
+            "FAKE_CHECKSUM=1")
+            .status,
+        fails);
+    ASSERT_THAT(statuses(), ElementsAre(fails ? "failed" : "ok"));
+    if (fails) {
+      EXPECT_THAT(rows()[0].message, HasSubstr(std::string("round 3 has ") + evidence));
+    }
   }
 }
 

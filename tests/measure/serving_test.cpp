@@ -138,7 +138,8 @@ TEST_F(Serving, TheLargestBatchLoadsAndStepsAndIsAMultipleOfEight) {
 TEST_F(Serving, ASearchDividesByTheRanks) {
   const Case spec = Case::from_id("fc/layers=1/nodes=4/input=1000/output=2/batch=max/ranks=3/sgd");
   std::set<std::int64_t> found;
-  for (std::int64_t bytes = 0; bytes < 90'000; bytes += 1000) found.insert(largest_batch_within(spec, bytes));
+  for (std::int64_t bytes = 0; bytes < 90'000; bytes += 1000)
+    found.insert(largest_batch_within(spec, {}, bytes));
   EXPECT_THAT(found, ElementsAre(0, 3, 6, 9, 12, 15, 24, 48));
 }
 

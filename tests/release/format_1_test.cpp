@@ -1,10 +1,7 @@
 // Files that release 1.0.0 wrote still open without loss, merge, compare, report and resume.
 #include <fmt/format.h>
-#include <gmock/gmock.h>
 
-#include "suite/io/csv_table.hpp"
-#include "suite/results/columns.hpp"
-#include "tests/support/command.hpp"
+#include "tests/release/released_files.hpp"
 #include "tests/support/onednn.hpp"
 
 namespace dnnsweep::testing {
@@ -19,51 +16,19 @@ using ::testing::Not;
 using ::testing::Pair;
 using ::testing::SizeIs;
 
-using Cells = std::vector<std::string>;
-
-class Format1 : public ::testing::Test {
+class Format1 : public ReleasedFiles {
  protected:
-  Format1() { std::filesystem::copy(source_dir() / "tests/release/format-1", scratch.path()); }
+  Format1() : ReleasedFiles("format-1") {}
 
-  Outcome succeed(const std::string& command) const {
-    Outcome outcome = scratch.run(command);
-    EXPECT_EQ(outcome.status, 0) << command << '\n' << outcome.err;
-    return outcome;
-  }
-
-  std::vector<Row> rows(const std::string& file) const { return read_results(scratch.path() / file); }
-
-  Cells column(const std::string& file, const std::string& name) const {
-    const CsvTable table = CsvTable::read(scratch.path() / file, {"case"});
-    Cells cells;
-    for (std::size_t row = 0; row < table.size(); ++row)
-      cells.emplace_back(table.text(row, table.find(name)));
-    return cells;
-  }
-
-  Cells columns(const std::string& file) const {
-    return CsvTable::read(scratch.path() / file, {"case"}).columns();
-  }
-
-  Scratch scratch;
   const std::string run_fake = "dnnsweep run sweep.yaml --backend fake=fake-worker ";
 };
 
 TEST_F(Format1, ResultsKeepEveryCell) {
-  for (const char* file : {"onednn.csv", "failures.csv", "shard-0.csv", "tiny-rate.csv"}) {
-    scratch.write("again.csv", format_results(rows(file)));
-    for (const std::string& name : columns(file))
-      EXPECT_EQ(column("again.csv", name), column(file, name)) << file << name;
-  }
+  for (const char* file : {"onednn.csv", "failures.csv", "shard-0.csv", "tiny-rate.csv"})
+    expect_every_cell_kept(file);
 }
 
-TEST_F(Format1, TheConfigGivesTheSamePlan) {
-  succeed("cp plan.csv new.csv && dnnsweep plan sweep.yaml --backend fake=fake-worker -o new.csv");
-  for (const std::string& name : columns("plan.csv")) {
-    if (name == "estimated_s") continue;
-    EXPECT_EQ(column("new.csv", name), column("plan.csv", name)) << name;
-  }
-}
+TEST_F(Format1, TheConfigGivesTheSamePlan) { expect_the_same_plan(); }
 
 TEST_F(Format1, ShardsMergeWithEachOtherAndWithNewOnes) {
   succeed("dnnsweep merge shard-0.csv shard-1.csv --config sweep.yaml -o all.csv");

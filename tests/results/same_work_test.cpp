@@ -53,34 +53,63 @@ TEST(QuantisedRows, OfOneWeightOnlyPrecisionAreJudgedAsSixteenBits) {
     EXPECT_FALSE(check_work(inferred(precision, 1), inferred(precision, 0.71)).mismatch);
     EXPECT_TRUE(check_work(inferred(precision, 1), inferred(precision, 0.69)).mismatch);
     EXPECT_TRUE(check_work(inferred(precision, 1), inferred(precision, 1, 2.2)).mismatch);
-    EXPECT_FALSE(check_work(inferred(precision, 1), inferred(precision, 1)).counts_only);
+    EXPECT_FALSE(check_work(inferred(precision, 1), inferred(precision, 1)).unverified);
   }
 }
 
-TEST(QuantisedRows, AreOtherwiseJudgedByTheirCountsAndByZeros) {
-  for (const auto& [a, b] :
-       {std::pair("int8", "int8"), {"fp8", "fp8"}, {"w8a16", "w4a16"}, {"bf16", "w8a16"}, {"int8", "fp32"}}) {
+constexpr std::array quantised_pairs{std::pair("int8", "int8"), std::pair("fp8", "fp8"),
+                                     std::pair("w8a16", "w4a16"), std::pair("bf16", "w8a16"),
+                                     std::pair("int8", "fp32")};
+
+/// With its output layer, it has one more quantised layer.
+Row with_layers(Row row, std::int64_t layers) {
+  row.spec.set(Key::layers, layers);
+  row.id = row.spec.id();
+  return row;
+}
+
+TEST(QuantisedRows, AreOtherwiseAMismatchOnlyWithUnrelatedLogits) {
+  for (const auto& [a, b] : quantised_pairs) {
     SCOPED_TRACE(std::string(a) + " and " + b);
-    Row other = inferred(b, -1, 5);
-    EXPECT_FALSE(check_work(inferred(a, 1), other).mismatch);
-    EXPECT_TRUE(check_work(inferred(a, 1), other).counts_only);
-    EXPECT_TRUE(check_work(inferred(a, 0), other).mismatch);
-    EXPECT_TRUE(check_work(other, inferred(a, 0)).mismatch);
-    other.step_flops = *other.step_flops + 1;
-    EXPECT_TRUE(check_work(inferred(a, 1), other).mismatch);
+    const Row row = with_layers(inferred(a, 1), 63);
+    const WorkCheck near = check_work(row, with_layers(inferred(b, 0.11, 5), 63));
+    EXPECT_FALSE(near.mismatch || near.unverified);
+    EXPECT_TRUE(check_work(row, with_layers(inferred(b, 0.09), 63)).mismatch);
   }
 }
 
-TEST(QuantisedRows, AreNamedByCompareAndReport) {
+TEST(QuantisedRows, OfOver64LayersAreUnverifiedAndJudgedByTheirCountsAndByZeros) {
+  for (const auto& [a, b] : quantised_pairs) {
+    SCOPED_TRACE(std::string(a) + " and " + b);
+    const Row row = with_layers(inferred(a, 1), 64), zeros = with_layers(inferred(a, 0), 64);
+    Row other = with_layers(inferred(b, -1, 5), 64);
+    EXPECT_FALSE(check_work(row, other).mismatch);
+    EXPECT_TRUE(check_work(row, other).unverified);
+    EXPECT_TRUE(check_work(zeros, other).mismatch);
+    EXPECT_TRUE(check_work(other, zeros).mismatch);
+    other.step_flops = *other.step_flops + 1;
+    EXPECT_TRUE(check_work(row, other).mismatch);
+  }
+}
+
+TEST(QuantisedRows, AreMarkedAsUnverifiedInEveryOutput) {
   const Scratch scratch;
   const std::string run =
-      "FAKE_CHECKSUM=1 dnnsweep run --case fc/layers=1/nodes=4/input=3/output=2/batch=2/infer/int8 "
+      "FAKE_CHECKSUM=1 dnnsweep run --case fc/layers=64/nodes=4/input=3/output=2/batch=2/infer/int8 "
       "--set rounds=2 --set warmup=0 --set sample_time=0 ";
-  const Outcome outcome = scratch.run(run + "--backend a=fake-worker -o a.csv && " + run +
-                                      "--backend b=fake-worker -o b.csv && dnnsweep compare a.csv b.csv && "
-                                      "dnnsweep report a.csv b.csv -o report.html");
-  EXPECT_THAT(outcome.out, HasSubstr("as a side is quantised: 1 case")) << outcome.err;
-  EXPECT_THAT(outcome.out, HasSubstr("In 1 speedup a side is quantised"));
+  ASSERT_EQ(scratch
+                .run(run + "--backend a=fake-worker -o a.csv && " + run +
+                     "--backend a=fake-worker -o c.csv && " + run + "--backend b=fake-worker -o b.csv")
+                .status,
+            0);
+  for (const std::string file : {"out.csv", "out.txt", "out.md", "out.xml", "out.json"}) {
+    scratch.run("dnnsweep compare a.csv b.csv -o " + file);
+    EXPECT_THAT(scratch.read(file), HasSubstr("unverified")) << file;
+  }
+  EXPECT_THAT(scratch.run("dnnsweep compare a.csv b.csv").out, HasSubstr("Unverified: 1 case"));
+  EXPECT_THAT(scratch.run("dnnsweep compare --fleet a.csv c.csv").out, HasSubstr("1 case unverified"));
+  scratch.run("dnnsweep report a.csv b.csv -o report.html");
+  EXPECT_THAT(scratch.read("report.html"), HasSubstr("Unverified: 1 speedup"));
 }
 
 TEST(Checksum, HasTheDistanceOfItsDefinition) {
@@ -134,9 +163,9 @@ TEST(Mismatch, OfALossThatDoesNotDropWhereTheOtherClearlyDoes) {
 
 TEST(Mismatch, IsJudgedByTheRestWhereASideHasNoChecksum) {
   Row old = trained();
-  EXPECT_FALSE(check_work(old, trained()).lacks_checksum);
+  EXPECT_FALSE(check_work(old, trained()).unverified);
   old.checksum.clear();
-  EXPECT_TRUE(check_work(old, trained()).lacks_checksum);
+  EXPECT_TRUE(check_work(old, trained()).unverified);
   EXPECT_FALSE(check_work(old, trained()).mismatch);
   old.grad_norm = 0;
   EXPECT_TRUE(check_work(old, trained()).mismatch);
@@ -150,18 +179,31 @@ TEST(Mismatch, IgnoresTheFingerprintOfOtherData) {
   EXPECT_FALSE(check_work(trained(), other).mismatch);
 }
 
-TEST(Mismatch, BetweenTwoBackendsMakesRunWarn) {
+TEST(Mismatch, BetweenTwoBackendsFailsTheRunAndIsInBothRows) {
   const Scratch folder;
   permissions(folder.write("wrong.sh", "#!/bin/sh\nFAKE_CHECKSUM=-1 exec fake-worker\n"),
               std::filesystem::perms::owner_all);
   const std::string run =
       "FAKE_CHECKSUM=1 dnnsweep run --case fc/layers=1/nodes=8/input=8/output=8/batch=2 --set rounds=1 "
-      "--set warmup=1ms --set sample_time=1ms -o - --backend a=fake-worker --backend b=";
-  const Outcome outcome = folder.run(run + "./wrong.sh");
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err,
-              ::testing::ContainsRegex("warning: .* did not compute the same .*checksum 2 apart"));
-  EXPECT_THAT(folder.run(run + "fake-worker").err, Not(HasSubstr("did not compute")));
+      "--set warmup=1ms --set sample_time=1ms --threads 1 --backend a=fake-worker ";
+  ASSERT_EQ(folder.run(run + "-o resumed.csv").status, 0);
+  // The second --resume measures nothing.
+  for (const auto& [output, file] : {std::pair("new.csv", "new.csv"),
+                                     {"- >piped.csv", "piped.csv"},
+                                     {"resumed.csv --resume", "resumed.csv"},
+                                     {"resumed.csv --resume", "resumed.csv"}}) {
+    SCOPED_TRACE(output);
+    const Outcome outcome = folder.run(run + "--backend b=./wrong.sh -o " + output);
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("checksum 2 apart"));
+    const std::vector<Row> rows = read_results(folder.path() / file);
+    ASSERT_EQ(rows.size(), 2);
+    EXPECT_THAT(rows[0].message, HasSubstr("mismatch with b (1 thread): checksum 2 apart"));
+    EXPECT_THAT(rows[1].message, HasSubstr("mismatch with a (1 thread): checksum 2 apart"));
+  }
+  const Outcome agreeing = folder.run(run + "--backend b=fake-worker -o -");
+  EXPECT_EQ(agreeing.status, 0);
+  EXPECT_THAT(agreeing.out + agreeing.err, Not(HasSubstr("mismatch")));
 }
 
 TEST(Mismatch, WithTheGoldenChecksumFailsCheckAlthoughTheLossAgrees) {

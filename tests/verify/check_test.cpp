@@ -52,6 +52,15 @@ TEST_F(WrongOp, IsNamedInAUsersOwnCases) {
   EXPECT_THAT(check("read", options, 1), HasSubstr("checksum"));
 }
 
+TEST_F(WrongOp, IsFoundInEightBitsAsFarAsTheirResultsCanBeVerified) {
+  const std::string fc = "--against onednn --case fc/nodes=64/input=32/output=16/batch=8/infer/int8/layers=";
+  EXPECT_THAT(check("nothing", fc + "6", 0), HasSubstr("1 passed, 0 failed"));
+  EXPECT_THAT(check("seed", fc + "6", 1), HasSubstr("the first wrong op is dense (forward)"));
+  EXPECT_THAT(check("nothing", fc + "70", 1),
+              AllOf(HasSubstr("unverified"), HasSubstr("0 failed, 1 skipped")));
+  EXPECT_THAT(check("seed", fc + "70", 1), HasSubstr("0 passed, 1 failed"));
+}
+
 TEST_F(WrongOp, NeedsABackendOtherThanTheBaseline) {
   for (const char* options :
        {"--against onednn --backend onednn", "nightly", "--ops --precision int8", "--ops --model fc"})

@@ -160,8 +160,10 @@ class Server:
         except Exception as error:  # a broken installation can raise anything as it is imported
             return {"unavailable": message_of(error)}
         gc.freeze()  # a framework's imports leave a million objects, which no collection need walk
+        description = self._backend.describe()
         return {
-            **self._backend.describe(),
+            **description,
+            "unquantised": host.unquantised_precision() if description.get("cpu", True) else "bf16",
             "environment": environment,
             "reusable": True,
             "features": FEATURES,

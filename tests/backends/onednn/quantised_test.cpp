@@ -4,6 +4,7 @@
 #include "backends/onednn/elements.hpp"
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
+#include "suite/results/columns.hpp"
 #include "tests/backends/subject.hpp"
 #include "tests/support/command.hpp"
 
@@ -59,13 +60,25 @@ TEST(Quantised, AConvolutionWritesEightBitsForTheNext) {
 TEST(Quantised, WeightsNeverAllExistAsFloats) {
   Subject subject("onednn");
   for (const std::string precision : {"int8", "w8a16", "w4a16"}) {
-    const Graph graph = build_graph(Case::from_id(llama("batch=1/decode/" + precision)));
+    Graph graph = build_graph(Case::from_id(llama("batch=1/decode/" + precision)));
+    graph.unquantised = subject.worker().description().unquantised;
     const Work work = count_work(graph);
     const std::int64_t bytes =
         subject.worker().load(graph, {.host_memory_bytes = work.params * 3 / 2}).memory_bytes.value();
     EXPECT_GE(bytes, work.least_memory_bytes) << precision;
     EXPECT_LT(bytes, work.least_memory_bytes * 5 / 4) << precision;
   }
+}
+
+TEST(Quantised, StepBytesCountTheCacheAsItIsStored) {
+  const Outcome outcome = Scratch().run(
+      "ONEDNN_MAX_CPU_ISA=AVX2 dnnsweep run --backend onednn --threads 1 --set rounds=1 --set warmup=0 -o - "
+      "--case llama/layers=2/embedding=64/heads=4/feed_forward=64/vocab=64/length=2048/batch=8/decode/w8a16");
+  const Row row = parse_results("the rows", outcome.out).at(0);
+  const std::int64_t cache_bytes = 2 * 2 * 8 * 2048 * 64 * std::int64_t{sizeof(float)};
+  EXPECT_GT(row.step_bytes, cache_bytes);
+  EXPECT_LT(row.step_bytes, cache_bytes * 21 / 20);
+  EXPECT_GT(row.memory_bytes, cache_bytes);
 }
 
 TEST(Quantised, InfoGivesEachPrecisionAndTheReasons) {

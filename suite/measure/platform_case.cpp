@@ -1,0 +1,38 @@
+#include "suite/measure/platform_case.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace dnnsweep {
+
+Graph as_stored_on(const Platform& platform, Graph graph) {
+  graph.unquantised = platform.description.unquantised;
+  return graph;
+}
+
+Work count_work(const Graph& graph, const Platform& platform) {
+  // Only a quantised graph is worth the copy.
+  return is_quantised(graph.settings.precision) ? count_work(as_stored_on(platform, graph))
+                                                : count_work(graph);
+}
+
+std::string why_unsupported(const Graph& graph, const Platform& platform) {
+  if (platform.fault) return {};  // it has no description
+  const Description& description = platform.description;
+  const Settings& settings = graph.settings;
+  if (const Features missing = features_missing(graph, description.features); !missing.empty())
+    return fmt::format("it has no {}", fmt::join(missing, ", "));
+  const std::string precision(name_of(settings.precision));
+  if (const auto stated = description.precisions.find(precision);
+      stated != description.precisions.end() && stated->second.support == Support::unsupported)
+    return stated->second.note.empty() ? "it has no " + precision : stated->second.note;
+  const auto is_recurrent = [](const Node& node) { return std::holds_alternative<Recurrent>(node.op); };
+  if (is_quantised(settings.precision) && std::ranges::any_of(graph.nodes, is_recurrent))
+    return "recurrent cells are not quantised";
+  if (settings.feed == Feed::overlapped && description.cpu) return "a CPU cannot overlap the feed";
+  return settings.data_parallel() ? description.ranks_unavailable : "";
+}
+
+}  // namespace dnnsweep
