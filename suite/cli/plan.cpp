@@ -152,12 +152,12 @@ std::string as_table(const std::vector<PlannedCase>& cases, const Screen& screen
   return format_case_table(columns, std::move(rows), screen);
 }
 
-void plan_sweep(const SweepRequest& request, const std::string& output, const std::string& memory) {
+void plan_sweep(const SweepRequest& request, const std::string& output, const std::string& memory,
+                bool overwrite) {
   const auto given_bytes = parse_bytes(memory);
   if (!memory.empty() && !given_bytes)
     throw InputError("--memory takes a size with its unit, such as 80GB or 512MiB, not " + in_quotes(memory));
-  // A `run` command line is easily edited into `plan`, whose -o must not replace the results.
-  check_destination(output, input_files(request), MayReplace::plan);
+  check_destination(output, Output::plan, {.inputs = input_files(request), .overwrite = overwrite});
   const Config config = resolve(request);
   const std::vector<Platform> platforms = platforms_or_host(request, config);
   std::vector<PlatformPlan> plans;
@@ -191,13 +191,15 @@ void add_plan(CLI::App& app, Exit& /*exit*/) {
   const auto request = std::make_shared<SweepRequest>();
   const auto output = std::make_shared<std::string>();
   const auto memory = std::make_shared<std::string>();
+  const auto overwrite = std::make_shared<bool>();
   CLI::App& command =
       add_command(app, "plan", "List a sweep's cases with their work, and run nothing", examples);
   add_value(command, "-o,--output", "FILE", *output, "Write the cases as CSV; - is standard output");
+  add_overwrite(command, *overwrite);
   add_value(command, "--memory", "SIZE", *memory,
             "Plan for this much memory, such as 80GB, and not for what is free here");
   add_sweep_options(command, *request);
-  command.callback([request, output, memory] { plan_sweep(*request, *output, *memory); });
+  command.callback([=] { plan_sweep(*request, *output, *memory, *overwrite); });
 }
 
 }  // namespace dnnsweep

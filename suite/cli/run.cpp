@@ -115,11 +115,10 @@ void announce(const Config& config, std::span<const Platform> platforms, const s
 /// Gives the rows that need not be measured. A failure that is retried stays until its new row is written.
 Finished prepare_to_resume(ResultsFile& file, const Config& config, std::span<const Platform> platforms,
                            const std::optional<Retries>& retries) {
-  for (const std::string& warning : check_resumable(file, platforms, config.method)) {
-    warn(warning);
-  }
-  if (file.mended()) note("the file's last row was truncated, so its case is measured again");
   const auto is_retried = [&](const Row& row) { return retries && retries->contains(row); };
+  for (const std::string& warning : check_resumable(file, platforms, config.method, is_retried))
+    warn(warning);
+  if (file.mended()) note("the file's last row was truncated, so its case is measured again");
   Finished finished(file.rows(), is_retried);
   if (retries) file.drop([&](const Row& row) { return retries->is_replaced(row, finished); });
   const std::size_t retried = std::ranges::count_if(file.rows(), is_retried);
@@ -172,7 +171,7 @@ bool run_sweep(const RunRequest& request) {
   SweepRequest all_shards = request.sweep;
   const std::string shard = std::exchange(all_shards.shard, "");
   Config config = resolve(all_shards);
-  check_destination(request.output, input_files(request.sweep, config), MayReplace::any_file);
+  check_destination(request.output, Output::results, {.inputs = input_files(request.sweep, config)});
   MeasureOptions options{.method = config.method,
                          .labels = {.sweep = config.name, .tags = join_tags(request.tags)},
                          .budget = parse_budget(request.budget)};
@@ -182,8 +181,6 @@ bool run_sweep(const RunRequest& request) {
   refuse_simulated(platforms);
   warn_of_unused_placement(request.sweep, config, platforms);
   warn_of_extension(request.output, "CSV");
-  if (request.overwrite && is_standard_output(request.output))
-    warn_no_effect("--overwrite", "-o names no file");
 
   std::signal(SIGPIPE, SIG_IGN);  // the sweep continues if the reader of its log exits
   ProgressDisplay display(config.cases);
@@ -250,7 +247,7 @@ void add_run(CLI::App& app, Exit& exit) {
             "Measure what fits in this time, such as 2h, spread evenly over the grid");
   command.add_flag("--resume", request->resume, "Measure only the rows that the file does not have yet");
   command.add_flag("--retry-failed", request->retry_failed, "Resume, and measure the file's failures again");
-  command.add_flag("--overwrite", request->overwrite, "Replace the file if it exists");
+  add_overwrite(command, request->overwrite);
   command.callback([request, &exit] { exit = run_sweep(*request) ? Exit::done : Exit::failed; });
 }
 

@@ -13,9 +13,8 @@ namespace dnnsweep {
 /// Throws InputError if the file was measured with another method, or a backend's rows on another device or
 /// with other software. The timeout may differ, and so may the software of the failures that are `retried`.
 /// Returns warnings of rows that this run does not add to.
-std::vector<std::string> check_resumable(
-    const ResultsFile& file, std::span<const Platform> platforms, const Method& method,
-    const ResultsFile::RowTest& retried = [](const Row&) { return false; });
+std::vector<std::string> check_resumable(const ResultsFile& file, std::span<const Platform> platforms,
+                                         const Method& method, const ResultsFile::RowTest& retried);
 
 /// The pairs of case and platform that have a row.
 class Finished {

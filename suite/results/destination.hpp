@@ -37,12 +37,6 @@ struct OutputContext {
 /// that the rule protects.
 void check_destination(const std::filesystem::path& path, Output output, const OutputContext& context);
 
-/// For `run` and `plan`.
-enum class MayReplace { any_file, plan };
-inline void check_destination(const std::filesystem::path& path, const std::vector<std::string>& inputs,
-                              MayReplace kind) {
-  check_destination(path, kind == MayReplace::plan ? Output::plan : Output::results, {.inputs = inputs});
-}
 /// Throws InputError if writing `rows` there would destroy anything but failures that have been retried.
 void check_nothing_lost(const std::filesystem::path& path, std::span<const Row> rows);
 
