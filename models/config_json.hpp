@@ -15,6 +15,7 @@ struct KeyLimit {
   Key key;
   std::int64_t max;
   std::string reason;
+  std::int64_t first_layer = 0;  // from 0; a model that ends before this layer has no such limit
 };
 
 struct PublishedShape {

@@ -56,8 +56,8 @@ std::string kind_of_sharing(const Op& op, TensorId parameter) {
 
 void check_tensor(const Tensor& tensor) {
   if (tensor.role == Role::activation) return;
-  require(!tensor.shape.empty() && tensor.shape.size() <= 4, "shape must have 1 to 4 axes, not {}",
-          tensor.shape.size());
+  require(!tensor.shape.empty() && tensor.shape.size() <= max_axes, "shape must have 1 to {} axes, not {}",
+          max_axes, tensor.shape.size());
   for (const std::int64_t size : tensor.shape) require_within("a size", size, 1, max_size);
   element_count(tensor.shape);
   const Fill& fill = tensor.fill;

@@ -6,6 +6,8 @@
 
 namespace dnnsweep {
 
+inline constexpr std::size_t max_axes = 4;
+
 /// Fills in the shape of each activation that has none. Throws ModelError, naming the node or the tensor.
 void validate(Graph& graph);
 

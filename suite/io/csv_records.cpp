@@ -15,6 +15,8 @@ namespace {
 
 /// Bounds the work that a quote which never closes can cause.
 constexpr int max_lines_per_record = 100;
+/// Bounds the memory that a line of separators takes. It is above the columns of any spreadsheet.
+constexpr std::size_t max_fields = 20'000;
 
 // The parser's CSVReader needs the columns at compile time. Its policies do not.
 template <char separator>
@@ -22,6 +24,10 @@ void split_at(char* next, std::vector<std::string>& fields) {
   using Quoted = io::double_quote_escape<separator, '"'>;
   using Bare = io::no_quote_escape<separator>;
   while (next != nullptr) {
+    if (fields.size() == max_fields) {
+      fields.emplace_back(next);
+      return;
+    }
     char* begin = next + std::strspn(next, " ");
     const char* found =
         *begin == '"' ? Quoted::find_next_column_end(begin) : Bare::find_next_column_end(begin);
@@ -71,7 +77,8 @@ bool CsvRecords::next(char separator, Record& record) {
   for (int lines = 1; !record.closed && lines < max_lines_per_record; ++lines) {
     part = next_line();
     if (part == nullptr) break;
-    split_line(text.append(" ").append(part), separator, record);
+    text.append(" ").append(part);
+    if (std::strchr(part, '"') != nullptr) split_line(text, separator, record);
   }
   return true;
 }

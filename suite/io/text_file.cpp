@@ -127,11 +127,21 @@ std::string read_bytes(int descriptor, const std::string& name, std::size_t max_
   std::string bytes;
   bytes.reserve(status.st_size);
   std::array<char, 1 << 16> block{};
-  while (const ssize_t count = ::read(descriptor, block.data(), block.size())) {
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) cannot_read(name);
-    check_size(bytes.size() + count);
-    bytes.append(block.data(), count);
+  std::size_t size = 0;
+  const auto read_block = [&] {
+    ssize_t count = 0;
+    while ((count = ::read(descriptor, block.data(), block.size())) < 0) {
+      if (errno != EINTR) cannot_read(name);
+    }
+    check_size(size += count);
+    return count;
+  };
+  try {
+    while (const ssize_t count = read_block()) bytes.append(block.data(), count);
+  } catch (const std::bad_alloc&) {
+    // More memory would not help a pipe that is over the limit, so that is the error to give.
+    while (read_block() != 0) continue;
+    throw;
   }
   return bytes;
 }

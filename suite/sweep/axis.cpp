@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <ranges>
 
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
@@ -135,13 +136,15 @@ void add_reals(Axis& axis, const Range& range) {
   if (steps >= max_reals_in_a_range || axis.size() > 100 * max_reals_in_a_range) {
     range.refuse(fmt::format("is over the limit of {}", counted(max_reals_in_a_range, "value")));
   }
-  axis.add(first);
-  for (int i = 1; i <= static_cast<int>(steps); ++i) {
-    const double number = range.times ? first * std::exp(i * increment) : first + i * increment;
+  const auto real_at = [=, geometric = range.times != nullptr](std::int64_t index) {
+    if (index == 0) return first;
+    const double distance = static_cast<double>(index) * increment;
+    const double number = geometric ? first * std::exp(distance) : first + distance;
     // Rounded, so that it is the same case as the number written out.
     const double rounded = parse_real(fmt::format("{:.12g}", number)).value_or(last);
-    axis.add(std::clamp(rounded, std::min(first, last), std::max(first, last)));
-  }
+    return std::clamp(rounded, std::min(first, last), std::max(first, last));
+  };
+  axis.add(real_at, static_cast<std::int64_t>(steps) + 1);
 }
 
 /// Lists may be nested, so that aliases of them can be joined.
@@ -153,40 +156,66 @@ void for_each_item(std::string_view name, const Yaml& node, const std::function<
 
 }  // namespace
 
-void Axis::add(const Value& first, std::int64_t step, std::int64_t count) {
-  runs_.push_back({first, step, count, size()});
-  if (count == 1) {
-    singles_.insert(first);
-  } else {
-    ranges_.push_back(runs_.back());
+Value Axis::Run::operator[](std::int64_t index) const {
+  if (index == 0) return first;
+  return real_at ? Value(real_at(index)) : Value(std::get<std::int64_t>(first) + index * step);
+}
+
+bool Axis::Run::contains(const Value& value) const {
+  if (value.index() != first.index()) return false;
+  if (real_at) {
+    const double sign = real_at(count - 1) < real_at(0) ? -1 : 1;
+    return std::ranges::binary_search(std::views::iota(0, static_cast<int>(count)),
+                                      sign * std::get<double>(value), {},
+                                      [&](int index) { return sign * real_at(index); });
   }
+  const std::int64_t offset = std::get<std::int64_t>(value) - std::get<std::int64_t>(first);
+  return offset % step == 0 && offset / step >= 0 && offset / step < count;
+}
+
+void Axis::append(Run run) {
+  if (values_.use_count() > 1) values_ = std::make_shared<Values>(*values_);
+  if (run.count == 1) {
+    values_->singles.insert(run.first);
+  } else {
+    values_->ranges.push_back(run);
+  }
+  values_->runs.push_back(std::move(run));
+}
+
+void Axis::add(const Value& first, std::int64_t step, std::int64_t count) {
+  append({first, step, count, size()});
+}
+
+void Axis::add(std::function<double(std::int64_t)> real_at, std::int64_t count) {
+  const double first = real_at(0);
+  append({first, 0, count, size(), std::move(real_at)});
+}
+
+std::int64_t Axis::size() const {
+  return values_->runs.empty() ? 0 : values_->runs.back().before + values_->runs.back().count;
 }
 
 Value Axis::operator[](std::int64_t index) const {
-  const Run& run = *std::prev(std::ranges::upper_bound(runs_, index, {}, &Run::before));
-  if (run.count == 1) return run.first;
-  return std::get<std::int64_t>(run.first) + (index - run.before) * run.step;
+  const Run& run = *std::prev(std::ranges::upper_bound(values_->runs, index, {}, &Run::before));
+  return run[index - run.before];
 }
 
 Value Axis::smallest() const {
-  Value least = runs_.front().first;
-  for (const Run& run : runs_) least = std::min({least, run.first, (*this)[run.before + run.count - 1]});
+  Value least = values_->runs.front().first;
+  for (const Run& run : values_->runs) least = std::min({least, run.first, run[run.count - 1]});
   return least;
 }
 
 Value Axis::largest() const {
   Value most;
-  for (const Run& run : runs_) most = std::max({most, run.first, (*this)[run.before + run.count - 1]});
+  for (const Run& run : values_->runs) most = std::max({most, run.first, run[run.count - 1]});
   return most;
 }
 
 bool Axis::contains(const Value& value) const {
-  const auto* integer = std::get_if<std::int64_t>(&value);
-  if (singles_.contains(value)) return true;
-  return integer && std::ranges::any_of(ranges_, [&](const Run& run) {
-           const std::int64_t offset = *integer - std::get<std::int64_t>(run.first);
-           return offset % run.step == 0 && offset / run.step >= 0 && offset / run.step < run.count;
-         });
+  return values_->singles.contains(value) ||
+         std::ranges::any_of(values_->ranges, [&](const Run& run) { return run.contains(value); });
 }
 
 std::string why_unusable_rate(double rate) { return fp32_range_error(name_of(Key::learning_rate), rate); }

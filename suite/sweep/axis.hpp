@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -13,14 +15,16 @@
 
 namespace dnnsweep {
 
-/// A range in steps is stored unexpanded, so that a grid can be counted, refused or sampled without listing
-/// it.
+/// A range is stored unexpanded, so that a grid can be counted, refused or sampled without listing it. Copies
+/// share their values, as every sweep has a copy of the defaults.
 class Axis {
  public:
   /// `count` values from `first` on; more than one only for non-negative integers.
   void add(const Value& first, std::int64_t step = 0, std::int64_t count = 1);
+  /// `count` reals, which rise or fall with their index.
+  void add(std::function<double(std::int64_t)> real_at, std::int64_t count);
 
-  std::int64_t size() const { return runs_.empty() ? 0 : runs_.back().before + runs_.back().count; }
+  std::int64_t size() const;
   Value operator[](std::int64_t index) const;
   Value smallest() const;
   Value largest() const;
@@ -32,10 +36,20 @@ class Axis {
     std::int64_t step;
     std::int64_t count;
     std::int64_t before;  // values in earlier runs
+    std::function<double(std::int64_t)> real_at = {};
+
+    Value operator[](std::int64_t index) const;
+    bool contains(const Value& value) const;
   };
-  std::vector<Run> runs_;
-  std::set<Value> singles_;  // the runs of one value
-  std::vector<Run> ranges_;  // the others
+  struct Values {
+    std::vector<Run> runs;
+    std::set<Value> singles;  // the runs of one value
+    std::vector<Run> ranges;  // the others
+  };
+
+  void append(Run run);
+
+  std::shared_ptr<Values> values_ = std::make_shared<Values>();
 };
 
 using Axes = std::map<Key, Axis>;

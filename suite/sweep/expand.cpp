@@ -73,26 +73,34 @@ class Filter {
   bool passes(const Case& spec) {
     if (sweep_.exclude && sweep_.exclude->contains(spec)) return false;
     const auto conflict = find_conflict(spec);
-    if (conflict) left_out_[*conflict].add(spec);
+    if (conflict) left_out_.try_emplace(*conflict, spec).first->second.hashes.push_back(spec.hash());
     passed_any_ = passed_any_ || !conflict;
     return !conflict;
   }
 
   /// Refuses a sweep in which no case passed.
-  void report(std::vector<std::string>& notes) const {
-    for (const auto& [conflict, list] : left_out_) {
-      const std::string cause = build_error(list.cases().front());
+  void report(std::vector<std::string>& notes) {
+    for (auto& [conflict, cases] : left_out_) {
+      const std::string cause = build_error(cases.first);
       if (!passed_any_) sweep_.node->refuse(cause);
-      notes.push_back(fmt::format("{}: left out {}{}: {}", sweep_.node->place,
-                                  counted(list.cases().size(), "case"),
-                                  list.cases().size() > 1 ? ", the first because" : "", cause));
+      std::ranges::sort(cases.hashes);
+      const std::size_t count = cases.hashes.size() - std::ranges::unique(cases.hashes).size();
+      notes.push_back(fmt::format("{}: left out {}{}: {}", sweep_.node->place, counted(count, "case"),
+                                  count > 1 ? ", the first because" : "", cause));
     }
     if (!passed_any_) sweep_.node->refuse("'exclude' leaves no case of this sweep");
   }
 
  private:
+  struct LeftOut {
+    explicit LeftOut(const Case& spec) : first(spec) {}
+
+    Case first;
+    std::vector<std::size_t> hashes;  // of all, to count the distinct ones
+  };
+
   const Sweep& sweep_;
-  std::map<Key, CaseList> left_out_;  // by the conflicting key
+  std::map<Key, LeftOut> left_out_;  // by the conflicting key
   bool passed_any_ = false;
 };
 
@@ -139,13 +147,21 @@ void expand_one(const Sweep& sweep, CaseList& list, std::vector<std::string>& no
   if (sweep.sample) {
     for (const std::int64_t number : draw(sweep, all, filter)) list.add(all[number]);
   } else {
-    if (all.size() > quick_to_list) check_largest(sweep);
     for (std::int64_t number = 0; number < all.size(); ++number) {
       if (const Case spec = all[number]; filter.passes(spec)) list.add(spec);
     }
   }
   filter.report(notes);
   refuse_oversized(sweep, list.cases().subspan(before));
+}
+
+/// Refuses most oversized models without listing all cases. A sample contains any smaller one.
+void check_early(Sweep sweep) {
+  if (!sweep.sample) return check_largest(sweep);
+  sweep.sample = std::min(*sweep.sample, quick_to_list);
+  CaseList list;
+  std::vector<std::string> notes;
+  expand_one(sweep, list, notes);
 }
 
 }  // namespace
@@ -162,6 +178,7 @@ void expand(std::span<const Sweep> sweeps, Config& config) {
                       counted(total, "case"), fmt::group_digits(max_cases)));
     }
   }
+  if (total > quick_to_list) std::ranges::for_each(sweeps, check_early);
   CaseList list;
   for (const Sweep& sweep : sweeps) expand_one(sweep, list, config.notes);
   config.cases = list.take();

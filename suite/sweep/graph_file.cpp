@@ -10,6 +10,7 @@
 #include "models/graph/batch.hpp"
 #include "models/graph/validation.hpp"
 #include "models/user_graph.hpp"
+#include "suite/io/json_text.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/axis.hpp"
@@ -18,7 +19,7 @@ namespace dnnsweep {
 namespace {
 
 constexpr std::size_t max_bytes = 64'000'000;
-constexpr int max_depth = 8;
+constexpr std::size_t max_depth = 8;
 constexpr std::size_t max_name_bytes = 200;
 
 /// The fields of a graph that are keys of a case.
@@ -29,10 +30,29 @@ std::string shown(const Json& value) {
   return in_quotes(value.is_string() ? value.get<std::string>() : to_line(value));
 }
 
-/// Without the library's code for the error.
-std::string cause_of(const std::exception& error) {
-  const std::string_view text = error.what();
-  return one_line(text.starts_with("[json.") ? text.substr(text.find("] ") + 2) : text);
+/// A parsed file. The entries of its two lists are kept as text, which takes a tenth of the memory.
+struct Document {
+  Json fields;  // in which those lists are empty
+  std::map<std::string, std::vector<std::string>> lists{{"tensors", {}}, {"nodes", {}}};
+};
+
+Document parse_document(const std::filesystem::path& path) {
+  Document document;
+  const auto take = [&](const std::string& name, const Json& entry) {
+    const auto list = document.lists.find(name);
+    if (list == document.lists.end()) return false;
+    if (list->second.size() == max_tensors)
+      throw ModelError(fmt::format("it is over the limit of {} {}", fmt::group_digits(max_tensors), name));
+    list->second.push_back(to_line(entry));
+    return true;
+  };
+  try {
+    document.fields =
+        parse_json_lists(path.string(), decode_text(read_bytes(path, max_bytes)), max_depth, take);
+  } catch (const Json::exception& error) {
+    throw ModelError("it is not JSON: " + json_error_cause(error));
+  }
+  return document;
 }
 
 /// The protocol ignores unknown fields and converts numbers, which would hide a mistake in a file. So each
@@ -53,7 +73,7 @@ void check_fields(const Json& given, const Json& required) {
     try {
       if (Json(alone.get<Part>())[name] != value) throw ModelError("it takes integers within their range");
     } catch (const std::exception& error) {
-      throw ModelError(fmt::format("{} cannot be {}: {}", name, shown(value), cause_of(error)));
+      throw ModelError(fmt::format("{} cannot be {}: {}", name, shown(value), json_error_cause(error)));
     }
   }
 }
@@ -73,33 +93,29 @@ Part read_strictly(const Json& given, const Json& required = Json::object()) {
 
 class GraphReader {
  public:
-  Graph read(Json document) {
-    if (!document.is_object()) throw ModelError("expected an object with tensors and nodes");
-    const Json tensors = take_list(document, "tensors");
-    Json nodes = take_list(document, "nodes");
-    graph_ = read_strictly<Graph>(document);
+  Graph read(const Document& document) {
+    if (!document.fields.is_object()) throw ModelError("expected an object with tensors and nodes");
+    for (const char* name : {"tensors", "nodes"}) {
+      if (!document.fields.value(name, Json()).is_array())
+        throw ModelError(fmt::format("it needs a list called {}", name));
+    }
+    graph_ = read_strictly<Graph>(document.fields);
+    const std::vector<std::string>& tensors = document.lists.at("tensors");
+    const std::vector<std::string>& nodes = document.lists.at("nodes");
     std::size_t index = 0;
     const char* kind = "tensor";
     try {
-      for (; index < tensors.size(); ++index) add_tensor(read_tensor(tensors[index]));
+      for (; index < tensors.size(); ++index) add_tensor(read_tensor(Json::parse(tensors[index])));
       kind = "node";
-      for (index = 0; index < nodes.size(); ++index) graph_.nodes.push_back(read_node(nodes[index]));
+      for (index = 0; index < nodes.size(); ++index)
+        graph_.nodes.push_back(read_node(Json::parse(nodes[index])));
     } catch (const std::exception& error) {
-      throw ModelError(fmt::format("{} {}: {}", kind, index, cause_of(error)));
+      throw ModelError(fmt::format("{} {}: {}", kind, index, json_error_cause(error)));
     }
     return std::move(graph_);
   }
 
  private:
-  static Json take_list(Json& document, const char* name) {
-    Json list = std::move(document[name]);
-    document.erase(name);
-    if (!list.is_array()) throw ModelError(fmt::format("it needs a list called {}", name));
-    if (list.size() > max_tensors)
-      throw ModelError(fmt::format("it is over the limit of {} {}", fmt::group_digits(max_tensors), name));
-    return list;
-  }
-
   static Tensor read_tensor(const Json& given) {
     auto tensor = read_strictly<Tensor>(given);
     if (given.contains("fill") && !given["fill"].is_null()) {
@@ -114,6 +130,8 @@ class GraphReader {
     const auto index = static_cast<int>(graph_.tensors.size());
     if (tensor.name.size() > max_name_bytes)
       throw ModelError(fmt::format("a name may have {} bytes", max_name_bytes));
+    if (tensor.shape.size() > max_axes)
+      throw ModelError(fmt::format("a shape may have {} axes, not {}", max_axes, tensor.shape.size()));
     tensor.name = tensor.name.empty() ? fmt::format("tensor_{}", index) : one_line(tensor.name);
     indices_[tensor.name].push_back(index);
     graph_.tensors.push_back(std::move(tensor));
@@ -138,7 +156,7 @@ class GraphReader {
     }
   }
 
-  Node read_node(Json& given) {
+  Node read_node(Json given) {
     if (!given.is_object() || !given["op"].is_string()) throw ModelError("it needs an op");
     const Json required{{"op", given["op"]}, {"output", 0}};
     Node blank;
@@ -163,11 +181,19 @@ class GraphReader {
 };
 
 /// It leaves out the keys of a case, which the id has anyway. With 48 bits, spreadsheets keep all its digits.
-std::int64_t digest_of(Json document) {
-  const std::string mode = document.value("mode", Json()).is_string() ? document["mode"] : "";
-  for (const Key key : settings_keys) document.erase(name_of(key));
-  document.erase("loss_scale");
-  const std::string text = (mode == "prefill" || mode == "decode" ? mode : "") + to_line(document);
+std::int64_t digest_of(Document document) {
+  Json& fields = document.fields;
+  const std::string mode = fields.value("mode", Json()).is_string() ? fields["mode"] : "";
+  for (const Key key : settings_keys) fields.erase(name_of(key));
+  fields.erase("loss_scale");
+  // What to_line() gives for the whole document.
+  std::string text = mode == "prefill" || mode == "decode" ? mode : "";
+  char opening = '{';
+  for (const auto& [name, value] : fields.items()) {
+    text += fmt::format("{}\"{}\":", std::exchange(opening, ','), name);
+    text += value.is_array() ? fmt::format("[{}]", fmt::join(document.lists.at(name), ",")) : to_line(value);
+  }
+  text += '}';
   return 1 + std::stoll(digest(digest(text)).substr(0, 12), nullptr, 16);
 }
 
@@ -211,15 +237,7 @@ std::string format_graph(const Graph& graph) {
 }
 
 PublishedShape load_graph_file(const std::filesystem::path& path) {
-  const std::string text = decode_text(read_bytes(path, max_bytes));
-  if (json_depth(text) > max_depth)
-    throw ModelError(fmt::format("it is nested over the limit of {} levels", max_depth));
-  Json document;
-  try {
-    document = Json::parse(text);
-  } catch (const Json::exception& error) {
-    throw ModelError("it is not JSON: " + cause_of(error).substr(0, 300));
-  }
+  Document document = parse_document(path);
   Graph graph = GraphReader().read(document);
   const std::int64_t ranks =
       std::exchange(graph.settings.ranks, 1);  // they must fit the case's batch, not the file's

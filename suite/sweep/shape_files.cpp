@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "suite/io/input_error.hpp"
+#include "suite/io/json_text.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/graph_file.hpp"
@@ -17,7 +18,8 @@ constexpr std::size_t max_bytes = 1'000'000;
 }  // namespace
 
 void ShapeFile::check_limits(const Axes& grid) const {
-  for (const auto& [key, max, reason] : shape.limits) {
+  for (const auto& [key, max, reason, first_layer] : shape.limits) {
+    if (std::get<std::int64_t>(grid.at(Key::layers).largest()) <= first_layer) continue;
     const Value largest = grid.at(key).largest();
     if (std::get<std::int64_t>(largest) <= max) continue;
     node->refuse(fmt::format("from {}: {} is {}, but {}", one_line(node->text), name_of(key),
@@ -42,9 +44,9 @@ ShapeFile ShapeReader::read_one(std::string_view key, const YamlPtr& node) {
   const fs::path path = locate(*node);
   files_.emplace(node->in_file ? node->text : "", path);
   try {
-    return {
-        key, node,
-        key == "file" ? load_graph_file(path) : read_config_json(decode_text(read_bytes(path, max_bytes)))};
+    return {key, node,
+            key == "file" ? load_graph_file(path)
+                          : read_config_json(quote_non_finite(decode_text(read_bytes(path, max_bytes))))};
   } catch (const InputError& error) {
     node->refuse(fmt::format("{} {}", key, error.what()));
   } catch (const ModelError& error) {

@@ -146,8 +146,11 @@ TEST_F(From, AbsentAndNullFieldsHaveTheDefaultsOfTheModelType) {
       {R"("num_key_value_heads": 2.0, "head_dim": 6)", "2 6 false false false"},
       {R"("model_type": "mistral")", "8 4 false false false"},
       {R"("model_type": "mistral", "num_key_value_heads": null)", "16 4 false false false"},
-      {R"("model_type": "qwen2", "attention_bias": true)", "16 4 false true false"},
-      {R"("model_type": "qwen3")", "16 128 false false true"}};
+      {R"("model_type": "mistral", "attention_bias": true, "mlp_bias": true)", "8 4 false false false"},
+      {R"("model_type": "qwen2", "num_attention_heads": 64, "head_dim": 2, "attention_bias": true)",
+       "32 2 false true false"},
+      {R"("model_type": "qwen2", "num_key_value_heads": null)", "16 4 false true false"},
+      {R"("model_type": "qwen3", "num_attention_heads": 64)", "32 128 false false true"}};
   for (const auto& [more, expected] : table) {
     EXPECT_THAT(
         values_of(load_with(more), {Key::kv_heads, Key::head_size, Key::tied, Key::qkv_bias, Key::qk_norm}),
@@ -181,18 +184,43 @@ TEST_F(From, APathOnTheCommandLineIsRelativeToTheCurrentFolder) {
 }
 
 TEST_F(From, ASlidingWindowMustCoverTheLength) {
-  for (const char* more : {R"("model_type": "mistral", "sliding_window": 8)",
-                           R"("model_type": "qwen2", "sliding_window": 8, "use_sliding_window": true)"}) {
+  const std::string mistral = R"("model_type": "mistral", "sliding_window": 8)";
+  const std::string qwen = R"("model_type": "qwen2", "num_key_value_heads": 2, "sliding_window": 8)";
+  const std::string sliding_qwen = qwen + R"(, "use_sliding_window": true)";
+  const std::string full_layers = R"(, "layer_types": ["full_attention", "full_attention"])";
+  const std::string mixed_layers = R"(, "layer_types": ["full_attention", "sliding_attention"])";
+  for (const std::string& more :
+       {mistral, mistral + R"(, "use_sliding_window": false, "max_window_layers": 2)", mistral + mixed_layers,
+        sliding_qwen + R"(, "max_window_layers": 0)", sliding_qwen + R"(, "max_window_layers": 1)",
+        sliding_qwen + mixed_layers}) {
     EXPECT_EQ(load_with(more).cases.size(), 1);
     expect_refusal(one_case, "length is 9, but sliding_window is 8", {"length=[9, 4]"});
   }
   write(R"("model_type": "mistral")");
   expect_refusal(one_case, "sliding_window is 4096", {"length=4097"});
-  for (const char* more : {R"("model_type": "mistral", "sliding_window": null)",
-                           R"("model_type": "qwen2", "sliding_window": 8, "use_sliding_window": false)",
-                           R"("model_type": "qwen3", "sliding_window": 8)"}) {
+  for (const std::string& more :
+       {mistral + R"(, "sliding_window": null)", mistral + full_layers, qwen + R"(, "max_window_layers": 0)",
+        qwen + R"(, "model_type": "qwen3", "max_window_layers": 0)", sliding_qwen,
+        sliding_qwen + R"(, "max_window_layers": 2)",
+        sliding_qwen + R"(, "max_window_layers": 0)" + full_layers}) {
     EXPECT_EQ(load_with(more, {"length=9000"}).cases.size(), 1) << more;
   }
+}
+
+TEST_F(From, ASlidingWindowCountsOnlyInTheLayersThatAreBuilt) {
+  const std::string more = R"("model_type": "qwen3", "num_key_value_heads": 2, "use_sliding_window": true)";
+  EXPECT_EQ(load_with(more, {"length=9000", "layers=28"}).cases.size(), 1);
+  expect_refusal(one_case, "sliding_window is 4096 after the first 28 of the layers",
+                 {"length=9000", "layers=[2, 29]"});
+}
+
+TEST_F(From, ReadsALanguageModelWhateverItsUnusedFieldsHold) {
+  const Words plain = ids_of(load_with(""));
+  for (const char* more :
+       {R"("architectures": ["LlamaForCausalLM"])", R"("architectures": ["LLaMAForCausalLM"])",
+        R"("architectures": null, "per_layer_config": {})",
+        R"("limit": Infinity, "range": [-Infinity, NaN, -1], "text": "a \" NaN")"})
+    EXPECT_EQ(ids_of(load_with(more)), plain) << more;
 }
 
 TEST_F(From, RefusesByName) {
@@ -205,6 +233,18 @@ TEST_F(From, RefusesByName) {
       {R"("model_type": [])", "not an array"},
       {R"("attention_bias": true)", "attention_bias is true"},
       {R"("mlp_bias": true)", "mlp_bias is true"},
+      {R"("architectures": ["LlamaForSequenceClassification"])",
+       R"(architectures has "LlamaForSequenceClassification", but only LlamaForCausalLM is supported)"},
+      {R"("architectures": ["LlamaModel"])", R"(architectures has "LlamaModel")"},
+      {R"("architectures": ["LlamaForCausalLMEagle3"])", "architectures has"},
+      {R"("architectures": ["Qwen2ForCausalLM"])", "architectures has"},
+      {R"("architectures": "LlamaModel")", "architectures must be a list"},
+      {R"("layer_types": ["full_attention", "linear_attention"])", R"(layer_types has "linear_attention")"},
+      {R"("layer_types": ["full_attention"])", "a length of 1, but num_hidden_layers is 2"},
+      {R"("per_layer_config": {"1": {"intermediate_size": 8}})", "per_layer_config is given"},
+      {R"("is_causal": false)", "is_causal is false"},
+      {R"("num_key_value_heads": NaN)",
+       R"(num_key_value_heads must be an integer from 1 to 2147483647, not "NaN")"},
       {R"("vocab_size": null)", "config.json: it has no vocab_size"},
       {R"("hidden_size": "64")", "hidden_size must be an integer"},
       {R"("head_dim": 0)", "head_dim must be an integer"},
