@@ -4,12 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "models/family.hpp"
 #include "suite/cli/request.hpp"
 #include "suite/io/cell_order.hpp"
 #include "suite/io/csv_table.hpp"
+#include "suite/io/summary_rows.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/case_columns.hpp"
 #include "suite/results/platform_key.hpp"
@@ -88,31 +90,32 @@ class Importer {
   const CsvTable& table() const { return table_; }
   bool has(std::string_view name) const { return columns_.contains(name) || constants_.contains(name); }
 
+  std::set<std::size_t> mapped_columns() const {
+    std::set<std::size_t> mapped;
+    for (const auto& [name, column] : indices_) mapped.insert(*column);
+    return mapped;
+  }
+
   /// Nothing if the row has no time above 0. Throws ModelError, or InputError for a cell that is no number.
   std::optional<Row> read(std::size_t index) const {
     const auto timing = table_.real(index, indices_.at(timing_));
     if (!(timing > 0)) return std::nullopt;
     Row row = shared_;
-    for (const Key key : all_keys) {
-      if (key != Key::model && !family_of(row.spec).takes(key)) continue;
-      const auto column = indices_.find(name_of(key));
-      if (column != indices_.end() && choices(key).empty()) {
-        row.spec.set(key, read_value(key_info(key), table_, index, column->second));
-      } else if (const std::string_view cell = text(index, name_of(key)); !cell.empty()) {
-        row.spec.set(key, value_of(key, cell));
-      }
-    }
+    row.spec = read_case(index);
+    // The host and the threads may stay empty, as nothing would take their place.
+    for (const char* name : {"backend", "device"}) require_value(index, name);
     for (const auto& [name, member] :
          {std::pair("backend", &Row::backend), {"device", &Row::device}, {"host", &Row::host}}) {
       if (!text(index, name).empty()) row.*member = one_line(text(index, name));
     }
-    if (const std::string_view cell = text(index, "threads"); !cell.empty()) {
-      row.threads = parse_integer(cell);
+    if (const std::string_view cell = text(index, "threads");
+        !cell.empty() && !is_missing(index, "threads")) {
+      row.threads =
+          indices_.contains("threads") ? table_.integer(index, indices_.at("threads")) : parse_integer(cell);
       if (!(row.threads > 0)) throw ModelError("threads must be 1 or more, not " + in_quotes(cell));
     }
     count_imported_work(row);
-    row.step_ms = step_ms(row.spec, *timing);
-    derive(row);
+    set_imported_time(row, step_ms(row.spec, *timing));
     return row;
   }
 
@@ -130,6 +133,36 @@ class Importer {
     if (const auto constant = constants_.find(name); constant != constants_.end()) return constant->second;
     const auto column = indices_.find(name);
     return column == indices_.end() ? "" : trimmed(table_.text(index, column->second));
+  }
+
+  Case read_case(std::size_t index) const {
+    Case spec;
+    require_value(index, "model");
+    for (const Key key : all_keys) {
+      if ((key != Key::model && !family_of(spec).takes(key)) || is_missing(index, name_of(key))) continue;
+      const auto column = indices_.find(name_of(key));
+      if (column != indices_.end() && choices(key).empty()) {
+        spec.set(key, read_value(key_info(key), table_, index, column->second));
+      } else if (const std::string_view cell = text(index, name_of(key)); !cell.empty()) {
+        spec.set(key, value_of(key, cell));
+      }
+    }
+    for (const Key key : all_keys) {
+      const bool applies = key_info(key).role != KeyRole::training || spec.settings().training();
+      if (applies && family_of(spec).takes(key)) require_value(index, name_of(key));
+    }
+    return spec;
+  }
+
+  bool is_missing(std::size_t index, std::string_view name) const {
+    const auto column = indices_.find(name);
+    return column != indices_.end() && table_.is_missing(index, column->second);
+  }
+
+  void require_value(std::size_t index, std::string_view name) const {
+    if (!is_missing(index, name)) return;
+    throw ModelError(fmt::format("the column {} has no value; fill in the row's {}",
+                                 in_quotes(table_.columns()[*indices_.find(name)->second]), name));
   }
 
   double step_ms(const Case& spec, double timing) const {
@@ -159,6 +192,19 @@ std::optional<Row> read_row(const Importer& importer, std::size_t index) {
   }
 }
 
+std::vector<std::size_t> rows_that_pass(const CsvTable& table, std::span<const std::string> tests) {
+  std::vector<std::size_t> rows(table.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (const std::string& test : tests) {
+    const Condition condition(test, table.columns());
+    std::erase_if(rows, [&](std::size_t row) {
+      return !condition.holds_for(condition.compares_numbers() ? table.plain_text(row, condition.column())
+                                                               : table.text(row, condition.column()));
+    });
+  }
+  return rows;
+}
+
 void require_one_ceiling(std::span<const Row> rows) {
   const auto is_like_first = [&](const Row& row) {
     return row.device == rows[0].device && row.spec.settings().precision == rows[0].spec.settings().precision;
@@ -178,21 +224,21 @@ ImportedRows import_csv(const std::string& path, const PublishedPlatform& platfo
   shared.sweep = one_line(std::filesystem::path(path).stem().string());
   const Importer importer(path, shared, mapping);
   const CsvTable& table = importer.table();
-  std::vector<Condition> conditions;
-  conditions.reserve(mapping.conditions.size());
-  for (const std::string& text : mapping.conditions) conditions.emplace_back(text, table.columns());
+  const std::vector<std::size_t> chosen = rows_that_pass(table, mapping.conditions);
+  const auto summaries = find_summary_rows(table, chosen, importer.mapped_columns());
 
   ImportedRows imported;
   std::map<std::string, std::size_t> passed_over;  // by the reason
+  if (chosen.size() < table.size()) passed_over["that --where leaves out"] = table.size() - chosen.size();
+  if (!summaries.empty()) {
+    const auto [index, label] = *summaries.begin();
+    passed_over[fmt::format("with a summary of other rows, such as {} in line {}", in_quotes(label),
+                            table.line_of(index))] = summaries.size();
+  }
   std::string first_error;
   std::set<std::tuple<std::string, PlatformKey, std::string>> seen;
-  for (std::size_t index = 0; index < table.size(); ++index) {
-    if (!std::ranges::all_of(conditions, [&](const Condition& each) {
-          return each.holds_for(table.text(index, each.column()));
-        })) {
-      ++passed_over["that --where leaves out"];
-      continue;
-    }
+  for (const std::size_t index : chosen) {
+    if (summaries.contains(index)) continue;
     try {
       if (auto row = read_row(importer, index); !row) {
         ++passed_over["with a zero or missing time"];

@@ -18,7 +18,8 @@ struct ImportedRows {
   std::vector<std::string> notes;  // for the user: what was passed over, and the defaults that were taken
 };
 
-/// Of several rows of one case and platform, the first with a time is kept. Throws InputError.
+/// Summary rows are passed over. Of several rows of one case and platform, the first with a time is kept.
+/// Throws InputError.
 ImportedRows import_csv(const std::string& path, const PublishedPlatform& platform, CsvMapping mapping);
 
 }  // namespace dnnsweep

@@ -48,6 +48,8 @@ Condition::Condition(const std::string& text, std::span<const std::string> colum
   column_ = find_column(columns, text.substr(0, start), place_);
 }
 
+bool Condition::compares_numbers() const { return relation_ != "~" && parse_real(value_); }
+
 bool Condition::holds_for(std::string_view cell) const {
   if (relation_ == "~") return lower_case(cell).find(value_) != std::string::npos;
   const Comparable own = comparable(cell), given = comparable(value_);

@@ -19,6 +19,7 @@ class Condition {
   Condition(const std::string& text, std::span<const std::string> columns);
 
   std::size_t column() const { return column_; }
+  bool compares_numbers() const;
   /// An empty cell is neither below nor above anything. Throws InputError if a number is ordered against
   /// text.
   bool holds_for(std::string_view cell) const;

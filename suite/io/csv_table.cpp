@@ -102,6 +102,7 @@ CsvTable::CsvTable(std::string name, std::string bytes, const std::vector<std::s
 
   CsvRecords records(name_, text);
   const auto [header, separator] = find_header(records, name_, required);
+  separator_ = separator;
   check_names(header, name_);
   for (const std::string& field : header.fields) columns_.emplace_back(without_apostrophe(field));
   std::size_t named = columns_.size();
@@ -124,7 +125,6 @@ CsvTable::CsvTable(std::string name, std::string bytes, const std::vector<std::s
     }
     add_row(record.fields, record.line);
   }
-  decimal_mark_ = find_decimal_mark();
 }
 
 void CsvTable::add_row(const std::vector<std::string>& fields, unsigned line) {
@@ -135,19 +135,37 @@ void CsvTable::add_row(const std::vector<std::string>& fields, unsigned line) {
   }
 }
 
-/// The majority of the cells decides, as a version such as 13.0 keeps its point in a file with decimal
-/// commas.
-DecimalMark CsvTable::find_decimal_mark() const {
+/// The mark of most cells of a column, or of the whole file. There, a short cell whose mark is unusual with
+/// the separator does not count: it may be a version such as 12.4, or a list such as 0,1.
+DecimalMark CsvTable::find_decimal_mark(std::optional<std::size_t> column) const {
   constexpr int decisive_margin = 1000;
+  constexpr std::size_t short_fraction = 2;
+  const auto [known, is_new] = decimal_marks_.emplace(column, DecimalMark::unknown);
+  if (!is_new) return known->second;
+  const DecimalMark usual = separator_ == ',' ? DecimalMark::point : DecimalMark::comma;
   int points_minus_commas = 0;
   for (std::size_t row = 0; row < size() && std::abs(points_minus_commas) < decisive_margin; ++row) {
-    for (std::size_t column = 0; column < columns_.size(); ++column) {
-      const DecimalMark mark = decimal_mark_of(text(row, column));
-      if (mark != DecimalMark::unknown) points_minus_commas += mark == DecimalMark::point ? 1 : -1;
+    for (std::size_t each = column.value_or(0); each <= column.value_or(columns_.size() - 1); ++each) {
+      const std::string_view cell = trimmed(text(row, each));
+      const DecimalMark mark = decimal_mark_of(cell);
+      if (mark == DecimalMark::unknown) continue;
+      if (column || mark == usual || cell.substr(cell.find_last_of(".,") + 1).size() > short_fraction)
+        points_minus_commas += mark == DecimalMark::point ? 1 : -1;
     }
   }
-  if (points_minus_commas == 0) return DecimalMark::unknown;
-  return points_minus_commas > 0 ? DecimalMark::point : DecimalMark::comma;
+  if (points_minus_commas != 0)
+    known->second = points_minus_commas > 0 ? DecimalMark::point : DecimalMark::comma;
+  return known->second;
+}
+
+/// The cell's column decides, or else the file. Without either, a file with commas between its fields has
+/// decimal points.
+DecimalMark CsvTable::decimal_mark_for(std::string_view cell, std::size_t column) const {
+  if (!depends_on_decimal_mark(cell)) return DecimalMark::unknown;
+  DecimalMark mark = find_decimal_mark(column);
+  if (mark == DecimalMark::unknown) mark = find_decimal_mark(std::nullopt);
+  const bool is_standard = separator_ == ',' && cell.find(',') == std::string_view::npos;
+  return mark == DecimalMark::unknown && is_standard ? DecimalMark::point : mark;
 }
 
 std::optional<std::size_t> CsvTable::find(std::string_view name) const {
@@ -164,12 +182,24 @@ std::string_view CsvTable::text(std::size_t row, std::optional<std::size_t> colu
 }
 
 std::string CsvTable::plain_number(std::string_view cell, std::size_t row, std::size_t column) const {
-  auto plain = with_decimal_point(cell, decimal_mark_);
-  if (!plain) {
-    refuse(row, fmt::format("the comma in {} {} may mark decimals or thousands; write it without",
-                            columns_[column], in_quotes(cell)));
-  }
-  return std::move(*plain);
+  auto plain = with_decimal_point(cell, decimal_mark_for(cell, column));
+  if (plain) return std::move(*plain);
+  const bool comma = cell.find(',') != std::string_view::npos;
+  refuse(row,
+         fmt::format("the {} in {} {} may mark decimals or thousands; write it as {}0 or as {}{}0, which "
+                     "also settles the rest of the column",
+                     comma ? "comma" : "point", columns_[column], in_quotes(cell), cell,
+                     *with_decimal_point(cell, comma ? DecimalMark::point : DecimalMark::comma),
+                     comma ? '.' : ','));
+}
+
+bool CsvTable::is_missing(std::size_t row, std::optional<std::size_t> column) const {
+  return is_absent(trimmed(text(row, column)));
+}
+
+std::string CsvTable::plain_text(std::size_t row, std::size_t column) const {
+  std::string plain = plain_number(trimmed(text(row, column)), row, column);
+  return parse_real(plain) ? plain : std::string(text(row, column));
 }
 
 double CsvTable::number(std::string_view cell, std::size_t row, std::size_t column) const {
@@ -187,7 +217,13 @@ std::optional<double> CsvTable::real(std::size_t row, std::optional<std::size_t>
 std::optional<std::int64_t> CsvTable::integer(std::size_t row, std::optional<std::size_t> column) const {
   const std::string_view cell = trimmed(text(row, column));
   if (is_absent(cell)) return std::nullopt;
-  const auto parsed = parse_integer(plain_number(cell, row, *column));
+  // Whatever the decimal mark, 1,024 and 1.024 can be only one integer.
+  const bool has_thousands = depends_on_decimal_mark(cell) && !cell.ends_with("000");
+  const DecimalMark other =
+      cell.find(',') == std::string_view::npos ? DecimalMark::comma : DecimalMark::point;
+  const auto parsed = parse_integer(has_thousands && decimal_mark_for(cell, *column) == DecimalMark::unknown
+                                        ? *with_decimal_point(cell, other)
+                                        : plain_number(cell, row, *column));
   if (!parsed) refuse(row, fmt::format("{} must be an integer, not {}", columns_[*column], in_quotes(cell)));
   return parsed;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,10 +33,15 @@ class CsvTable {
   /// `name` is in snake case. The file's letter case does not matter, nor a space or hyphen for "_".
   std::optional<std::size_t> find(std::string_view name) const;
   std::size_t size() const { return lines_.size(); }
+  unsigned line_of(std::size_t row) const { return lines_.at(row); }
 
   /// `column` is what find() gave: every cell of a column that is not there is empty.
   std::string_view text(std::size_t row, std::optional<std::size_t> column) const;
-  /// Nothing for an empty cell, or for NaN, NA, null and similar markers.
+  /// Whether the cell is empty, or is NaN, NA, null or a similar marker.
+  bool is_missing(std::size_t row, std::optional<std::size_t> column) const;
+  /// The cell's text, but a number has a decimal point and no grouping.
+  std::string plain_text(std::size_t row, std::size_t column) const;
+  /// Nothing for a missing cell.
   std::optional<double> real(std::size_t row, std::optional<std::size_t> column) const;
   std::optional<std::int64_t> integer(std::size_t row, std::optional<std::size_t> column) const;
   /// Numbers with spaces between them.
@@ -46,7 +52,8 @@ class CsvTable {
 
  private:
   void add_row(const std::vector<std::string>& fields, unsigned line);
-  DecimalMark find_decimal_mark() const;
+  DecimalMark find_decimal_mark(std::optional<std::size_t> column) const;
+  DecimalMark decimal_mark_for(std::string_view cell, std::size_t column) const;
   std::string plain_number(std::string_view cell, std::size_t row, std::size_t column) const;
   double number(std::string_view cell, std::size_t row, std::size_t column) const;
 
@@ -55,7 +62,8 @@ class CsvTable {
   std::vector<unsigned> lines_;    // of each row
   std::string cells_;              // all of them, row by row
   std::vector<std::size_t> ends_;  // of each cell in cells_
-  DecimalMark decimal_mark_ = DecimalMark::unknown;
+  char separator_ = ',';
+  mutable std::map<std::optional<std::size_t>, DecimalMark> decimal_marks_;  // what find_decimal_mark() gave
 };
 
 }  // namespace dnnsweep

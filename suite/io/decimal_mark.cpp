@@ -18,6 +18,8 @@ bool is_grouped(std::string_view text, char mark) {
 }  // namespace
 
 DecimalMark decimal_mark_of(std::string_view cell) {
+  // 1.234.567 shows nothing, as a spreadsheet that expects decimal commas makes it from 1.234567.
+  if (is_grouped(cell, ',') && std::ranges::count(cell, ',') > 1) return DecimalMark::point;
   const std::size_t last = cell.find_last_of(".,");
   if (last == std::string_view::npos ||
       cell.find_first_not_of("0123456789+-eE.,") != std::string_view::npos || cell.find(cell[last]) != last ||
@@ -27,18 +29,19 @@ DecimalMark decimal_mark_of(std::string_view cell) {
   return cell[last] == '.' ? DecimalMark::point : DecimalMark::comma;
 }
 
-std::optional<std::string> with_decimal_point(std::string_view cell, DecimalMark of_file) {
+bool depends_on_decimal_mark(std::string_view cell) { return is_grouped(cell, '.') || is_grouped(cell, ','); }
+
+std::optional<std::string> with_decimal_point(std::string_view cell, DecimalMark decimal) {
   std::string text(cell);
   if (is_grouped(cell.substr(0, cell.find_first_of(".,")), ' ')) std::erase(text, ' ');
-  if (of_file != DecimalMark::comma && text.find(',') == std::string::npos) return text;
   const std::size_t last = text.find_last_of(".,");
   if (last == std::string::npos) return text;
 
   const char mark = text[last];
   if (is_grouped(text, mark)) {
     const bool once = text.find(mark) == last;
-    if (once && of_file == DecimalMark::unknown) return std::nullopt;
-    if (!once || (mark == ',') != (of_file == DecimalMark::comma)) {
+    if (once && decimal == DecimalMark::unknown) return std::nullopt;
+    if (decimal == DecimalMark::comma ? mark == '.' || !once : mark == ',') {
       std::erase(text, mark);
       return text;
     }

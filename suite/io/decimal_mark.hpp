@@ -12,8 +12,11 @@ enum class DecimalMark { unknown, point, comma };
 /// The decimal mark that a cell shows: a comma for 0,5, and unknown for 1,234 and for text.
 DecimalMark decimal_mark_of(std::string_view cell);
 
-/// The cell with a decimal point and no grouping. The file's mark decides what 1,234 and 1.234 are; where it
-/// is unknown, the first is ambiguous and gives nothing. Text never becomes a number.
-std::optional<std::string> with_decimal_point(std::string_view cell, DecimalMark of_file);
+/// Whether the cell's value depends on the decimal mark, as that of 1,234 and 1.234 does.
+bool depends_on_decimal_mark(std::string_view cell);
+
+/// The cell with a decimal point and no grouping. Nothing for 1,234 and 1.234 if `decimal` is unknown. Text
+/// never becomes a number.
+std::optional<std::string> with_decimal_point(std::string_view cell, DecimalMark decimal);
 
 }  // namespace dnnsweep

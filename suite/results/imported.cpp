@@ -1,5 +1,7 @@
 #include "suite/results/imported.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "models/family.hpp"
@@ -29,6 +31,19 @@ void count_imported_work(Row& row) {
   row.params = work.params;
   row.step_flops = work.step_flops;
   row.step_bytes = work.step_bytes;
+}
+
+void set_imported_time(Row& row, double step_ms) {
+  constexpr double min_ms = 1e-6;
+  constexpr double max_ms = 365 * 24 * 3600e3;
+  if (!(step_ms >= min_ms && step_ms <= max_ms)) {
+    throw ModelError(
+        fmt::format("a step would take {:.3g} ms, which is not between a nanosecond and a year; check the "
+                    "value and its unit",
+                    step_ms));
+  }
+  row.step_ms = step_ms;
+  derive(row);
 }
 
 }  // namespace dnnsweep

@@ -22,4 +22,7 @@ Row imported_row(const PublishedPlatform& platform);
 /// Completes the row's case, and counts its work from our own graph. Throws ModelError.
 void count_imported_work(Row& row);
 
+/// Sets the time of a step and what follows from it. Throws ModelError unless a device could have taken it.
+void set_imported_time(Row& row, double step_ms);
+
 }  // namespace dnnsweep

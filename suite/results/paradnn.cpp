@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "suite/io/input_error.hpp"
+#include "suite/io/json_text.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
@@ -86,17 +86,16 @@ Row job_row(Row row, const Json& label) {
 }
 
 void set_rate(Row& row, const Json& rate) {
-  if (rate.is_number()) row.step_ms = 1000 * static_cast<double>(row.spec[Key::batch]) / rate.get<double>();
-  if (!row.step_ms || !std::isfinite(*row.step_ms) || *row.step_ms <= 0) {
-    throw ModelError("example_per_sec must be a number above 0, not " +
-                     (rate.is_null() ? "null, NaN or Infinity" : shown(rate)));
-  }
+  if (!rate.is_number() || rate.get<double>() <= 0)
+    throw ModelError("example_per_sec must be a number above 0, not " + shown(rate));
+  set_imported_time(row, 1000 * static_cast<double>(row.spec[Key::batch]) / rate.get<double>());
 }
 
 void set_state(Row& row, const Json& state) {
   if (!state.is_string()) throw ModelError("its state must be text, not " + shown(state));
   row.status = snake_case(state.get<std::string>()) == "oom" ? Status::out_of_memory : Status::failed;
   row.message = "ParaDnn: " + one_line(state.get<std::string>());
+  derive(row);
 }
 
 /// Two parallel lists of a file: the jobs and their outcomes.
@@ -106,44 +105,35 @@ struct JobLists {
   void (*record)(Row& row, const Json& outcome);
 };
 
-/// Python writes NaN and Infinity, which JSON does not have. Outside strings they become null.
-std::string with_nulls(std::string_view text) {
-  constexpr std::array<std::string_view, 3> not_finite{"NaN", "Infinity", "-Infinity"};
-  std::string json;
-  for (bool in_string = false; !text.empty();) {
-    const auto* word = std::ranges::find_if(not_finite, [&](auto each) { return text.starts_with(each); });
-    if (!in_string && word != not_finite.end()) {
-      json += "null";
-      text.remove_prefix(word->size());
-      continue;
-    }
-    const std::string_view next = text.substr(0, in_string && text.front() == '\\' ? 2 : 1);
-    if (next == "\"") in_string = !in_string;
-    json += next;
-    text.remove_prefix(next.size());
-  }
-  return json;
-}
+constexpr std::array job_lists{JobLists{"labels", "example_per_sec", set_rate},
+                               JobLists{"err_jobs", "states", set_state}};
 
+/// Any other list than those of job_lists is left empty.
 Json read_json(const std::string& path) {
   constexpr std::size_t max_bytes = 250'000'000;
-  constexpr int max_depth = 50;  // copying and printing a value recurse
-  std::set<std::string> keys;
-  const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > max_depth)
-      throw InputError(fmt::format("{}: nested over the limit of {} levels", path, max_depth));
-    if (depth == 1 && event == Json::parse_event_t::key && !keys.insert(value.get<std::string>()).second) {
-      throw InputError(
-          fmt::format("{}: the key {} is given twice", path, in_quotes(value.get<std::string>())));
+  constexpr std::size_t max_depth = 50;  // copying and printing a value recurse
+  constexpr std::size_t max_jobs = 1'000'000;
+  std::map<std::string, Json> kept;
+  const auto take = [&](const std::string& list, Json& entry) {
+    const auto is_named = [&](const JobLists& each) { return list == each.jobs || list == each.outcomes; };
+    if (std::ranges::none_of(job_lists, is_named)) return true;
+    if (entry.is_structured()) {
+      throw InputError(fmt::format("{}: {}[{}] must be text or a number, not {}", path, list,
+                                   kept[list].size(), shown(entry)));
     }
+    kept[list].push_back(std::move(entry));
+    if (kept[list].size() > max_jobs)
+      throw InputError(fmt::format("{}: `{}` is over the limit of {}", path, list, counted(max_jobs, "job")));
     return true;
   };
   try {
-    Json document = Json::parse(with_nulls(decode_text(read_bytes(path, max_bytes))), check);
+    const std::string text = quote_non_finite(decode_text(read_bytes(path, max_bytes)));
+    Json document = parse_json_lists(path, text, max_depth, take);
+    for (auto& [list, entries] : kept) document[list] = std::move(entries);
     if (document.is_object() && document.contains("labels")) return document;
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("{}: is not JSON: {}. For a CSV file, name its columns with --column", path,
-                                 one_line(error.what())));
+                                 json_error_cause(error)));
   }
   throw InputError(fmt::format("{}: is not a ParaDnn result file: it has no list `labels`", path));
 }
@@ -155,8 +145,7 @@ std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform
   const Json document = read_json(path);
   std::vector<Row> rows;
   std::set<std::string> seen;
-  for (const JobLists& lists :
-       {JobLists{"labels", "example_per_sec", set_rate}, {"err_jobs", "states", set_state}}) {
+  for (const JobLists& lists : job_lists) {
     const Json jobs = document.value(lists.jobs, Json::array());
     const Json outcomes = document.value(lists.outcomes, Json::array());
     if (!jobs.is_array() || !outcomes.is_array() || jobs.size() != outcomes.size()) {
@@ -167,7 +156,6 @@ std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform
       try {
         Row& row = rows.emplace_back(job_row(shared, jobs[i]));
         lists.record(row, outcomes[i]);
-        derive(row);
         if (!seen.insert(row.id).second) throw ModelError("the job is listed twice");
       } catch (const ModelError& error) {
         throw InputError(

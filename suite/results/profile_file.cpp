@@ -121,10 +121,11 @@ std::string profile_lines(const Profile& profile) {
 
 bool holds_profiles(std::string_view bytes) {
   const std::string start = lower_case(decode_text(std::string(bytes.substr(0, 8192))));
-  return std::ranges::any_of(split(start, '\n'), [](std::string_view line) {
+  for (const std::string_view line : split(start, '\n')) {
     const auto has = [&](std::string_view word) { return line.find(word) != std::string_view::npos; };
-    return has("case") && has("backend") && has("direction") && !has("status");
-  });
+    if (has("case") && has("backend") && (has("direction") || has("status"))) return !has("status");
+  }
+  return false;
 }
 
 std::vector<Profile> parse_profiles(const std::string& name, std::string bytes) {

@@ -256,8 +256,11 @@ TEST_F(Spreadsheet, BadFilesAreRefusedWithTheCause) {
   EXPECT_THAT(refusal("case,backend,status,step_ms,format\nTotal,,,5,12\n"),
               HasSubstr("a.csv:2: 'Total' is not the id of a case"));
   EXPECT_THAT(refusal(saved() + "a,b"), HasSubstr("a.csv:4: the file ends in the middle of a row"));
-  EXPECT_THAT(refusal("case;backend;status;step_ms\n" + clean[0].id + ";onednn;ok;1,234\n"),
-              HasSubstr("may mark decimals or thousands"));
+  for (const char* ms : {"1,234", "1.234"}) {
+    EXPECT_THAT(
+        refusal(fmt::format("case;backend;status;step_ms;driver\n{};onednn;ok;{};13.0\n", clean[0].id, ms)),
+        HasSubstr("may mark decimals or thousands"));
+  }
 }
 
 }  // namespace

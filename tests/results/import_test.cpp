@@ -85,6 +85,8 @@ TEST_F(Import, NamesWhatIsWrongAndWritesNothing) {
   expect(job(good, "0"), "v100", "labels[0]");
   expect(job(good, "null"), "v100", "example_per_sec must be a number above 0");
   expect(job(good, "NaN"), "v100", "example_per_sec must be a number above 0");
+  expect(job(good, "1e-300"), "v100", "not between a nanosecond and a year");
+  expect(job(good, "[1]"), "v100", "example_per_sec[0] must be text or a number");
   expect(R"({"labels": [], "labels": []})", "v100", "'labels' is given twice");
   expect(job("block_1-filtersz_16-bs_64", "1"), "v100", "not the name of a fully connected job");
   expect(job("layer_2-node_1-input_1-output_1", "1"), "v100", "batch");
