@@ -130,12 +130,14 @@ std::string matmul(const Layout& a, const Layout& b, const Layout& c, const std:
 
 std::string convolution(const Description& call, const std::string& more) {
   const Shape filter = weights(call).get_dims();
+  // Even with g1, benchdnn gives the filter an axis of groups, for which oneDNN may choose another kernel.
+  const std::string groups = filter.size() == 5 ? fmt::format("g{}", filter[0]) : "";
   return fmt::format(
-      "{} --dir={} --alg=direct --dt={}:{}:{} --stag={} --wtag=any --dtag={}{} g{}mb{}_ic{}oc{}{}",
+      "{} --dir={} --alg=direct --dt={}:{}:{} --stag={} --wtag=any --dtag={}{} {}mb{}_ic{}oc{}{}",
       start_of("conv"), direction_of(call), type_name(source(call)), type_name(weights(call)),
-      type_name(destination(call)), tag_of(source(call)), tag_of(destination(call)), more,
-      filter.size() == 5 ? filter[0] : 1, source(call).get_dims()[0], source(call).get_dims()[1],
-      destination(call).get_dims()[1], window_of(call, filter));
+      type_name(destination(call)), tag_of(source(call)), tag_of(destination(call)), more, groups,
+      source(call).get_dims()[0], source(call).get_dims()[1], destination(call).get_dims()[1],
+      window_of(call, filter));
 }
 
 std::string pooling(const Description& call) {

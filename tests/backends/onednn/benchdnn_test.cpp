@@ -41,12 +41,19 @@ class Benchdnn : public ::testing::Test {
 
 TEST_F(Benchdnn, HasTheProblemOfEveryConvolutionPoolAndMatmul) {
   const std::string lines = profile("cnn/residual/blocks=1/filters=8/image=20/output=5/batch=2");
-  const std::string windows = "(mb\\d+_?ic\\w+)", matrices = "[ ,](\\d+x\\d+:\\d+x\\d+)";
+  const std::string windows = "((g\\d+)?mb\\d+_?ic\\w+)", matrices = "[ ,](\\d+x\\d+:\\d+x\\d+)";
   EXPECT_GE(matches(log, windows).size(), 10);  // its 1 x 1 convolutions are matmuls
   EXPECT_EQ(matches(lines, windows), matches(log, windows));
   EXPECT_EQ(matches(lines, matrices), matches(log, matrices));
   EXPECT_THAT(matches(log, "blocked:(\\w+):"), ::testing::IsSupersetOf(matches(lines, "tag=(?!any)(\\w+)")));
   EXPECT_THAT(matches(lines, "--conv .*--dir=(\\w+)"), ::testing::ElementsAre("BWD_D", "BWD_W", "FWD_D"));
+}
+
+TEST_F(Benchdnn, OnlyAGroupedConvolutionHasGroups) {
+  const std::string lines = profile("mobilenet/image=32/output=5/batch=1/infer");
+  const std::string problems = "((g\\d+)?mb\\d+_ic\\d+oc\\d+)";
+  EXPECT_THAT(matches(lines, problems), ::testing::IsSupersetOf({"mb1_ic3oc32", "g32mb1_ic32oc32"}));
+  EXPECT_EQ(matches(lines, problems), matches(log, problems));
 }
 
 TEST_F(Benchdnn, HasThePostOpsTheStridesAndTheOtherPrimitives) {

@@ -99,8 +99,8 @@ class Graph(TorchDispatchMode):  # type: ignore[misc]
 
 
 @contextmanager
-def graphs() -> Iterator[Runtime]:
-    """Makes `torch-compile` capture its step, and compile nothing."""
+def graphs(end_allocating: str = "_cuda_endAllocateToPool") -> Iterator[Runtime]:
+    """Makes `torch-compile` capture its step, and compile nothing. The argument is a name in torch._C."""
     runtime = Runtime()
     generator = Mock()
     generator.graphsafe_set_state = lambda _: setattr(runtime, "generator_capturing", False)
@@ -108,12 +108,7 @@ def graphs() -> Iterator[Runtime]:
         patch.object(cuda_graph, "applies", lambda _: True),
         patch("torch.compile", lambda function, **_: function),
         patch("torch.cpu.empty_cache", runtime.empty_cache, create=True),
-        patch.multiple(
-            torch._C,
-            _cuda_endAllocateToPool=lambda _, pool: runtime.open_pools.remove(pool),
-            _cuda_releasePool=Mock(),
-            create=True,
-        ),
+        patch.dict(vars(torch._C), _cuda_releasePool=Mock()) as native,
         patch.multiple(
             torch.cuda,
             CUDAGraph=lambda: Graph(runtime),
@@ -128,6 +123,8 @@ def graphs() -> Iterator[Runtime]:
             synchronize=Mock(),
         ),
     ):
+        native.pop("_cuda_endAllocateToPool", None)
+        native[end_allocating] = lambda _, pool: runtime.open_pools.remove(pool)
         yield runtime
 
 

@@ -128,6 +128,21 @@ TEST_F(Startup, DescribesTheFeaturesAndTheLibraryFile) {
   }
 }
 
+TEST_F(Startup, AnOldJaxSaysWhatSeveralRanksNeed) {
+  scratch.write("program.py", R"(import jax
+from dnnsweep_workers.jax_backend.backend import JaxBackend
+from dnnsweep_workers.placement import Placement
+
+backend = JaxBackend(Placement(1, [], "cpu", 1))
+for version in (0, 6, 0), (0, 6, 1), (0, 10, 0):
+    jax.__version__, jax.__version_info__ = ".".join(map(str, version)), version
+    print(backend.describe().get("ranks_unavailable"))
+)");
+  const Outcome run = scratch.run("dnnsweep-backend-jax --python program.py");
+  EXPECT_EQ(run.out, "several ranks need JAX 0.6.1 or later, and this is 0.6.0; upgrade it\nNone\nNone\n")
+      << run.err;
+}
+
 TEST_F(Startup, TheDigestFollowsTheBytesAndNotThePath) {
   const Outcome run = run_python(R"(import mmap, os, pathlib, time
 from dnnsweep_workers.library import describe_library, release

@@ -102,13 +102,14 @@ class CudaGraph(unittest.TestCase):
     def test_names_a_refused_capture_and_recovers(self) -> None:
         graph = replace(GRAPHS["fc"], optimizer="adam")
         eager = fingerprint(load(graph), graph)
-        with mock_cuda.graphs() as runtime:
-            runtime.refused_op = "_fused_adam_"
-            model = load(graph, compiled=True)
-            self.assertEqual(model.summary()["notes"], [f"no CUDA graph: {mock_cuda.REFUSAL}"])
-            self.assertEqual(fingerprint(model, graph), eager)
-            self.assertEqual(runtime.replays, 0)
-            self.assertFalse(runtime.open_pools or runtime.generator_capturing)
+        for name in "_cuda_endAllocateToPool", "_cuda_endAllocateCurrentStreamToPool":  # PyTorch 2.8, and 2.7
+            with self.subTest(name), mock_cuda.graphs(name) as runtime:
+                runtime.refused_op = "_fused_adam_"
+                model = load(graph, compiled=True)
+                self.assertEqual(model.summary()["notes"], [f"no CUDA graph: {mock_cuda.REFUSAL}"])
+                self.assertEqual(fingerprint(model, graph), eager)
+                self.assertEqual(runtime.replays, 0)
+                self.assertFalse(runtime.open_pools or runtime.generator_capturing)
 
     def test_leaves_the_eager_backend_alone(self) -> None:
         with mock_cuda.graphs() as runtime:

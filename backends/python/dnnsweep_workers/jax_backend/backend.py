@@ -84,6 +84,10 @@ class JaxBackend:
         jaxlib_release = release("jaxlib", jaxlib.__version__, getattr(jaxlib.version, "_git_hash", None))
         library = describe_library(f"JAX {jax.__version__}, {jaxlib_release}", _MAIN_LIBRARY, _PLUGINS)
         library["shards"] = True
+        if jax.__version_info__ < (0, 6, 1):  # the first with jax.shard_map
+            library["ranks_unavailable"] = (
+                f"several ranks need JAX 0.6.1 or later, and this is {jax.__version__}; upgrade it"
+            )
         if self._cpu:
             return {"device": host.processor_name(), **library}
         return {

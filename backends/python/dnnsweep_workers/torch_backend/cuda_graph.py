@@ -38,8 +38,13 @@ def _end_capture(graph: torch.cuda.CUDAGraph, pool: tuple[int, int]) -> None:
     except RuntimeError:
         _INVALIDATED.append(graph)
         device = torch.cuda.current_device()
+        # The second is its name before PyTorch 2.8.
+        end_allocating = (
+            getattr(torch._C, "_cuda_endAllocateToPool", None)
+            or torch._C._cuda_endAllocateCurrentStreamToPool
+        )
         with suppress(RuntimeError):  # PyTorch has left the pool itself
-            torch._C._cuda_endAllocateToPool(device, pool)
+            end_allocating(device, pool)
             torch._C._cuda_releasePool(device, pool)
         generator = torch.cuda.default_generators[device]
         generator.graphsafe_set_state(generator.clone_state())
