@@ -23,7 +23,7 @@ void print_graph(const std::string& id, const std::string& output, bool overwrit
   const std::string graph = format_graph(build_graph(spec));
   check_destination(output, Output::graph, {.overwrite = overwrite, .text = graph});
   warn_of_extension(output, "JSON");
-  write_output(output, graph, warn);
+  write_output(output, mark_as_printed(graph), warn);
 }
 
 }  // namespace

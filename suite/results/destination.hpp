@@ -27,7 +27,7 @@ enum class Output {
 struct OutputContext {
   std::vector<std::string> inputs = {};  // those that are not files are ignored
   bool overwrite = false;
-  /// What will be written, if it is known already. A file that holds just this loses nothing.
+  /// What the command makes, if that is known already. A file that holds just this loses nothing.
   std::string_view text = {};
   /// The inputs' rows as CSV, where the output is a choice of those rows and their columns.
   std::string_view source = {};

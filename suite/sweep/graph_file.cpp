@@ -52,6 +52,7 @@ Document parse_document(const std::filesystem::path& path) {
   } catch (const Json::exception& error) {
     throw ModelError("it is not JSON: " + json_error_cause(error));
   }
+  if (document.fields.is_object()) document.fields.erase("printed");  // see mark_as_printed()
   return document;
 }
 
