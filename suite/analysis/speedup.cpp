@@ -1,12 +1,11 @@
 #include "suite/analysis/speedup.hpp"
 
-#include "suite/results/same_work.hpp"
 #include "suite/results/statistics.hpp"
 
 namespace dnnsweep::analysis {
 namespace {
 
-/// Calls `visit(workload, speedup, check)` for each workload that both platforms have timed.
+/// Calls `visit(workload, speedup)` for each workload that both platforms have timed.
 void for_each_common(const Group& group, PlatformPair pair, const auto& visit) {
   const auto rows = group.newest.find(pair.platform);
   const auto baselines = group.newest.find(pair.baseline);
@@ -14,7 +13,7 @@ void for_each_common(const Group& group, PlatformPair pair, const auto& visit) {
   for (const auto& [workload, row] : rows->second) {
     const auto baseline = baselines->second.find(workload);
     if (baseline == baselines->second.end() || !is_timed(*row) || !is_timed(*baseline->second)) continue;
-    visit(workload, Speedup{row, baseline->second}, check_work(*baseline->second, *row));
+    visit(workload, Speedup{row, baseline->second, check_work(*baseline->second, *row)});
   }
 }
 
@@ -22,12 +21,12 @@ PairSummary summarise_pair(const Study& study, PlatformPair pair) {
   PairSummary summary{pair};
   std::vector<double> ratios;
   for (const Group& group : study.groups) {
-    for_each_common(group, pair, [&](std::size_t, const Speedup& speedup, const WorkCheck& check) {
-      summary.mismatches += check.mismatch;
-      if (check.mismatch) return;
+    for_each_common(group, pair, [&](std::size_t, const Speedup& speedup) {
+      summary.mismatches += speedup.work.mismatch;
+      if (speedup.work.mismatch) return;
       ratios.push_back(speedup.ratio());
       summary.faster += speedup.ratio() > 1;
-      summary.unverified += check.unverified;
+      summary.unverified += speedup.work.unverified;
     });
   }
   summary.common = ratios.size();
@@ -51,16 +50,16 @@ std::vector<PlatformPair> platform_pairs(const Study& study) {
 
 std::vector<Speedup> speedups(const Group& group, PlatformPair pair) {
   std::vector<Speedup> found;
-  for_each_common(group, pair, [&](std::size_t, const Speedup& speedup, const WorkCheck& check) {
-    if (!check.mismatch) found.push_back(speedup);
+  for_each_common(group, pair, [&](std::size_t, const Speedup& speedup) {
+    if (!speedup.work.mismatch) found.push_back(speedup);
   });
   return found;
 }
 
-std::vector<std::size_t> mismatched_workloads(const Group& group, PlatformPair pair) {
+std::vector<std::size_t> workloads_with(bool WorkCheck::* outcome, const Group& group, PlatformPair pair) {
   std::vector<std::size_t> found;
-  for_each_common(group, pair, [&](std::size_t workload, const Speedup&, const WorkCheck& check) {
-    if (check.mismatch) found.push_back(workload);
+  for_each_common(group, pair, [&](std::size_t workload, const Speedup& speedup) {
+    if (speedup.work.*outcome) found.push_back(workload);
   });
   return found;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "suite/analysis/study.hpp"
+#include "suite/results/same_work.hpp"
 
 namespace dnnsweep::analysis {
 
@@ -19,6 +20,7 @@ std::vector<PlatformPair> platform_pairs(const Study& study);
 struct Speedup {
   const Row* row = nullptr;
   const Row* baseline = nullptr;
+  WorkCheck work = {};
 
   /// Above 1 where the platform is faster than the baseline.
   double ratio() const { return *baseline->step_ms / *row->step_ms; }
@@ -26,8 +28,8 @@ struct Speedup {
 
 /// Leaves out the workloads on which the two platforms are a mismatch.
 std::vector<Speedup> speedups(const Group& group, PlatformPair pair);
-/// Indices into Group::workloads.
-std::vector<std::size_t> mismatched_workloads(const Group& group, PlatformPair pair);
+/// Those that are a mismatch, or unverified, as indices into Group::workloads.
+std::vector<std::size_t> workloads_with(bool WorkCheck::* outcome, const Group& group, PlatformPair pair);
 
 /// The speedups of a pair, summarised over all groups.
 struct PairSummary {

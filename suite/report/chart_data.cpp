@@ -107,16 +107,16 @@ Json trend_json(const Trend& trend) {
 }
 
 /// As [workload, platform, earlier platform].
-Json mismatches_json(const Group& group) {
-  Json mismatches = Json::array();
+Json pairs_json(bool WorkCheck::* outcome, const Group& group) {
+  Json pairs = Json::array();
   for (const std::size_t platform : std::views::keys(group.newest)) {
     for (const std::size_t earlier : std::views::keys(group.newest)) {
       if (earlier == platform) break;
-      for (const std::size_t workload : mismatched_workloads(group, {platform, earlier}))
-        mismatches.push_back({workload, platform, earlier});
+      for (const std::size_t workload : workloads_with(outcome, group, {platform, earlier}))
+        pairs.push_back({workload, platform, earlier});
     }
   }
-  return mismatches;
+  return pairs;
 }
 
 Json group_json(const Study& study, const Group& group, std::span<const Sensitivity> fits) {
@@ -124,7 +124,8 @@ Json group_json(const Study& study, const Group& group, std::span<const Sensitiv
            {"title", group.title()}, {"realWorld", group.family == real_world_family},
            {"fits", Json::array()},  {"trends", Json::array()}};
   out["keys"] = workload_columns(group);
-  out["mismatches"] = mismatches_json(group);
+  out["mismatches"] = pairs_json(&WorkCheck::mismatch, group);
+  out["unverified"] = pairs_json(&WorkCheck::unverified, group);
   for (const auto& [platform, rows] : group.newest) out["results"].push_back(result_columns(platform, rows));
   for (const Sensitivity& each : fits) {
     if (each.group == &group) out["fits"].push_back(fit_json(each));

@@ -27,15 +27,16 @@ std::string cases_csv(const Study& study) {
 }
 
 std::string speedups_csv(const Study& study) {
-  std::string text = csv_line(
-      {"platform", "baseline", "case", "model", "mode", "params", "step_ms", "baseline_ms", "speedup"});
+  std::string text = csv_line({"platform", "baseline", "case", "model", "mode", "params", "step_ms",
+                               "baseline_ms", "speedup", "note"});
   for (const PlatformPair pair : platform_pairs(study)) {
     for (const Group& group : study.groups) {
       for (const Speedup& each : speedups(group, pair)) {
         text += csv_line({study.platforms[pair.platform].name, study.platforms[pair.baseline].name,
                           each.row->id, std::string(each.row->spec.model()), std::string(name_of(group.mode)),
                           csv_integer(each.row->params), csv_real(each.row->step_ms),
-                          csv_real(each.baseline->step_ms), csv_real(each.ratio())});
+                          csv_real(each.baseline->step_ms), csv_real(each.ratio()),
+                          each.work.unverified ? "unverified" : ""});
       }
     }
   }

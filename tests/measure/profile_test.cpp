@@ -99,7 +99,7 @@ TEST(ProfileCommand, GoesOnAfterAFailureAndKeepsTheOlderFile) {
   folder.write("p.csv", "older");
   const Outcome outcome =
       folder.run(fmt::format("FAKE_FAULT_4=crash FAKE_FAULT=unsupported dnnsweep profile --backend "
-                             "fake=fake-worker -o p.csv --case {0} --case {0}0",
+                             "fake=fake-worker -o p.csv --overwrite --case {0} --case {0}0",
                              id));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("crashed: fc/"));

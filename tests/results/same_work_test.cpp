@@ -108,7 +108,8 @@ TEST(QuantisedRows, AreMarkedAsUnverifiedInEveryOutput) {
   }
   EXPECT_THAT(scratch.run("dnnsweep compare a.csv b.csv").out, HasSubstr("Unverified: 1 case"));
   EXPECT_THAT(scratch.run("dnnsweep compare --fleet a.csv c.csv").out, HasSubstr("1 case unverified"));
-  scratch.run("dnnsweep report a.csv b.csv -o report.html");
+  scratch.run("dnnsweep report a.csv b.csv -o report.html --data data");
+  EXPECT_THAT(scratch.read("data/speedups.csv"), HasSubstr(",unverified"));
   EXPECT_THAT(scratch.read("report.html"), HasSubstr("Unverified: 1 speedup"));
 }
 

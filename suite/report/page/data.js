@@ -31,6 +31,7 @@ for (const group of data.groups) {
   group.byPlatform = readResults(group);
   for (const column of group.keys) column.notInId = new Set(column.notInId);
   group.mismatches = new Set(group.mismatches.map(String));
+  group.unverified = new Set(group.unverified.map(String));
   group.unit = ["prefill", "decode"].includes(group.mode) ? "tokens" : "examples";
 }
 
@@ -71,11 +72,14 @@ function varyingKeys(results) {
   return [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a));
 }
 
-/** Whether two platforms' results of one workload did not compute the same thing. */
-function isMismatch(a, b) {
+/** How `mismatches` and `unverified` name two platforms' results of one workload. */
+function pairKey(a, b) {
   const indices = [a.platform.index, b.platform.index];
-  return a.group.mismatches.has(String([a.workload, Math.max(...indices), Math.min(...indices)]));
+  return String([a.workload, Math.max(...indices), Math.min(...indices)]);
 }
+
+const isMismatch = (a, b) => a.group.mismatches.has(pairKey(a, b));
+const isUnverified = (a, b) => a.group.unverified.has(pairKey(a, b));
 
 /** The results that the baseline has timed too, each with its speedup. Mismatches are left out. */
 function speedupsOf(group, platform, baseline) {
@@ -83,7 +87,7 @@ function speedupsOf(group, platform, baseline) {
   return timedOf(group, platform).flatMap((result) => {
     const other = others?.get(result.workload);
     if (!other?.rate || isMismatch(result, other)) return [];
-    return [{ ...result, speedup: other.stepMs / result.stepMs, baselineMs: other.stepMs }];
+    return [{ ...result, speedup: other.stepMs / result.stepMs, baselineMs: other.stepMs, unverified: isUnverified(result, other) }];
   });
 }
 

@@ -9,12 +9,15 @@ const describeSpeedup = (result) =>
     caseId(result),
     `${times(result.speedup)}: ${threeDigits.format(result.stepMs)} ms against ${threeDigits.format(result.baselineMs)} ms`,
     result.params && `${scaled(result.params)} parameters`,
+    result.unverified && "Unverified",
   );
 
 function speedupSummary(results, platform) {
   const faster = results.filter((result) => result.speedup > 1).length;
+  const unverified = results.filter((result) => result.unverified).length;
   return `Above the dotted line ${platform.name} is faster: in ${faster.toLocaleString("en-US")} of ` +
-    `${counted(results.length, "case")}. The geometric mean is ${times(geometricMean(results.map(speedupOf)))}.`;
+    `${counted(results.length, "case")}. The geometric mean is ${times(geometricMean(results.map(speedupOf)))}.` +
+    (unverified > 0 ? ` Unverified: ${counted(unverified, "case")}.` : "");
 }
 
 function speedupChart({ group, platform, baseline }, choose) {
