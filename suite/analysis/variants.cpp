@@ -53,6 +53,23 @@ bool share_a_result(const ResultFile& first, const ResultFile& second) {
       second.rows, [&](const Row& row) { return cases[variant_of(row, second, {})].contains(row.id); });
 }
 
+/// Whether several hosts measured one case, as in a merged fleet. The shards of a sweep are no fleet.
+bool holds_a_fleet(const ResultFile& file) {
+  std::map<std::pair<std::string_view, PlatformKey>, std::string_view> first_hosts;  // by case and platform
+  return std::ranges::any_of(file.rows, [&](const Row& row) {
+    return row.shard.empty() &&
+           first_hosts.try_emplace({row.id, PlatformKey{row.backend, row.threads, row.device}}, row.host)
+                   .first->second != row.host;
+  });
+}
+
+std::vector<Split> default_splits(std::span<const ResultFile> files) {
+  std::vector<Split> splits;
+  if (std::ranges::any_of(files, holds_a_fleet)) splits.push_back(Split::host);
+  if (files.size() == 2 && share_a_result(files[0], files[1])) splits.push_back(Split::file);
+  return splits;
+}
+
 /// For each key, the index of the first key that is equal to it after `clear_fields` is applied to both.
 std::vector<std::size_t> group_indices(std::vector<VariantKey> keys, void (*clear_fields)(VariantKey&)) {
   std::map<VariantKey, std::size_t> firsts;
@@ -97,8 +114,8 @@ std::vector<std::string> short_names(const std::vector<VariantKey>& keys) {
 }  // namespace
 
 std::vector<PlatformVariant> find_variants(std::span<const ResultFile> files, std::span<const Split> splits) {
-  static constexpr std::array by_file{Split::file};
-  if (splits.empty() && files.size() == 2 && share_a_result(files[0], files[1])) splits = by_file;
+  const std::vector<Split> by_default = splits.empty() ? default_splits(files) : std::vector<Split>();
+  if (splits.empty()) splits = by_default;
 
   // Several generations of a processor have the same name. Older rows do not tell them apart.
   std::set<std::string> processors{""};

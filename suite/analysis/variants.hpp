@@ -29,7 +29,8 @@ struct PlatformVariant {
 };
 
 /// In the order of their first rows. Exactly two files that contain the same case on the same variant are
-/// treated as a baseline and a candidate, and are split by file unless other splits are given.
+/// treated as a baseline and a candidate, and are split by file unless other splits are given. Likewise, a
+/// file that has a case from several hosts is split by host.
 std::vector<PlatformVariant> find_variants(std::span<const ResultFile> files, std::span<const Split> splits);
 
 }  // namespace dnnsweep::analysis

@@ -54,6 +54,10 @@ void sync_folder_of(const std::filesystem::path& file) {
 
 }  // namespace
 
+bool names_descriptor(const std::filesystem::path& path) {
+  return path == "/dev/stderr" || path.native().starts_with("/dev/fd/");
+}
+
 OutputFile::OutputFile(const std::filesystem::path& path, Warn warn)
     : name_(path.string()), warn_(std::move(warn)) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a failed write like any other
@@ -71,7 +75,7 @@ OutputFile::OutputFile(const std::filesystem::path& path, Warn warn)
 /// Returns false if the lock's last holder replaced the file after we had opened it.
 bool OutputFile::open_and_lock() {
   std::error_code ignored;
-  const bool stream = is_other(path_, ignored) || name_ == "/dev/stderr" || name_.starts_with("/dev/fd/");
+  const bool stream = is_other(path_, ignored) || names_descriptor(name_);
   if (stream && !is_stream()) throw InputError(name_ + ": this is no longer a file");
   Descriptor opened(
       ::open(path_.c_str(), (stream ? O_WRONLY : O_RDWR) | O_CREAT | O_APPEND | O_CLOEXEC, read_and_write));

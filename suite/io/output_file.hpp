@@ -13,6 +13,9 @@
 
 namespace dnnsweep {
 
+/// /dev/stderr or /dev/fd/N, which is appended to even if it leads to a regular file.
+bool names_descriptor(const std::filesystem::path& path);
+
 /// A write that fails throws std::runtime_error, and leaves a regular file as it was. Reads and writes go to
 /// the file that has the name now, also after another program has replaced or removed the one that was
 /// opened.

@@ -12,6 +12,7 @@
 #include "suite/io/csv_table.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
+#include "suite/io/output_file.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/columns.hpp"
@@ -125,7 +126,8 @@ bool can_be_made_again(const fs::path& path, Output output, const OutputContext&
 
 bool has_content(const fs::path& path) {
   std::error_code ignored;
-  return !is_standard_output(path) && is_regular_file(path, ignored) && !fs::is_empty(path, ignored);
+  return !is_standard_output(path) && !names_descriptor(path) && is_regular_file(path, ignored) &&
+         !fs::is_empty(path, ignored);
 }
 
 [[noreturn]] void refuse_to_replace(const fs::path& path, std::string_view cause) {

@@ -79,7 +79,7 @@ std::size_t end_of_path(std::string_view text, std::size_t start) {
   std::size_t end = end_of_word(start);
   while (!is_file_name(last_part(clause.substr(start, end - start)))) {
     const std::size_t slash = clause.find('/', end);
-    if (slash == none || clause[slash - 1] == ' ') break;
+    if (slash == none || starts_path(clause, clause.rfind(' ', slash) + 1)) break;
     end = end_of_word(slash);
   }
   return end;

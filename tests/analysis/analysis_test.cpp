@@ -88,10 +88,12 @@ TEST(Variants, TwoFilesOfTheSameCasesAreBaselineAndCandidate) {
               ElementsAre("a fp32"));
 }
 
-TEST(Variants, AreSplitByHostOnlyWhenAsked) {
+TEST(Variants, AreSplitByHostInAFleetsFileButNotInShards) {
   Files files{{"fleet.csv", {timed_row(fc_id(8, 1), "a", 1), timed_row(fc_id(8, 1), "a", 1)}}};
   files[0].rows[0].host = "east";
   files[0].rows[1].host = "west";
+  EXPECT_THAT(platform_names(files), ElementsAre("a fp32, east", "a fp32, west"));
+  for (Row& row : files[0].rows) row.shard = "0/2";
   EXPECT_THAT(platform_names(files), ElementsAre("a fp32"));
   EXPECT_THAT(platform_names(files, {Split::host}), ElementsAre("a fp32, east", "a fp32, west"));
 }

@@ -22,7 +22,7 @@ std::vector<Writer> writers() {
       {"show a.csv --columns step_ms -o", "show a.csv --columns case,host -o"},
       {"show p.csv --columns kernel -o", "show p.csv --columns time_ms -o"},
       {"compare a.csv b.csv --base-json", "compare b.csv a.csv --base-json"},
-      {"calibrate --from a.csv b.csv -o", "calibrate --threshold 1% --from a.csv b.csv -o"},
+      {"calibrate --from a.csv b.csv -o", "calibrate --threshold 0.01% --from a.csv b.csv -o"},
       {"report a.csv -o", "report b.csv -o"},
       {"report a.csv -o /dev/null --weights", "report a.csv b.csv -o /dev/null --weights"},
       {fmt::format("{} --platform x -o", import), fmt::format("{} --platform y -o", import)},
@@ -83,7 +83,7 @@ TEST_F(Overwrite, NoCommandReplacesAnythingElseUnasked) {
   // By the command that may replace it.
   std::multimap<std::string, std::string> files{{"", scratch.read("sweep.yaml")},
                                                 {"", "model,batch,step_ms\nmine,1,2\n"},
-                                                {"", output_of("profile sweep.yaml -o")},
+                                                {"", scratch.read("q.csv")},
                                                 {"", output_of("calibrate sweep.yaml --runs 2 -o")},
                                                 {"", output_of("run sweep.yaml --tag a=b -o")}};
   std::map<std::string, std::string> commands;
@@ -91,8 +91,8 @@ TEST_F(Overwrite, NoCommandReplacesAnythingElseUnasked) {
     if (commands.try_emplace(writer.command(), writer.first).second)
       files.emplace(writer.command(), output_of(writer.first));
   }
-  for (const char* command : {"run sweep.yaml -o", "profile sweep.yaml -o", "merge b.csv -o"})
-    commands[command] = command;
+  for (const char* command : {"run sweep.yaml -o", "merge b.csv -o"}) commands[command] = command;
+  for (const auto& [owner, content] : files) expect_refused("profile sweep.yaml -o", content);
   for (const auto& [name, command] : commands) {
     for (const auto& [owner, content] : files) {
       if (owner != name) expect_refused(command, content);
@@ -112,11 +112,17 @@ TEST_F(Overwrite, AnOutputThatHoldsMoreThanTheInputsIsKept) {
   expect_refused("calibrate sweep.yaml --runs 2 -o", output_of("calibrate sweep.yaml --runs 2 -o"));
 }
 
+TEST_F(Overwrite, ADescriptorIsAppendedTo) {
+  scratch.write("log", "earlier\n");
+  EXPECT_EQ(scratch.run("dnnsweep show a.csv --top 1 --columns backend -o /dev/fd/5 5>>log").status, 0);
+  EXPECT_EQ(scratch.read("log"), "earlier\nbackend\nfake\n");
+}
+
 TEST_F(Overwrite, AFolderOfDataKeepsAMeasuredProfile) {
   ASSERT_EQ(
       scratch.run("dnnsweep report a.csv p.csv --data out && dnnsweep report b.csv q.csv --data out").status,
       0);
-  const std::string measured = output_of("profile sweep.yaml -o");
+  const std::string measured = scratch.read("q.csv");
   scratch.write("out/operations.csv", measured);
   const std::string cases = scratch.read("out/cases.csv");
   EXPECT_EQ(scratch.run("dnnsweep report a.csv p.csv --data out").status, 2);

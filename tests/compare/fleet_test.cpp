@@ -72,7 +72,7 @@ TEST_F(CompareCommand, AFleetIsGatedFromItsFilesOrFromOneThatKeepsAllHosts) {
   EXPECT_THAT(expect(2, "dnnsweep compare --fleet node0.csv"), HasSubstr("needs two hosts"));
   EXPECT_THAT(expect(0, "dnnsweep merge node*.csv node0.csv -o all.csv"), HasSubstr("32 rows from"));
   EXPECT_THAT(expect(0, "dnnsweep merge node*.csv --fleet -o all.csv"), HasSubstr("32 rows from"));
-  EXPECT_THAT(expect(0, "dnnsweep report all.csv --split host -o all.html"), HasSubstr("on 4 platforms"));
+  EXPECT_THAT(expect(0, "dnnsweep report all.csv -o all.html"), HasSubstr("on 4 platforms"));
   EXPECT_THAT(expect(0, "dnnsweep compare --fleet all.csv -o - | sed -n 2p"),
               ContainsRegex("^node2,.*,0.769230769,slower,8,"));
 }

@@ -24,6 +24,7 @@ inline Row timed(int layers, const std::vector<double>& rounds) {
   row.loss = 2;
   row.grad_norm = 1.5;
   row.loss_after = 1.75;
+  row.checksum.assign(checksum_size, 1);
   derive(row);
   return row;
 }

@@ -29,8 +29,8 @@ TEST_F(Report, KeepsMismatchesOutOfItsMeans) {
   for (const char* finding :
        {"in 4 of 6 common cases", "1.191", "did not compute the same result in 4 cases"})
     EXPECT_THAT(outcome.out, HasSubstr(finding));
-  EXPECT_THAT(outcome.out, Not(HasSubstr("no checksum")));
-  EXPECT_THAT(report(two_platforms()).out, HasSubstr("In 10 speedups a side has no checksum"));
+  EXPECT_THAT(outcome.out, Not(HasSubstr("Unverified")));
+  EXPECT_THAT(report(two_platforms()).out, HasSubstr("Unverified: 10 speedups"));
 }
 
 TEST_F(Report, ExplainsARowAboveItsPeak) {
@@ -134,7 +134,7 @@ echo '<script id="saved" type="application/json">[]</script>'
   EXPECT_EQ(run("never", "--figures").err, "");
   EXPECT_EQ(folder.read("starts"), "on\non\n");
 
-  EXPECT_EQ(run("*page.html*", "--figures").status, 1);
+  EXPECT_EQ(run("*file:*", "--figures").status, 1);
   EXPECT_EQ(folder.read("starts"), "on\non\n");
 
   const Outcome without = run("*--dump-dom [af]*", "--figures");
