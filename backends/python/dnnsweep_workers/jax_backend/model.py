@@ -140,6 +140,8 @@ class JaxModel:
         step = self._step_without_reductions if portion == "without_reductions" else self._step
         feeder = self._feeder if portion not in ("without_feed", "reductions") else None
         batch = self._batch()
+        # XLA's CPU devices can deadlock in an all-reduce when many steps are queued.
+        waits = len(self._devices) > 1 and self._devices[0].platform == "cpu"
         for _ in range(steps):
             if feeder:
                 feeder.advance(feeder.batch if portion == "feed" else self._last)
@@ -148,11 +150,16 @@ class JaxModel:
                 self._state = self._state._replace(weights=self._reduce(self._state.weights))
             elif portion != "feed":
                 self._state, self._last = step(self._state, self._fixed, batch)
+            if waits:
+                self._wait(portion)
+        self._wait(portion)
+        if feeder:
+            feeder.wait()
+
+    def _wait(self, portion: Portion) -> None:
         jax.block_until_ready(
             (self._state.weights if portion == "reductions" else self._state.steps, self._last)
         )
-        if feeder:
-            feeder.wait()
 
     def _last_values(self) -> Values:
         if not self._last:
