@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "backends/mpi/shared_memory.hpp"
 #include "backends/worker/communicator.hpp"
 
 namespace dnnsweep {
@@ -90,11 +91,17 @@ class Sums {
 class Mpi final : public Communicator {
  public:
   Mpi() {
+    const SharedMemoryCleaner cleaner;
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
     if (provided < MPI_THREAD_SERIALIZED) throw std::runtime_error("this MPI lacks MPI_THREAD_SERIALIZED");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    // After an exchange between all pairs and a barrier, every rank has mapped the shared memory of the
+    // others.
+    std::vector<char> sent(size_), received(size_);
+    MPI_Alltoall(sent.data(), 1, MPI_CHAR, received.data(), 1, MPI_CHAR, MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
   }
 
   int rank() const override { return rank_; }

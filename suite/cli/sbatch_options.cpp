@@ -7,6 +7,7 @@
 
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/workers/mpiexec.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -40,14 +41,32 @@ bool is_given(const Words& options, Names prefixes, Names variables = {}) {
          std::ranges::any_of(variables, [](const char* name) { return std::getenv(name) != nullptr; });
 }
 
+/// Its launcher calls itself "Open MPI" from 5.0, and "OpenRTE" before.
+bool is_open_mpi(const std::string& mpiexec) {
+  const std::string command = shell_command({mpiexec, "--version"}) + " 2>&1 | grep -qE 'Open MPI|OpenRTE'";
+  return !mpiexec.empty() && std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor): quoted
+}
+
 }  // namespace
 
-// The ranks place themselves on cores and cards. The launcher's own step must not wait for the job's.
+// The ranks place themselves on cores and cards, so each must see all that the job has on its node. A step
+// with a count of CPUs, which it inherits from these variables, gets only that many.
 std::string job_launcher(const SlurmRequest& slurm) {
   if (slurm.nodes == 1) return {};
-  return "srun --ntasks={ranks} --mpi=pmi2 --distribution=cyclic --overlap --whole --cpus-per-task=1 "
-         "--cpu-bind=none "
-         "--kill-on-bad-exit";
+  const std::string whole_nodes =
+      "env -u SLURM_CPUS_PER_TASK -u SRUN_CPUS_PER_TASK -u SLURM_TRES_PER_TASK -u SLURM_CPUS_PER_GPU ";
+
+  // From 5.0, srun can start Open MPI only through PMIx, which a site's Slurm may lack.
+  if (const std::string mpiexec = find_mpiexec(); is_open_mpi(mpiexec)) {
+    return whole_nodes + "SLURM_OVERLAP=1 " + shell_command({mpiexec}) +
+           " -n {ranks} --map-by node:oversubscribe --bind-to none";
+  }
+  // Rank 0 must be on the job's first node, where dnnsweep runs, but Slurm may give a step with fewer ranks
+  // than nodes any of them.
+  return whole_nodes +
+         "srun --ntasks={ranks} --nodes=$(({ranks} < SLURM_JOB_NUM_NODES ? {ranks} : SLURM_JOB_NUM_NODES)) "
+         "--nodelist=\"$(scontrol show hostnames | head -n {ranks} | paste -s -d ,)\" "
+         "--mpi=pmi2 --distribution=cyclic --overlap --whole --cpu-bind=none --kill-on-bad-exit";
 }
 
 Words measuring_options(const SlurmRequest& slurm, const Config& config) {

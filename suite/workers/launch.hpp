@@ -9,6 +9,7 @@
 #include "backends/worker/protocol.hpp"
 #include "suite/io/descriptor.hpp"
 #include "suite/workers/backend_program.hpp"
+#include "suite/workers/path_remover.hpp"
 
 namespace dnnsweep {
 
@@ -20,30 +21,26 @@ struct Launch {
   std::vector<int> cores = {};            // that a host's ranks share out; empty: those that they may use
   std::vector<std::string> devices = {};  // of a host's ranks, in order
   bool may_share_cores = false;
+  std::int64_t timed_threads = 0;  // of each rank, which must fit its host's CPU quota
 };
 
-/// The default launcher's program, or empty if there is none.
-std::filesystem::path find_mpiexec();
-
 /// Where the ranks meet the suite and each other: a socket in a private folder, and the path for a file. Both
-/// are removed with this object.
+/// are removed with this object, or when this program ends.
 class Rendezvous {
  public:
   explicit Rendezvous(const Launch& launch);
-  ~Rendezvous();
-  Rendezvous(const Rendezvous&) = delete;
-  Rendezvous& operator=(const Rendezvous&) = delete;
 
   /// The launcher's command line.
   std::vector<std::string> command(const BackendProgram& program) const;
   Descriptor take_listener() { return std::move(listener_); }
-  /// Once the ranks have started, so that as little as possible is left if this program is killed.
+  /// Once the ranks have started, so that nothing else can connect.
   void remove_socket() const;
 
  private:
   Launch launch_;
   std::filesystem::path folder_;
   std::filesystem::path file_;
+  PathRemover remover_;
   Descriptor listener_;
 };
 

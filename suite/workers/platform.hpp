@@ -49,6 +49,11 @@ struct Platform {
   std::optional<std::int64_t> threads(std::int64_t ranks = 1) const {
     return description.cpu ? std::optional(thread_count(ranks)) : std::nullopt;
   }
+  /// The threads of each rank that must fit the CPU quota. A GPU's rank keeps one busy with launching
+  /// kernels.
+  std::int64_t timed_threads(std::int64_t ranks) const {
+    return rank_options.may_share_cores ? 0 : threads(ranks).value_or(1);
+  }
   /// A case of several ranks uses several cards, so it belongs to the first one's platform alone.
   bool takes(const Case& spec) const { return card_index == 0 || !spec.settings().data_parallel(); }
   /// The `device_id` column: "cpu 0-3,8", or the worker's own id for a device.

@@ -92,7 +92,9 @@ std::vector<std::string> environment_with(const Variables& variables) {
   for (char** entry = environ; *entry; ++entry) {
     if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
   }
-  for (const auto& [name, value] : variables) entries.push_back(name + '=' + value);
+  for (const auto& [name, value] : variables) {
+    if (!value.empty()) entries.push_back(name + '=' + value);
+  }
   return entries;
 }
 

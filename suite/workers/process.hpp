@@ -19,6 +19,7 @@
 namespace dnnsweep {
 
 using Command = std::vector<std::string>;  // a program's path and its arguments
+/// Changes to an environment. An empty value removes its variable.
 using Variables = std::map<std::string, std::string>;
 
 /// Executes the command in this process, as a worker is started. Exits with 127 if it cannot.

@@ -7,6 +7,7 @@
 
 #include "suite/io/words.hpp"
 #include "suite/workers/core_claims.hpp"
+#include "suite/workers/mpiexec.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 std::vector<int> choose_cores(const Platform& platform, int ranks, int threads) {
   const RankOptions& options = platform.rank_options;
   const Machine& machine = this_machine();
+  require_cpu_quota(ranks, platform.timed_threads(ranks));
   std::vector<int> cpus = options.cores.empty() ? machine.cores : options.cores;
   if (!platform.description.cpu) return cpus;
   if (std::int64_t{ranks} * threads > std::ssize(cpus)) {
@@ -82,7 +84,8 @@ std::unique_ptr<Worker> start_ranks(const Platform& platform, std::int64_t ranks
       .threads = threads,
       .cores = local ? choose_cores(platform, static_cast<int>(ranks), threads) : options.cores,
       .devices = choose_devices(platform, ranks),
-      .may_share_cores = options.may_share_cores};
+      .may_share_cores = options.may_share_cores,
+      .timed_threads = platform.timed_threads(ranks)};
   return std::make_unique<Worker>(platform.program, launch, timeout);
 }
 

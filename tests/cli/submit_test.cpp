@@ -195,6 +195,24 @@ TEST_F(Submit, SaysWhatToDoWhenSbatchFails) {
   EXPECT_THAT(half.err, AllOf(HasSubstr("once job 102 has ended"), HasSubstr("out.csv.job/merge.sh")));
 }
 
+TEST_F(Submit, StartsFewerRanksThanNodesOnTheFirstNodesAndWithoutACountOfCpus) {
+  SKIP_WITHOUT_ONEDNN();
+  SKIP_WITHOUT_MPI();
+  scratch.write("bin/scontrol", "#!/bin/sh\nprintf '%s\\n' n1 n2 n3\n");
+  scratch.write("bin/srun", "#!/bin/sh\necho \"$* $SLURM_CPUS_PER_TASK$SLURM_TRES_PER_TASK.\" >>steps.txt\n");
+  const Outcome done = run(R"(chmod +x bin/*
+    dnnsweep submit six.yaml -o out.csv --shards 1 --nodes 3 --backend onednn --set batch=4 --set 'ranks=[2, 4]'
+    SLURM_JOB_NUM_NODES=3 SLURM_CPUS_PER_TASK=2 SLURM_TRES_PER_TASK=cpu=2 SLURM_ARRAY_TASK_ID=0 \
+      sh out.csv.job/measure.sh)");
+  if (scratch.read("out.csv.job/measure.sh").find("--map-by") != std::string::npos)
+    GTEST_SKIP() << "Open MPI's ranks are not started by srun";
+  const std::string steps = scratch.read("steps.txt");
+  EXPECT_THAT(steps, AllOf(HasSubstr("--ntasks=2 --nodes=2 --nodelist=n1,n2 "),
+                           HasSubstr("--ntasks=4 --nodes=3 --nodelist=n1,n2,n3 "), HasSubstr("onednn .\n"),
+                           Not(HasSubstr("--cpus-per-task"))))
+      << done.err;
+}
+
 class Slurm : public Submit {
  protected:
   /// Runs the commands beside a real Slurm, and then waits for its queue to empty.
@@ -236,9 +254,11 @@ TEST_F(Slurm, RunsTwoRanksOnOneNodeAndOnTwo) {
   if (this_machine().cores.size() < 2) GTEST_SKIP() << "two ranks need two cores";
   scratch.write("two.yaml",
                 "sweeps: [{model: fc, layers: 1, nodes: 8, input: 8, output: 4, batch: 4, ranks: 2}]");
+  write_worker_of_a_slurm_node(scratch);
   const Outcome done = on_cluster(R"(
     dnnsweep submit two.yaml -o one.csv --backend onednn --set rounds=1
-    dnnsweep submit two.yaml -o two.csv --backend onednn --set rounds=1 --threads 1 --nodes 2 --partition pair)");
+    until [[ -z $(squeue -h) ]]; do sleep 0.2; done
+    dnnsweep submit two.yaml -o two.csv --backend node=./worker --set rounds=1 --threads 2 --nodes 2 --partition pair)");
   if (done.status == no_slurm) GTEST_SKIP() << done.err;
   ASSERT_EQ(done.status, 0) << done.err;
   for (const std::string file : {"one.csv", "two.csv"}) {
@@ -246,7 +266,8 @@ TEST_F(Slurm, RunsTwoRanksOnOneNodeAndOnTwo) {
     EXPECT_EQ(rows(file)[0].status, Status::ok) << rows(file)[0].message;
     EXPECT_GT(rows(file)[0].allreduce_ms, 0);
   }
-  EXPECT_THAT(scratch.read("two.csv.job/measure.sh"), AllOf(HasSubstr("--nodes=2"), HasSubstr("srun")));
+  EXPECT_EQ(rows("two.csv")[0].hosts, 2);
+  EXPECT_EQ(rows("two.csv")[0].threads, 2);
 }
 
 TEST_F(Slurm, RequeuedTaskResumes) {

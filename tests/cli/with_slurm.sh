@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # with_slurm.sh COMMAND...: runs the command beside a Slurm on loopback, whose key, state and logs are in a
-# temporary folder. Its main node takes four jobs at once. The partition `pair` has two more nodes, each on a CPU of its
-# own. Exit status 77: Slurm cannot be started here.
+# temporary folder. Every node is this host: `main` and `other` share one, and the partition `pair` has two more.
+# As at most sites, a step is bound to its CPUs. Exit status 77: Slurm cannot be started here.
 set -euo pipefail
 PATH=$PATH:/usr/sbin
 
@@ -33,6 +33,7 @@ free_port() {
   echo "$port"
 }
 
+hardware=$(slurmd -C | grep -oE 'CPUs=.*ThreadsPerCore=[0-9]+')
 export SLURM_CONF=$folder/slurm.conf
 echo CgroupPlugin=cgroup/v1 >"$folder/cgroup.conf"  # v2 would ask systemd for a scope, though no cgroup is used
 cat >"$SLURM_CONF" <<CONF
@@ -50,15 +51,15 @@ SlurmdPidFile=$folder/slurmd-%n.pid
 SlurmctldLogFile=$folder/slurmctld.log
 SlurmdLogFile=$folder/slurmd-%n.log
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+TaskPlugin=task/affinity
 MailProg=/bin/true
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 SlurmdParameters=config_overrides
-NodeName=node NodeHostname=$host NodeAddr=$address Port=$(free_port) CPUs=4
-NodeName=first NodeHostname=first NodeAddr=$address Port=$(free_port) CPUs=1
-NodeName=last NodeHostname=last NodeAddr=$address Port=$(free_port) CPUs=1
+NodeName=node NodeHostname=$host NodeAddr=$address Port=$(free_port) $hardware
+NodeName=first NodeHostname=first NodeAddr=$address Port=$(free_port) $hardware
+NodeName=last NodeHostname=last NodeAddr=$address Port=$(free_port) $hardware
 PartitionName=main Nodes=node Default=YES
 PartitionName=other Nodes=node
 PartitionName=pair Nodes=first,last
@@ -83,13 +84,10 @@ await test -S "$folder/munge.socket"
 slurmctld -D &>/dev/null &
 daemons+=($!)
 await grep -q 'Running as primary' "$folder/slurmctld.log"
-slurmd -D -N node &>/dev/null &
-daemons+=($!)
-cpus=$(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)
-taskset -c "${cpus%%[,-]*}" slurmd -D -N first &>/dev/null &
-daemons+=($!)
-taskset -c "${cpus##*[,-]}" slurmd -D -N last &>/dev/null &
-daemons+=($!)
+for node in node first last; do
+  slurmd -D -N $node &>/dev/null &
+  daemons+=($!)
+done
 await nodes_are_idle
 
 "$@"

@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "suite/workers/machine.hpp"
 #include "tests/backends/python/frameworks.hpp"
+#include "tests/ranks/watched_run.hpp"
 #include "tests/support/mpi.hpp"
 
 namespace dnnsweep::testing {
@@ -26,6 +28,39 @@ class OnBackend : public ::testing::TestWithParam<std::string> {
 };
 
 TEST_P(OnBackend, TwoRanksAgree) { expect_agreement("--ranks 2 --feed serial --model fc,cnn,rnn"); }
+
+TEST_P(OnBackend, TwoRanksListenOnlyOnLoopbackAndLeaveNoSharedMemory) {
+  SKIP_WITHOUT_PROCESS_TOOLS();
+  const Scratch scratch;
+  if (this_machine().default_threads < 2) GTEST_SKIP() << "two ranks need two cores";
+  const Traces traces =
+      watch_run(scratch, fmt::format("dnnsweep run --backend {} --case {}/ranks=2 --set rounds=1 -o out.csv",
+                                     GetParam(), small_fc));
+  EXPECT_EQ(traces.outcome.status, 0) << traces.outcome.err;
+  EXPECT_THAT(traces.open_addresses, ::testing::IsEmpty());
+  EXPECT_THAT(traces.files_left, ::testing::IsEmpty());
+}
+
+TEST_P(OnBackend, AnInterruptLeavesNoTemporaryFile) {
+  if (GetParam() == "jax") GTEST_SKIP() << "its ranks are devices of one process";
+  if (this_machine().default_threads < 2) GTEST_SKIP() << "two ranks need two cores";
+  const Outcome left = Scratch().run(fmt::format(R"sh(mkdir tmp
+    TMPDIR=$PWD/tmp dnnsweep run --backend {} --case {}/ranks=2 --set warmup=10m -q -o out.csv &
+    until compgen -G 'tmp/dnnsweep-*/{}' >/dev/null; do kill -0 $! || exit; sleep 0.01; done
+    kill $!; wait
+    for _ in {{1..50}}; do compgen -G 'tmp/dnnsweep-*' >/dev/null || exit 0; sleep 0.1; done; exit 1)sh",
+                                                 GetParam(), small_fc, GetParam() == "torch" ? "ranks" : ""));
+  EXPECT_EQ(left.status, 0) << left.err;
+}
+
+TEST_P(OnBackend, TwoRanksFinishLongSamples) {
+  if (this_machine().default_threads < 2) GTEST_SKIP() << "two ranks need two cores";
+  const Outcome done =
+      Scratch().run(fmt::format("dnnsweep run --backend {} --case {}/ranks=2 --set rounds=1 --set repeats=2 "
+                                "--set sample_time=500ms -o out.csv",
+                                GetParam(), small_fc));
+  EXPECT_EQ(done.status, 0) << done.err;
+}
 
 TEST_P(OnBackend, SlowEveryCaseAgrees) {
   for (const char* options :

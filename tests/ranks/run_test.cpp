@@ -1,5 +1,7 @@
 // Runs of several ranks on MPI: their rows, their failures, and a real link.
 #include "suite/workers/machine.hpp"
+#include "tests/ranks/watched_run.hpp"
+#include "tests/support/cpu_quota.hpp"
 #include "tests/support/fake_sweep.hpp"
 #include "tests/support/mpi.hpp"
 #include "tests/support/onednn.hpp"
@@ -90,6 +92,46 @@ TEST_F(RankRun, NeverTimesRanksThatShareCores) {
   }
 }
 
+TEST_F(RankRun, NeverTimesRanksBeyondTheCpuQuota) {
+  SKIP_WITHOUT_MOUNT_NAMESPACES();
+  const std::string mpiexec = shell_word(read_symlink(build_dir() / "lib/dnnsweep/mpiexec"));
+  const std::string options = "--overwrite --threads 1 --set batch_per_rank=1 --set 'ranks=[1, 2]' ";
+  for (const std::string& launcher : {std::string(), "--launcher " + shell_word(mpiexec + " -n {ranks}")}) {
+    run(options + launcher, under_cpu_quota(1.5));
+    ASSERT_THAT(statuses(), ElementsAre("ok", "unsupported")) << launcher;
+    EXPECT_THAT(rows()[1].message,
+                HasSubstr("2 ranks of 1 thread would be throttled by the cgroup's CPU quota of 1.5"));
+  }
+  run(options, under_cpu_quota(2));
+  EXPECT_THAT(statuses(), ElementsAre("ok", "ok"));
+  EXPECT_EQ(scratch.run(under_cpu_quota(1) + " dnnsweep check --backend onednn --ranks 2 --model fc").status,
+            0);
+}
+
+TEST_F(RankRun, StaysOnThisHostInAJobOfSeveral) {
+  scratch.write("bin/srun", "#!/bin/sh\nexit 1\n");
+  scratch.run("chmod +x bin/srun");
+  run("--set batch_per_rank=1",
+      "PATH=$PWD/bin:$PATH SLURM_JOBID=1 SLURM_JOB_ID=1 SLURM_NODELIST=localhost,127.0.0.2 SLURM_NNODES=2 "
+      "SLURM_TASKS_PER_NODE='1(x2)' HYDRA_BOOTSTRAP=slurm");
+  ASSERT_THAT(statuses(), ElementsAre("ok")) << rows().at(0).message;
+}
+
+TEST_F(RankRun, GivesTheWorkersOnlyTheUsersPreloads) {
+  run(faulty(1, "echo \"${LD_PRELOAD-none}\" >>seen") + "--set batch_per_rank=1", "env -u LD_PRELOAD");
+  scratch.run("rmdir once");
+  run(faulty(1, "echo \"${LD_PRELOAD-none}\" >>seen") + "--set batch_per_rank=1 --overwrite",
+      "ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=libm.so.6");
+  EXPECT_EQ(scratch.read("seen"), "none\nlibm.so.6\n");
+}
+
+TEST_F(RankRun, LeavesNoSharedMemoryWhenARankHangsBeforeItJoins) {
+  SKIP_WITHOUT_PROCESS_TOOLS();
+  const Traces traces = watch_run(scratch, command(faulty(1, "kill -STOP $$") + "--set timeout=3s"));
+  EXPECT_THAT(statuses(), ElementsAre("timeout", "ok"));
+  EXPECT_THAT(traces.files_left, IsEmpty());
+}
+
 TEST_F(RankRun, ExplainsABadLauncherAndAMissingMpi) {
   run("--launcher no-such-launcher");
   EXPECT_THAT(rows()[0].message, HasSubstr("no-such-launcher"));
@@ -121,8 +163,11 @@ TEST_F(RankRun, ARankThatRunsOutOfMemoryCostsOneRow) {
 }
 
 TEST_F(RankRun, NoRankOutlivesAKilledRun) {
-  scratch.run(fmt::format("{} & until [[ $(wc -l <pids) == 3 ]]; do sleep 0.1; done; sleep 2; kill -KILL $!",
-                          command(faulty(1, ":") + "--set warmup=1m")));
+  SKIP_WITHOUT_PROCESS_TOOLS();
+  const Traces traces = watch_run(
+      scratch, fmt::format("{} & until [[ $(wc -l <pids) == 3 ]]; do sleep 0.1; done; sleep 2; kill -KILL $!",
+                           command(faulty(1, ":") + "--set warmup=1m")));
+  EXPECT_THAT(traces.files_left, IsEmpty());
   EXPECT_THAT(scratch.read("pids"), Not(IsEmpty()));
   EXPECT_EQ(survivors(), "");
 }

@@ -1,5 +1,6 @@
 // Which CPUs a run takes, beside other runs and other work.
 #include "suite/workers/machine.hpp"
+#include "tests/support/cpu_quota.hpp"
 #include "tests/support/fake_sweep.hpp"
 
 namespace dnnsweep::testing {
@@ -68,6 +69,23 @@ TEST_F(Cores, ThatAreBusyGetAWarning) {
                               "until [ -e started ]; do sleep 0.01; done\n{}; kill $!; wait",
                               last, command(quick + fmt::format("--set cores={}", last))));
   EXPECT_THAT(outcome.err, HasSubstr(fmt::format("CPU {}, so the times may be too long", last)));
+}
+
+TEST_F(Cores, BeyondTheCpuQuotaAreNeitherTheDefaultNorTimed) {
+  SKIP_WITHOUT_MOUNT_NAMESPACES();
+  if (first == last) GTEST_SKIP() << "one core";
+  scratch.run("sed -i /^threads/d sweep.yaml");
+  for (const std::string& cores : {std::string(), fmt::format("--set 'cores=[{}, {}]'", first, last)}) {
+    EXPECT_EQ(run(quick + "--overwrite " + cores, under_cpu_quota(1.5)).status, 0) << cores;
+    EXPECT_EQ(rows().at(0).threads, 1) << cores;
+  }
+  run(quick + "--overwrite --threads 1,2", under_cpu_quota(1.5));
+  ASSERT_THAT(rows(), SizeIs(2));
+  for (const Row& row : rows()) EXPECT_EQ(row.status, row.threads == 1 ? Status::ok : Status::unsupported);
+
+  EXPECT_EQ(run(quick + "--overwrite", under_cpu_quota(0.5)).status, 1);
+  EXPECT_THAT(rows().at(0).message,
+              HasSubstr("1 thread would be throttled by the cgroup's CPU quota of 0.5"));
 }
 
 TEST_F(Cores, StayWithinTheAffinityWhateverTopologyHwlocIsGiven) {
