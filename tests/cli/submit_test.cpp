@@ -181,6 +181,15 @@ TEST_F(Submit, ResumesOnlyTheSameShards) {
   EXPECT_EQ(run("dnnsweep submit six.yaml -o out.csv --shards 3 --time 5 --resume").out, "103\n104\n");
 }
 
+TEST_F(Submit, StartsAgainWithOverwrite) {
+  const std::string jobs = " && SLURM_ARRAY_TASK_ID=0 sh out.csv.job/measure.sh && sh out.csv.job/merge.sh";
+  const std::string submit =
+      "dnnsweep submit six.yaml -o out.csv --shards 1 --threads 1 --overwrite --set batch=";
+  scratch.write("out.csv", "notes");
+  ASSERT_EQ(run(submit + "1" + jobs + " && " + submit + "2" + jobs).status, 0);
+  for (const Row& row : rows("out.csv")) EXPECT_EQ(row.spec[Key::batch], 2);
+}
+
 TEST_F(Submit, SaysWhatToDoWhenSbatchFails) {
   const Outcome absent = scratch.run("PATH=${PATH%%:*}:$PWD dnnsweep submit nightly -o out.csv");
   EXPECT_EQ(absent.status, 2);
