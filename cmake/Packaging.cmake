@@ -20,7 +20,7 @@ install(CODE "execute_process(COMMAND \"$<TARGET_FILE:dnnsweep>\" completion bas
 install(FILES "${completion}" DESTINATION share/bash-completion/completions RENAME dnnsweep)
 install(DIRECTORY configs DESTINATION share/dnnsweep FILES_MATCHING PATTERN *.yaml)
 install(DIRECTORY docs DESTINATION share/doc/dnnsweep)
-install(FILES README.md LICENSE DESTINATION share/doc/dnnsweep OPTIONAL)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/dnnsweep OPTIONAL)
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_SOURCE_GENERATOR "")

@@ -22,7 +22,6 @@
 #include "suite/measure/selection.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/results/prices.hpp"
-#include "suite/workers/cgroup.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -106,9 +105,6 @@ void announce(const Config& config, std::span<const Platform> platforms, const s
                         ? fmt::format("  {}: {}", name, platform.obstacle())
                         : fmt::format("  {}: {}, {}", name, description.device, description.library)));
     for (const std::string& warning : platform.warnings) warn(warning);
-    if (const auto quota = cgroup_cpu_quota(); quota && platform.threads() > *quota) {
-      warn(fmt::format(" a cgroup allows only {:g} CPUs, so these threads will be throttled", *quota));
-    }
   }
 }
 

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "suite/workers/rank_workers.hpp"
+
 namespace dnnsweep {
 
 Graph as_stored_on(const Platform& platform, Graph graph) {
@@ -32,7 +34,12 @@ std::string why_unsupported(const Graph& graph, const Platform& platform) {
   if (is_quantised(settings.precision) && std::ranges::any_of(graph.nodes, is_recurrent))
     return "recurrent cells are not quantised";
   if (settings.feed == Feed::overlapped && description.cpu) return "a CPU cannot overlap the feed";
-  return settings.data_parallel() ? description.ranks_unavailable : "";
+  try {
+    require_ranks(platform, settings.rank_count());
+    return {};
+  } catch (const CaseError& error) {
+    return error.what();
+  }
 }
 
 }  // namespace dnnsweep

@@ -14,18 +14,16 @@ namespace {
 
 [[noreturn]] void refuse(const std::string& reason) { throw CaseError(Status::unsupported, reason); }
 
+const std::vector<int>& usable_cores(const Platform& platform) {
+  return platform.rank_options.cores.empty() ? this_machine().cores : platform.rank_options.cores;
+}
+
 /// The CPUs of all ranks on this host. A GPU's ranks only launch kernels, so they may share them.
 std::vector<int> choose_cores(const Platform& platform, int ranks, int threads) {
   const RankOptions& options = platform.rank_options;
   const Machine& machine = this_machine();
-  require_cpu_quota(ranks, platform.timed_threads(ranks));
-  std::vector<int> cpus = options.cores.empty() ? machine.cores : options.cores;
-  if (!platform.description.cpu) return cpus;
-  if (std::int64_t{ranks} * threads > std::ssize(cpus)) {
-    if (options.may_share_cores) return cpus;
-    refuse(fmt::format("{} ranks of {} need more than the {} here; use fewer, or other hosts with --launcher",
-                       ranks, counted(threads, "thread"), counted(cpus.size(), "core")));
-  }
+  const std::vector<int>& cpus = usable_cores(platform);
+  if (!platform.description.cpu || std::int64_t{ranks} * threads > std::ssize(cpus)) return cpus;
   if (options.cores.empty() && machine.numa_nodes == 1) return claim_cores(ranks * threads, {}).cpus;
   std::vector<int> chosen;
   for (const auto& share : split_among_ranks(cpus, ranks, threads))
@@ -46,26 +44,44 @@ std::vector<std::string> choose_devices(const Platform& platform, std::int64_t r
          index < count && std::ssize(devices) < ranks; ++index)
       devices.push_back(kind + fmt::to_string(index));
   }
-  if (std::ssize(devices) < ranks && platform.rank_options.launcher.empty()) {
-    refuse(
-        fmt::format("{} ranks need a card each, and there {} {}; use fewer, or other hosts with --launcher",
-                    ranks, devices.size() == 1 ? "is" : "are", devices.size()));
-  }
   return devices;
+}
+
+void require_cores_or_cards(const Platform& platform, std::int64_t ranks) {
+  require_cpu_quota(ranks, platform.timed_threads(ranks));
+  if (platform.description.cpu) {
+    const std::int64_t threads = platform.thread_count(ranks), cores = std::ssize(usable_cores(platform));
+    if (ranks * threads <= cores || platform.rank_options.may_share_cores) return;
+    refuse(fmt::format("{} ranks of {} need more than the {} here; use fewer, or other hosts with --launcher",
+                       ranks, counted(threads, "thread"), counted(cores, "core")));
+  }
+  const std::int64_t cards = std::ssize(choose_devices(platform, ranks));
+  if (cards >= ranks || platform.description.shards) return;
+  refuse(fmt::format("{} ranks need a card each, and there {} {}; use fewer, or other hosts with --launcher",
+                     ranks, cards == 1 ? "is" : "are", cards));
 }
 
 }  // namespace
 
-std::unique_ptr<Worker> start_ranks(const Platform& platform, std::int64_t ranks, Seconds timeout) {
+void require_ranks(const Platform& platform, std::int64_t ranks) {
+  if (ranks == 1) return require_cpu_quota(1, platform.timed_threads(1));
   const Description& description = platform.description;
   const RankOptions& options = platform.rank_options;
   if (std::ranges::count(description.features, "ranks") == 0)
     refuse("the worker does not list ranks among its features");
   if (!description.ranks_unavailable.empty()) refuse(description.ranks_unavailable);
+  if (description.shards && options.hosts > 1) refuse("this backend shards over the devices of one host");
+  if (!description.shards && !options.launcher.empty()) return;  // each host checks its own ranks
+  if (!description.shards && find_mpiexec().empty())
+    refuse("several ranks need a launcher, and there is no mpiexec on PATH; install MPI, or give --launcher");
+  require_cores_or_cards(platform, ranks);
+}
+
+std::unique_ptr<Worker> start_ranks(const Platform& platform, std::int64_t ranks, Seconds timeout) {
+  const RankOptions& options = platform.rank_options;
   const auto threads = static_cast<int>(platform.thread_count(ranks));
 
-  if (description.shards) {
-    if (options.hosts > 1) refuse("this backend shards over the devices of one host");
+  if (platform.description.shards) {
     std::vector<int> cpus = choose_cores(platform, static_cast<int>(ranks), threads);
     const std::string devices = fmt::to_string(fmt::join(options.devices, ","));
     const Placement placement{threads, std::move(cpus), devices.empty() ? platform.placement.device : devices,
@@ -76,8 +92,6 @@ std::unique_ptr<Worker> start_ranks(const Platform& platform, std::int64_t ranks
   }
 
   const bool local = options.launcher.empty();
-  if (local && find_mpiexec().empty())
-    refuse("several ranks need a launcher, and there is no mpiexec on PATH; install MPI, or give --launcher");
   const Launch launch{
       .ranks = ranks,
       .launcher = options.launcher,

@@ -5,7 +5,6 @@
 
 #include <utility>
 
-#include "suite/workers/machine.hpp"
 #include "suite/workers/rank_workers.hpp"
 
 namespace dnnsweep {
@@ -31,7 +30,7 @@ void require_unchanged(const Description& then, const Description& now, bool one
 
 void WorkerPool::with_worker(const std::function<void(Worker&)>& task, std::int64_t ranks) {
   if (platform_->fault) throw CaseError(*platform_->fault);
-  if (ranks == 1) require_cpu_quota(1, platform_->timed_threads(1));
+  require_ranks(*platform_, ranks);
   if (std::exchange(idle_ranks_, ranks) != ranks) stop_idle_worker();
   std::unique_ptr<Worker> worker = std::move(idle_);
   if (!worker && ranks > 1) worker = start_ranks(*platform_, ranks, timeout_);
