@@ -89,6 +89,9 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
     check.mismatch = true;
     check.notes.push_back(fmt::format("checksum {:.2g} apart from that in {}, where {:g} is allowed",
                                       distance, baseline_name, limits.checksum));
+  } else if (!check.unverified && distance > tolerances(Precision::bf16).pair.checksum) {
+    check.notes.push_back(fmt::format("checksum {:.2g} apart from that in {}, which quantising may explain",
+                                      distance, baseline_name));
   }
   record("grad_norm", &Row::grad_norm,
          differ_by_factor(baseline.grad_norm, candidate.grad_norm, limits.grad_norm_factor),

@@ -14,8 +14,8 @@ struct WorkCheck {
   /// The checksums cannot tell whether the two computed the same: a side has none, or has more than
   /// max_verified_layers quantised layers.
   bool unverified = false;
-  /// What differs. Smaller differences in `grad_norm` and the drop of the loss are noted without being a
-  /// mismatch, as two correct runs of a deep network can have them.
+  /// What differs. Smaller differences in `grad_norm`, the drop of the loss and a quantised checksum are
+  /// noted without being a mismatch, as two correct runs of a deep network can have them.
   std::vector<std::string> notes = {};
 };
 

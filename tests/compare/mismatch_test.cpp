@@ -25,15 +25,17 @@ TEST_F(Mismatch, IsFoundInOneDnnWithoutSomeLayersOrWithoutTheBackwardPass) {
   }
 }
 
-TEST_F(Mismatch, IsFoundInEightBitsWithoutSomeLayers) {
+TEST_F(Mismatch, IsFoundInEightBitsWithoutSomeLayersOrIsNotedWhereTheLogitsStayRelated) {
   SKIP_WITHOUT_ONEDNN();
   const std::string sweep =
-      "--set layers=6 --set nodes=64 --set batch=8 --set rounds=1 --set mode=infer --set precision=int8 "
-      "--backend onednn=" +
+      "--set layers=16 --set nodes=[64,512] --set batch=8 --set rounds=1 --set mode=infer --set "
+      "precision=int8 --backend onednn=" +
       shell_word(source_dir() / "tests/compare/wrong_worker.py");
   measure("sound.csv", "OMIT=nothing", sweep);
   measure("wrong.csv", "OMIT=layers", sweep);
-  EXPECT_THAT(expect(1, "dnnsweep compare sound.csv wrong.csv --gate"), HasSubstr("Verdicts: 1 mismatch."));
+  EXPECT_THAT(expect(1, "dnnsweep compare sound.csv wrong.csv --gate"),
+              AllOf(ContainsRegex("mismatch [^\n]*nodes=512"),
+                    ContainsRegex("nodes=64[^\n]*checksum 0\\.[0-9]+ apart")));
 }
 
 TEST_F(Mismatch, FailsWhateverIsAllowedAndStaysOutOfTheMean) {
