@@ -59,6 +59,9 @@ CheckOutcome check_case(WorkerPool& workers, WorkerPool& baseline, const Case& s
     return {CheckResult::passed, std::move(reason)};
   };
   const auto by_fingerprint = [&](std::string_view why) {
+    if (!check.mismatch && !check.notes.empty() && quantises_inputs(spec.settings().precision))
+      return CheckOutcome{CheckResult::skipped,
+                          fmt::format("unverified, as {}: {}", why, check.notes.front())};
     return conclude(fmt::format("by the fingerprint alone, as {}", why));
   };
   if (spec.settings().data_parallel()) return by_fingerprint("it has several ranks");

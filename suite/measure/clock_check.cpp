@@ -26,21 +26,25 @@ CaseError wrong_time(const Timing& run, std::string_view comparison, std::string
 }
 
 /// A slow connection or a busy machine also makes a request take longer than its steps, but that overhead
-/// does not grow with the steps. So the steps are doubled until one run is confirmed. The worker fails only
-/// if several runs in a row, each far longer than the overhead, are not.
+/// does not grow with the steps. So the steps are doubled, and the runs vote: a confirmed one for the worker,
+/// and one that is not, although it lasts far longer than the overhead, against it.
 void require_confirmed_when_longer(Worker& worker, const Timing& sample) {
   constexpr std::int64_t max_steps = 1'000'000'000'000;
   constexpr Seconds telling{0.1};  // the least that a run must add to the sample's round trip
   constexpr Seconds long_run{2};
   Timing run = sample;
-  int misses = 0;
-  while (misses < (run.round_trip.time > long_run ? 2 : 4) && run.steps < max_steps) {
-    run = run_unsuspended(worker, 2 * run.steps);
+  for (int votes = 0; votes < 2;) {
+    if (votes <= (run.round_trip.time > long_run ? -2 : -4) || run.steps >= max_steps)
+      throw wrong_time(run, "less", ": it may not wait for its device");
+    const bool doubles = run.round_trip.time - sample.round_trip.time < long_run / 2;
+    run = run_unsuspended(worker, doubles ? 2 * run.steps : run.steps);
     const bool tells = run.round_trip.time - sample.round_trip.time >= telling;
-    if (is_confirmed(run, tells ? overhead_of(sample) : Seconds{})) return;
-    misses = tells ? misses + 1 : 0;
+    if (is_confirmed(run, tells ? overhead_of(sample) : Seconds{})) {
+      ++votes;
+    } else {
+      votes = tells ? votes - 1 : std::max(votes, 0);
+    }
   }
-  throw wrong_time(run, "less", ": it may not wait for its device");
 }
 
 }  // namespace
@@ -50,17 +54,18 @@ void check_clock(Worker& worker, std::span<Timing> samples) {
   if (2 * std::ranges::count_if(samples, is_too_long) > std::ssize(samples))
     throw wrong_time(*std::ranges::find_if(samples, is_too_long), "more");
   const Timing best = std::ranges::min(samples, {}, overhead_of);
-  if (!is_confirmed(best)) require_confirmed_when_longer(worker, best);
 
   // Comparisons use the fastest sample, so one wrong time would decide them.
+  const auto stands_out = [&](const Timing& sample) {
+    return sample.time * factor < best.time && !is_confirmed(sample, overhead_of(best));
+  };
   constexpr int max_repeats = 4;
   for (Timing& sample : samples) {
-    const auto stands_out = [&] {
-      return sample.time * factor < best.time && !is_confirmed(sample, overhead_of(best));
-    };
-    for (int repeats = 0; repeats < max_repeats && stands_out(); ++repeats)
+    for (int repeats = 0; repeats < max_repeats && stands_out(sample); ++repeats)
       sample = run_unsuspended(worker, sample.steps);
   }
+  if (!is_confirmed(best) || std::ranges::any_of(samples, stands_out))
+    require_confirmed_when_longer(worker, best);
 }
 
 }  // namespace dnnsweep

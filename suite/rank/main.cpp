@@ -16,7 +16,7 @@ int main(int argc, char** argv) try {
   return 2;
 } catch (const std::exception& error) {
   fmt::print(stderr, "dnnsweep-rank: {}\n", error.what());
-  std::raise(
-      SIGKILL);  // after a plain exit, MPICH's launcher would leave the other ranks waiting for this one
+  // After a plain exit, MPICH's launcher would leave the other ranks waiting for this one.
+  std::raise(SIGKILL);
   return 1;
 }

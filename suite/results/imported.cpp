@@ -36,7 +36,7 @@ void count_imported_work(Row& row) {
 void set_imported_time(Row& row, double step_ms) {
   constexpr double min_ms = 1e-6;
   constexpr double max_ms = 365 * 24 * 3600e3;
-  if (!(step_ms >= min_ms && step_ms <= max_ms)) {
+  if (std::isnan(step_ms) || step_ms < min_ms || step_ms > max_ms) {
     throw ModelError(
         fmt::format("a step would take {:.3g} ms, which is not between a nanosecond and a year; check the "
                     "value and its unit",

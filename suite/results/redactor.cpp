@@ -56,7 +56,7 @@ bool starts_path(std::string_view text, std::size_t at) {
   const std::string_view before = text.substr(0, at), rest = text.substr(at);
   const auto previous = static_cast<unsigned char>(at == 0 ? ' ' : text[at - 1]);
   const bool after_option = before.ends_with("-I") || before.ends_with("-L");
-  if (!after_option && (std::isalnum(previous) || is_one_of(static_cast<char>(previous), "_-.*?)]/")))
+  if (!after_option && (std::isalnum(previous) || is_one_of(static_cast<char>(previous), "_-.*?)/")))
     return false;
   if (rest.front() == '/') return rest.size() > 1 && rest[1] != ' ';
   // A long message has lost its middle, which may have held the start of a path.
@@ -64,17 +64,17 @@ bool starts_path(std::string_view text, std::size_t at) {
   return may_start && rest.substr(0, rest.find(' ')).find('/') != none;
 }
 
-/// A folder's name may hold spaces, so a path runs on to a later word that continues it.
+/// A folder's name may hold spaces and punctuation, so a path runs on to a later word that continues it.
 std::size_t end_of_path(std::string_view text, std::size_t start) {
   if (start > 0 && is_one_of(text[start - 1], "'\"`")) {
     if (const std::size_t quote = text.find(text[start - 1], start); quote != none) return quote;
   }
   const bool is_url = text.substr(start).starts_with("//");
-  const std::string_view clause =
-      text.substr(0, text.find_first_of(is_url ? " " : ":;,'\"()[]<>|", start + 1));
+  const std::string_view clause = text.substr(0, text.find_first_of(is_url ? " " : ":;'\"<>|", start + 1));
   const auto end_of_word = [&](std::size_t from) {
-    const std::size_t end = std::min(clause.find(' ', from), clause.size());
-    return clause[end - 1] == '.' && end - 1 > from ? end - 1 : end;
+    std::size_t end = std::min(clause.find(' ', from), clause.size());
+    while (end - 1 > from && is_one_of(clause[end - 1], ".,)]")) --end;
+    return end;
   };
   std::size_t end = end_of_word(start);
   while (!is_file_name(last_part(clause.substr(start, end - start)))) {

@@ -160,7 +160,7 @@ class FakeWorker {
       sample.seconds = Duration(Clock::now() - start).count();
     }
     std::this_thread::sleep_for(Duration(number("DELAY_MS") / 1000));
-    if (++runs_ % static_cast<std::int64_t>(number("CLOCK_RATE_EVERY", 1)) == 0)
+    if (const std::string wrong = text("WRONG_RUNS", "x"); wrong[runs_++ % wrong.size()] == 'x')
       sample.seconds = number("SECONDS", sample.seconds * number("CLOCK_RATE", 1));
     return sample;
   }
@@ -179,7 +179,7 @@ class FakeWorker {
   int card_ = 0;
   std::int64_t batch_ = 0;
   std::int64_t steps_ = 0;
-  std::int64_t runs_ = 0;
+  std::size_t runs_ = 0;
   std::int64_t single_steps_ = 0;
   double slowdown_ = 1;
 };

@@ -43,6 +43,11 @@ TEST_F(ClockCheck, FailsFarTooLittleTimeInALaterRound) {
   EXPECT_THAT(requests("load"), SizeIs(2));
 }
 
+TEST_F(ClockCheck, FailsFarTooLittleTimeInMostSamples) {
+  EXPECT_THAT(failure_of("--set rounds=1 --set repeats=9", "FAKE_CLOCK_RATE=0.01 FAKE_WRONG_RUNS=xxxxxx."),
+              HasSubstr("far less time"));
+}
+
 TEST_F(ClockCheck, FailsFarTooMuchTime) {
   EXPECT_THAT(failure_of("--set rounds=1", "FAKE_CLOCK_RATE=1000"),
               HasSubstr("far more time than passed on the suite's clock"));
@@ -50,7 +55,7 @@ TEST_F(ClockCheck, FailsFarTooMuchTime) {
 
 TEST_F(ClockCheck, RepeatsASingleSampleThatFallsFarShort) {
   // The worker sleeps for at least 1 ms a step.
-  EXPECT_GE(measure("--set rounds=1", "FAKE_CLOCK_RATE=0.01 FAKE_CLOCK_RATE_EVERY=3").step_ms_min, 1);
+  EXPECT_GE(measure("--set rounds=1", "FAKE_CLOCK_RATE=0.01 FAKE_WRONG_RUNS=..x").step_ms_min, 1);
 }
 
 TEST_F(ClockCheck, AcceptsAnAccurateWorkerAlsoWithTinySamplesOrASlowReply) {

@@ -17,6 +17,7 @@ class Plan : public FakeSweep {
   std::vector<std::string> column(const std::string& name) const {
     const CsvTable table = CsvTable::read(scratch.path() / "plan.csv", {"case"});
     std::vector<std::string> cells;
+    cells.reserve(table.size());
     for (std::size_t row = 0; row < table.size(); ++row)
       cells.emplace_back(table.text(row, table.find(name)));
     return cells;

@@ -22,6 +22,8 @@ TEST(Redactor, KeepsOnlyTheNameOfAFile) {
            {"in /home/ann.", "in hidden-1."},
            {"in /home/ann.smith, or ~/work", "in hidden-1, or hidden-2"},
            {"/home/Ann Smith/my work/a.py ran at 5 GB/s", "hidden-1/a.py ran at 5 GB/s"},
+           {"no /home/ann/My Project (v2)/old,new/a.bin", "no hidden-1"},
+           {"[x]/home/ann/x (in /home/ann/a.py)", "[x]hidden-1 (in hidden-2/a.py)"},
            {"no '/home/Ann Smith' here", "no 'hidden-1' here"},
            {"/a/x.so, not /b/x.so or /a/y.so", "hidden-1/x.so, not hidden-2/x.so or hidden-1/y.so"},
            {"g++ -I/home/ann ../ann/a.cpp:12", "g++ -Ihidden-1 hidden-2/a.cpp:12"},

@@ -58,6 +58,9 @@ TEST_F(WrongOp, IsFoundInEightBitsAsFarAsTheirResultsCanBeVerified) {
   EXPECT_THAT(check("seed", fc + "6", 1), HasSubstr("the first wrong op is dense (forward)"));
   EXPECT_THAT(check("nothing", fc + "70", 1),
               AllOf(HasSubstr("unverified"), HasSubstr("0 failed, 1 skipped")));
+  EXPECT_THAT(
+      check("layers", "--against onednn --case fc/nodes=64/input=8/output=8/batch=8/infer/int8/layers=16", 1),
+      HasSubstr("0 passed"));
   EXPECT_THAT(check("seed", fc + "70", 1), HasSubstr("0 passed, 1 failed"));
 }
 
