@@ -42,6 +42,12 @@ async function drawChart(plot, chart, fontSize, config = {}) {
   };
   await Plotly.newPlot(plot, chart.traces, layout, config);
   const size = plot.querySelector(".nsewdrag").getBoundingClientRect();
+  // Plotly turns crowded labels upright, and each then needs the height of a line.
+  const most = Math.max(1, Math.floor(size.width / (1.25 * fontSize)));
+  if (layout.xaxis.names && layout.xaxis.tickvals.length > most) {
+    const { tickvals, ticktext } = namedTicks(layout.xaxis.names, most);
+    await Plotly.relayout(plot, { "xaxis.tickvals": tickvals, "xaxis.ticktext": ticktext });
+  }
   await chart.fit?.(plot, size);
   const annotations = chart.annotate?.(size);
   if (annotations?.length) await Plotly.relayout(plot, { annotations });

@@ -46,12 +46,16 @@ function sweptAxis(title, values) {
   return logAxis(title, levels, ticks);
 }
 
+/** Ticks for at most `most` of the names, evenly spaced. */
+function namedTicks(names, most) {
+  const stride = Math.ceil(names.length / most);
+  const tickvals = [...names.keys()].filter((index) => index % stride === 0);
+  return { tickvals, ticktext: tickvals.map((index) => escapeHtml(names[index] ?? "none")) };
+}
+
 /** An axis whose indices 0, 1, ... carry names, so that Plotly never takes a name for a number or a date. */
 function namedAxis(title, names, more = {}) {
-  const stride = Math.ceil(names.length / 30);
-  const tickvals = [...names.keys()].filter((index) => index % stride === 0);
-  const ticktext = tickvals.map((index) => escapeHtml(names[index] ?? "none"));
-  return axis(title, { names, tickvals, ticktext, showgrid: false, showline: false, ticks: "", ticklabelstandoff: 4, ...more });
+  return axis(title, { names, ...namedTicks(names, 30), showgrid: false, showline: false, ticks: "", ticklabelstandoff: 4, ...more });
 }
 
 const horizontalLine = (y) =>
