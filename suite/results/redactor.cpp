@@ -58,6 +58,7 @@ bool starts_path(std::string_view text, std::size_t at) {
   const bool after_option = before.ends_with("-I") || before.ends_with("-L");
   if (!after_option && (std::isalnum(previous) || is_one_of(static_cast<char>(previous), "_-.*?)/")))
     return false;
+  if (previous == '<' && rest.find('>') < rest.find('/', 1)) return false;  // a closing tag
   if (rest.front() == '/') return rest.size() > 1 && rest[1] != ' ';
   // A long message has lost its middle, which may have held the start of a path.
   const bool may_start = is_one_of(rest.front(), "~.$") || before.ends_with(" ... ");

@@ -24,6 +24,7 @@ TEST(Redactor, KeepsOnlyTheNameOfAFile) {
            {"/home/Ann Smith/my work/a.py ran at 5 GB/s", "hidden-1/a.py ran at 5 GB/s"},
            {"no /home/ann/My Project (v2)/old,new/a.bin", "no hidden-1"},
            {"[x]/home/ann/x (in /home/ann/a.py)", "[x]hidden-1 (in hidden-2/a.py)"},
+           {"in </home/ann/a.h>", "in <hidden-1/a.h>"},
            {"no '/home/Ann Smith' here", "no 'hidden-1' here"},
            {"/a/x.so, not /b/x.so or /a/y.so", "hidden-1/x.so, not hidden-2/x.so or hidden-1/y.so"},
            {"g++ -I/home/ann ../ann/a.cpp:12", "g++ -Ihidden-1 hidden-2/a.cpp:12"},
@@ -31,7 +32,7 @@ TEST(Redactor, KeepsOnlyTheNameOfAFile) {
            {"an error ... me/ann/a.py", "an error ... hidden-1/a.py"}})
     EXPECT_EQ(Redactor().text(raw), shown);
   for (const char* text :
-       {"oneDNN 3.13.4 (commit N/A, file 0123456789ab)", "fc/layers=1/infer", "1 / 2", "'*/train'"})
+       {"oneDNN 3.13.4 (commit N/A, file 0123456789ab)", "fc/layers=1/infer", "1 / 2", "</b>", "'*/train'"})
     EXPECT_EQ(Redactor().text(text), text);
 }
 
