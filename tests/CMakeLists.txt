@@ -33,9 +33,12 @@ function(dnnsweep_test name)
   set(discovery ${DNNSWEEP_DISCOVERY} TEST_PREFIX "${name}:")
   # These tests check only numerical results. Beside another test, spinning OpenMP threads make them three times slower.
   set(numerical "*Agree*:*Tiling*:Torch.CompilesA*:Torch.RunsTheSameModels*")
+  set(alone "*.ReducesAtTheRateOfAShapedLink")  # its two ranks need both cores to fill the link
   gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "${numerical}-${slow_names}"
     PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 600)
-  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "-${slow_names}:${numerical}" PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "-${slow_names}:${numerical}:${alone}"
+    PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "${alone}" PROPERTIES RUN_SERIAL TRUE TIMEOUT 600)
   gtest_discover_tests(${name}_test ${discovery} TEST_FILTER "${slow_names}" PROPERTIES ${slow} TIMEOUT 3600)
 endfunction()
 
