@@ -7,6 +7,7 @@
 #include "suite/cli/no_effect.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/inputs.hpp"
 #include "suite/sweep/axis.hpp"
 
 namespace dnnsweep {
@@ -79,6 +80,13 @@ void add_price(CLI::App& command, std::string& price) {
 void add_prices(CLI::App& command, std::vector<std::string>& prices) {
   add_value(command, "--price", "DEVICE=AMOUNT", prices,
             "The cost of an hour, for rows that have none; may be repeated");
+}
+
+void add_input_options(CLI::App& command, InputOptions& options) {
+  add_value(
+      command, "--where", "TEST", options.conditions,
+      "Only the rows that pass, as in 'p99_ms<50'; takes < <= > >= = != and ~ for contains; may be repeated");
+  add_prices(command, options.prices);
 }
 
 void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optional<int>& top) {

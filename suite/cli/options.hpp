@@ -8,6 +8,8 @@
 
 namespace dnnsweep {
 
+struct InputOptions;
+
 /// Adds a command with its one-line summary, its examples and --quiet.
 CLI::App& add_command(CLI::App& app, const char* name, const char* summary, const char* examples);
 void add_quiet(CLI::App& command);
@@ -38,6 +40,8 @@ void add_each_device(CLI::App& command, PlatformRequest& request);
 /// The price of what is measured, and prices by device for rows that were measured without one.
 void add_price(CLI::App& command, std::string& price);
 void add_prices(CLI::App& command, std::vector<std::string>& prices);
+/// --where and --price.
+void add_input_options(CLI::App& command, InputOptions& options);
 void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optional<int>& top);
 void add_top(CLI::App& command, std::optional<int>& top, const char* help);
 /// `outputs` are the command's options that name what it writes.

@@ -150,7 +150,7 @@ class Peers {
 bool rows_name_members(const Side& files) {
   std::set<std::string> members;
   for (const Source& source : files) {
-    for (const RowPointer& row : source.rows) members.insert(fleet_member(*row));
+    for (const RowPointer& row : source.rows) members.insert(machine_of(*row));
   }
   return members.size() > 1;
 }
@@ -176,7 +176,7 @@ std::map<PlatformKey, Peers> sort_into_peers(const Side& files, Metric metric) {
           {},
           row->device.empty() && is_failure(row->status) ? first_devices[row->backend] : row->device};
       const std::string host = by_rows && !row->host.empty() ? row->host : names[file];
-      const std::string card = fleet_member(*row) == row->host ? "" : row->device_id;
+      const std::string card = machine_of(*row) == row->host ? "" : row->device_id;
       const std::string platform = kind.full_name();
       if (!row->threads && row->spec.settings().data_parallel())
         kind.card = "several";  // its members are hosts, not cards

@@ -14,11 +14,13 @@ namespace dnnsweep {
 const std::vector<std::string>& result_columns();
 /// A row's value in each of result_columns() and then of `extra_columns`, not yet quoted.
 std::vector<std::string> result_fields(const Row& row, std::span<const std::string> extra_columns = {});
+/// One of those, by its index.
+std::string result_field(const Row& row, std::size_t column, std::span<const std::string> extra_columns = {});
 /// A whole file: the header and the rows. Any Row::extras follow our own columns.
 std::string format_results(std::span<const Row> rows);
 
-/// The columns that a user added to any of the rows, in the order of their first appearance.
-std::vector<std::string> extra_columns(std::span<const Row> rows);
+/// `columns`, then the others that a user added to any of the rows, in the order of their first appearance.
+std::vector<std::string> extra_columns(std::span<const Row> rows, std::vector<std::string> columns = {});
 /// A row's line in a file that has these extra columns.
 std::string result_line(const Row& row, std::span<const std::string> extra_columns = {});
 

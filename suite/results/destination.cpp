@@ -140,7 +140,7 @@ using Measurement = std::tuple<std::string, PlatformKey, std::string>;
 Measurement measurement_of(const Row& row) {
   return {
       row.id, platform_without_device(row),
-      fmt::format("{}\n{}\n{}\n{:.6g}", row.device, fleet_member(row), row.run_id, row.step_ms.value_or(0))};
+      fmt::format("{}\n{}\n{}\n{:.6g}", row.device, machine_of(row), row.run_id, row.step_ms.value_or(0))};
 }
 
 /// Identifies a failure, which a row of the same case, backend and thread count replaces: one of the same

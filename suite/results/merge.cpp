@@ -43,7 +43,7 @@ struct RowKey {
 };
 
 RowKey key_of(const Row& row) {
-  return {row.request_id(), {row.backend, row.threads, row.device}, fleet_member(row)};
+  return {row.request_id(), {row.backend, row.threads, row.device}, machine_of(row)};
 }
 
 /// Duplicate rows have the same key. Two kinds of row take the key of the row that replaces them: one whose
@@ -105,7 +105,7 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, RetriedElsewhere retr
   duplicates.reserve(dropped.size());
   const auto describe = [&](std::size_t index) {
     const Row& row = inputs.rows[index];
-    const std::string machine = fleet_member(row);
+    const std::string machine = machine_of(row);
     return fmt::format("the {} row of {}{}", name_of(row.status), inputs.files[index],
                        machine.empty() ? "" : " (" + machine + ")");
   };

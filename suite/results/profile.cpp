@@ -21,7 +21,7 @@ std::string Operation::kind() const {
 }
 
 double Profile::kernels_ms() const {
-  double total = 0;
+  double total = left_out_ms;
   for (const Operation& operation : operations) total += operation.time_ms;
   return total;
 }

@@ -51,7 +51,9 @@ struct Profile {
   std::optional<double> bandwidth_gb_per_s = {};
   double step_ms = 0;  // of the fastest unprofiled sample
   std::vector<Operation> operations = {};
+  double left_out_ms = 0;  // of the operations that --where removed
 
+  /// Of all the operations, also those left out.
   double kernels_ms() const;
   /// PlatformKey::name(), with the device where there is no thread count.
   std::string platform() const;

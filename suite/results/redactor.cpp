@@ -16,9 +16,6 @@ namespace {
 
 constexpr auto none = std::string_view::npos;
 
-/// In a row's message, the worker's stderr tail follows these words.
-constexpr std::string_view before_stderr_tail = "; it printed: ";
-
 bool is_one_of(char letter, std::string_view letters) { return letters.find(letter) != none; }
 
 /// std::regex recurses for each character, so a long text never matches.

@@ -58,7 +58,7 @@ std::string processor_of(const Row& row) {
                      row.cpu_family, row.cpu_model);
 }
 
-std::string fleet_member(const Row& row) {
+std::string machine_of(const Row& row) {
   if (!on_one_card(row)) return row.host;
   return row.host.empty() ? row.device_id : row.host + " " + row.device_id;
 }

@@ -13,6 +13,8 @@
 namespace dnnsweep {
 
 inline constexpr int results_format = 1;
+/// In a row's message, the worker's stderr tail follows these words.
+inline constexpr std::string_view before_stderr_tail = "; it printed: ";
 
 /// Empty text, an empty list and an absent number all mean that it does not apply or was not measured.
 struct Row {
@@ -135,8 +137,8 @@ void add_missing_rates(Row& row);
 /// "AMD EPYC, family 25, model 1"; empty if the row does not record its family.
 std::string processor_of(const Row& row);
 
-/// The host, with the card if the row is of one GPU.
-std::string fleet_member(const Row& row);
+/// The one rule for what a machine is: the host, with the card if the row is of one GPU.
+std::string machine_of(const Row& row);
 
 /// Where one backend has a case on several cards of one host, as with --each-device, each of that host's
 /// cards counts as a platform.

@@ -43,26 +43,28 @@ const std::vector<std::string>& result_columns() {
   return all;
 }
 
-std::vector<std::string> result_fields(const Row& row, std::span<const std::string> extra_columns) {
-  std::vector<std::string> fields;
-  fields.reserve(result_columns().size());
-  fields.push_back(row.id.empty() ? row.spec.id() : row.id);
-  for (const Key key : all_keys) fields.push_back(to_text(row.spec.get(key)));
-  for (const Column& column : row_columns()) {
-    fields.push_back(std::visit([&](auto member) { return ToField{}(row.*member); }, column.member));
-  }
-  fields.push_back(csv_integer(results_format));
-  const std::size_t first = fields.size();
-  fields.resize(first + extra_columns.size());
+std::string result_field(const Row& row, std::size_t column, std::span<const std::string> extra_columns) {
+  if (column-- == 0) return row.id.empty() ? row.spec.id() : row.id;
+  if (column < all_keys.size()) return to_text(row.spec.get(all_keys[column]));
+  column -= all_keys.size();
+  if (column < row_columns().size())
+    return std::visit([&](auto member) { return ToField{}(row.*member); }, row_columns()[column].member);
+  column -= row_columns().size();
+  if (column-- == 0) return csv_integer(results_format);
   for (const auto& [name, value] : row.extras) {
-    const std::size_t index = first + index_of(name, extra_columns);
-    if (index < fields.size()) fields[index] = value;
+    if (index_of(name, extra_columns) == column) return value;
   }
+  return {};
+}
+
+std::vector<std::string> result_fields(const Row& row, std::span<const std::string> extra_columns) {
+  std::vector<std::string> fields(result_columns().size() + extra_columns.size());
+  for (std::size_t column = 0; column < fields.size(); ++column)
+    fields[column] = result_field(row, column, extra_columns);
   return fields;
 }
 
-std::vector<std::string> extra_columns(std::span<const Row> rows) {
-  std::vector<std::string> columns;
+std::vector<std::string> extra_columns(std::span<const Row> rows, std::vector<std::string> columns) {
   for (const Row& row : rows) {
     for (const auto& [name, value] : row.extras) {
       if (index_of(name, columns) == columns.size()) columns.push_back(name);
