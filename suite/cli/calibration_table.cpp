@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "suite/cli/case_table.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/case_table.hpp"
 #include "suite/results/statistics.hpp"
 
 namespace dnnsweep {
@@ -37,17 +37,18 @@ std::string conclusion(const Calibration& calibration, Resolution CaseCalibratio
 std::string format_calibration(const Calibration& calibration, const Screen& screen) {
   std::vector<TableColumn> columns;
   for (const char* title : {"round noise", "run noise", "in one run", "rounds", "across runs", "rounds"}) {
-    columns.push_back({{title, Align::right}});
+    columns.emplace_back(title, Align::right);
   }
-  columns.push_back({{"case"}, ColumnRole::id});
-  columns.push_back({{"platform"}, ColumnRole::platform});
-  std::vector<CaseRow> rows;
+  columns.emplace_back("case", ColumnRole::id);
+  columns.emplace_back("platform", ColumnRole::label);
+  std::vector<Cells> rows;
+  std::vector<const Case*> cases;
   rows.reserve(calibration.cases.size());
   for (const CaseCalibration& each : calibration.cases) {
-    rows.push_back({&each.spec,
-                    {percent(each.round_noise), percent(each.run_noise), percent(each.in_one_run.change),
-                     rounds_text(each.in_one_run), percent(each.across_runs.change),
-                     rounds_text(each.across_runs), each.id, each.platform}});
+    cases.push_back(&each.spec);
+    rows.push_back({percent(each.round_noise), percent(each.run_noise), percent(each.in_one_run.change),
+                    rounds_text(each.in_one_run), percent(each.across_runs.change),
+                    rounds_text(each.across_runs), each.id, each.platform});
   }
   std::string text = "\nWith two builds measured in one run, this machine\n";
   text += conclusion(calibration, &CaseCalibration::in_one_run);
@@ -61,7 +62,7 @@ std::string format_calibration(const Calibration& calibration, const Screen& scr
   if (calibration.left_out > 0) {
     text += fmt::format("Left out, for lack of two timed runs: {}.\n", counted(calibration.left_out, "case"));
   }
-  return format_case_table(columns, std::move(rows), screen) + wrap(text, screen);
+  return format_case_table({columns, std::move(rows)}, cases, screen) + wrap(text, screen);
 }
 
 }  // namespace dnnsweep

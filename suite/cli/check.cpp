@@ -143,17 +143,13 @@ Cells table_row(const TestCase& test, const Platform& platform, const Outcome& o
           outcome.reason};
 }
 
-std::string format_outcomes(std::vector<CaseRow> rows) {
+std::string format_outcomes(std::vector<Cells> rows, const std::vector<const Case*>& cases) {
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{{{"result", Align::left, colour_of_result}},
-                                         {{"backend"}, ColumnRole::platform},
-                                         {{"loss error", right}},
-                                         {{"norm error", right}},
-                                         {{"drop error", right}},
-                                         {{"checksum error", right}},
-                                         {{"case"}, ColumnRole::id},
-                                         {{"reason"}, ColumnRole::note}};
-  return format_case_table(columns, std::move(rows), screen_of(stdout));
+  const std::vector<TableColumn> columns{{"result", colour_of_result}, {"backend", ColumnRole::label},
+                                         {"loss error", right},        {"norm error", right},
+                                         {"drop error", right},        {"checksum error", right},
+                                         {"case", ColumnRole::id},     {"reason", ColumnRole::note}};
+  return format_case_table({columns, std::move(rows)}, cases, screen_of(stdout));
 }
 
 std::vector<Platform> platforms_to_check(const CheckRequest& request, const Config& config) {
@@ -175,7 +171,8 @@ bool check_golden_cases(const CheckRequest& request) {
 
   const auto start = std::chrono::steady_clock::now();
   ProgressDisplay display(config.cases, "cases");
-  std::vector<CaseRow> rows;
+  std::vector<Cells> rows;
+  std::vector<const Case*> cases;
   CheckTally tally;
   for (const Platform& platform : platforms) {
     bool lacks_checksum = false;
@@ -190,14 +187,15 @@ bool check_golden_cases(const CheckRequest& request) {
       const Outcome outcome = run_test(test, workers);
       tally.add(outcome, short_id(test.spec), platform);
       lacks_checksum |= outcome.agreement && !outcome.agreement->checksum_distance;
-      rows.push_back({&test.spec, table_row(test, platform, outcome)});
+      rows.push_back(table_row(test, platform, outcome));
+      cases.push_back(&test.spec);
     }
     if (lacks_checksum) {
       note(fmt::format("{} gives no checksum, so it is judged by its losses and gradient norm alone",
                        platform.program.label));
     }
   }
-  return tally.finish(format_outcomes(std::move(rows)));
+  return tally.finish(format_outcomes(std::move(rows), cases));
 }
 
 bool check_op_table(const CheckRequest& request) {

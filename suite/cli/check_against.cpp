@@ -83,7 +83,8 @@ bool check_against(const Platform& baseline, std::span<const Platform> platforms
   const auto start = std::chrono::steady_clock::now();
   ProgressDisplay display(config.cases, "cases");
   CheckTally tally;
-  std::vector<CaseRow> rows;
+  std::vector<Cells> rows;
+  std::vector<const Case*> cases;
   WorkerPool baseline_workers(baseline, config.method.timeout);
   for (const Platform& platform : platforms) {
     WorkerPool workers(platform, config.method.timeout);
@@ -101,16 +102,16 @@ bool check_against(const Platform& baseline, std::span<const Platform> platforms
         outcome = CheckOutcome::of(error);
       }
       tally.add(outcome, short_id(spec), platform);
+      cases.push_back(&spec);
       rows.push_back(
-          {&spec,
-           {std::string(name_of(outcome.result)), label_of(platform), short_id(spec), outcome.reason}});
+          {std::string(name_of(outcome.result)), label_of(platform), short_id(spec), outcome.reason});
     }
   }
-  const std::vector<TableColumn> columns{{{"result", Align::left, colour_of_result}},
-                                         {{"backend"}, ColumnRole::platform},
-                                         {{"case"}, ColumnRole::id},
-                                         {{"reason"}, ColumnRole::note}};
-  return tally.finish(format_case_table(columns, std::move(rows), screen_of(stdout)));
+  const std::vector<TableColumn> columns{{"result", colour_of_result},
+                                         {"backend", ColumnRole::label},
+                                         {"case", ColumnRole::id},
+                                         {"reason", ColumnRole::note}};
+  return tally.finish(format_case_table({columns, std::move(rows)}, cases, screen_of(stdout)));
 }
 
 }  // namespace dnnsweep

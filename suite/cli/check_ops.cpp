@@ -99,7 +99,7 @@ bool check_ops(std::span<const Platform> platforms, std::span<const Precision> p
   const auto start = std::chrono::steady_clock::now();
   ProgressDisplay display({}, "entries");
   CheckTally tally;
-  std::vector<TableRow> rows;
+  std::vector<Cells> rows;
   std::string summary;
   for (const Platform& platform : platforms) {
     for (const Precision precision : precisions) {
@@ -111,19 +111,19 @@ bool check_ops(std::span<const Platform> platforms, std::span<const Precision> p
                       .activity = name + ", " + platform.name()});
         const CheckOutcome outcome = test(on);
         tally.add(outcome, name, platform);
-        rows.push_back({{std::string(name_of(outcome.result)), label_of(platform),
-                         std::string(name_of(precision)), name, outcome.reason}});
+        rows.push_back({std::string(name_of(outcome.result)), label_of(platform),
+                        std::string(name_of(precision)), name, outcome.reason});
       }
       summary += on.summary();
     }
   }
-  const std::vector<TableColumn> columns{{{"result", Align::left, colour_of_result}},
-                                         {{"backend"}, ColumnRole::platform},
-                                         {{"precision"}, ColumnRole::platform},
-                                         {{"entry"}},
-                                         {{"reason"}, ColumnRole::note}};
+  const std::vector<TableColumn> columns{{"result", colour_of_result},
+                                         {"backend", ColumnRole::label},
+                                         {"precision", ColumnRole::label},
+                                         {"entry"},
+                                         {"reason", ColumnRole::note}};
   const Screen screen = screen_of(stdout);
-  return tally.finish(format_grouped_table(columns, std::move(rows), screen) +
+  return tally.finish(Table{columns, std::move(rows)}.text(screen) +
                       (summary.empty() ? "" : '\n' + wrap(summary, screen)));
 }
 

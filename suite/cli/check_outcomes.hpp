@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "suite/cli/case_table.hpp"
 #include "suite/measure/round.hpp"
+#include "suite/results/case_table.hpp"
 
 namespace dnnsweep {
 

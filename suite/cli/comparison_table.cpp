@@ -1,7 +1,7 @@
 #include "suite/cli/comparison_table.hpp"
 
-#include "suite/cli/case_table.hpp"
 #include "suite/compare/formats.hpp"
+#include "suite/results/case_table.hpp"
 
 namespace dnnsweep {
 
@@ -13,18 +13,16 @@ Colour colour_of_verdict(std::string_view verdict) {
 
 std::string format_comparison_table(const Comparison& comparison, const Screen& screen) {
   if (!screen.is_terminal()) return format_comparison(comparison, Format::table);
-  std::vector<TableColumn> columns = finding_columns(comparison.metric);
-  columns.front().heading.colour_of = colour_of_verdict;
-  columns.push_back({{"platform"}, ColumnRole::platform});
-  std::vector<CaseRow> rows;
-  rows.reserve(comparison.findings.size());
+  Table findings{finding_columns(comparison.metric)};
+  findings.columns.front().colour_of = colour_of_verdict;
+  findings.columns.emplace_back("platform", ColumnRole::label);
+  std::vector<const Case*> cases;
   for (const Finding& finding : comparison.findings) {
-    Cells cells = finding_cells(finding);
-    cells.push_back(finding.pair->platform);
-    rows.push_back({&finding.pair->row().spec, std::move(cells),
-                    colour_of_verdict(name_of(finding.verdict)) == Colour::red});
+    findings.rows.emplace_back(finding_cells(finding)).push_back(finding.pair->platform);
+    findings.groups.emplace_back(colour_of_verdict(name_of(finding.verdict)) == Colour::red ? "failing" : "");
+    cases.push_back(&finding.pair->row().spec);
   }
-  const std::string table = format_case_table(columns, std::move(rows), screen);
+  const std::string table = format_case_table(std::move(findings), cases, screen);
   return table + (table.empty() ? "" : "\n") + wrap(text_below_table(comparison), screen, 4);
 }
 

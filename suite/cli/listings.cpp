@@ -5,7 +5,6 @@
 #include "suite/cli/comparison_table.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
-#include "suite/io/markdown.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/redactor.hpp"
@@ -33,14 +32,12 @@ std::string as_markdown(const Listing& listing) {
   std::string text;
   for (const std::string& line : listing.summary) text += markdown_text(redactor.text(line)) + "\n\n";
   if (listing.rows.empty()) return text;
-  std::vector<Heading> headings;
   std::vector<Cells> rows = listing.rows;
   for (std::size_t i = 0; i < listing.columns.size(); ++i) {
-    headings.push_back(listing.columns[i].heading);
     if (listing.columns[i].role == ColumnRole::value) continue;
     for (Cells& row : rows) row[i] = redactor.text(row[i]);
   }
-  return text + markdown_table(headings, rows);
+  return text + Table{listing.columns, std::move(rows)}.markdown();
 }
 
 }  // namespace
@@ -54,29 +51,19 @@ std::string Listing::format(Format format, const Screen& screen) const {
   std::string text;
   for (const std::string& line : summary) text += one_line(line) + '\n';
   if (rows.empty()) return wrap(text, screen, 4);
-  // Keys would let a wide table be split, and lose its order.
-  std::vector<TableColumn> kept = columns;
-  std::vector<TableRow> table;
-  table.reserve(rows.size());
-  for (const Cells& row : rows) table.push_back({row});
-  for (std::size_t i = 0; i < kept.size(); ++i) {
-    const auto differs = [&](const Cells& row) { return row[i] != rows.front()[i]; };
-    if (kept[i].role == ColumnRole::key && std::ranges::any_of(rows, differs))
-      kept[i].role = ColumnRole::value;
-  }
-  return format_grouped_table(kept, std::move(table), screen) + '\n' + wrap(text, screen, 4);
+  return Table{columns, rows}.text(screen) + '\n' + wrap(text, screen, 4);
 }
 
 Listing list_fleet(std::span<const MemberFinding> findings, Metric metric, bool strict) {
-  Listing listing{{{{"verdict", Align::left, colour_of_verdict}},
-                   {{"host"}},
-                   {{"card"}},
-                   {{"platform"}, ColumnRole::key},
-                   {{"speedup", right}},
-                   {{"cases", right}},
-                   {{"lowest", right}},
-                   {{"in the case"}, ColumnRole::note},
-                   {{"note"}, ColumnRole::note}}};
+  Listing listing{{{"verdict", colour_of_verdict},
+                   {"host"},
+                   {"card"},
+                   {"platform", ColumnRole::label},
+                   {"speedup", right},
+                   {"cases", right},
+                   {"lowest", right},
+                   {"in the case", ColumnRole::note},
+                   {"note", ColumnRole::note}}};
   listing.csv = csv_line({"host", "device_id", "platform", "speedup", "verdict", "cases", "worst_case",
                           "worst_speedup", "gate", "note"});
   std::vector<std::string> outliers;
@@ -104,14 +91,14 @@ Listing list_operations(std::span<const Pair> pairs, double threshold, std::size
   if (std::ranges::all_of(pairs,
                           [](const Pair& pair) { return pair.baseline.empty() || pair.candidate.empty(); }))
     throw InputError("the profiles have no case in common; --ignore KEY joins across a key");
-  Listing listing{{{{"loss ms", right}},
-                   {{"BASE ms", right}},
-                   {{"NEW ms", right}},
-                   {{"node"}},
-                   {{"direction"}},
-                   {{"shapes"}},
-                   {{"case"}, ColumnRole::key},
-                   {{"kernel"}, ColumnRole::note}}};
+  Listing listing{{{"loss ms", right},
+                   {"BASE ms", right},
+                   {"NEW ms", right},
+                   {"node"},
+                   {"direction"},
+                   {"shapes"},
+                   {"case", ColumnRole::label},
+                   {"kernel", ColumnRole::note}}};
   listing.csv = csv_line({"case", "platform", "node", "op", "direction", "shapes", "loss_ms", "speedup",
                           "base_ms", "new_ms", "base_kernel", "new_kernel", "base_benchdnn", "new_benchdnn"});
   const std::vector<OperationChange> changes = changed_operations(pairs, threshold);

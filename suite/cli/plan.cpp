@@ -4,7 +4,6 @@
 #include <map>
 
 #include "models/family.hpp"
-#include "suite/cli/case_table.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
@@ -16,6 +15,7 @@
 #include "suite/measure/batch_search.hpp"
 #include "suite/measure/estimate.hpp"
 #include "suite/measure/platform_case.hpp"
+#include "suite/results/case_table.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/workers/machine.hpp"
 
@@ -127,29 +127,24 @@ std::string as_csv(const std::vector<PlannedCase>& cases) {
 }
 
 std::string as_table(const std::vector<PlannedCase>& cases, const Screen& screen) {
-  std::vector<CaseRow> rows;
+  std::vector<Cells> rows;
+  std::vector<const Case*> specs;
   rows.reserve(cases.size());
   for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
-    rows.push_back(
-        {&spec,
-         {short_id(spec), format_count(work.params), format_count(work.step_flops),
-          format_number(work.intensity()), format_bytes(work.least_memory_bytes),
-          time > Seconds{} ? format_duration(time) : "", batch_bound > 0 ? fmt::to_string(*batch_bound) : "",
-          fits ? "" : "no", supported ? "" : "no", times_out ? "may time out" : ""}});
+    specs.push_back(&spec);
+    rows.push_back({short_id(spec), format_count(work.params), format_count(work.step_flops),
+                    format_number(work.intensity()), format_bytes(work.least_memory_bytes),
+                    time > Seconds{} ? format_duration(time) : "",
+                    batch_bound > 0 ? fmt::to_string(*batch_bound) : "", fits ? "" : "no",
+                    supported ? "" : "no", times_out ? "may time out" : ""});
   }
   constexpr Align right = Align::right;
   const auto red = [](std::string_view) { return Colour::red; };
-  const std::vector<TableColumn> columns{{{"case"}, ColumnRole::id},
-                                         {{"params", right}},
-                                         {{"FLOP/step", right}},
-                                         {{"FLOP/byte", right}},
-                                         {{"least memory", right}},
-                                         {{"rough time", right}},
-                                         {{"batch at most", right}},
-                                         {{"fits", Align::left, red}},
-                                         {{"supported", Align::left, red}},
-                                         {{"note", Align::left, red}, ColumnRole::note}};
-  return format_case_table(columns, std::move(rows), screen);
+  const std::vector<TableColumn> columns{
+      {"case", ColumnRole::id}, {"params", right},         {"FLOP/step", right},     {"FLOP/byte", right},
+      {"least memory", right},  {"rough time", right},     {"batch at most", right}, {"fits", red},
+      {"supported", red},       {"note", ColumnRole::note}};
+  return format_case_table({columns, std::move(rows)}, specs, screen);
 }
 
 void plan_sweep(const SweepRequest& request, const std::string& output, const std::string& memory,

@@ -41,9 +41,8 @@ std::string notes_of(const Description& description) {
 }  // namespace
 
 std::string format_precision_table(std::span<const Platform> platforms, const Screen& screen) {
-  std::vector<Heading> headings{{"backend"}};
-  for (const std::string_view name : names(Precision{}))
-    headings.push_back({std::string(name), Align::left, colour_of});
+  std::vector<TableColumn> columns{{"backend"}};
+  for (const std::string_view name : names(Precision{})) columns.emplace_back(std::string(name), colour_of);
   std::vector<Cells> rows;
   std::string notes;
   for (const Platform& platform : platforms) {
@@ -53,7 +52,7 @@ std::string format_precision_table(std::span<const Platform> platforms, const Sc
     if (const std::string text = notes_of(platform.description); !text.empty())
       notes += wrap(fmt::format("  {:<17} {}\n", platform.program.label, text), screen, 20);
   }
-  return format_table(headings, rows, screen) + (notes.empty() ? "" : "\n") + notes;
+  return Table{columns, rows}.text(screen) + (notes.empty() ? "" : "\n") + notes;
 }
 
 }  // namespace dnnsweep

@@ -7,8 +7,8 @@
 #include <map>
 #include <ranges>
 
-#include "suite/io/grouped_table.hpp"
 #include "suite/io/quantity.hpp"
+#include "suite/io/table.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/profile_file.hpp"
 
@@ -49,40 +49,48 @@ const std::string& only_kernel(const Operation& operation) {
   return operation.parts.empty() ? operation.kernel : operation.parts.front().name;
 }
 
-TableRow kernel_row(std::size_t index, const KernelPart& part, double total_ms) {
-  return {{fmt::format("  kernel {}", index + 1), "", format_number(part.time_ms),
-           percent(part.time_ms, total_ms), "", "", "", "", "", part.name}};
+Cells kernel_row(std::size_t index, const KernelPart& part, double total_ms) {
+  return {fmt::format("  kernel {}", index + 1),
+          "",
+          format_number(part.time_ms),
+          percent(part.time_ms, total_ms),
+          "",
+          "",
+          "",
+          "",
+          "",
+          part.name};
 }
 
 std::string operations_table(std::span<const Operation> operations, double total_ms, const Screen& screen) {
   // All of a node's shapes take several lines of a terminal, which suits only a short table.
   const bool is_brief = screen.is_terminal() && operations.size() > 20;
   const auto output_of = [](const std::string& shapes) { return shapes.substr(shapes.rfind(' ') + 1); };
-  std::vector<TableRow> rows;
+  std::vector<Cells> rows;
   rows.reserve(operations.size());
   for (const Operation& each : operations) {
     const bool is_split = each.parts.size() > 1;
-    rows.push_back(
-        {{each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
-          percent(each.time_ms, total_ms), shown(each.flops, format_count), shown(each.bytes, format_bytes),
-          shown(each.intensity(), format_number), shown(each.gflops_per_s(), format_number),
-          is_brief ? output_of(each.shapes) : each.shapes, is_split ? "" : only_kernel(each)}});
+    rows.push_back({each.node, std::string(name_of(each.direction)), format_number(each.time_ms),
+                    percent(each.time_ms, total_ms), shown(each.flops, format_count),
+                    shown(each.bytes, format_bytes), shown(each.intensity(), format_number),
+                    shown(each.gflops_per_s(), format_number),
+                    is_brief ? output_of(each.shapes) : each.shapes, is_split ? "" : only_kernel(each)});
     if (!is_split) continue;
     for (std::size_t i = 0; i < each.parts.size(); ++i)
       rows.push_back(kernel_row(i, each.parts[i], total_ms));
   }
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{{{"node"}},
-                                         {{"direction"}},
-                                         {{"ms", right}},
-                                         {{"share", right}},
-                                         {{"FLOPs", right}},
-                                         {{"bytes", right}},
-                                         {{"FLOP/B", right}},
-                                         {{"GFLOP/s", right}},
-                                         {{is_brief ? "output" : "shapes"}},
-                                         {{"kernel"}, ColumnRole::note}};
-  return format_grouped_table(columns, std::move(rows), screen);
+  const std::vector<TableColumn> columns{{"node"},
+                                         {"direction"},
+                                         {"ms", right},
+                                         {"share", right},
+                                         {"FLOPs", right},
+                                         {"bytes", right},
+                                         {"FLOP/B", right},
+                                         {"GFLOP/s", right},
+                                         {is_brief ? "output" : "shapes"},
+                                         {"kernel", ColumnRole::note}};
+  return Table{columns, std::move(rows)}.text(screen);
 }
 
 std::string kinds_table(const Profile& profile) {
@@ -95,7 +103,7 @@ std::string kinds_table(const Profile& profile) {
   for (const auto& [kind, time_ms] : kinds) {
     rows.push_back({kind, format_number(time_ms), percent(time_ms, profile.kernels_ms())});
   }
-  return format_table({{"kind"}, {"ms", Align::right}, {"share", Align::right}}, rows);
+  return Table{{{"kind"}, {"ms", Align::right}, {"share", Align::right}}, rows}.text();
 }
 
 std::string compare_with_step(const Profile& profile) {

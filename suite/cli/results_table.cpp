@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "suite/cli/case_table.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/case_table.hpp"
 #include "suite/results/platform_key.hpp"
 
 namespace dnnsweep {
@@ -54,35 +54,36 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
       std::ranges::count(rows, rows.front().backend, &Row::backend) != std::ssize(rows);
   const bool threads_vary = std::ranges::count(rows, rows.front().threads, &Row::threads) != std::ssize(rows);
 
-  std::vector<CaseRow> table;
+  std::vector<Cells> table;
+  std::vector<const Case*> cases;
   table.reserve(shown.size());
   for (const Row* row : shown) {
-    table.push_back(
-        {&row->spec,
-         {short_id(row->spec),
-          row->one_of_several_cards ? platform_of(*row).name()
-          : backends_vary           ? row->backend
-                                    : "",
-          threads_vary && row->threads ? fmt::to_string(*row->threads) : "", number(row->step_ms),
-          percent(row->spread), number(row->p99_ms), number(row->examples_per_s), number(row->gflops_per_s),
-          percent(row->utilisation), number(row->exposed_comm_ms), number(row->exposed_feed_ms),
-          row->status == Status::ok ? "" : std::string(name_of(row->status)), row->message}});
+    cases.push_back(&row->spec);
+    table.push_back({short_id(row->spec),
+                     row->one_of_several_cards ? platform_of(*row).name()
+                     : backends_vary           ? row->backend
+                                               : "",
+                     threads_vary && row->threads ? fmt::to_string(*row->threads) : "", number(row->step_ms),
+                     percent(row->spread), number(row->p99_ms), number(row->examples_per_s),
+                     number(row->gflops_per_s), percent(row->utilisation), number(row->exposed_comm_ms),
+                     number(row->exposed_feed_ms),
+                     row->status == Status::ok ? "" : std::string(name_of(row->status)), row->message});
   }
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{{{"case"}, ColumnRole::id},
-                                         {{"backend"}, ColumnRole::platform},
-                                         {{"threads", right}, ColumnRole::platform},
-                                         {{"step ms", right}},
-                                         {{"spread", right}},
-                                         {{"p99 ms", right}},
-                                         {{"examples/s", right}},
-                                         {{"GFLOP/s", right}},
-                                         {{"of peak", right}},
-                                         {{"comm ms", right}},
-                                         {{"feed ms", right}},
-                                         {{"status", Align::left, colour_of}},
-                                         {{"note"}, ColumnRole::footnote}};
-  std::string text = format_case_table(columns, std::move(table), screen);
+  const std::vector<TableColumn> columns{{"case", ColumnRole::id},
+                                         {"backend", ColumnRole::label},
+                                         {"threads", right, ColumnRole::label},
+                                         {"step ms", right},
+                                         {"spread", right},
+                                         {"p99 ms", right},
+                                         {"examples/s", right},
+                                         {"GFLOP/s", right},
+                                         {"of peak", right},
+                                         {"comm ms", right},
+                                         {"feed ms", right},
+                                         {"status", colour_of},
+                                         {"note", ColumnRole::footnote}};
+  std::string text = format_case_table({columns, std::move(table)}, cases, screen);
   if (shown.size() < rows.size()) {
     // In a pipe, the count comes before the footnotes.
     const std::size_t end =

@@ -125,7 +125,7 @@ std::string as_csv(const Sheet& sheet, const std::vector<std::size_t>& columns) 
 
 /// Measurements are rounded. Counts and text stay as they are.
 std::string as_table(const Sheet& sheet, const std::vector<std::size_t>& columns, const Screen& screen) {
-  std::vector<Heading> headings;
+  std::vector<TableColumn> headings;
   std::vector<Cells> rows(sheet.rows.size());
   for (const std::size_t column : columns) {
     const auto is_number = [&](const Cells& row) { return row[column].empty() || parse_real(row[column]); };
@@ -134,13 +134,13 @@ std::string as_table(const Sheet& sheet, const std::vector<std::size_t>& columns
     const bool rounds = numbers && std::ranges::any_of(sheet.rows, is_fraction);
     std::string title = one_line(sheet.columns[column]);
     if (screen.is_terminal()) std::ranges::replace(title, '_', ' ');  // so that it can wrap
-    headings.push_back({title, numbers ? Align::right : Align::left});
+    headings.emplace_back(title, numbers ? Align::right : Align::left);
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const std::string& cell = sheet.rows[i][column];
       rows[i].push_back(rounds && !cell.empty() ? format_number(*parse_real(cell)) : one_line(cell));
     }
   }
-  return format_table(headings, rows, screen);
+  return Table{headings, std::move(rows)}.text(screen);
 }
 
 /// Removes from the ids the parts that all have, and gives those.

@@ -7,7 +7,6 @@
 
 #include "suite/compare/shareable.hpp"
 #include "suite/io/csv.hpp"
-#include "suite/io/markdown.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
 
@@ -17,11 +16,11 @@ namespace {
 constexpr const char* differences_title = "What differs, from BASE to NEW:";
 
 std::string as_table(const Comparison& comparison) {
-  std::vector<TableRow> rows;
+  std::vector<Cells> rows;
   rows.reserve(comparison.findings.size());
-  for (const Finding& finding : comparison.findings) rows.push_back({finding_cells(finding)});
+  for (const Finding& finding : comparison.findings) rows.push_back(finding_cells(finding));
   if (rows.empty()) return text_below_table(comparison);
-  return format_grouped_table(finding_columns(comparison.metric), std::move(rows), {}) + '\n' +
+  return Table{finding_columns(comparison.metric), std::move(rows)}.text() + '\n' +
          text_below_table(comparison);
 }
 
@@ -33,11 +32,9 @@ std::string as_markdown(const Comparison& comparison) {
     for (const std::string& line : comparison.differences) text += "- " + markdown_text(line) + '\n';
     text += '\n';
   }
-  std::vector<Heading> headings;
-  for (const TableColumn& column : finding_columns(comparison.metric)) headings.push_back(column.heading);
   std::vector<Cells> rows(comparison.findings.size());
   std::ranges::transform(comparison.findings, rows.begin(), finding_cells);
-  return text + markdown_table(headings, rows);
+  return text + Table{finding_columns(comparison.metric), std::move(rows)}.markdown();
 }
 
 std::string rounds_in(const RunRows& run_rows) {
@@ -88,12 +85,12 @@ std::string format_comparison(const Comparison& comparison, Format format) {
 
 std::vector<TableColumn> finding_columns(Metric metric) {
   const std::string_view unit = metric == Metric::time ? "ms" : unit_of(metric);
-  return {{{"verdict"}},
-          {{metric == Metric::time ? "speedup (95%)" : "gain (95%)"}},
-          {{fmt::format("BASE {}", unit), Align::right}},
-          {{fmt::format("NEW {}", unit), Align::right}},
-          {{"case"}, ColumnRole::id},
-          {{"note"}, ColumnRole::note}};
+  return {{"verdict"},
+          {metric == Metric::time ? "speedup (95%)" : "gain (95%)"},
+          {fmt::format("BASE {}", unit), Align::right},
+          {fmt::format("NEW {}", unit), Align::right},
+          {"case", ColumnRole::id},
+          {"note", ColumnRole::note}};
 }
 
 Cells finding_cells(const Finding& finding) {

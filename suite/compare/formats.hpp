@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "suite/compare/comparison.hpp"
-#include "suite/io/grouped_table.hpp"
+#include "suite/io/table.hpp"
 
 namespace dnnsweep {
 

@@ -5,7 +5,6 @@
 
 #include "suite/io/input_error.hpp"
 #include "suite/io/quantity.hpp"
-#include "suite/io/table.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
@@ -69,15 +68,6 @@ TEST(Words, NearestFindsTyposAndNothingElse) {
 TEST(Words, OneLineKeepsOnlyPrintableText) { EXPECT_EQ(one_line("a\r\nb\x1B[0m\u2028é\xFF"), "a  b [0m é?"); }
 
 TEST(Words, DigestIsFnv1a) { EXPECT_EQ(digest("foobar"), "85944171f73967e8"); }
-
-TEST(Table, AlignsByCharactersAndLeavesOutEmptyColumns) {
-  EXPECT_EQ(
-      format_table({{"name"}, {"note"}, {"ms", Align::right}}, {{"é", "", "1.5"}, {"longer", "", "12.5"}}),
-      "name      ms\n"
-      "------  ----\n"
-      "é        1.5\n"
-      "longer  12.5\n");
-}
 
 TEST(TextFile, EveryEncodingGivesUtf8) {
   EXPECT_EQ(decode_text("\xEF\xBB\xBFé\r\nx\ry\n"), "é\nx\ny\n");
