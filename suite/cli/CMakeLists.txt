@@ -10,10 +10,10 @@ set(DNNSWEEP_OPTIMISATION -O0)
 dnnsweep_precompile(cli_headers HEADERS <CLI/CLI.hpp> OPTIONS ${DNNSWEEP_OPTIMISATION} LINKS cli11_declarations)
 
 file(GLOB commands CONFIGURE_DEPENDS *.cpp)
-dnnsweep_program(dnnsweep SOURCES ${commands} LINKS cli11_declarations dnnsweep::measure dnnsweep::verify dnnsweep::compare dnnsweep::report)
+dnnsweep_program(dnnsweep SOURCES ${commands} LINKS cli11_declarations dnnsweep::slurm dnnsweep::verify dnnsweep::compare dnnsweep::report)
 target_precompile_headers(dnnsweep REUSE_FROM cli_headers)
-set_source_files_properties(main.cpp inventory.cpp PROPERTIES COMPILE_DEFINITIONS DNNSWEEP_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS DNNSWEEP_VERSION="${PROJECT_VERSION}")
 add_dependencies(dnnsweep dnnsweep-rank)
 # The linker keeps these files' copies of nlohmann's templates, with which the libraries read large JSON files.
-set_source_files_properties(chromium.cpp inventory.cpp report.cpp PROPERTIES
+set_source_files_properties(chromium.cpp report.cpp PROPERTIES
   COMPILE_OPTIONS "${library_optimisation}" SKIP_PRECOMPILE_HEADERS ON)

@@ -1,19 +1,21 @@
-// The `check` command: verifies backends against the golden values, or starts one of the other checks.
+// The `check` command: verifies backends against the golden values, op by op, or against each other.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
-#include "models/family.hpp"
-#include "suite/cli/check_outcomes.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/cli/progress.hpp"
 #include "suite/io/input_error.hpp"
-#include "suite/measure/golden.hpp"
-#include "suite/sweep/spelling.hpp"
+#include "suite/io/spelling.hpp"
+#include "suite/io/words.hpp"
+#include "suite/results/case_table.hpp"
+#include "suite/verify/check.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -40,119 +42,89 @@ struct CheckRequest {
   std::vector<std::string> overrides;
 };
 
-struct TestCase {
-  const Golden* golden;
-  Case spec;  // in the precision to check
-
-  bool operator==(const TestCase&) const = default;
-};
-
-struct Outcome : CheckOutcome {
-  std::optional<Agreement> agreement = {};
-};
-
-Case with(Case spec, Key key, std::string_view word) {
+/// The value of the option that is named after a key, in our spelling. Throws InputError.
+Case case_with(Key key, std::string_view word) {
   try {
-    spec.set(key, canonical_choice(key, word).value_or(word));
-    return spec;
+    return Case().with(key, canonical_choice(key, word).value_or(word));
   } catch (const ModelError& error) {
     throw InputError(fmt::format("--{}{}", error.what(), suggestion(word, choices(key))));
   }
 }
 
-Case in_precision(const Case& spec, Precision precision) {
-  return with(spec, Key::precision, name_of(precision));
+std::vector<Precision> precisions_of(const CheckRequest& request) {
+  std::vector<Precision> precisions(request.precisions.size());
+  std::ranges::transform(request.precisions, precisions.begin(), [](const std::string& word) {
+    return case_with(Key::precision, word).settings().precision;
+  });
+  return precisions;
 }
 
-TestCase named_test(const std::string& id, const Case& spec) {
-  const Precision precision = spec.settings().precision;
-  if (const Golden* golden = find_golden(spec)) return {golden, spec};
-  throw InputError(fmt::format(
-      "--case {0}: it has no golden values in {1}; `dnnsweep check --precision {1}` lists the cases that do",
-      id, name_of(precision)));
+Colour colour_of_result(std::string_view result) {
+  if (result == name_of(CheckResult::passed)) return Colour::green;
+  return result == name_of(CheckResult::failed) ? Colour::red : Colour::yellow;
 }
 
-/// The tests in one precision; without one, each case id keeps its own.
-std::vector<TestCase> tests_in(std::optional<Precision> precision, const std::vector<std::string>& ids) {
-  std::vector<TestCase> tests;
-  for (const std::string& id : ids) {
-    const Case spec = parse_case(id);
-    tests.push_back(named_test(id, in_precision(spec, precision.value_or(spec.settings().precision))));
-  }
-  if (!ids.empty()) return tests;
-  const Precision chosen = precision.value_or(Precision::fp32);
-  for (const auto* list : {&golden_cases(chosen), &golden_cases_with_ranks(chosen)}) {
-    for (const Golden& golden : *list) tests.push_back({&golden, in_precision(golden.spec, chosen)});
-  }
-  return tests;
-}
-
-/// Applies --feed and --ranks. False if the golden values do not hold for the result.
-bool adapt(TestCase& test, const CheckRequest& request) {
-  if (!request.feed.empty()) test.spec = with(test.spec, Key::feed, request.feed);
-  if (request.ranks == 0) return true;
-  test.spec.set(Key::ranks, request.ranks);
-  return test.spec.settings().rank_count() == request.ranks && test.spec[Key::batch] % request.ranks == 0 &&
-         find_golden(test.spec) == test.golden;
-}
-
-std::vector<TestCase> choose_tests(const CheckRequest& request) {
-  std::vector<std::string_view> models;
-  models.reserve(request.models.size());
-  for (const std::string& model : request.models) models.push_back(with({}, Key::model, model).model());
-  std::vector<std::optional<Precision>> precisions(request.precisions.empty() ? 1 : 0);
-  for (const std::string& word : request.precisions)
-    precisions.emplace_back(with({}, Key::precision, word).settings().precision);
-
-  std::vector<TestCase> tests;
-  for (const std::optional<Precision> precision : precisions) {
-    for (TestCase test : tests_in(precision, request.case_ids)) {
-      const bool chosen = models.empty() || std::ranges::count(models, test.spec.model()) > 0;
-      if (chosen && adapt(test, request) && std::ranges::count(tests, test) == 0) tests.push_back(test);
-    }
-  }
-  if (tests.empty()) throw InputError("no golden case matches --model, --case, --ranks and --precision");
-  return tests;
-}
-
-Outcome run_test(const TestCase& test, WorkerPool& workers) {
-  const Graph graph = build_graph(test.spec);
-  try {
-    const Agreement agreement =
-        judge(*test.golden, graph.settings.precision, count_work(graph), fingerprint_on(workers, graph));
-    return {{agreement.faults.empty() ? CheckResult::passed : CheckResult::failed,
-             fmt::to_string(fmt::join(agreement.faults, "; "))},
-            agreement};
-  } catch (const CaseError& error) {
-    return {CheckOutcome::of(error)};
-  }
-}
-
-Cells table_row(const TestCase& test, const Platform& platform, const Outcome& outcome) {
+Cells table_row(const Check& check, const CheckOutcome& outcome) {
   const auto error = [&](auto member) {
     const auto value = outcome.agreement ? std::optional<double>(*outcome.agreement.*member) : std::nullopt;
     return value ? fmt::format("{:.1e}", *value) : "";
   };
   return {std::string(name_of(outcome.result)),
-          label_of(platform),
+          label_of(*check.platform),
           error(&Agreement::loss_error),
           error(&Agreement::grad_norm_error),
           error(&Agreement::drop_error),
           error(&Agreement::checksum_distance),
-          short_id(test.spec),
+          check.name,
           outcome.reason};
 }
 
-std::string format_outcomes(std::vector<Cells> rows, const std::vector<const Case*>& cases) {
+/// Prints the outcomes, and gives whether a check passed and none failed. `cases` is empty for the op table.
+bool run_checks(std::vector<Check> checks, std::span<const Case> cases) {
+  using enum CheckResult;
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{{"result", colour_of_result}, {"backend", ColumnRole::label},
-                                         {"loss error", right},        {"norm error", right},
-                                         {"drop error", right},        {"checksum error", right},
-                                         {"case", ColumnRole::id},     {"reason", ColumnRole::note}};
-  return format_case_table({columns, std::move(rows)}, cases, screen_of(stdout));
+  Table table{{{"result", colour_of_result},
+               {"backend", ColumnRole::label},
+               {"loss error", right},
+               {"norm error", right},
+               {"drop error", right},
+               {"checksum error", right},
+               cases.empty() ? TableColumn("entry") : TableColumn("case", ColumnRole::id),
+               {"reason", ColumnRole::note}}};
+  std::vector<const Case*> specs;
+  std::map<CheckResult, int> counts;
+  std::set<std::string> remarks;
+  const auto start = std::chrono::steady_clock::now();
+  ProgressDisplay display(cases, "checks");
+  for (Check& check : checks) {
+    if (check.spec) specs.push_back(&*check.spec);
+    display.show({.rounds_done = table.rows.size(),
+                  .rounds = checks.size(),
+                  .elapsed = std::chrono::steady_clock::now() - start,
+                  .spec = check.spec ? specs.back() : nullptr,
+                  .activity = (check.spec ? "" : check.name + ", ") + check.platform->name()});
+    const CheckOutcome outcome = check.run();
+    ++counts[outcome.result];
+    remarks.insert(outcome.remarks.begin(), outcome.remarks.end());
+    table.rows.push_back(table_row(check, outcome));
+    if (is_quiet() && outcome.result == failed)
+      print_labelled(name_of(failed), Colour::red,
+                     fmt::format("{} on {}: {}", check.name, check.platform->name(), outcome.reason));
+  }
+  const bool good = counts[passed] > 0 && counts[failed] == 0;
+  if (is_quiet()) return good;
+  erase_status_line();
+  const Screen screen = screen_of(stdout);
+  fmt::print("{}\n", format_case_table(std::move(table), specs, screen));
+  for (const std::string& remark : remarks) fmt::print("{}\n", wrap(remark, screen));
+  const std::string totals =
+      fmt::format("{} passed, {} failed, {} skipped", counts[passed], counts[failed], counts[skipped]);
+  fmt::print("{}\n", paint(totals, good ? Colour::green : Colour::red, screen));
+  return good;
 }
 
-std::vector<Platform> platforms_to_check(const CheckRequest& request, const Config& config) {
+std::vector<Platform> platforms_to_check(const CheckRequest& request, Config config = {}) {
+  request.platforms.apply_to(config);
   std::vector<Platform> platforms = find_platforms(config);
   for (Platform& platform : platforms) {
     platform.rank_options.may_share_cores = true;
@@ -163,50 +135,23 @@ std::vector<Platform> platforms_to_check(const CheckRequest& request, const Conf
 }
 
 bool check_golden_cases(const CheckRequest& request) {
-  const std::vector<TestCase> tests = choose_tests(request);
-  Config config;
-  request.platforms.apply_to(config);
-  const std::vector<Platform> platforms = platforms_to_check(request, config);
-  for (const TestCase& test : tests) config.cases.push_back(test.spec);
-
-  const auto start = std::chrono::steady_clock::now();
-  ProgressDisplay display(config.cases, "cases");
-  std::vector<Cells> rows;
-  std::vector<const Case*> cases;
-  CheckTally tally;
-  for (const Platform& platform : platforms) {
-    bool lacks_checksum = false;
-    WorkerPool workers(platform, config.method.timeout);
-    for (const TestCase& test : tests) {
-      if (!platform.takes(test.spec)) continue;
-      display.show({.rounds_done = rows.size(),
-                    .rounds = tests.size() * platforms.size(),
-                    .elapsed = std::chrono::steady_clock::now() - start,
-                    .spec = &test.spec,
-                    .activity = platform.name()});
-      const Outcome outcome = run_test(test, workers);
-      tally.add(outcome, short_id(test.spec), platform);
-      lacks_checksum |= outcome.agreement && !outcome.agreement->checksum_distance;
-      rows.push_back(table_row(test, platform, outcome));
-      cases.push_back(&test.spec);
-    }
-    if (lacks_checksum) {
-      note(fmt::format("{} gives no checksum, so it is judged by its losses and gradient norm alone",
-                       platform.program.label));
-    }
-  }
-  return tally.finish(format_outcomes(std::move(rows), cases));
+  GoldenSelection selection{precisions_of(request), {}, request.case_ids, request.ranks};
+  for (const std::string& word : request.models)
+    selection.models.emplace_back(case_with(Key::model, word).model());
+  if (!request.feed.empty()) selection.feed = to_text(case_with(Key::feed, request.feed).get(Key::feed));
+  const std::vector<Case> cases = select_golden_cases(selection);
+  return run_checks(golden_checks(platforms_to_check(request), cases), cases);
 }
 
 bool check_op_table(const CheckRequest& request) {
-  std::vector<Precision> precisions(request.precisions.empty() ? 1 : 0, Precision::fp32);
-  for (const std::string& word : request.precisions) {
-    if (is_quantised(precisions.emplace_back(with({}, Key::precision, word).settings().precision)))
-      throw InputError(fmt::format("--ops takes fp32, tf32, bf16 and fp16; check {} without it", word));
+  std::vector<Precision> precisions = precisions_of(request);
+  for (const Precision precision : precisions) {
+    if (is_quantised(precision))
+      throw InputError(
+          fmt::format("--ops takes fp32, tf32, bf16 and fp16; check {} without it", name_of(precision)));
   }
-  Config config;
-  request.platforms.apply_to(config);
-  return check_ops(platforms_to_check(request, config), precisions);
+  if (precisions.empty()) precisions = {Precision::fp32};
+  return run_checks(op_checks(platforms_to_check(request), precisions), {});
 }
 
 bool check_own_cases(const CheckRequest& request) {
@@ -224,10 +169,9 @@ bool check_own_cases(const CheckRequest& request) {
   std::erase_if(platforms,
                 [&](const Platform& each) { return each.program.label == baseline.program.label; });
   if (platforms.empty()) throw InputError("name the backend to check against it with --backend");
-  return check_against(baseline, platforms, config);
+  return run_checks(checks_against(baseline, platforms, config), config.cases);
 }
 
-/// Gives whether a test passed and none failed.
 bool check_backends(const CheckRequest& request) {
   if (request.ops) return check_op_table(request);
   return request.against.empty() ? check_golden_cases(request) : check_own_cases(request);
@@ -248,7 +192,7 @@ void add_check(CLI::App& app, Exit& exit) {
   add_value(command, "--case", "ID", request->case_ids, "Only this case; may be repeated");
   add_value(command, "--ranks", "N", request->ranks,
             "Train on this many ranks, in the cases whose values hold for that")
-      ->check(integer_between(1, 65'536));
+      ->check(CLI::Range(1, 65'536));
   add_value(command, "--feed", "FEED", request->feed, "Feed each batch from the host: serial or overlapped");
   auto* ops = command.add_flag("--ops", request->ops,
                                "Check every op on small graphs, and name the first that is wrong");

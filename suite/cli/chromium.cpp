@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "suite/cli/slurm_job.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/text_file.hpp"
+#include "suite/slurm/job.hpp"
 #include "suite/workers/backend_program.hpp"
 #include "suite/workers/worker_text.hpp"
 

@@ -25,4 +25,7 @@ void add_graph(CLI::App& app, Exit& exit);
 void add_completion(CLI::App& app, Exit& exit);
 void add_help(CLI::App& app, Exit& exit);
 
+/// What is wrong with the command line, with the likely correction and where to find help.
+std::string explain_usage_error(const CLI::App& app, const CLI::ParseError& error);
+
 }  // namespace dnnsweep

@@ -2,18 +2,16 @@
 #include <fmt/format.h>
 
 #include "suite/cli/commands.hpp"
-#include "suite/cli/comparison_table.hpp"
 #include "suite/cli/console.hpp"
-#include "suite/cli/listings.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/cli/remeasuring.hpp"
-#include "suite/compare/baseline_build.hpp"
 #include "suite/compare/formats.hpp"
 #include "suite/compare/remeasure.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/measure_like.hpp"
+#include "suite/results/columns.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/workers/worker.hpp"
 
@@ -31,10 +29,13 @@ constexpr const char* examples = R"(Examples:
   dnnsweep compare old-profile.csv new-profile.csv --top 10    the operations that changed)";
 
 struct Arguments {
+  std::vector<std::string> files;
+  InputOptions input;
   Selection selection;
   std::vector<std::string> outputs;
   std::string format;
   std::string base_json;
+  std::string good_rows;
   std::string threshold = "5%";
   std::string drift;
   std::string allow;
@@ -57,7 +58,8 @@ void add_baseline_build(const std::string& given, std::span<const Pair> pairs, R
     throw InputError("--base-backend: expected LABEL=PATH, not " + in_quotes(given));
   }
   const std::string label = find_backend(given).label;
-  if (std::ranges::none_of(pairs, [&](const Pair& pair) { return pair.row().backend == label; })) {
+  if (!pairs.empty() &&
+      std::ranges::none_of(pairs, [&](const Pair& pair) { return pair.row().backend == label; })) {
     throw InputError("--base-backend: NEW has no backend " + in_quotes(label));
   }
   if (!plan.baseline_builds.insert(label).second) {
@@ -66,13 +68,18 @@ void add_baseline_build(const std::string& given, std::span<const Pair> pairs, R
   setup.baseline_builds.push_back(label_of_baseline_build(label) + given.substr(given.find('=')));
 }
 
-Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
+Criteria criteria_of(const Arguments& arguments) {
   Criteria criteria{.threshold = parse_fraction(arguments.threshold, "--threshold"),
-                    .strict = arguments.strict};
+                    .strict = arguments.strict,
+                    .metric = from_name<Metric>(arguments.by).value()};
   if (!arguments.drift.empty()) criteria.drift = parse_fraction(arguments.drift, "--drift");
   if (!arguments.allow.empty()) criteria.allowances = read_allowances(arguments.allow);
-  if (!arguments.remeasure) return compare(pairs, criteria);
+  return criteria;
+}
 
+Comparison remeasure(const std::vector<Pair>& pairs, const Criteria& criteria, const Arguments& arguments,
+                     std::deque<Row>& storage) {
+  if (criteria.metric != Metric::time) throw InputError("--remeasure compares only by time");
   const auto patience = parse_duration(arguments.patience);
   if (!patience)
     throw InputError("--patience: expected a duration such as 30s, not " + in_quotes(arguments.patience));
@@ -80,12 +87,12 @@ Comparison judge(std::span<Pair> pairs, const Arguments& arguments) {
   RemeasureSetup setup = arguments.setup;
   for (const std::string& given : arguments.base_backends) add_baseline_build(given, pairs, plan, setup);
   std::size_t announced = 0;
-  return compare_and_remeasure(pairs, criteria, plan, [&](const std::vector<const Row*>& rows, int rounds) {
-    if (std::exchange(announced, rows.size()) != rows.size()) {
+  const auto measure_again = [&](const Rows& rows, int rounds) {
+    if (std::exchange(announced, rows.size()) != rows.size())
       inform("Re-measuring " + counted(rows.size(), "row"));
-    }
     return measure_like(rows, rounds, setup);
-  });
+  };
+  return compare_and_remeasure(pairs, criteria, plan, measure_again, storage);
 }
 
 using Formatter = std::function<std::string(Format, const Screen&)>;
@@ -131,67 +138,71 @@ Exit close_gate(const Arguments& arguments, bool passed, const std::string& line
   return passed ? Exit::done : Exit::failed;
 }
 
-Exit compare_members(const Arguments& arguments) {
-  const Selection& selection = arguments.selection;
-  Prices prices(selection.prices);
-  const Side files = read_side(selection.files, prices);
-  prices.warn_of_unused(warn);
-  const auto findings =
-      compare_fleet(files, parse_fraction(arguments.threshold, "--threshold"), selection.metric);
-  const Listing listing = list_fleet(findings, selection.metric, arguments.strict);
-  write_all(std::bind_front(&Listing::format, &listing), arguments);
+Exit compare_members(std::vector<InputFile> files, const Criteria& criteria, const Arguments& arguments) {
+  std::erase_if(files, [](const InputFile& file) { return file.rows.empty() && file.left_out > 0; });
+  const std::vector<MemberFinding> findings = compare_fleet(side_of(files), criteria);
+  if (std::ranges::all_of(findings, [](const MemberFinding& each) {
+        return each.verdict == Verdict::inconclusive && each.cases == 0;
+      })) {
+    throw InputError(
+        fmt::format("--fleet needs two hosts or cards that timed the same case with the same backend, device "
+                    "and threads{}",
+                    criteria.metric == Metric::time
+                        ? ""
+                        : fmt::format(", or else the rows have {}", remedy_for(criteria.metric))));
+  }
+  write_all(std::bind_front(format_fleet, findings, criteria), arguments);
   const bool passed = std::ranges::none_of(
-      findings, [&](const MemberFinding& each) { return each.fails_gate(arguments.strict); });
+      findings, [&](const MemberFinding& each) { return criteria.fails_on(each.verdict); });
   return close_gate(arguments, passed, passed ? "The gate passed." : "The gate failed.");
 }
 
-Exit compare_profiles(std::span<const Pair> pairs, const Arguments& arguments) {
+Exit compare_profiles(std::span<const InputFile> files, const Criteria& criteria,
+                      const Arguments& arguments) {
+  const std::vector<ProfilePair> pairs = join_profiles(files, arguments.selection);
   if (arguments.gate || arguments.strict || arguments.remeasure || !arguments.base_json.empty() ||
-      arguments.selection.metric != Metric::time)
-    throw InputError("--gate, --strict, --remeasure, --base-json and --by need results, not profiles");
-  const Listing listing = list_operations(pairs, parse_fraction(arguments.threshold, "--threshold"),
-                                          arguments.top.value_or(INT_MAX));
-  write_all(std::bind_front(&Listing::format, &listing), arguments);
+      !arguments.good_rows.empty() || criteria.metric != Metric::time)
+    throw InputError(
+        "--gate, --strict, --remeasure, --base-json, --good-rows and --by need results, not profiles");
+  write_all(std::bind_front(format_operations, pairs, criteria.threshold, arguments.top.value_or(INT_MAX)),
+            arguments);
   return Exit::done;
 }
 
-Exit compare_cases(std::span<Pair> pairs, const Arguments& arguments) {
+Exit compare_cases(std::span<const InputFile> files, const Criteria& criteria, const Arguments& arguments) {
+  std::vector<Pair> pairs = select_and_join(files, arguments.selection);
   warn_of_unused_options(pairs, arguments);
-  const Comparison comparison = judge(pairs, arguments);
-  if (comparison.metric != Metric::time && comparison.matched == 0) {
-    const auto lacks = [&](const Finding& each) {
-      return each.note.ends_with(remedy_for(comparison.metric));
-    };
-    if (const auto found = std::ranges::find_if(comparison.findings, lacks);
-        found != comparison.findings.end())
-      throw InputError(fmt::format("--by {}: {}", arguments.by, found->note));
-  }
-  write_all(
-      [&](Format format, const Screen& screen) {
-        return format == Format::table ? format_comparison_table(comparison, screen)
-                                       : format_comparison(comparison, format);
-      },
-      arguments);
+  if (!arguments.good_rows.empty())
+    write_output(arguments.good_rows, format_results(good_rows(pairs, criteria)), warn);
+  std::deque<Row> remeasured;
+  const Comparison comparison = arguments.remeasure ? remeasure(pairs, criteria, arguments, remeasured)
+                                                    : compare(std::move(pairs), criteria);
+  const auto lacking = std::ranges::find_if(comparison.findings, &Finding::lacks_metric);
+  if (comparison.matched == 0 && lacking != comparison.findings.end())
+    throw InputError(fmt::format("--by {}: {}", arguments.by, lacking->note));
+  write_all(std::bind_front(format_comparison, std::cref(comparison)), arguments);
   if (!arguments.base_json.empty())
     write_output(arguments.base_json, format_benchmark_json(comparison, &Pair::baseline), warn);
   return close_gate(arguments, comparison.passes_gate(), gate_line(comparison));
 }
 
 Exit run(Arguments arguments) {
-  arguments.selection.metric = from_name<Metric>(arguments.by).value();
-  if (arguments.remeasure && arguments.selection.metric != Metric::time)
-    throw InputError("--remeasure compares only by time");
-  OutputContext context{.inputs = arguments.selection.files, .overwrite = arguments.overwrite};
+  OutputContext context{.inputs = arguments.files, .overwrite = arguments.overwrite};
   context.inputs.push_back(arguments.allow);
   for (const std::string& path : arguments.outputs) check_destination(path, Output::comparison, context);
   check_destination(arguments.base_json, Output::comparison, context);
-  if (arguments.fleet) return compare_members(arguments);
-  std::vector<Pair> pairs = read_pairs(arguments.selection, warn);
-  const auto is_of_profiles = [](const Pair& pair) {
-    return !pair.baseline.empty() && pair.baseline.back().profile;
-  };
-  return std::ranges::any_of(pairs, is_of_profiles) ? compare_profiles(pairs, arguments)
-                                                    : compare_cases(pairs, arguments);
+  check_destination(arguments.good_rows, Output::measurements, context);
+  const Criteria criteria = criteria_of(arguments);
+  // One file may be compared with itself, but a baseline of several must not hold NEW.
+  arguments.input.allow_repeats = arguments.files.size() == 2 && !arguments.fleet;
+  std::vector<InputFile> files = read_inputs(arguments.files, arguments.input, warn);
+  const auto profiles =
+      std::ranges::find_if(files, [](const InputFile& file) { return !file.profiles.empty(); });
+  if (profiles == files.end())
+    return arguments.fleet ? compare_members(std::move(files), criteria, arguments)
+                           : compare_cases(files, criteria, arguments);
+  if (arguments.fleet) throw InputError(profiles->name + ": --fleet takes results, not profiles");
+  return compare_profiles(files, criteria, arguments);
 }
 
 void add_remeasure_options(CLI::App& command, Arguments& arguments) {
@@ -201,7 +212,7 @@ void add_remeasure_options(CLI::App& command, Arguments& arguments) {
     return add_value(command, name, kind, value, help)->needs(remeasure)->group("With --remeasure");
   };
   add("--rounds", arguments.rounds, "N", "The minimum number of rounds for a possible regression, from 3")
-      ->check(integer_between(3, 10'000))
+      ->check(CLI::Range(3, 10'000))
       ->capture_default_str();
   add("--patience", arguments.patience, "TIME", "How long to keep measuring after those rounds")
       ->capture_default_str();
@@ -223,7 +234,7 @@ void add_compare(CLI::App& app, Exit& exit) {
   };
   Selection& selection = arguments->selection;
   command
-      .add_option("files", selection.files,
+      .add_option("files", arguments->files,
                   "BASE NEW; several BASE files are several runs; one file may hold both sides")
       ->type_name("FILE")
       ->required();
@@ -232,16 +243,19 @@ void add_compare(CLI::App& app, Exit& exit) {
   const auto formats = names(Format{});
   add("--format", arguments->format, "FORMAT",
       "table, csv, markdown, junit or benchmark; for the output files, or else for standard output")
-      ->check(one_of(formats));
+      ->check(CLI::IsMember(formats));
   add("--base-json", arguments->base_json, "FILE", "BASE as Google Benchmark JSON, to go with NEW's");
-  add_overwrite(command, arguments->overwrite, {"--output", "--base-json"});
+  add("--good-rows", arguments->good_rows, "FILE",
+      "NEW's rows without the slower and failed ones, for a baseline");
+  add_overwrite(command, arguments->overwrite, {"--output", "--base-json", "--good-rows"});
   add("--base", selection.baseline, "KEY=VALUE",
       "BASE's rows: by backend, device, threads, host, run_id, tag or a key of a case");
   add("--new", selection.candidate, "KEY=VALUE", "NEW's rows, likewise; a name alone is a backend");
   add("--ignore", selection.ignored, "KEY", "Join cases that differ in this key")->delimiter(',');
   add("--threshold", arguments->threshold, "PERCENT", "The smallest change that counts")
       ->capture_default_str();
-  add("--drift", arguments->drift, "PERCENT", "The drift between runs (default: estimated from the files)");
+  add("--drift", arguments->drift, "PERCENT",
+      "How much slower a whole run may be (default: as the rounds vary)");
   command.add_flag("--gate", arguments->gate,
                    "Exit with 1 on slower, missing, failed, mismatch, or no case in common");
   command.add_flag("--strict", arguments->strict, "Like --gate, but also fail on inconclusive");
@@ -249,15 +263,15 @@ void add_compare(CLI::App& app, Exit& exit) {
       "Known slowdowns: one pattern per line, with an optional limit such as 15%");
   const auto metrics = names(Metric{});
   add("--by", arguments->by, "METRIC", "time, energy or cost, each for one example")
-      ->check(one_of(metrics))
+      ->check(CLI::IsMember(metrics))
       ->capture_default_str();
-  add_prices(command, selection.prices);
+  add_input_options(command, arguments->input);
   add_top(command, arguments->top, "Of two profiles, only the N largest losses");
   auto* fleet = command.add_flag("--fleet", arguments->fleet,
                                  "Compare each host or card in the files with the median of all");
   add_remeasure_options(command, *arguments);
-  for (const char* other :
-       {"--base", "--new", "--ignore", "--drift", "--allow", "--base-json", "--top", "--remeasure"})
+  for (const char* other : {"--base", "--new", "--ignore", "--drift", "--allow", "--base-json", "--good-rows",
+                            "--top", "--remeasure"})
     fleet->excludes(other);
   command.callback([arguments, &exit] { exit = run(*arguments); });
 }

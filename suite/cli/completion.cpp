@@ -3,9 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "suite/cli/commands.hpp"
-#include "suite/cli/help.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/compare/formats.hpp"
+#include "suite/io/words.hpp"
+#include "suite/measure/inventory.hpp"
 #include "suite/sweep/presets.hpp"
 
 namespace dnnsweep {
@@ -69,11 +70,12 @@ std::string patterns_of(const CLI::App& command, const CLI::App& app) {
   std::vector<std::string> flags;
   std::string text;
   for (const CLI::Option* option : command.get_options()) {
-    if (!option->nonpositional()) positional = option->get_type_name();
-    for (const std::string& flag : flags_of(*option)) {
-      flags.push_back(flag);
+    if (!option->nonpositional()) positional = option->get_option_text();
+    const std::string all_names = option->nonpositional() ? option->get_name(false, true) : "";
+    for (const std::string_view flag : split(all_names, ',')) {
+      flags.emplace_back(flag);
       if (option->get_items_expected_max() == 0) continue;
-      text += fmt::format("    '{} {}') {} ;;\n", name, flag, completion_of(option->get_type_name(), app));
+      text += fmt::format("    '{} {}') {} ;;\n", name, flag, completion_of(option->get_option_text(), app));
     }
   }
   return fmt::format("{}    '{} '*) {} flags='{}' ;;\n", text, name, completion_of(positional, app),
@@ -85,7 +87,9 @@ std::string patterns_of(const CLI::App& command, const CLI::App& app) {
 void add_completion(CLI::App& app, Exit& /*exit*/) {
   const auto shell = std::make_shared<std::string>();
   CLI::App& command = add_command(app, "completion", "Print a script for tab completion", examples);
-  add_value(command, "shell", "SHELL", *shell, "Only bash is supported")->required()->check(one_of(shells));
+  add_value(command, "shell", "SHELL", *shell, "Only bash is supported")
+      ->required()
+      ->check(CLI::IsMember(shells));
   command.callback([shell, &app] {
     const CLI::App& program = app;
     std::string patterns = patterns_of(program, program);

@@ -1,10 +1,7 @@
-#include "suite/cli/help.hpp"
-
+// The `help` command, and the messages for bad usage.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "suite/cli/commands.hpp"
-#include "suite/cli/console.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
@@ -15,64 +12,6 @@ namespace {
 constexpr const char* examples = R"(Examples:
   dnnsweep help            the list of commands
   dnnsweep help compare    the options of one command)";
-
-std::string entry(const std::string& term, const std::string& text, std::size_t term_width) {
-  const Screen screen = screen_of(stdout);
-  return wrap(fmt::format("  {:<{}}  {}\n", term, term_width, text),
-              screen.is_terminal() ? screen : Screen{widest_screen}, term_width + 4);
-}
-
-std::string term_of(const CLI::Option& option) {
-  if (!option.nonpositional()) return option.get_type_name() + (option.get_allow_extra_args() ? "..." : "");
-  std::string term =
-      fmt::format("{}{}", option.get_snames().empty() ? "    " : "", fmt::join(flags_of(option), ", "));
-  if (option.get_items_expected_max() > 0) term += ' ' + option.get_type_name();
-  return term + (option.get_allow_extra_args() ? "..." : "");
-}
-
-std::string usage_of(const CLI::App& app) {
-  if (!app.get_parent()) return "dnnsweep COMMAND [options]";
-  std::string arguments;
-  std::string required;
-  for (const CLI::Option* option : app.get_options()) {
-    if (!option->nonpositional()) {
-      arguments += option->get_required() ? ' ' + term_of(*option) : " [" + term_of(*option) + ']';
-    } else if (option->get_required()) {
-      required += fmt::format(" {} {}", flags_of(*option).front(), option->get_type_name());
-    }
-  }
-  return fmt::format("dnnsweep {}{}{} [options]", app.get_name(), arguments, required);
-}
-
-std::string section_of(const CLI::Option& option) {
-  if (!option.nonpositional()) return "Arguments";
-  return option.get_group() == "OPTIONS" ? "Options" : option.get_group();
-}
-
-std::string option_sections(const CLI::App& app) {
-  std::vector<std::string> sections{"Arguments", "Options"};
-  std::size_t width = 0;
-  for (const CLI::Option* option : app.get_options()) {
-    width = std::max(width, term_of(*option).size());
-    const std::string section = section_of(*option);
-    if (section != "General" && std::ranges::count(sections, section) == 0) sections.push_back(section);
-  }
-  sections.emplace_back("General");
-  std::string text;
-  for (const std::string& section : sections) {
-    std::string entries;
-    for (const CLI::Option* option : app.get_options()) {
-      if (section_of(*option) != section) continue;
-      const std::string fallback = option->get_default_str();
-      const bool has_default = option->get_items_expected_max() > 0 && !fallback.empty();
-      entries +=
-          entry(term_of(*option),
-                option->get_description() + (has_default ? " (default: " + fallback + ")" : ""), width);
-    }
-    if (!entries.empty()) text += fmt::format("\n{}:\n{}", section, entries);
-  }
-  return text;
-}
 
 std::string unknown_command(const CLI::App& app, const std::string& word) {
   std::vector<std::string_view> names;
@@ -106,22 +45,6 @@ std::string cause_of(const CLI::App& app, const CLI::App& command, const CLI::Pa
 
 }  // namespace
 
-std::vector<std::string> flags_of(const CLI::Option& option) {
-  std::vector<std::string> flags;
-  for (const std::string& name : option.get_snames()) flags.push_back('-' + name);
-  for (const std::string& name : option.get_lnames()) flags.push_back("--" + name);
-  return flags;
-}
-
-std::string format_help(const CLI::App& app) {
-  std::string text = fmt::format("{}.\n\nUsage: {}\n", app.get_description(), usage_of(app));
-  if (!app.get_parent()) text += "\nCommands:\n";
-  for (const CLI::App* command : app.get_subcommands({})) {
-    text += entry(command->get_name(), command->get_description(), 10);
-  }
-  return fmt::format("{}{}\n{}\n", text, option_sections(app), app.get_footer());
-}
-
 std::string explain_usage_error(const CLI::App& app, const CLI::ParseError& error) {
   const auto chosen = app.get_subcommands();
   const CLI::App& command = chosen.empty() ? app : *chosen.front();
@@ -136,7 +59,8 @@ void add_help(CLI::App& app, Exit& /*exit*/) {
   command.callback([name, &app] {
     const CLI::App* described = name->empty() ? &app : app.get_subcommand_no_throw(*name);
     if (!described) throw InputError(unknown_command(app, *name));
-    fmt::print("{}", format_help(*described));
+    const std::string program = name->empty() ? "dnnsweep" : "dnnsweep " + *name;
+    fmt::print("{}", app.get_formatter()->make_help(described, program, CLI::AppFormatMode::Normal));
   });
 }
 

@@ -7,11 +7,11 @@
 #include "models/family.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
-#include "suite/cli/inventory.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/cli/precision_table.hpp"
+#include "suite/io/table.hpp"
 #include "suite/io/words.hpp"
+#include "suite/measure/inventory.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/powercap.hpp"
@@ -64,7 +64,8 @@ void print_machine() {
 
 void print_backend(const Platform& platform, bool with_ceilings) {
   const BackendProgram& program = platform.program;
-  if (!platform.obstacle().empty()) return print_entry(program.label, "cannot run: " + platform.obstacle());
+  if (!platform.why_unavailable().empty())
+    return print_entry(program.label, "cannot run: " + platform.why_unavailable());
   const Description& description = platform.description;
   std::vector<std::string> facts{description.device,
                                  description.isa,
@@ -77,7 +78,7 @@ void print_backend(const Platform& platform, bool with_ceilings) {
   print_entry(program.label, fmt::to_string(fmt::join(facts, "; ")));
   for (const std::string& warning : platform.warnings) warn(warning);
   if (!with_ceilings) return;
-  for (const auto& [precision, ceilings] : measure_all_ceilings(platform)) {
+  for (const auto& [precision, ceilings] : measure_all_ceilings(platform, warn)) {
     print_entry("", fmt::format("  {}: {} GFLOP/s, {} GB/s", name_of(precision),
                                 format_number(ceilings.flops_per_s / 1e9),
                                 format_number(ceilings.bytes_per_s / 1e9)));
@@ -90,15 +91,48 @@ void print_model(const Family& family) {
     print_entry("", fmt::format("  {:<12} {}", name_of(each.key), each.description()), 35);
 }
 
+/// A worker that does not describe its precisions may still refuse one that it lists as a feature.
+std::string support_of(const Description& description, const std::string& precision) {
+  if (std::ranges::count(description.features, precision) == 0) return "no";
+  const auto stated = description.precisions.find(precision);
+  if (stated == description.precisions.end()) return "?";
+  if (stated->second.support == Support::emulated) return "emulated";
+  return stated->second.support == Support::native ? "yes" : "no";
+}
+
+/// The backend's reasons and limits, each once.
+std::string precision_notes(const Description& description) {
+  std::vector<std::string_view> notes;
+  for (const std::string_view name : names(Precision{})) {
+    const auto stated = description.precisions.find(std::string(name));
+    if (stated == description.precisions.end() || stated->second.note.empty()) continue;
+    if (std::ranges::count(notes, stated->second.note) == 0) notes.emplace_back(stated->second.note);
+  }
+  return fmt::to_string(fmt::join(notes, "; "));
+}
+
 /// Also warns if none of the backends uses the requested device.
 void print_precisions(const PlatformRequest& request, std::vector<Platform> platforms) {
-  std::erase_if(platforms, [](const Platform& each) { return !each.obstacle().empty(); });
+  std::erase_if(platforms, [](const Platform& each) { return !each.why_unavailable().empty(); });
   if (platforms.empty()) return;
   Config config;
   request.apply_to(config);
   warn_of_unused_placement({.platforms = request}, config, platforms);
   print_title("\nPrecisions");
-  fmt::print("{}", format_precision_table(platforms, screen_of(stdout)));
+  const CellColour colour_of = [](std::string_view cell) {
+    return cell == "yes" ? Colour::green : Colour::yellow;
+  };
+  Table table{{{"backend"}}};
+  for (const std::string_view name : names(Precision{}))
+    table.columns.emplace_back(std::string(name), colour_of);
+  table.columns.emplace_back("notes", ColumnRole::footnote);
+  for (const Platform& platform : platforms) {
+    Cells& row = table.rows.emplace_back(Cells{platform.program.label});
+    for (const std::string_view name : names(Precision{}))
+      row.push_back(support_of(platform.description, std::string(name)));
+    row.push_back(precision_notes(platform.description));
+  }
+  fmt::print("{}", table.text(screen_of(stdout)));
 }
 
 /// If backends are named, prints only those, and gives whether all of them can run.
@@ -115,7 +149,7 @@ bool print_info(const InfoRequest& request) {
     if (!request.json) print_backend(backends.back(), request.ceilings);
   }
   if (request.json) {
-    fmt::print("{}", format_inventory_json(backends, request.ceilings));
+    fmt::print("{}", format_inventory_json(backends, request.ceilings, warn));
   } else {
     print_precisions(request.platforms, backends);
   }
@@ -126,7 +160,7 @@ bool print_info(const InfoRequest& request) {
     for (const Family& family : families()) print_model(family);
   }
   return named.empty() ||
-         std::ranges::all_of(backends, [](const Platform& each) { return each.obstacle().empty(); });
+         std::ranges::all_of(backends, [](const Platform& each) { return each.why_unavailable().empty(); });
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
-#include "suite/cli/help.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/io/input_error.hpp"
 
@@ -31,6 +30,25 @@ void reserve_standard_streams() {
   }
 }
 
+/// CLI11's help, as wide as the terminal. An option shows its value's name and default, but not its checks.
+struct HelpLayout : CLI::Formatter {
+  HelpLayout() {
+    const std::size_t width = dnnsweep::screen_of(stdout).width;
+    right_column_width(std::max<std::size_t>(width > 0 ? width : dnnsweep::widest_screen, 60) -
+                       get_column_width());
+    long_option_alignment_ratio(0.2F);
+    enable_footer_formatting(false);  // the examples are aligned
+    label("POSITIONALS", "Arguments");
+    label("SUBCOMMAND", "COMMAND");
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    if (option->get_option_text().empty() || !option->nonpositional()) return "";
+    const std::string fallback = option->get_required() ? "required" : option->get_default_str();
+    return ' ' + option->get_option_text() + (fallback.empty() ? "" : " [" + fallback + ']');
+  }
+};
+
 void print_error(std::string_view message) {
   using namespace dnnsweep;
   erase_status_line();
@@ -46,11 +64,11 @@ int main(int argc, char** argv) {
   using namespace dnnsweep;
   CLI::App app("Sweeps deep-learning models over their hyperparameters and measures them on your hardware",
                "dnnsweep");
-  app.set_version_flag("--version", "dnnsweep " DNNSWEEP_VERSION, "Print the version")->group("General");
+  app.option_defaults()->group("Options");
+  app.set_version_flag("--version", "dnnsweep " DNNSWEEP_VERSION, "Print the version");
   app.set_help_flag("-h,--help", "Print this help");
   add_quiet(app);
-  app.formatter_fn(
-      [](const CLI::App* each, const std::string&, CLI::AppFormatMode) { return format_help(*each); });
+  app.formatter(std::make_shared<HelpLayout>());
   app.require_subcommand(0, 1);
 
   Exit exit = Exit::done;

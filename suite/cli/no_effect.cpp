@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "suite/cli/console.hpp"
+#include "suite/io/spelling.hpp"
 #include "suite/io/words.hpp"
-#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "suite/cli/request.hpp"
+#include "suite/sweep/request.hpp"
 #include "suite/workers/platform.hpp"
 
 namespace dnnsweep {

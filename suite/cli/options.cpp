@@ -1,12 +1,9 @@
 #include "suite/cli/options.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/io/output.hpp"
-#include "suite/io/words.hpp"
+#include "suite/measure/selection.hpp"
 #include "suite/results/inputs.hpp"
 #include "suite/sweep/axis.hpp"
 
@@ -21,31 +18,29 @@ std::string check_rate_of_case(const std::string& id) {
 
 }  // namespace
 
+Config resolve(const SweepRequest& request) {
+  Config config = requested_config(request);
+  if (!request.shard.empty()) config.cases = take_shard(config.cases, Shard::parse(request.shard));
+  for (const std::string& text : config.notes) note(text);
+  warn_of_unused_keys(request, config);
+  return config;
+}
+
 CLI::App& add_command(CLI::App& app, const char* name, const char* summary, const char* examples) {
-  CLI::App& command = *app.add_subcommand(name, summary)->footer(examples);
+  CLI::App& command = *app.add_subcommand(name, summary)->group("Commands")->footer(examples);
   add_quiet(command);
   return command;
 }
 
 void add_quiet(CLI::App& command) {
-  command.add_flag_callback("-q,--quiet", set_quiet, "Print only warnings, errors and the requested data")
-      ->group("General");
-  command.get_help_ptr()->group("General");
+  command.add_flag_callback("-q,--quiet", set_quiet, "Print only warnings, errors and the requested data");
 }
 
-ValueCheck integer_between(int least, int most) {
-  return [=](const std::string& value) {
-    if (CLI::Range(least, most)(value).empty()) return std::string();
-    return fmt::format("expected an integer from {} to {}, not {}", least, most, in_quotes(value));
-  };
-}
-
-ValueCheck one_of(std::span<const std::string_view> words) {
-  return [known = std::vector(words.begin(), words.end())](const std::string& value) {
-    if (std::ranges::count(known, value) != 0) return std::string();
-    return fmt::format("expected one of {}, not {}{}", fmt::join(known, ", "), in_quotes(value),
-                       suggestion(value, known));
-  };
+CLI::Option* takes_one_value(CLI::Option* option, const std::string& value_name) {
+  option->option_text(value_name)->allow_extra_args(false);
+  option->check(
+      [](const std::string& value) -> std::string { return value.empty() ? "the value is empty" : ""; });
+  return value_name == "N" ? option->check(CLI::TypeValidator<std::int64_t>()) : option;
 }
 
 void add_backend_options(CLI::App& command, PlatformRequest& request) {
@@ -65,7 +60,7 @@ void add_platform_options(CLI::App& command, PlatformRequest& request) {
             "What starts the ranks of a case on several hosts, such as 'mpiexec -n {ranks} -hosts a,b'");
   add_value(command, "--hosts", "N", request.hosts,
             "How many hosts the launcher uses, for the default of --threads")
-      ->check(integer_between(1, 65'536));
+      ->check(CLI::Range(1, 65'536));
 }
 
 void add_each_device(CLI::App& command, PlatformRequest& request) {
@@ -96,7 +91,7 @@ void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optiona
 }
 
 void add_top(CLI::App& command, std::optional<int>& top, const char* help) {
-  add_value(command, "--top", "N", top, help)->check(integer_between(1, INT_MAX));
+  add_value(command, "--top", "N", top, help)->check(CLI::Range(1, INT_MAX));
 }
 
 CLI::Option* add_overwrite(CLI::App& command, bool& overwrite, std::vector<std::string> outputs) {

@@ -1,38 +1,30 @@
-// The options and checks that several commands share.
+// The options that several commands share.
 #pragma once
 
 #include <CLI/CLI.hpp>
-#include <span>
 
-#include "suite/cli/request.hpp"
+#include "suite/sweep/request.hpp"
 
 namespace dnnsweep {
 
 struct InputOptions;
 
+/// requested_config() with only the request's shard. Prints the config's notes and warnings.
+Config resolve(const SweepRequest& request);
+
 /// Adds a command with its one-line summary, its examples and --quiet.
 CLI::App& add_command(CLI::App& app, const char* name, const char* summary, const char* examples);
 void add_quiet(CLI::App& command);
 
-/// An option with one value each time it is given, so that it never consumes the config's name. An empty
-/// value, which is what an unset shell variable leaves, is refused. `value_name` appears in the help, and
-/// selects what the shell completes (see completion.cpp).
-template <class Target>
-CLI::Option* add_value(CLI::App& command, const char* flags, const char* value_name, Target& target,
-                       const char* help) {
-  const auto not_empty = [](const std::string& value) -> std::string {
-    return value.empty() ? "the value is empty" : "";
-  };
-  return command.add_option(flags, target, help)
-      ->type_name(value_name)
-      ->allow_extra_args(false)
-      ->check(not_empty);
-}
+/// The option then takes one value each time it is given, so that it never consumes the config's name. An
+/// empty value, which is what an unset shell variable leaves, is refused. `value_name` appears in the help
+/// and selects what the shell completes (see completion.cpp); "N" is an integer.
+CLI::Option* takes_one_value(CLI::Option* option, const std::string& value_name);
 
-/// Arguments for CLI::Option::check. Unlike CLI11's own validators, they add nothing to the help.
-using ValueCheck = std::function<std::string(const std::string&)>;
-ValueCheck integer_between(int least, int most);
-ValueCheck one_of(std::span<const std::string_view> words);
+CLI::Option* add_value(CLI::App& command, const char* flags, const char* value_name, auto& target,
+                       const char* help) {
+  return takes_one_value(command.add_option(flags, target, help), value_name);
+}
 
 void add_backend_options(CLI::App& command, PlatformRequest& request);
 void add_platform_options(CLI::App& command, PlatformRequest& request);

@@ -5,13 +5,13 @@
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/cli/profile_table.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/output_file.hpp"
 #include "suite/measure/profiler.hpp"
 #include "suite/measure/schedule.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/results/profile_file.hpp"
+#include "suite/results/profile_table.hpp"
 
 namespace dnnsweep {
 namespace {

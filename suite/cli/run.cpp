@@ -11,7 +11,6 @@
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
 #include "suite/cli/progress.hpp"
-#include "suite/cli/results_table.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
@@ -22,6 +21,7 @@
 #include "suite/measure/selection.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/results/prices.hpp"
+#include "suite/results/results_table.hpp"
 
 namespace dnnsweep {
 namespace {

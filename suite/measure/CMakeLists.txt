@@ -10,4 +10,4 @@ dnnsweep_library(measure
   LINKS dnnsweep::workers
   PRIVATE_LINKS benchmark::benchmark)
 target_include_directories(dnnsweep_measure PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-set_source_files_properties(record.cpp PROPERTIES COMPILE_DEFINITIONS DNNSWEEP_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(inventory.cpp record.cpp PROPERTIES COMPILE_DEFINITIONS DNNSWEEP_VERSION="${PROJECT_VERSION}")

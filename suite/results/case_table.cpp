@@ -16,7 +16,7 @@ bool is_shown(Key key, const std::vector<const Case*>& cases) {
 }  // namespace
 
 std::string format_case_table(Table table, const std::vector<const Case*>& cases, const Screen& screen) {
-  if (!screen.is_terminal()) return table.text();
+  if (!screen.is_terminal() || cases.empty()) return table.text(screen);
   table.groups.resize(cases.size());
   for (const Key key : all_keys) {
     if (!is_shown(key, cases)) continue;

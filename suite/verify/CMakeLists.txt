@@ -1,2 +1,2 @@
 dnnsweep_library(verify
-  LINKS dnnsweep::workers)
+  LINKS dnnsweep::measure)

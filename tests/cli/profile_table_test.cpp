@@ -1,4 +1,4 @@
-#include "suite/cli/profile_table.hpp"
+#include "suite/results/profile_table.hpp"
 
 #include <gmock/gmock.h>
 

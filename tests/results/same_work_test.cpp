@@ -217,7 +217,7 @@ TEST(Mismatch, WithTheGoldenChecksumFailsCheckAlthoughTheLossAgrees) {
   EXPECT_THAT(zeros.out, HasSubstr("the checksum is 1 from the golden one, where 0.2 is allowed"));
   const Outcome without = folder.run(check);
   EXPECT_EQ(without.status, 0);
-  EXPECT_THAT(without.err, HasSubstr("fake gives no checksum"));
+  EXPECT_THAT(without.out, HasSubstr("fake gives no checksum"));
 }
 
 }  // namespace

@@ -1,10 +1,8 @@
 // `check --ops`: the op table on any worker.
 #include <fmt/format.h>
 
-#include "suite/cli/check_outcomes.hpp"
-#include "suite/cli/console.hpp"
-#include "suite/cli/progress.hpp"
 #include "suite/verify/blame.hpp"
+#include "suite/verify/check.hpp"
 #include "suite/verify/op_checks.hpp"
 #include "suite/verify/op_table.hpp"
 
@@ -49,14 +47,15 @@ class OpCheck {
     });
   }
 
-  std::string summary() const {
+  /// Adds what is known so far of the backend as a whole.
+  CheckOutcome with_remarks(CheckOutcome outcome) const {
     const std::string subject = fmt::format("{} in {}", label_of(platform_), name_of(precision_));
-    std::string text;
     if (inspectable_ == false)
-      text += subject + " has no `read` request, so only its losses and checksums were checked.\n";
+      outcome.remarks.push_back(subject +
+                                " has no `read` request, so only its losses and checksums were checked.");
     if (!first_wrong_.empty())
-      text += fmt::format("The first wrong op of {} is {}.\n", subject, first_wrong_);
-    return text;
+      outcome.remarks.push_back(fmt::format("The first wrong op of {} is {}.", subject, first_wrong_));
+    return outcome;
   }
 
  private:
@@ -85,46 +84,23 @@ class OpCheck {
 
 }  // namespace
 
-bool check_ops(std::span<const Platform> platforms, std::span<const Precision> precisions) {
-  std::vector<std::pair<std::string, std::function<CheckOutcome(OpCheck&)>>> tests;
-  for (const Entry& entry : op_table()) {
-    for (const Mode mode : entry.modes)
-      tests.emplace_back(fmt::format("{} {}", entry.name, name_of(mode)),
-                         [=](OpCheck& on) { return on.check(entry, mode); });
-  }
-  for (const std::string_view name : names(Optimizer{}))
-    tests.emplace_back(fmt::format("optimizer {}", name),
-                       [=](OpCheck& on) { return on.check(from_name<Optimizer>(name).value()); });
-
-  const auto start = std::chrono::steady_clock::now();
-  ProgressDisplay display({}, "entries");
-  CheckTally tally;
-  std::vector<Cells> rows;
-  std::string summary;
+std::vector<Check> op_checks(std::span<const Platform> platforms, std::span<const Precision> precisions) {
+  std::vector<Check> checks;
   for (const Platform& platform : platforms) {
     for (const Precision precision : precisions) {
-      OpCheck on(platform, precision);
-      for (const auto& [name, test] : tests) {
-        display.show({.rounds_done = tally.size(),
-                      .rounds = tests.size() * platforms.size() * precisions.size(),
-                      .elapsed = std::chrono::steady_clock::now() - start,
-                      .activity = name + ", " + platform.name()});
-        const CheckOutcome outcome = test(on);
-        tally.add(outcome, name, platform);
-        rows.push_back({std::string(name_of(outcome.result)), label_of(platform),
-                        std::string(name_of(precision)), name, outcome.reason});
+      const auto on = std::make_shared<OpCheck>(platform, precision);
+      const auto add = [&](const std::string& name, auto... subject) {
+        checks.push_back({&platform, fmt::format("{} {}", name_of(precision), name), std::nullopt,
+                          [=] { return on->with_remarks(on->check(subject...)); }});
+      };
+      for (const Entry& entry : op_table()) {
+        for (const Mode mode : entry.modes) add(fmt::format("{} {}", entry.name, name_of(mode)), entry, mode);
       }
-      summary += on.summary();
+      for (const std::string_view name : names(Optimizer{}))
+        add(fmt::format("optimizer {}", name), from_name<Optimizer>(name).value());
     }
   }
-  const std::vector<TableColumn> columns{{"result", colour_of_result},
-                                         {"backend", ColumnRole::label},
-                                         {"precision", ColumnRole::label},
-                                         {"entry"},
-                                         {"reason", ColumnRole::note}};
-  const Screen screen = screen_of(stdout);
-  return tally.finish(Table{columns, std::move(rows)}.text(screen) +
-                      (summary.empty() ? "" : '\n' + wrap(summary, screen)));
+  return checks;
 }
 
 }  // namespace dnnsweep

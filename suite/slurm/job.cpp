@@ -1,4 +1,4 @@
-#include "suite/cli/slurm_job.hpp"
+#include "suite/slurm/job.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -30,8 +29,8 @@ struct SweepRequest {
   PlatformRequest platforms = {};
 };
 
-/// The config with all of the request applied. Prints its notes to standard error. Throws InputError.
-Config resolve(const SweepRequest& request);
+/// The config with all of the request applied but its shard. Throws InputError.
+Config requested_config(const SweepRequest& request);
 
 /// Reads the value of --case. Throws InputError.
 Case parse_case_id(const std::string& id);
@@ -47,11 +46,5 @@ std::string join_tags(const std::vector<std::string>& tags);
 /// Creates an empty file in results/ with a name that no other run has, even one that starts in the same
 /// second.
 std::filesystem::path new_results_path(std::string sweep_name);
-
-/// The names of the project's own backends, installed or not, followed by any others that are installed.
-std::vector<std::string> known_backends();
-
-/// "; did you mean 'run'?", or nothing if no candidate is close to the word.
-std::string suggestion(std::string_view word, std::span<const std::string_view> candidates);
 
 }  // namespace dnnsweep

@@ -1,7 +1,7 @@
 // The sbatch options of the two jobs of a sweep.
 #pragma once
 
-#include "suite/cli/slurm_job.hpp"
+#include "suite/slurm/job.hpp"
 #include "suite/sweep/config.hpp"
 
 namespace dnnsweep {

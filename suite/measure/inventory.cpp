@@ -1,10 +1,9 @@
-#include "suite/cli/inventory.hpp"
+#include "suite/measure/inventory.hpp"
 
 #include <fmt/format.h>
 
 #include "backends/worker/json.hpp"
 #include "models/family.hpp"
-#include "suite/cli/console.hpp"
 #include "suite/measure/ceilings.hpp"
 #include "suite/sweep/presets.hpp"
 #include "suite/workers/machine.hpp"
@@ -41,7 +40,7 @@ Json machine_json() {
           {"energy_unavailable", null_if_empty(powercap.why_unavailable())}};
 }
 
-Json backend_json(const Platform& platform, bool with_ceilings) {
+Json backend_json(const Platform& platform, bool with_ceilings, const Warn& warn) {
   const std::string why = platform.why_unavailable();
   Json json{
       {"backend", platform.program.label}, {"available", why.empty()}, {"unavailable", null_if_empty(why)}};
@@ -54,7 +53,7 @@ Json backend_json(const Platform& platform, bool with_ceilings) {
   json["threads"] = platform.threads();
   if (!with_ceilings) return json;
   Json& all = json["ceilings"] = Json::object();
-  for (const auto& [precision, ceilings] : measure_all_ceilings(platform)) {
+  for (const auto& [precision, ceilings] : measure_all_ceilings(platform, warn)) {
     all[name_of(precision)] = {{"peak_gflops_per_s", ceilings.flops_per_s / 1e9},
                                {"bandwidth_gb_per_s", ceilings.bytes_per_s / 1e9}};
   }
@@ -62,6 +61,15 @@ Json backend_json(const Platform& platform, bool with_ceilings) {
 }
 
 }  // namespace
+
+std::vector<std::string> known_backends() {
+  std::vector<std::string> all(native_backends.begin(), native_backends.end());
+  all.insert(all.end(), {"torch", "torch-compile", "jax"});
+  for (const std::string& name : installed_backends()) {
+    if (std::ranges::count(all, name) == 0) all.push_back(name);
+  }
+  return all;
+}
 
 Platform probe_backend(const std::string& name, const std::string& device, bool must_exist) {
   if (must_exist || std::ranges::count(installed_backends(), name) != 0)
@@ -72,7 +80,7 @@ Platform probe_backend(const std::string& name, const std::string& device, bool 
                fmt::format("dnnsweep-backend-{} is not installed{}", name, what_building_needs(name))}};
 }
 
-std::map<Precision, Ceilings> measure_all_ceilings(const Platform& platform) {
+std::map<Precision, Ceilings> measure_all_ceilings(const Platform& platform, const Warn& warn) {
   std::map<Precision, Ceilings> all;
   const Description& description = platform.description;
   WorkerPool workers(platform, Method().timeout);
@@ -89,9 +97,10 @@ std::map<Precision, Ceilings> measure_all_ceilings(const Platform& platform) {
   return all;
 }
 
-std::string format_inventory_json(std::span<const Platform> backends, bool with_ceilings) {
+std::string format_inventory_json(std::span<const Platform> backends, bool with_ceilings, const Warn& warn) {
   Json json{{"suite_version", DNNSWEEP_VERSION}, {"machine", machine_json()}, {"models", model_names()}};
-  for (const Platform& platform : backends) json["backends"].push_back(backend_json(platform, with_ceilings));
+  for (const Platform& platform : backends)
+    json["backends"].push_back(backend_json(platform, with_ceilings, warn));
   for (const Preset& preset : presets()) json["presets"].push_back(preset.name);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

@@ -3,11 +3,9 @@
 #include <fmt/ranges.h>
 
 #include "models/family.hpp"
-#include "suite/cli/check_outcomes.hpp"
-#include "suite/cli/console.hpp"
-#include "suite/cli/progress.hpp"
 #include "suite/results/same_work.hpp"
 #include "suite/verify/blame.hpp"
+#include "suite/verify/check.hpp"
 #include "suite/verify/two_workers.hpp"
 
 namespace dnnsweep {
@@ -79,39 +77,12 @@ CheckOutcome check_case(WorkerPool& workers, WorkerPool& baseline, const Case& s
 
 }  // namespace
 
-bool check_against(const Platform& baseline, std::span<const Platform> platforms, const Config& config) {
-  const auto start = std::chrono::steady_clock::now();
-  ProgressDisplay display(config.cases, "cases");
-  CheckTally tally;
-  std::vector<Cells> rows;
-  std::vector<const Case*> cases;
-  WorkerPool baseline_workers(baseline, config.method.timeout);
-  for (const Platform& platform : platforms) {
-    WorkerPool workers(platform, config.method.timeout);
-    for (const Case& spec : config.cases) {
-      if (!platform.takes(spec)) continue;
-      display.show({.rounds_done = tally.size(),
-                    .rounds = config.cases.size() * platforms.size(),
-                    .elapsed = std::chrono::steady_clock::now() - start,
-                    .spec = &spec,
-                    .activity = platform.name()});
-      CheckOutcome outcome;
-      try {
-        outcome = check_case(workers, baseline_workers, spec);
-      } catch (const CaseError& error) {
-        outcome = CheckOutcome::of(error);
-      }
-      tally.add(outcome, short_id(spec), platform);
-      cases.push_back(&spec);
-      rows.push_back(
-          {std::string(name_of(outcome.result)), label_of(platform), short_id(spec), outcome.reason});
-    }
-  }
-  const std::vector<TableColumn> columns{{"result", colour_of_result},
-                                         {"backend", ColumnRole::label},
-                                         {"case", ColumnRole::id},
-                                         {"reason", ColumnRole::note}};
-  return tally.finish(format_case_table({columns, std::move(rows)}, cases, screen_of(stdout)));
+std::vector<Check> checks_against(const Platform& baseline, std::span<const Platform> platforms,
+                                  const Config& config) {
+  const auto baseline_workers = std::make_shared<WorkerPool>(baseline, config.method.timeout);
+  return case_checks(
+      platforms, config.cases, config.method.timeout,
+      [=](WorkerPool& workers, const Case& spec) { return check_case(workers, *baseline_workers, spec); });
 }
 
 }  // namespace dnnsweep

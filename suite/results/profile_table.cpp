@@ -1,4 +1,4 @@
-#include "suite/cli/profile_table.hpp"
+#include "suite/results/profile_table.hpp"
 
 #include <fmt/format.h>
 
@@ -116,7 +116,7 @@ std::string compare_with_step(const Profile& profile) {
         "That is more than 10% apart: the machine was busy, or the kernels are too short to time one by "
         "one.\n";
   }
-  if (!profile.threads && total_ms > 1.05 * profile.step_ms) {
+  if (profile.is_inflated()) {
     text +=
         "On a GPU, timing adds to every kernel (about 3 microseconds with cudnn on an H100), which can "
         "double a small model's sum. Kernels that overlap in a step are also timed one after another.\n";

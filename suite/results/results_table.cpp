@@ -1,4 +1,4 @@
-#include "suite/cli/results_table.hpp"
+#include "suite/results/results_table.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,4 +1,4 @@
-#include "suite/cli/sbatch_options.hpp"
+#include "suite/slurm/sbatch_options.hpp"
 
 #include <fmt/format.h>
 

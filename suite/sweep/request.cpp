@@ -1,4 +1,4 @@
-#include "suite/cli/request.hpp"
+#include "suite/sweep/request.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,14 +7,9 @@
 #include <set>
 
 #include "models/buildable.hpp"
-#include "models/family.hpp"
-#include "suite/cli/console.hpp"
-#include "suite/cli/no_effect.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
-#include "suite/measure/record.hpp"
-#include "suite/measure/selection.hpp"
-#include "suite/workers/platform.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -71,7 +66,7 @@ Case parse_case(const std::string& id) {
   return spec;
 }
 
-Config resolve(const SweepRequest& request) {
+Config requested_config(const SweepRequest& request) {
   const std::string source = request.config.empty() ? "default" : request.config;
   Config config = load_config(source, request.overrides);
   request.platforms.apply_to(config);
@@ -83,9 +78,6 @@ Config resolve(const SweepRequest& request) {
     config.notes.clear();
     if (request.config.empty()) config.name = "case";
   }
-  if (!request.shard.empty()) config.cases = take_shard(config.cases, Shard::parse(request.shard));
-  for (const std::string& text : config.notes) note(text);
-  warn_of_unused_keys(request, config);
   return config;
 }
 
@@ -133,20 +125,6 @@ std::filesystem::path new_results_path(std::string sweep_name) {
     if (errno != EEXIST) error.assign(errno, std::generic_category());
   }
   throw InputError(fmt::format("cannot make a file in results/: {}; name one with -o", error.message()));
-}
-
-std::vector<std::string> known_backends() {
-  std::vector<std::string> all(native_backends.begin(), native_backends.end());
-  all.insert(all.end(), {"torch", "torch-compile", "jax"});
-  for (const std::string& name : installed_backends()) {
-    if (std::ranges::count(all, name) == 0) all.push_back(name);
-  }
-  return all;
-}
-
-std::string suggestion(std::string_view word, std::span<const std::string_view> candidates) {
-  const auto meant = nearest(word, candidates);
-  return meant ? fmt::format("; did you mean '{}'?", *meant) : "";
 }
 
 }  // namespace dnnsweep

@@ -1,0 +1,136 @@
+#include "suite/measure/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "models/family.hpp"
+#include "suite/io/csv.hpp"
+#include "suite/io/words.hpp"
+#include "suite/measure/batch_search.hpp"
+#include "suite/measure/estimate.hpp"
+#include "suite/measure/platform_case.hpp"
+#include "suite/results/case_table.hpp"
+
+namespace dnnsweep {
+namespace {
+
+/// The sweep on one platform.
+class PlatformPlan {
+ public:
+  PlatformPlan(const Platform& platform, std::optional<std::int64_t> memory_bytes, const Method& method)
+      : platform_(platform), memory_bytes_(memory_bytes), method_(method) {}
+
+  void add(PlannedCase& planned, const Graph& graph) {
+    const Work work = count_work(graph, platform_);
+    if (work.least_memory_bytes > planned.work.least_memory_bytes) planned.work = work;
+    if (memory_bytes_ && planned.spec.requests_max_batch())
+      planned.batch_bound = std::min(planned.batch_bound.value_or(INT64_MAX),
+                                     largest_batch_within(planned.spec, platform_, *memory_bytes_));
+    const bool fits = work.least_memory_bytes <= memory_bytes_.value_or(INT64_MAX);
+    const std::string refusal = why_unsupported(graph, platform_);
+    planned.fits &= fits;
+    planned.supported &= refusal.empty();
+    too_large_ += !fits;
+    if (!refusal.empty()) ++unsupported_[refusal];
+    if (!fits || !refusal.empty()) return;
+
+    const Ceilings rates = typical_rates(platform_);
+    const Seconds time = estimate_round(planned.spec, work, method_, rates) * method_.rounds;
+    const bool times_out = may_time_out(planned.spec, work, method_, rates);
+    planned.time += time;
+    planned.times_out |= times_out;
+    too_slow_ += times_out;
+    run_time_ += times_out ? method_.timeout : time;
+    full_time_ += time;
+  }
+
+  std::string summary() const {
+    std::string text = fmt::format("  {}: ", platform_.name());
+    for (const auto& [reason, count] : unsupported_)
+      text += fmt::format("{} will be unsupported ({}); ", fmt::group_digits(count), reason);
+    text += memory_bytes_ ? fmt::format("{} will not fit in {} of memory", fmt::group_digits(too_large_),
+                                        format_bytes(static_cast<double>(*memory_bytes_)))
+                          : "its memory is unknown";
+    text += run_time_ > Seconds{} ? "; roughly " + format_duration(run_time_) : "; nothing will be measured";
+    if (too_slow_ > 0) {
+      text += fmt::format(
+          "; {} may exceed the timeout of {} (raise it with --set timeout=TIME, for a run of roughly {})",
+          fmt::group_digits(too_slow_), format_duration(method_.timeout), format_duration(full_time_));
+    }
+    return text + '\n';
+  }
+
+ private:
+  const Platform& platform_;
+  std::optional<std::int64_t> memory_bytes_;
+  const Method& method_;
+  std::map<std::string, std::size_t> unsupported_;  // by the reason
+  std::size_t too_large_ = 0;
+  std::size_t too_slow_ = 0;
+  Seconds run_time_{};
+  Seconds full_time_{};  // if no case timed out
+};
+
+}  // namespace
+
+std::string SweepPlan::csv() const {
+  Cells header{"case"};
+  for (const Key key : all_keys) header.emplace_back(name_of(key));
+  header.insert(header.end(), {"params", "step_flops", "step_bytes", "intensity", "memory_bytes", "fits",
+                               "estimated_s", "batch_bound", "supported", "times_out"});
+  std::string text = csv_line(header);
+  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
+    Cells fields{spec.id()};
+    for (const Key key : all_keys) fields.push_back(to_text(spec.get(key)));
+    fields.insert(fields.end(),
+                  {csv_integer(work.params), csv_integer(work.step_flops), csv_integer(work.step_bytes),
+                   csv_real(work.intensity()), csv_integer(work.least_memory_bytes), fits ? "yes" : "no",
+                   time > Seconds{} ? fmt::format("{:.1f}", time.count()) : "", csv_integer(batch_bound),
+                   supported ? "yes" : "no", times_out ? "yes" : "no"});
+    text += csv_line(fields);
+  }
+  return text;
+}
+
+std::string SweepPlan::text(const Screen& screen) const {
+  std::vector<Cells> rows;
+  std::vector<const Case*> specs;
+  rows.reserve(cases.size());
+  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
+    specs.push_back(&spec);
+    rows.push_back({short_id(spec), format_count(work.params), format_count(work.step_flops),
+                    format_number(work.intensity()), format_bytes(work.least_memory_bytes),
+                    time > Seconds{} ? format_duration(time) : "",
+                    batch_bound > 0 ? fmt::to_string(*batch_bound) : "", fits ? "" : "no",
+                    supported ? "" : "no", times_out ? "may time out" : ""});
+  }
+  constexpr Align right = Align::right;
+  const auto red = [](std::string_view) { return Colour::red; };
+  const std::vector<TableColumn> columns{
+      {"case", ColumnRole::id}, {"params", right},         {"FLOP/step", right},     {"FLOP/byte", right},
+      {"least memory", right},  {"rough time", right},     {"batch at most", right}, {"fits", red},
+      {"supported", red},       {"note", ColumnRole::note}};
+  return format_case_table({columns, std::move(rows)}, specs, screen) + '\n' + wrap(summary, screen, 4);
+}
+
+SweepPlan plan_sweep(const Config& config, std::span<const Platform> platforms,
+                     std::optional<std::int64_t> memory_bytes) {
+  std::vector<PlatformPlan> plans;
+  for (const Platform& platform : platforms) {
+    if (platform.card_index == 0)
+      plans.emplace_back(platform, memory_bytes ? memory_bytes : platform.memory_bytes(), config.method);
+  }
+  std::vector<PlannedCase> cases;
+  cases.reserve(config.cases.size());
+  for (const Case& spec : config.cases) {
+    const Graph graph = build_graph(spec);
+    PlannedCase& planned = cases.emplace_back(spec);
+    for (PlatformPlan& plan : plans) plan.add(planned, graph);
+  }
+  std::string summary = fmt::format("{}: {}\n", one_line(config.name), counted(cases.size(), "case"));
+  for (const PlatformPlan& plan : plans) summary += plan.summary();
+  return {std::move(cases), summary};
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,2 @@
+dnnsweep_library(slurm
+  LINKS dnnsweep::workers)
