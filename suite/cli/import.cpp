@@ -3,15 +3,15 @@
 
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
-#include "suite/cli/csv_import.hpp"
 #include "suite/cli/no_effect.hpp"
 #include "suite/cli/options.hpp"
-#include "suite/cli/results_table.hpp"
 #include "suite/io/output.hpp"
 #include "suite/results/columns.hpp"
+#include "suite/results/csv_import.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/results/paradnn.hpp"
 #include "suite/results/prices.hpp"
+#include "suite/results/results_table.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -36,7 +36,7 @@ void run(const Arguments& arguments) {
                     {.inputs = {arguments.file}, .overwrite = arguments.overwrite});
   Prices prices(arguments.price.empty() ? std::vector<std::string>() : std::vector{arguments.price});
   auto [rows, notes] = arguments.mapping.columns.empty()
-                           ? ImportedRows{analysis::import_paradnn(arguments.file, arguments.platform), {}}
+                           ? ImportedRows{import_paradnn(arguments.file, arguments.platform), {}}
                            : import_csv(arguments.file, arguments.platform, arguments.mapping);
   prices.apply(rows);
   for (const std::string& text : notes) note(text);

@@ -53,7 +53,7 @@ Exit run(const Arguments& arguments) {
   warn_of_extension(arguments.output, "CSV");
 
   if (!arguments.overwrite) check_nothing_lost(arguments.output, merged.rows);
-  write_output(arguments.output, format_results(merged.rows), warn);
+  write_results(arguments.output, merged.rows, warn);
   inform(fmt::format("{} from {} in {}", counted(merged.rows.size(), "row"),
                      counted(arguments.files.size(), "file"),
                      is_standard_output(arguments.output) ? "standard output" : arguments.output));
@@ -66,14 +66,12 @@ void add_merge(CLI::App& app, Exit& exit) {
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command =
       add_command(app, "merge", "Join the results of shards, and say what is missing", examples);
-  command.add_option("files", arguments->files, "Results files")->type_name("FILE")->required();
-  command.add_option("-o,--output", arguments->output, "The joined file (default: standard output)")
-      ->type_name("FILE");
-  auto* config = command.add_option("--config", arguments->config, "The sweep that the files should cover")
-                     ->type_name("CONFIG");
-  command.add_option("--set", arguments->overrides, "With --config: an override that the runs were given")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false)
+  add_value(command, "files", "FILE", arguments->files, "Results files")->allow_extra_args()->required();
+  add_value(command, "-o,--output", "FILE", arguments->output, "The joined file (default: standard output)");
+  auto* config =
+      add_value(command, "--config", "CONFIG", arguments->config, "The sweep that the files should cover");
+  add_value(command, "--set", "KEY=VALUE", arguments->overrides,
+            "With --config: an override that the runs were given")
       ->needs(config);
   command.add_flag("--fleet", arguments->fleet,
                    "Also keep a shard's failure if another machine has measured its case");

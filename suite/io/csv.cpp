@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 
 #include "suite/io/quantity.hpp"
@@ -15,6 +17,12 @@ namespace {
 bool needs_quotes(std::string_view text) {
   return text.starts_with(' ') || text.ends_with(' ') ||
          std::ranges::any_of(text, [](char each) { return each == ',' || each == '"' || each == ';'; });
+}
+
+/// A number, or several with spaces between them.
+bool is_numbers(std::string_view text) {
+  return std::ranges::all_of(split(trimmed(text), ' '),
+                             [](auto piece) { return parse_real(piece).has_value(); });
 }
 
 void append_field(std::string& line, std::string text) {
@@ -30,18 +38,12 @@ void append_field(std::string& line, std::string text) {
 
 }  // namespace
 
-std::size_t count_numbers(std::string_view text) {
-  const auto pieces = split(trimmed(text), ' ');
-  const bool numbers = std::ranges::all_of(pieces, [](auto piece) { return parse_real(piece).has_value(); });
-  return numbers ? pieces.size() : 0;
-}
-
 bool needs_apostrophe(std::string_view text) {
   // Text that already starts with apostrophes is escaped too, so that a reader can undo the escape.
   const std::size_t first = text.find_first_not_of(" '");
   if (first == std::string_view::npos) return false;
   const char lead = text[first];
-  return lead == '=' || lead == '@' || lead == '+' || (lead == '-' && count_numbers(text) == 0);
+  return lead == '=' || lead == '@' || lead == '+' || (lead == '-' && !is_numbers(text));
 }
 
 std::string csv_line(const std::vector<std::string>& fields) {
@@ -55,7 +57,9 @@ std::string csv_line(const std::vector<std::string>& fields) {
 }
 
 std::string csv_real(std::optional<double> number) {
-  return number && std::isfinite(*number) ? fmt::format("{:.9g}", *number) : std::string();
+  if (!number || !std::isfinite(*number)) return {};
+  std::array<char, 24> text{};
+  return {text.begin(), std::to_chars(text.begin(), text.end(), *number, std::chars_format::general, 9).ptr};
 }
 
 std::string csv_integer(std::optional<std::int64_t> number) {

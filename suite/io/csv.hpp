@@ -18,9 +18,6 @@ std::string csv_line(const std::vector<std::string>& fields);
 std::string csv_real(std::optional<double> number);
 std::string csv_integer(std::optional<std::int64_t> number);
 
-/// How many numbers the text holds with spaces between them; 0 if it holds anything else.
-std::size_t count_numbers(std::string_view text);
-
 /// Whether csv_line() puts an apostrophe before this text.
 bool needs_apostrophe(std::string_view text);
 

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <set>
 
 #include "suite/io/csv.hpp"
-#include "suite/io/csv_records.hpp"
+#include "suite/io/csv_record.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
@@ -16,38 +19,54 @@
 namespace dnnsweep {
 namespace {
 
+using Fields = std::span<const std::string_view>;
+
 constexpr unsigned max_header_line = 100;
 constexpr std::size_t max_columns = 1000;
+/// Bounds the work that a quote which never closes can cause.
+constexpr unsigned max_lines_per_record = 100;
 
-struct Header {
-  Record record;
-  char separator = ',';
+/// The lines of a text that ends in a line break.
+struct Lines {
+  std::string_view rest;
+  unsigned number = 0;  // of the last one taken
+
+  std::string_view take() {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(line.size() + 1);
+    ++number;
+    return line;
+  }
+
+  /// Takes lines until the quotes are closed. Returns false if they never are.
+  bool take_record(char separator, CsvRecord& record) {
+    const std::string_view first = take();
+    bool closed = record.split(first, separator);
+    for (unsigned lines = 1; !closed && !rest.empty() && lines < max_lines_per_record; ++lines) {
+      if (const std::string_view line = take(); line.find('"') != std::string_view::npos)
+        closed = record.split({first.begin(), line.end()}, separator);
+    }
+    return closed;
+  }
 };
 
-std::vector<std::string_view> missing_from(const Record& record, std::vector<std::string_view> required) {
-  for (const std::string& field : record.fields) std::erase(required, snake_case(field));
-  return required;
-}
+bool is_blank(Fields fields) { return std::ranges::all_of(fields, &std::string_view::empty); }
 
-bool is_blank(std::span<const std::string> fields) {
-  return std::ranges::all_of(fields, &std::string::empty);
-}
-
-Header find_header(CsvRecords& records, const std::string& name,
-                   const std::vector<std::string_view>& required) {
+/// Splits the header into `header`, and gives its separator.
+char find_header(Lines& lines, const std::string& name, const std::vector<std::string_view>& required,
+                 CsvRecord& header) {
   std::vector<std::string_view> fewest_missing = required;
   unsigned nearest_line = 1;
-  while (records.line() < max_header_line) {
-    const char* line = records.next_line();
-    if (line == nullptr) break;
+  while (!lines.rest.empty() && lines.number < max_header_line) {
+    const std::string_view line = lines.take();
     for (const char separator : {',', ';', '\t'}) {
-      Header header{.record = {.fields = {}, .line = records.line()}, .separator = separator};
-      split_line(line, separator, header.record);
-      const auto missing = missing_from(header.record, required);
-      if (missing.empty() && header.record.closed && !is_blank(header.record.fields)) return header;
+      const bool closed = header.split(line, separator);
+      std::vector<std::string_view> missing = required;
+      for (const std::string_view field : header.fields()) std::erase(missing, snake_case(field));
+      if (missing.empty() && closed && !is_blank(header.fields())) return separator;
       if (missing.size() < fewest_missing.size()) {
         fewest_missing = missing;
-        nearest_line = records.line();
+        nearest_line = lines.number;
       }
     }
   }
@@ -56,17 +75,13 @@ Header find_header(CsvRecords& records, const std::string& name,
       nearest_line, fewest_missing.size() == 1 ? "" : "s", fmt::join(fewest_missing, ", ")));
 }
 
-void check_names(const Record& header, const std::string& file) {
-  if (header.fields.size() > max_columns) {
-    throw InputError(
-        fmt::format("{}:{}: over the limit of {}", file, header.line, counted(max_columns, "column")));
-  }
+void check_names(Fields header, const std::string& place) {
+  if (header.size() > max_columns)
+    throw InputError(fmt::format("{}: over the limit of {}", place, counted(max_columns, "column")));
   std::set<std::string> seen;
-  for (const std::string& name : header.fields) {
-    if (!name.empty() && !seen.insert(snake_case(name)).second) {
-      throw InputError(
-          fmt::format("{}:{}: the column {} is there twice", file, header.line, in_quotes(name)));
-    }
+  for (const std::string_view name : header) {
+    if (!name.empty() && !seen.insert(snake_case(name)).second)
+      throw InputError(fmt::format("{}: the column {} is there twice", place, in_quotes(name)));
   }
 }
 
@@ -77,7 +92,8 @@ std::string_view without_apostrophe(std::string_view cell) {
 bool is_absent(std::string_view cell) {
   constexpr std::array<std::string_view, 7> words{"nan", "na", "n/a", "#n/a", "<na>", "null", "none"};
   if (cell.empty()) return true;
-  return (cell.front() < '0' || cell.front() > '9') && std::ranges::count(words, lower_case(cell)) != 0;
+  return (cell.front() < '0' || cell.front() > '9') && cell.size() <= 4 &&
+         std::ranges::count(words, lower_case(cell)) != 0;
 }
 
 }  // namespace
@@ -86,86 +102,84 @@ CsvTable CsvTable::read(const std::filesystem::path& path, const std::vector<std
   return {path.string(), read_bytes(path), required};
 }
 
-CsvTable::CsvTable(std::string name, std::string bytes, const std::vector<std::string_view>& required)
+CsvTable::CsvTable(std::string name, std::string bytes, const std::vector<std::string_view>& required,
+                   TruncatedRow truncated)
     : name_(std::move(name)) {
-  std::string text = decode_text(std::move(bytes));
-  if (trimmed(text).empty()) throw InputError(name_ + ": the file is empty");
-  const auto last_line = static_cast<unsigned>(std::ranges::count(text, '\n')) + 1;  // if it has no break
-  if (const std::size_t zero = text.find('\0'); zero != std::string::npos) {
-    // A power cut may leave zeros where the end of a file should be.
-    if (text.find_first_not_of('\0', zero) == std::string::npos) {
-      throw TruncatedRow(fmt::format("{}:{}: the file ends in zero bytes", name_, last_line));
-    }
-    throw InputError(name_ + ": this is not a text file; save it as CSV");
+  const bool damaged = remove_damaged_end(bytes);
+  text_ = decode_text(name_, std::move(bytes));
+  if (trimmed(text_).empty() && !damaged) throw InputError(name_ + ": the file is empty");
+  // Now the last line is empty unless it lacked its break.
+  text_ += '\n';
+  Lines lines{text_};
+  CsvRecord header, record;
+  const auto cut_short = [&] {
+    truncation_ = fmt::format("{}:{}: the file ends in the middle of a row", name_, lines.number);
+    if (truncated == TruncatedRow::refuse) throw InputError(truncation_);
+  };
+  if (text_.size() == 1) {
+    lines.take();
+    cut_short();
+    return;
   }
-  if (!text.ends_with('\n')) text += '\n';
 
-  CsvRecords records(name_, text);
-  const auto [header, separator] = find_header(records, name_, required);
-  separator_ = separator;
-  check_names(header, name_);
-  for (const std::string& field : header.fields) columns_.emplace_back(without_apostrophe(field));
+  separator_ = find_header(lines, name_, required, header);
+  check_names(header.fields(), fmt::format("{}:{}", name_, lines.number));
+  for (const std::string_view field : header.fields()) columns_.emplace_back(without_apostrophe(field));
+  points_in_column_.resize(columns_.size());
   std::size_t named = columns_.size();
   while (columns_[named - 1].empty()) --named;
 
-  cells_.reserve(text.size());
-  ends_.reserve(std::min(last_line * columns_.size(), text.size()));
-  for (Record record; records.next(separator, record);) {
-    const std::span<const std::string> fields = record.fields;
+  while (!lines.rest.empty()) {
+    const unsigned line = lines.number + 1;
+    const bool closed = lines.take_record(separator_, record);
+    const Fields fields = record.fields();
+    const bool is_last = lines.rest.empty() && lines.number == line;
     // Files that were concatenated repeat the header.
-    if (record.closed && (is_blank(fields) || record.fields == header.fields)) continue;
-    const bool truncated = !record.closed || fields.size() < named;
-    if (truncated && record.line == last_line) {
-      throw TruncatedRow(fmt::format("{}:{}: the file ends in the middle of a row", name_, record.line));
+    const bool is_row = !closed || !(is_blank(fields) || record.fields() == header.fields());
+    if (is_last && (damaged || (is_row && (!closed || fields.size() < named)))) {
+      cut_short();
+    } else if (!closed) {
+      throw InputError(fmt::format("{}:{}: a quote is not closed", name_, line));
+    } else if (is_row) {
+      if (fields.size() < named || !is_blank(fields.subspan(std::min(fields.size(), columns_.size())))) {
+        throw InputError(fmt::format("{}:{}: the row has {}, but the header has {}", name_, line,
+                                     counted(fields.size(), "field"), columns_.size()));
+      }
+      add_row(fields.first(std::min(fields.size(), columns_.size())), line);
     }
-    if (!record.closed) throw InputError(fmt::format("{}:{}: a quote is not closed", name_, record.line));
-    if (truncated || !is_blank(fields.subspan(std::min(fields.size(), columns_.size())))) {
-      throw InputError(fmt::format("{}:{}: the row has {}, but the header has {}", name_, record.line,
-                                   counted(fields.size(), "field"), columns_.size()));
-    }
-    add_row(record.fields, record.line);
   }
 }
 
-void CsvTable::add_row(const std::vector<std::string>& fields, unsigned line) {
-  lines_.push_back(line);
-  for (std::size_t column = 0; column < columns_.size(); ++column) {
-    if (column < fields.size()) cells_ += without_apostrophe(fields[column]);
-    ends_.push_back(cells_.size());
-  }
-}
-
-/// The mark of most cells of a column, or of the whole file. There, a short cell whose mark is unusual with
-/// the separator does not count: it may be a version such as 12.4, or a list such as 0,1.
-DecimalMark CsvTable::find_decimal_mark(std::optional<std::size_t> column) const {
-  constexpr int decisive_margin = 1000;
+/// The cells take no more room than their line did, so they never overwrite text that is still to be read.
+void CsvTable::add_row(Fields fields, unsigned line) {
+  // Towards the file's decimal mark, a short cell whose mark is unusual with the separator does not count: it
+  // may be a version such as 12.4, or a list such as 0,1.
   constexpr std::size_t short_fraction = 2;
-  const auto [known, is_new] = decimal_marks_.emplace(column, DecimalMark::unknown);
-  if (!is_new) return known->second;
   const DecimalMark usual = separator_ == ',' ? DecimalMark::point : DecimalMark::comma;
-  int points_minus_commas = 0;
-  for (std::size_t row = 0; row < size() && std::abs(points_minus_commas) < decisive_margin; ++row) {
-    for (std::size_t each = column.value_or(0); each <= column.value_or(columns_.size() - 1); ++each) {
-      const std::string_view cell = trimmed(text(row, each));
-      const DecimalMark mark = decimal_mark_of(cell);
-      if (mark == DecimalMark::unknown) continue;
-      if (column || mark == usual || cell.substr(cell.find_last_of(".,") + 1).size() > short_fraction)
-        points_minus_commas += mark == DecimalMark::point ? 1 : -1;
-    }
+  char* end = text_.data() + starts_.back();
+  for (std::size_t column = 0; column < fields.size(); ++column) {
+    const std::string_view cell = without_apostrophe(fields[column]);
+    end += cell.copy(end, cell.size());
+    *end++ = '\0';
+    const DecimalMark mark = cell.empty() ? DecimalMark::unknown : decimal_mark_of(trimmed(cell));
+    if (mark == DecimalMark::unknown) continue;
+    const int vote = mark == DecimalMark::point ? 1 : -1;
+    points_in_column_[column] += vote;
+    if (mark == usual || trimmed(cell.substr(cell.find_last_of(".,") + 1)).size() > short_fraction)
+      points_in_file_ += vote;
   }
-  if (points_minus_commas != 0)
-    known->second = points_minus_commas > 0 ? DecimalMark::point : DecimalMark::comma;
-  return known->second;
+  starts_.push_back(end - text_.data());
+  lines_.push_back(line);
 }
 
-/// The cell's column decides, or else the file. Without either, a file with commas between its fields has
-/// decimal points.
+/// Most cells of the column decide, or else most of the file. Without either, a file with commas between its
+/// fields has decimal points.
 DecimalMark CsvTable::decimal_mark_for(std::string_view cell, std::size_t column) const {
   if (!depends_on_decimal_mark(cell)) return DecimalMark::unknown;
-  DecimalMark mark = find_decimal_mark(column);
-  if (mark == DecimalMark::unknown) mark = find_decimal_mark(std::nullopt);
+  const std::int64_t points = points_in_column_[column] != 0 ? points_in_column_[column] : points_in_file_;
+  if (points != 0) return points > 0 ? DecimalMark::point : DecimalMark::comma;
   const bool is_standard = separator_ == ',' && cell.find(',') == std::string_view::npos;
-  return mark == DecimalMark::unknown && is_standard ? DecimalMark::point : mark;
+  return is_standard ? DecimalMark::point : DecimalMark::unknown;
 }
 
 std::optional<std::size_t> CsvTable::find(std::string_view name) const {
@@ -176,9 +190,21 @@ std::optional<std::size_t> CsvTable::find(std::string_view name) const {
 
 std::string_view CsvTable::text(std::size_t row, std::optional<std::size_t> column) const {
   if (!column) return {};
-  const std::size_t cell = row * columns_.size() + *column;
-  const std::size_t begin = cell == 0 ? 0 : ends_.at(cell - 1);
-  return std::string_view(cells_).substr(begin, ends_.at(cell) - begin);
+  if (std::exchange(split_row_, row) != row) {
+    cell_starts_.assign(1, starts_.at(row));
+    for (std::size_t at = starts_[row], end = starts_.at(row + 1); at < end;) {
+      if (text_[at++] == '\0') cell_starts_.push_back(at);
+    }
+  }
+  if (*column + 1 >= cell_starts_.size()) return {};
+  return {&text_[cell_starts_[*column]], cell_starts_[*column + 1] - cell_starts_[*column] - 1};
+}
+
+void CsvTable::discard_before(std::size_t row) {
+  const std::size_t page = ::getpagesize();
+  void* first = text_.data();
+  std::size_t size = starts_.at(row);
+  if (std::align(page, page, first, size)) ::madvise(first, size - size % page, MADV_DONTNEED);
 }
 
 std::string CsvTable::plain_number(std::string_view cell, std::size_t row, std::size_t column) const {
@@ -203,7 +229,8 @@ std::string CsvTable::plain_text(std::size_t row, std::size_t column) const {
 }
 
 double CsvTable::number(std::string_view cell, std::size_t row, std::size_t column) const {
-  const auto parsed = parse_real(plain_number(cell, row, column));
+  auto parsed = depends_on_decimal_mark(cell) ? std::nullopt : parse_real(cell);
+  if (!parsed) parsed = parse_real(plain_number(cell, row, column));
   if (!parsed) refuse(row, fmt::format("{} must be a number, not {}", columns_[column], in_quotes(cell)));
   return *parsed;
 }
@@ -234,7 +261,9 @@ std::vector<double> CsvTable::reals(std::size_t row, std::optional<std::size_t> 
   if (is_absent(cell)) return numbers;
   // A spreadsheet treats a list of several numbers as text, and so keeps its decimal points.
   const bool as_written = cell.find(' ') != std::string_view::npos;
-  for (const std::string_view piece : split(cell, ' ')) {
+  const std::vector<std::string_view> pieces = split(cell, ' ');
+  numbers.reserve(pieces.size());
+  for (const std::string_view piece : pieces) {
     const auto parsed = as_written ? parse_real(piece) : std::nullopt;
     if (!piece.empty()) numbers.push_back(parsed ? *parsed : number(piece, row, *column));
   }

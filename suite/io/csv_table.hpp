@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,19 +14,18 @@
 
 namespace dnnsweep {
 
-/// The file ends in the middle of a row.
-struct TruncatedRow : InputError {
-  using InputError::InputError;
-};
+/// What becomes of the last row of a file that ends in the middle of it.
+enum class TruncatedRow { refuse, drop };
 
-/// Accepts commas, semicolons or tabs; decimal points or commas; titles above the header; blank rows; and any
-/// encoding that decode_text() does. Anything else is an InputError that names file and line.
+/// Accepts commas, semicolons or tabs; decimal points or commas; titles above the header; and blank rows.
+/// Anything else is an InputError that names file and line. It is for one thread, and is fastest row by row.
 class CsvTable {
  public:
   /// The header is the first line that has all the `required` columns.
   static CsvTable read(const std::filesystem::path& path, const std::vector<std::string_view>& required);
   /// The same from a file's bytes; `name` is for messages.
-  CsvTable(std::string name, std::string bytes, const std::vector<std::string_view>& required);
+  CsvTable(std::string name, std::string bytes, const std::vector<std::string_view>& required,
+           TruncatedRow truncated = TruncatedRow::refuse);
 
   /// As the file spells them.
   const std::vector<std::string>& columns() const { return columns_; }
@@ -34,6 +33,8 @@ class CsvTable {
   std::optional<std::size_t> find(std::string_view name) const;
   std::size_t size() const { return lines_.size(); }
   unsigned line_of(std::size_t row) const { return lines_.at(row); }
+  /// The error that TruncatedRow::drop has withheld; empty if the file is whole.
+  const std::string& truncation() const { return truncation_; }
 
   /// `column` is what find() gave: every cell of a column that is not there is empty.
   std::string_view text(std::size_t row, std::optional<std::size_t> column) const;
@@ -47,23 +48,29 @@ class CsvTable {
   /// Numbers with spaces between them.
   std::vector<double> reals(std::size_t row, std::optional<std::size_t> column) const;
 
+  /// Returns the memory of the rows before this one to the system. They must not be read again.
+  void discard_before(std::size_t row);
   /// Throws InputError as "file:line: cause".
   [[noreturn]] void refuse(std::size_t row, std::string_view cause) const;
 
  private:
-  void add_row(const std::vector<std::string>& fields, unsigned line);
-  DecimalMark find_decimal_mark(std::optional<std::size_t> column) const;
+  void add_row(std::span<const std::string_view> fields, unsigned line);
   DecimalMark decimal_mark_for(std::string_view cell, std::size_t column) const;
   std::string plain_number(std::string_view cell, std::size_t row, std::size_t column) const;
   double number(std::string_view cell, std::size_t row, std::size_t column) const;
 
   std::string name_;
+  std::string truncation_;
   std::vector<std::string> columns_;
-  std::vector<unsigned> lines_;    // of each row
-  std::string cells_;              // all of them, row by row
-  std::vector<std::size_t> ends_;  // of each cell in cells_
+  std::string text_;                    // the file, then overwritten by its cells, each ending in a zero byte
+  std::vector<std::size_t> starts_{0};  // of each row in text_, and the end of the last
+  std::vector<unsigned> lines_;         // of each row in the file
   char separator_ = ',';
-  mutable std::map<std::optional<std::size_t>, DecimalMark> decimal_marks_;  // what find_decimal_mark() gave
+  /// The cells that show a decimal point, less those that show a decimal comma.
+  std::vector<std::int64_t> points_in_column_;
+  std::int64_t points_in_file_ = 0;
+  mutable std::optional<std::size_t> split_row_;
+  mutable std::vector<std::size_t> cell_starts_;  // of that row, and its end
 };
 
 }  // namespace dnnsweep

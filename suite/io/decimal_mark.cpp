@@ -18,14 +18,20 @@ bool is_grouped(std::string_view text, char mark) {
 }  // namespace
 
 DecimalMark decimal_mark_of(std::string_view cell) {
-  // 1.234.567 shows nothing, as a spreadsheet that expects decimal commas makes it from 1.234567.
-  if (is_grouped(cell, ',') && std::ranges::count(cell, ',') > 1) return DecimalMark::point;
-  const std::size_t last = cell.find_last_of(".,");
-  if (last == std::string_view::npos ||
-      cell.find_first_not_of("0123456789+-eE.,") != std::string_view::npos || cell.find(cell[last]) != last ||
-      is_grouped(cell, cell[last])) {
-    return DecimalMark::unknown;
+  std::size_t last = 0, points = 0, commas = 0;
+  for (std::size_t at = 0; at < cell.size(); ++at) {
+    const char each = cell[at];
+    if (each == '.' || each == ',') {
+      ++(each == '.' ? points : commas);
+      last = at;
+    } else if ((each < '0' || each > '9') && each != '+' && each != '-' && each != 'e' && each != 'E') {
+      return DecimalMark::unknown;
+    }
   }
+  // 1.234.567 shows nothing, as a spreadsheet that expects decimal commas makes it from 1.234567.
+  if (commas > 1 && is_grouped(cell, ',')) return DecimalMark::point;
+  if (points + commas == 0 || (cell[last] == '.' ? points : commas) > 1 || is_grouped(cell, cell[last]))
+    return DecimalMark::unknown;
   return cell[last] == '.' ? DecimalMark::point : DecimalMark::comma;
 }
 

@@ -14,7 +14,6 @@
 #include <iostream>
 
 #include "suite/io/input_error.hpp"
-#include "suite/io/output.hpp"
 #include "suite/io/text_file.hpp"
 
 namespace dnnsweep {
@@ -37,11 +36,12 @@ bool is_open_at(int descriptor, const std::filesystem::path& path) {
 
 /// Returns false, with errno set, on failure. A descriptor that cannot be synchronised, such as a pipe, is no
 /// failure.
-bool write_durably(int descriptor, std::string_view text) {
+bool write_durably(int descriptor, std::string_view text, const NextPart& rest = {}) {
   while (!text.empty()) {
     const ssize_t written = ::write(descriptor, text.data(), text.size());
     if (written < 0 && errno != EINTR) return false;
     if (written > 0) text.remove_prefix(written);
+    if (text.empty() && rest) text = rest();
   }
   return ::fdatasync(descriptor) == 0 || errno == EINVAL;
 }
@@ -128,13 +128,13 @@ std::string OutputFile::read() {
   return read_bytes(descriptor_.get(), name_);
 }
 
-void OutputFile::append(std::string_view text) {
+void OutputFile::append(std::string_view text, const NextPart& rest) {
   std::cout.flush();  // what was printed earlier comes first
   std::fflush(stdout);
   reopen_if_replaced();
   const bool changed = was_changed();
   const off_t size = status_of(descriptor_.get()).st_size;
-  if (!write_durably(descriptor_.get(), text)) {
+  if (!write_durably(descriptor_.get(), text, rest)) {
     const int error = errno;
     // Should this fail too, resuming removes the truncated row.
     if (!is_stream()) std::ignore = ::ftruncate(descriptor_.get(), size);
@@ -144,23 +144,24 @@ void OutputFile::append(std::string_view text) {
   if (changed || known_->st_size != size + std::ssize(text)) known_.reset();
 }
 
-void OutputFile::replace(std::string_view text) {
-  if (is_stream()) return append(text);
+void OutputFile::replace(std::string_view text, const NextPart& rest) {
   reopen_if_replaced();
   std::string temporary = real_path_.parent_path() / ".dnnsweep-XXXXXX";
-  Descriptor next(::mkostemp(temporary.data(), O_APPEND | O_CLOEXEC));
-  if (next.get() < 0) {
-    if (is_empty()) return append(text);  // the folder is read-only, and the file has no content to lose
-    fail(errno);
+  Descriptor fresh(is_stream() ? -1 : ::mkostemp(temporary.data(), O_APPEND | O_CLOEXEC));
+  if (fresh.get() < 0) {
+    if (!is_empty()) fail(errno);
+    return append(text, rest);  // a stream, or a file in a read-only folder that has no content to lose
   }
-  ::flock(next.get(), LOCK_EX | LOCK_NB);  // before the rename, so that the path is never unlocked
-  ::fchmod(next.get(), status_of(descriptor_.get()).st_mode & permissions);
-  if (!write_durably(next.get(), text) || ::rename(temporary.c_str(), real_path_.c_str()) != 0) {
-    const int error = errno;
+  ::flock(fresh.get(), LOCK_EX | LOCK_NB);  // before the rename, so that the path is never unlocked
+  ::fchmod(fresh.get(), status_of(descriptor_.get()).st_mode & permissions);
+  try {
+    if (!write_durably(fresh.get(), text, rest) || ::rename(temporary.c_str(), real_path_.c_str()) != 0)
+      fail(errno);
+  } catch (...) {
     ::unlink(temporary.c_str());
-    fail(error);
+    throw;
   }
-  descriptor_ = std::move(next);
+  descriptor_ = std::move(fresh);
   known_ = status_of(descriptor_.get());
   sync_folder_of(real_path_);
 }

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "suite/io/descriptor.hpp"
-#include "suite/io/warn.hpp"
+#include "suite/io/output.hpp"
 
 namespace dnnsweep {
 
@@ -38,8 +38,8 @@ class OutputFile {
   bool was_changed() const;
   /// Reads through the descriptor that holds the lock, as an SMB share refuses any other. Throws InputError.
   std::string read();
-  void append(std::string_view text);
-  void replace(std::string_view text);
+  void append(std::string_view text, const NextPart& rest = {});
+  void replace(std::string_view text, const NextPart& rest = {});
 
  private:
   bool open_and_lock();

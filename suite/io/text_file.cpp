@@ -3,15 +3,12 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <unicode/ucnv.h>
-#include <unicode/ucsdet.h>
-#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <array>
+#include <boost/nowide/utf/utf.hpp>
 #include <cerrno>
 #include <cstring>
-#include <span>
 
 #include "suite/io/descriptor.hpp"
 #include "suite/io/input_error.hpp"
@@ -20,54 +17,7 @@
 namespace dnnsweep {
 namespace {
 
-void check(UErrorCode status) {
-  if (U_FAILURE(status)) throw std::runtime_error(fmt::format("ICU failed: {}", u_errorName(status)));
-}
-
-/// The name of the supported encoding that ICU finds. ICU scores single-byte encodings by the letter
-/// frequencies of prose, which configs and results do not have, so only its Unicode matches are used. The one
-/// supported encoding that is not Unicode is Windows-1252.
-std::string encoding_of(std::string_view bytes) {
-  constexpr std::size_t sample_bytes = 1 << 16;
-  constexpr int min_confidence = 25;  // ICU gives less to text that has no character of the encoding
-  const std::string_view sample = bytes.substr(0, sample_bytes);
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
-  ucsdet_setText(detector.getAlias(), sample.data(), static_cast<std::int32_t>(sample.size()), &status);
-  std::int32_t count = 0;
-  const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
-  if (status != U_INVALID_CHAR_FOUND) check(status);  // that status means that there is no match
-  for (const UCharsetMatch* match : std::span(matches, count)) {
-    std::string name = ucsdet_getName(match, &status);
-    const bool supported = name == "UTF-8" || name.starts_with("UTF-16");
-    if (supported && ucsdet_getConfidence(match, &status) >= min_confidence) return name;
-  }
-  return "windows-1252";
-}
-
-/// Converts in blocks, as one ICU call takes at most 2 GB. A truncated last character is dropped.
-std::string to_utf8(std::string_view bytes) {
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUConverterPointer from(ucnv_open(encoding_of(bytes).c_str(), &status));
-  const icu::LocalUConverterPointer to(ucnv_open("UTF-8", &status));
-  constexpr std::size_t block_bytes = 1 << 14;
-  std::array<char, 4 * block_bytes> block{};
-  std::array<UChar, 1024> pivot{};
-  UChar* pivot_begin = pivot.data();
-  UChar* pivot_end = pivot.data();
-  std::string text;
-  text.reserve(bytes.size());
-  for (std::size_t at = 0; at < bytes.size(); at += block_bytes) {
-    const char* source = bytes.data() + at;
-    char* target = block.data();
-    ucnv_convertEx(to.getAlias(), from.getAlias(), &target, target + block.size(), &source,
-                   source + std::min(block_bytes, bytes.size() - at), pivot.data(), &pivot_begin, &pivot_end,
-                   pivot.data() + pivot.size(), /*reset=*/false, /*flush=*/false, &status);
-    check(status);
-    text.append(block.data(), target);
-  }
-  return text;
-}
+namespace utf = boost::nowide::utf;
 
 /// No-break spaces come from text pasted from a web page, and from French spreadsheets' thousands separators.
 void unify_no_break_spaces(std::string& text) {
@@ -125,7 +75,7 @@ std::string read_bytes(int descriptor, const std::string& name, std::size_t max_
   };
   check_size(status.st_size);
   std::string bytes;
-  bytes.reserve(status.st_size);
+  bytes.reserve(status.st_size + 1);  // CsvTable adds a line break
   std::array<char, 1 << 16> block{};
   std::size_t size = 0;
   const auto read_block = [&] {
@@ -146,15 +96,34 @@ std::string read_bytes(int descriptor, const std::string& name, std::size_t max_
   return bytes;
 }
 
-std::string decode_text(std::string bytes) {
-  // Leading ASCII needs no conversion, and would fill the detector's sample. UTF-16 starts with its mark.
-  const std::size_t ascii =
-      std::ranges::find_if(bytes, [](char each) { return !U8_IS_SINGLE(each); }) - bytes.begin();
-  bytes.replace(ascii, std::string::npos, to_utf8(std::string_view(bytes).substr(ascii)));
+bool remove_damaged_end(std::string& bytes) {
+  const std::size_t size = bytes.size();
+  bytes.resize(bytes.find_last_not_of('\0') + 1);
+  const auto lead = std::find_if_not(bytes.rbegin(), bytes.rend(), utf::utf_traits<char>::is_trail);
+  if (lead != bytes.rend()) {
+    auto at = lead.base() - 1;
+    if (utf::utf_traits<char>::decode(at, bytes.end()) == utf::incomplete) bytes.erase(lead.base() - 1, at);
+  }
+  return bytes.size() < size;
+}
+
+std::string decode_text(const std::string& name, std::string bytes) {
+  for (const char *at = bytes.data(), *end = at + bytes.size(); at != end;) {
+    const std::string_view before(bytes.data(), at);
+    const utf::code_point character = utf::utf_traits<char>::decode(at, end);
+    if (character != 0 && character != utf::illegal && character != utf::incomplete) continue;
+    throw InputError(
+        fmt::format("{}:{}: this is not UTF-8 text; save the file as UTF-8 (in Excel, as \"CSV UTF-8\")",
+                    name, std::ranges::count(before, '\n') + 1));
+  }
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   if (bytes.find('\r') != std::string::npos) unify_line_ends(bytes);
   unify_no_break_spaces(bytes);
   return bytes;
+}
+
+std::string read_text(const std::filesystem::path& path, std::size_t max_bytes) {
+  return decode_text(path.string(), read_bytes(path, max_bytes));
 }
 
 }  // namespace dnnsweep

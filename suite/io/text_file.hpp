@@ -15,8 +15,14 @@ std::string read_bytes(const std::filesystem::path& path, std::size_t max_bytes 
 /// The same from an open descriptor's position on; `name` is for messages.
 std::string read_bytes(int descriptor, const std::string& name, std::size_t max_bytes = max_file_bytes);
 
-/// Converts UTF-8, UTF-16 or Windows-1252 with any line endings to UTF-8 with "\n", plain spaces and no
-/// byte-order mark.
-std::string decode_text(std::string bytes);
+/// Removes what a power cut or a killed writer may leave at the end of a file: zeros, and a part of a
+/// character. Returns whether there was any.
+bool remove_damaged_end(std::string& bytes);
+
+/// UTF-8 with "\n" for any line ending, with plain spaces, and without a byte-order mark. Throws InputError
+/// for any other encoding.
+std::string decode_text(const std::string& name, std::string bytes);
+/// Reads and decodes a file.
+std::string read_text(const std::filesystem::path& path, std::size_t max_bytes);
 
 }  // namespace dnnsweep

@@ -114,7 +114,8 @@ std::partial_ordering compare_timestamps(std::string_view a, std::string_view b)
 }
 
 std::string canonical_timestamp(std::string_view text) {
-  const auto instant = parse_timestamp(text);
+  const bool is_canonical = text.size() == 20 && text[4] == '-' && text[10] == 'T' && text.back() == 'Z';
+  const auto instant = is_canonical ? std::nullopt : parse_timestamp(text);
   if (!instant || instant->time_since_epoch() % 1s != 0s) return std::string(text);
   return format_utc(instant->time_since_epoch() / 1s, "%FT%TZ");
 }

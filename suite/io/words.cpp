@@ -1,10 +1,9 @@
 #include "suite/io/words.hpp"
 
 #include <fmt/format.h>
-#include <unicode/uchar.h>
-#include <unicode/utf8.h>
 
 #include <algorithm>
+#include <boost/nowide/utf/utf.hpp>
 #include <cstdint>
 
 namespace dnnsweep {
@@ -29,8 +28,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 /// Control characters, and Unicode's line and paragraph separators.
-bool is_control(UChar32 character) {
-  return (U_GET_GC_MASK(character) & (U_GC_CC_MASK | U_GC_ZL_MASK | U_GC_ZP_MASK)) != 0;
+bool is_control(char32_t character) {
+  return character < 0x20 || (character >= 0x7F && character < 0xA0) || character == 0x2028 ||
+         character == 0x2029;
 }
 
 }  // namespace
@@ -71,11 +71,13 @@ std::string one_line(std::string_view text) {
     return std::string(text);
   }
   std::string line;
-  for (std::size_t end = 0; end < text.size();) {
-    const std::size_t begin = end;
-    UChar32 character = 0;
-    U8_NEXT(text, end, text.size(), character);  // NOLINT(bugprone-inc-dec-in-conditions): inside ICU's macro
-    line += character < 0 ? "?" : is_control(character) ? " " : text.substr(begin, end - begin);
+  for (const char* end = text.begin(); end != text.end();) {
+    namespace utf = boost::nowide::utf;
+    const char* begin = end;
+    const utf::code_point character = utf::utf_traits<char>::decode(end, text.end());
+    const bool invalid = character == utf::illegal || character == utf::incomplete;
+    if (invalid) end = begin + 1;
+    line += invalid ? "?" : is_control(character) ? " " : std::string_view(begin, end);
   }
   return line;
 }
@@ -107,6 +109,11 @@ std::optional<std::string_view> nearest(std::string_view word, std::span<const s
     }
   }
   return best;
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates) {
+  const auto meant = nearest(word, candidates);
+  return meant ? fmt::format("; did you mean '{}'?", *meant) : "";
 }
 
 int json_depth(std::string_view text) {

@@ -23,6 +23,8 @@ std::string in_quotes(std::string_view text);
 std::string counted(std::size_t count, std::string_view noun);
 /// The candidate that `word` is most likely a misspelling of, if any is near.
 std::optional<std::string_view> nearest(std::string_view word, std::span<const std::string_view> candidates);
+/// "; did you mean 'run'?", or nothing if no candidate is near.
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates);
 /// How deeply the lists and objects of JSON text nest. Deep nesting would exhaust the memory when it is
 /// parsed, and the stack when it is copied or printed.
 int json_depth(std::string_view text);

@@ -1,6 +1,5 @@
 #include "suite/results/column_table.hpp"
 
-#include <algorithm>
 #include <array>
 
 namespace dnnsweep {
@@ -92,9 +91,5 @@ constexpr auto columns = std::to_array<Column>({
 }  // namespace
 
 std::span<const Column> row_columns() { return columns; }
-
-std::span<const Column> later_columns() {
-  return {std::ranges::find(columns, "hosts", &Column::name), columns.end()};
-}
 
 }  // namespace dnnsweep

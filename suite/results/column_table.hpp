@@ -19,7 +19,5 @@ struct Column {
 };
 
 std::span<const Column> row_columns();
-/// The last of those, whose names a user may have given to columns of their own in the first release's files.
-std::span<const Column> later_columns();
 
 }  // namespace dnnsweep

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "suite/io/warn.hpp"
 #include "suite/results/row.hpp"
 
 namespace dnnsweep {
@@ -18,11 +20,15 @@ std::vector<std::string> result_fields(const Row& row, std::span<const std::stri
 std::string result_field(const Row& row, std::size_t column, std::span<const std::string> extra_columns = {});
 /// A whole file: the header and the rows. Any Row::extras follow our own columns.
 std::string format_results(std::span<const Row> rows);
+/// The same through write_output(), without holding the text.
+void write_results(const std::filesystem::path& path, std::span<const Row* const> rows, const Warn& warn);
 
 /// `columns`, then the others that a user added to any of the rows, in the order of their first appearance.
 std::vector<std::string> extra_columns(std::span<const Row> rows, std::vector<std::string> columns = {});
+std::vector<std::string> extra_columns(std::span<const Row* const> rows);
 /// A row's line in a file that has these extra columns.
 std::string result_line(const Row& row, std::span<const std::string> extra_columns = {});
+std::string result_header(std::span<const std::string> extra_columns = {});
 
 /// Reads a file as CsvTable does. It must have the columns `case`, `backend`, `status` and `step_ms`; any
 /// other may be missing. Throws InputError.
@@ -35,6 +41,8 @@ struct CompleteRows {
   bool truncated = false;  // the last line was truncated, and is left out
 };
 /// As parse_results(), for a file whose writer may have been killed.
-CompleteRows parse_complete_rows(const std::string& name, const std::string& bytes);
+CompleteRows parse_complete_rows(const std::string& name, std::string bytes);
+/// The same rows one at a time, without mark_cards().
+void for_each_result(const std::string& name, std::string bytes, const std::function<void(Row)>& visit);
 
 }  // namespace dnnsweep

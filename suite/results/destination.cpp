@@ -6,8 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <regex>
-#include <set>
-#include <tuple>
+#include <unordered_set>
 
 #include "suite/io/csv_table.hpp"
 #include "suite/io/input_error.hpp"
@@ -134,19 +133,11 @@ bool has_content(const fs::path& path) {
   throw InputError(fmt::format("{} {}; name another file, or pass --overwrite", path.string(), cause));
 }
 
-/// Identifies a measurement: its case, platform, machine, run and time.
-using Measurement = std::tuple<std::string, PlatformKey, std::string>;
-
-Measurement measurement_of(const Row& row) {
-  return {
-      row.id, platform_without_device(row),
-      fmt::format("{}\n{}\n{}\n{:.6g}", row.device, machine_of(row), row.run_id, row.step_ms.value_or(0))};
-}
-
-/// Identifies a failure, which a row of the same case, backend and thread count replaces: one of the same
-/// host, or of any host if the failure is a shard's.
-Measurement attempt_of(const Row& row, std::string_view host) {
-  return {row.request_id(), platform_without_device(row), std::string(host)};
+/// What the output must have for this row not to be lost: the same measurement, or a retry of a failure.
+std::string identity_of(const Row& row) {
+  if (is_failure(row.status)) return attempt_of(row, row.shard.empty() ? machine_of(row) : any_machine);
+  return fmt::format("{}{}\n{}\n{}\n{:.6g}", attempt_of(row, machine_of(row)), row.id, row.device, row.run_id,
+                     row.step_ms.value_or(0));
 }
 
 }  // namespace
@@ -170,25 +161,28 @@ void check_destination(const fs::path& path, Output output, const OutputContext&
   refuse_to_replace(path, "exists and would be lost, as this command cannot make it again");
 }
 
-void check_nothing_lost(const fs::path& path, std::span<const Row> rows) {
+void check_nothing_lost(const fs::path& path, std::span<const Row* const> rows) {
   if (!has_content(path)) return;
-  std::vector<Row> old_rows;
+  std::unordered_multiset<std::string> lost;
+  std::vector<std::string> old_columns;
   try {
-    old_rows = parse_complete_rows(path.string(), read_bytes(path)).rows;
+    for_each_result(path.string(), read_bytes(path), [&](const Row& row) {
+      lost.insert(identity_of(row));
+      old_columns = extra_columns({&row, 1}, std::move(old_columns));
+    });
   } catch (const InputError&) {
     refuse_to_replace(path, "exists, and cannot be read as results");
   }
-  std::set<Measurement> kept;
-  for (const Row& row : rows)
-    kept.insert({measurement_of(row), attempt_of(row, row.host), attempt_of(row, "")});
-  const std::size_t lost = std::ranges::count_if(old_rows, [&](const Row& row) {
-    return !kept.contains(is_failure(row.status) ? attempt_of(row, row.shard.empty() ? row.host : "")
-                                                 : measurement_of(row));
-  });
-  if (lost > 0) refuse_to_replace(path, fmt::format("has {} that would be lost", counted(lost, "row")));
+  for (const Row* row : rows) {
+    lost.erase(identity_of(*row));
+    for (const std::string& machine : {machine_of(*row), row->host, std::string(any_machine)})
+      lost.erase(attempt_of(*row, machine));
+  }
+  if (!lost.empty())
+    refuse_to_replace(path, fmt::format("has {} that would be lost", counted(lost.size(), "row")));
 
   const std::vector<std::string> columns = extra_columns(rows);
-  for (const std::string& column : extra_columns(old_rows)) {
+  for (const std::string& column : old_columns) {
     if (std::ranges::count(columns, column) != 0) continue;
     refuse_to_replace(path, fmt::format("has a column {} that would be lost", in_quotes(column)));
   }

@@ -38,7 +38,7 @@ struct OutputContext {
 void check_destination(const std::filesystem::path& path, Output output, const OutputContext& context);
 
 /// Throws InputError if writing `rows` there would destroy anything but failures that have been retried.
-void check_nothing_lost(const std::filesystem::path& path, std::span<const Row> rows);
+void check_nothing_lost(const std::filesystem::path& path, std::span<const Row* const> rows);
 
 /// Users edit a printed graph. This adds the field `printed`, a digest that shows whether they have.
 std::string mark_as_printed(std::string_view graph);

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <tuple>
+#include <unordered_map>
 
 #include "suite/io/text_file.hpp"
 #include "suite/io/timestamp.hpp"
@@ -15,59 +15,55 @@
 namespace dnnsweep {
 namespace {
 
-struct Inputs {
-  std::vector<Row> rows;
-  std::vector<std::string_view> files;  // of each row
+struct Input {
+  const Row* row;
+  const std::string* file;
 };
 
-Inputs read_all(const std::vector<std::string>& files, std::vector<std::string>& warnings) {
-  Inputs inputs;
+std::vector<Input> read_all(const std::vector<std::string>& files, Merged& merged) {
+  std::vector<Input> inputs;
   for (const std::string& file : files) {
-    const std::string bytes = read_bytes(file);
-    auto [rows, truncated] = bytes.empty() ? CompleteRows{} : parse_complete_rows(file, bytes);
-    if (truncated) warnings.push_back(file + " ends in the middle of a row, which is left out");
-    if (rows.empty()) warnings.push_back(file + " has no rows");
-    inputs.files.insert(inputs.files.end(), rows.size(), file);
-    if (inputs.rows.empty()) inputs.rows.swap(rows);
-    std::ranges::move(rows, std::back_inserter(inputs.rows));
+    std::string bytes = read_bytes(file);
+    auto [rows, truncated] = bytes.empty() ? CompleteRows{} : parse_complete_rows(file, std::move(bytes));
+    if (truncated) merged.warnings.push_back(file + " ends in the middle of a row, which is left out");
+    if (rows.empty()) merged.warnings.push_back(file + " has no rows");
+    merged.inputs.push_back(std::make_unique<std::vector<Row>>(std::move(rows)));
+    for (const Row& row : *merged.inputs.back()) inputs.push_back({&row, &file});
   }
   return inputs;
 }
 
-struct RowKey {
-  std::string request;
-  PlatformKey platform;  // without the card, which is part of the machine
-  std::string machine;
-
-  auto operator<=>(const RowKey&) const = default;
-};
-
-RowKey key_of(const Row& row) {
-  return {row.request_id(), {row.backend, row.threads, row.device}, machine_of(row)};
-}
-
-/// Duplicate rows have the same key. Two kinds of row take the key of the row that replaces them: one whose
-/// worker never started, and so named no device; and a shard's failure, as a shard may be run again anywhere.
-std::vector<RowKey> keys_of(const std::vector<Row>& rows, RetriedElsewhere retried) {
-  const auto on_host = [](const Row& row, const std::string& host) {
-    return RowKey{row.request_id(), platform_without_device(row), host};
+/// For each input, the row whose key it takes. That is itself, except for two kinds of row that another may
+/// replace: a shard's failure, as a shard may be run again anywhere; and a row whose worker never started,
+/// and so named no device or card.
+std::vector<const Row*> replacements(const std::vector<Input>& inputs, RetriedElsewhere retried) {
+  const auto may_move = [&](const Row& row) {
+    return retried == RetriedElsewhere::drop && is_failure(row.status) && !row.shard.empty() &&
+           !row.one_of_several_cards;
   };
-  std::map<RowKey, const Row*> with_device, without_failure;
-  for (const Row& row : rows) {
-    if (!row.device.empty()) with_device.emplace(on_host(row, row.host), &row);
-    if (!is_failure(row.status)) without_failure.emplace(on_host(row, ""), &row);
+  std::unordered_map<std::string, const Row*> wanted;  // by attempt_of()
+  for (const auto& [row, file] : inputs) {
+    if (may_move(*row)) wanted[attempt_of(*row, any_machine)];
+    if (row->device.empty()) wanted[attempt_of(*row, machine_of(*row))];
   }
-  std::vector<RowKey> keys;
-  keys.reserve(rows.size());
-  for (const Row& row : rows) {
-    const Row* like = row.device.empty() ? with_device[on_host(row, row.host)] : nullptr;
-    if (retried == RetriedElsewhere::drop && is_failure(row.status) && !row.shard.empty() &&
-        !row.one_of_several_cards) {
-      if (const Row* retry = without_failure[on_host(row, "")]) like = retry;
-    }
-    keys.push_back(key_of(like ? *like : row));
+  const auto offer = [&](const Row* row, std::string_view machine) {
+    const auto found = wanted.empty() ? wanted.end() : wanted.find(attempt_of(*row, machine));
+    if (found != wanted.end() && !found->second) found->second = row;
+  };
+  for (const auto& [row, file] : inputs) {
+    if (!is_failure(row->status)) offer(row, any_machine);
+    if (row->device.empty()) continue;
+    offer(row, machine_of(*row));
+    offer(row, row->host);
   }
-  return keys;
+  std::vector<const Row*> rows;
+  rows.reserve(inputs.size());
+  for (const auto& [row, file] : inputs) {
+    const Row* other = may_move(*row) ? wanted[attempt_of(*row, any_machine)] : nullptr;
+    if (!other && row->device.empty()) other = wanted[attempt_of(*row, machine_of(*row))];
+    rows.push_back(other ? other : row);
+  }
+  return rows;
 }
 
 /// Greater if `a` is the row to keep. A row without a time is the older one.
@@ -79,50 +75,51 @@ std::partial_ordering compare_preference(const Row& a, const Row& b) {
   return compare_timestamps(a.time, b.time);
 }
 
-/// The indices in the inputs of the rows to keep.
-std::vector<std::size_t> choose_rows(const Inputs& inputs, RetriedElsewhere retried,
-                                     std::vector<std::string>& warnings) {
-  const std::vector<RowKey> keys = keys_of(inputs.rows, retried);
-  std::map<RowKey, std::size_t> index_in_kept;
-  std::vector<std::size_t> kept;
-  std::vector<std::size_t> dropped;
+std::string describe(const Input& input) {
+  const std::string machine = machine_of(*input.row);
+  return fmt::format("the {} row of {}{}", name_of(input.row->status), *input.file,
+                     machine.empty() ? "" : " (" + machine + ")");
+}
+
+void choose_rows(const std::vector<Input>& inputs, RetriedElsewhere retried, Merged& merged) {
+  const std::vector<const Row*> keyed = replacements(inputs, retried);
+  std::unordered_map<std::string, std::size_t> places;  // in `kept`
+  std::vector<Input> kept;
+  std::vector<std::pair<std::size_t, Input>> dropped;  // with the place of the row that is kept
   std::vector<std::string> unordered;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    const auto [found, is_new] = index_in_kept.emplace(keys[i], kept.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Input& input = inputs[i];
+    const auto [found, is_new] =
+        places.emplace(attempt_of(*keyed[i], machine_of(*keyed[i])) + keyed[i]->device, kept.size());
     if (is_new) {
-      kept.push_back(i);
-    } else {
-      std::size_t& best = kept[found->second];
-      const std::partial_ordering order = compare_preference(inputs.rows[i], inputs.rows[best]);
-      if (order == std::partial_ordering::unordered) {
-        unordered.push_back(fmt::format("{} in {} and {} in {}", in_quotes(inputs.rows[best].time),
-                                        inputs.files[best], in_quotes(inputs.rows[i].time), inputs.files[i]));
-      }
-      dropped.push_back(std::is_gt(order) ? std::exchange(best, i) : i);
+      kept.push_back(input);
+      continue;
     }
+    Input& best = kept[found->second];
+    const std::partial_ordering order = compare_preference(*input.row, *best.row);
+    if (order == std::partial_ordering::unordered) {
+      unordered.push_back(fmt::format("{} in {} and {} in {}", in_quotes(best.row->time), *best.file,
+                                      in_quotes(input.row->time), *input.file));
+    }
+    dropped.emplace_back(found->second, std::is_gt(order) ? std::exchange(best, input) : input);
   }
+  for (const Input& input : kept) merged.rows.push_back(input.row);
+
   std::vector<std::string> duplicates;
   duplicates.reserve(dropped.size());
-  const auto describe = [&](std::size_t index) {
-    const Row& row = inputs.rows[index];
-    const std::string machine = machine_of(row);
-    return fmt::format("the {} row of {}{}", name_of(row.status), inputs.files[index],
-                       machine.empty() ? "" : " (" + machine + ")");
-  };
-  for (const std::size_t discarded : dropped) {
-    const std::size_t chosen = kept[index_in_kept.at(keys[discarded])];
-    duplicates.push_back(fmt::format("{} on {}: kept {}, not {}", inputs.rows[chosen].id,
-                                     platform_of(inputs.rows[chosen]).name(), describe(chosen),
-                                     describe(discarded)));
+  for (const auto& [place, input] : dropped) {
+    const Row& row = *kept[place].row;
+    duplicates.push_back(fmt::format("{} on {}: kept {}, not {}", row.id, platform_of(row).name(),
+                                     describe(kept[place]), describe(input)));
   }
   if (!duplicates.empty())
-    warnings.push_back(listing(counted(duplicates.size(), "duplicate case"), duplicates, duplicates.size()));
+    merged.warnings.push_back(
+        listing(counted(duplicates.size(), "duplicate case"), duplicates, duplicates.size()));
   if (!unordered.empty()) {
-    warnings.push_back(listing(
+    merged.warnings.push_back(listing(
         "the first row is kept where it is unclear which time is later; write times as 2026-01-31T09:00:00Z",
         unordered));
   }
-  return kept;
 }
 
 }  // namespace
@@ -130,10 +127,7 @@ std::vector<std::size_t> choose_rows(const Inputs& inputs, RetriedElsewhere retr
 Merged merge_results(const std::vector<std::string>& files, const std::vector<Case>& expected,
                      RetriedElsewhere retried) {
   Merged merged;
-  Inputs inputs = read_all(files, merged.warnings);
-  const std::vector<std::size_t> kept = choose_rows(inputs, retried, merged.warnings);
-  merged.rows.reserve(kept.size());
-  for (const std::size_t index : kept) merged.rows.push_back(std::move(inputs.rows[index]));
+  choose_rows(read_all(files, merged), retried, merged);
   warn_of_mixed_rows(merged);
   find_gaps(merged, expected);
   return merged;

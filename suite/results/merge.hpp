@@ -1,6 +1,7 @@
 // Joining the files of a sweep's shards.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,8 +10,10 @@
 namespace dnnsweep {
 
 struct Merged {
+  /// All the rows of each file.
+  std::vector<std::unique_ptr<const std::vector<Row>>> inputs;
   /// In the files' order, with one row for each case, platform and machine.
-  std::vector<Row> rows;
+  std::vector<const Row*> rows;
   /// For the user: truncated files, duplicate rows, and mixed devices or methods.
   std::vector<std::string> warnings;
   /// For the user: what the sweep still lacks.

@@ -71,9 +71,9 @@ struct ShardedSweep {
   }
 };
 
-std::map<std::string_view, ShardedSweep> sweeps_of(const std::vector<Row>& rows) {
+std::map<std::string_view, ShardedSweep> sweeps_of(const std::vector<const Row*>& rows) {
   std::map<std::string_view, ShardedSweep> sweeps;
-  for (const Row& row : rows) sweeps[row.sweep].add(row);
+  for (const Row* row : rows) sweeps[row->sweep].add(*row);
   return sweeps;
 }
 
@@ -104,9 +104,9 @@ void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
   const Ids is_wanted(wanted.begin(), wanted.end());
   std::map<PlatformKey, Ids> ids;
   std::vector<std::string> unexpected;
-  for (const Row& row : merged.rows) {
-    ids[platform_without_device(row)].insert(row.request_id());
-    if (!is_wanted.contains(row.request_id())) unexpected.push_back(row.id);
+  for (const Row* row : merged.rows) {
+    ids[platform_without_device(*row)].insert(row->request_id());
+    if (!is_wanted.contains(row->request_id())) unexpected.push_back(row->id);
   }
   if (!unexpected.empty()) {
     merged.warnings.push_back(listing(counted(unexpected.size(), "row") + " not in the config", unexpected));
@@ -129,8 +129,8 @@ void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
 void warn_of_mixed_rows(Merged& merged) {
   for (const auto& [plural, value_of, same] : properties) {
     std::map<std::string_view, std::map<std::string, std::size_t>> counts;  // by backend, then by value
-    for (const Row& row : merged.rows) {
-      if (const std::string value = value_of(row); !value.empty()) ++counts[row.backend][value];
+    for (const Row* row : merged.rows) {
+      if (const std::string value = value_of(*row); !value.empty()) ++counts[row->backend][value];
     }
     for (const auto& [backend, values] : counts) {
       // A value sorts after any shorter form of itself.
@@ -153,11 +153,10 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected) {
   }
 }
 
-PlatformKey platform_without_device(const Row& row) {
-  PlatformKey platform = platform_of(row);
-  platform.device.clear();
-  platform.card.clear();
-  return platform;
+PlatformKey platform_without_device(const Row& row) { return {row.backend, row.threads, ""}; }
+
+std::string attempt_of(const Row& row, std::string_view machine) {
+  return fmt::format("{}\n{}\n{}\n{}\n", row.request_id(), row.backend, row.threads.value_or(0), machine);
 }
 
 std::string listing(const std::string& title, const std::vector<std::string>& items, std::size_t limit) {

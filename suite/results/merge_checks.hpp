@@ -20,6 +20,11 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected);
 /// coverage of a sweep is checked by backend and thread count.
 PlatformKey platform_without_device(const Row& row);
 
+/// The row's case as it was requested, its backend and its threads, on a machine: what a retry has in common
+/// with the row that it replaces.
+std::string attempt_of(const Row& row, std::string_view machine);
+inline constexpr std::string_view any_machine = "*";
+
 inline constexpr std::size_t max_listed = 100;
 /// The title, followed by at most `limit` items, one on each line.
 std::string listing(const std::string& title, const std::vector<std::string>& items,

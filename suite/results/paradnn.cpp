@@ -14,7 +14,7 @@
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 namespace {
 
 using Json = nlohmann::json;
@@ -127,7 +127,7 @@ Json read_json(const std::string& path) {
     return true;
   };
   try {
-    const std::string text = quote_non_finite(decode_text(read_bytes(path, max_bytes)));
+    const std::string text = quote_non_finite(read_text(path, max_bytes));
     Json document = parse_json_lists(path, text, max_depth, take);
     for (auto& [list, entries] : kept) document[list] = std::move(entries);
     if (document.is_object() && document.contains("labels")) return document;
@@ -167,4 +167,4 @@ std::vector<Row> import_paradnn(const std::string& path, const PublishedPlatform
   return rows;
 }
 
-}  // namespace dnnsweep::analysis
+}  // namespace dnnsweep

@@ -10,7 +10,6 @@
 #include "suite/io/csv.hpp"
 #include "suite/io/csv_table.hpp"
 #include "suite/io/quantity.hpp"
-#include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/platform_key.hpp"
 
@@ -143,7 +142,7 @@ std::string profile_lines(const Profile& profile) {
 }
 
 bool holds_profiles(std::string_view bytes) {
-  const std::string start = lower_case(decode_text(std::string(bytes.substr(0, 8192))));
+  const std::string start = lower_case(bytes.substr(0, 8192));
   for (const std::string_view line : split(start, '\n')) {
     const auto has = [&](std::string_view word) { return line.find(word) != std::string_view::npos; };
     if (has("case") && has("backend") && (has("direction") || has("status"))) return !has("status");

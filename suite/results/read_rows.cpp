@@ -6,7 +6,6 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
-#include "suite/io/csv.hpp"
 #include "suite/io/csv_table.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/text_file.hpp"
@@ -41,40 +40,10 @@ std::optional<std::string> extra_name(const std::string& title, std::size_t colu
   return name.empty() ? fmt::format("column_{}", column + 1) : title;
 }
 
-/// The first release had no column `checksum`, so its files may have a user's column of that name. Ours
-/// comes before `format`, as `device_id` does, or is recognised by its lists of numbers.
-bool has_users_checksum(const CsvTable& table) {
-  const ColumnIndex checksum = table.find("checksum");
-  const ColumnIndex device_id = table.find("device_id");
-  const ColumnIndex format = table.find("format");
-  if (!checksum || (device_id && std::max(checksum, device_id) < format)) return false;
-  bool filled = false;
-  for (std::size_t row = 0; row < table.size(); ++row) {
-    const std::size_t count = count_numbers(table.text(row, checksum));
-    if (count == checksum_size || (count > 1 && !format)) return false;
-    filled = filled || !table.text(row, checksum).empty();
-  }
-  return filled;
-}
-
-/// Whether the file's column of this name is a user's from before a later release took the name. We write all
-/// of later_columns(), and only numbers where they belong.
-bool is_users_column(const CsvTable& table, const Column& column) {
-  if (column.name == "checksum") return has_users_checksum(table);
-  const auto later = later_columns();
-  const ColumnIndex index = table.find(column.name);
-  const auto is_present = [&](const Column& each) { return table.find(each.name).has_value(); };
-  if (!index || std::ranges::count(later, column.name, &Column::name) == 0 ||
-      std::ranges::all_of(later, is_present) || std::holds_alternative<std::string Row::*>(column.member))
-    return false;
-  try {
-    const bool real = std::holds_alternative<std::optional<double> Row::*>(column.member);
-    for (std::size_t row = 0; row < table.size(); ++row)
-      real ? void(table.real(row, index)) : void(table.integer(row, index));
-    return false;
-  } catch (const InputError&) {
-    return true;
-  }
+/// In a file of release 1.0, a user may have given the name of a later column to one of their own. Every
+/// release writes `format`, and those since 1.1 write `host_memory_bytes`.
+bool is_of_first_release(const CsvTable& table) {
+  return table.find("format") && !table.find("host_memory_bytes");
 }
 
 /// What a user's column is renamed to if a later release has taken its name.
@@ -84,24 +53,19 @@ std::string users_name(const CsvTable& table, std::string_view taken) {
   return name;
 }
 
-/// The keys that the first release lacked, and whose columns may therefore be a user's. We write all of them,
-/// so they are ours in a file that has them all.
-std::vector<Key> doubtful_keys(const CaseColumns& columns) {
-  std::vector<Key> keys;
-  for (const Key key : all_keys) {
-    if (std::ranges::count(first_release_keys, key) == 0) keys.push_back(key);
-  }
-  if (std::erase_if(keys, [&](Key key) { return !columns.column_of(key); }) == 0) keys.clear();
-  return keys;
-}
-
 class RowReader {
  public:
   explicit RowReader(const CsvTable& table) : table_(table) {
+    const bool is_old = is_of_first_release(table);
+    bool is_later = false;  // the columns from `checksum` on were added after release 1.0
     for (const Column& column : row_columns()) {
       ColumnIndex& index = members_.emplace_back(table.find(column.name));
-      if (is_users_column(table, column))
+      is_later = is_later || column.name == "checksum";
+      if (is_old && is_later && index && !can_read_all(column, index))
         extras_.emplace_back(users_name(table, column.name), *std::exchange(index, std::nullopt));
+    }
+    for (const Key key : all_keys) {
+      if (is_old && std::ranges::count(first_release_keys, key) == 0) doubtful_keys_.push_back(key);
     }
     for (std::size_t column = 0; column < table.columns().size(); ++column) {
       if (auto name = extra_name(table.columns()[column], column))
@@ -123,18 +87,12 @@ class RowReader {
     try {
       read_case(row);
       if (row.spec.requests_max_batch()) refuse("a result has the batch that was found, not max");
-      for (std::size_t i = 0; i < members_.size(); ++i) {
-        std::visit([&](auto member) { read_cell(members_[i], row.*member); }, row_columns()[i].member);
-      }
+      for (std::size_t i = 0; i < members_.size(); ++i) read_member(row_columns()[i], members_[i], row);
       restore_work(row);
     } catch (const ModelError& error) {
       refuse(one_line(error.what()));
     }
     check_times(row);
-    if (!row.checksum.empty() && row.checksum.size() != checksum_size) {
-      refuse(fmt::format("checksum must be {} numbers with spaces between them, but has {}", checksum_size,
-                         row.checksum.size()));
-    }
     row.time = canonical_timestamp(row.time);
     for (const auto& [name, column] : extras_) {
       if (!table_.columns()[column].empty() || !text(column).empty())
@@ -153,6 +111,22 @@ class RowReader {
   [[noreturn]] void refuse(std::string_view cause) const { table_.refuse(index_, cause); }
   std::string_view text(ColumnIndex column) const { return table_.text(index_, column); }
 
+  bool can_read_all(const Column& column, ColumnIndex index) {
+    try {
+      Row row;
+      for (index_ = 0; index_ < table_.size(); ++index_) read_member(column, index, row);
+      return true;
+    } catch (const InputError&) {
+      return false;
+    }
+  }
+
+  void read_member(const Column& column, ColumnIndex index, Row& row) const {
+    std::visit([&](auto member) { read_cell(index, row.*member); }, column.member);
+    if (row.checksum.empty() || row.checksum.size() == checksum_size) return;
+    refuse(fmt::format("checksum must be {} numbers with spaces between them, but has {}", checksum_size,
+                       row.checksum.size()));
+  }
   void read_cell(ColumnIndex column, std::optional<double>& number) const {
     number = table_.real(index_, column);
   }
@@ -163,7 +137,7 @@ class RowReader {
     numbers = table_.reals(index_, column);
   }
   void read_cell(ColumnIndex column, std::string& words) const {
-    if (!text(column).empty()) words = text(column);
+    if (const std::string_view cell = text(column); !cell.empty()) words = std::string(cell);
   }
   void read_cell(ColumnIndex column, Status& status) const {
     const auto named = from_name<Status>(snake_case(text(column)));
@@ -181,8 +155,9 @@ class RowReader {
     if (const auto spec = case_from_id(id)) {
       row.spec = *spec;
       row.id = spec->id();
+      row.id.shrink_to_fit();
       for (const Key key : all_keys) {
-        if (spec->id_includes(key) || std::ranges::count(doubtful_keys_, key) == 0)
+        if (std::ranges::count(doubtful_keys_, key) == 0 || spec->id_includes(key))
           check_against_id(key, spec->get(key));
       }
       return;
@@ -262,42 +237,49 @@ class RowReader {
   ColumnIndex step_flops_ = table_.find("step_flops");
   ColumnIndex step_bytes_ = table_.find("step_bytes");
   CaseColumns keys_{table_};
-  std::vector<Key> doubtful_keys_ = doubtful_keys(keys_);
+  std::vector<Key> doubtful_keys_;    // whose columns may be a user's
   std::vector<ColumnIndex> members_;  // of row_columns()
   std::vector<std::pair<std::string, std::size_t>> extras_;
   std::size_t index_ = 0;
 };
 
-std::vector<Row> parse_rows(const std::string& name, std::string bytes) {
-  const CsvTable table(name, std::move(bytes), {"case", "backend", "status", "step_ms"});
+CsvTable table_of(const std::string& name, std::string bytes) {
+  return {name, std::move(bytes), {"case", "backend", "status", "step_ms"}, TruncatedRow::drop};
+}
+
+void visit_rows(CsvTable& table, const std::function<void(Row)>& visit) {
+  constexpr std::size_t rows_at_once = 4096;
   RowReader reader(table);
+  for (std::size_t index = 0; index < table.size(); ++index) {
+    if (index % rows_at_once == 0) table.discard_before(index);
+    visit(reader.read(index));
+  }
+}
+
+std::vector<Row> rows_of(CsvTable& table) {
   std::vector<Row> rows;
   rows.reserve(table.size());
-  for (std::size_t index = 0; index < table.size(); ++index) rows.push_back(reader.read(index));
+  visit_rows(table, [&](Row row) { rows.push_back(std::move(row)); });
   mark_cards(rows);
   return rows;
 }
 
 }  // namespace
 
-CompleteRows parse_complete_rows(const std::string& name, const std::string& bytes) {
-  try {
-    return {.rows = parse_results(name, bytes)};
-  } catch (const TruncatedRow&) {
-    std::string text = decode_text(bytes);
-    text.resize(text.rfind('\n') + 1);
-    return {.rows = text.empty() ? std::vector<Row>() : parse_results(name, std::move(text)),
-            .truncated = true};
-  }
+void for_each_result(const std::string& name, std::string bytes, const std::function<void(Row)>& visit) {
+  CsvTable table = table_of(name, std::move(bytes));
+  visit_rows(table, visit);
+}
+
+CompleteRows parse_complete_rows(const std::string& name, std::string bytes) {
+  CsvTable table = table_of(name, std::move(bytes));
+  return {rows_of(table), !table.truncation().empty()};
 }
 
 std::vector<Row> parse_results(const std::string& name, std::string bytes) {
-  try {
-    return parse_rows(name, std::move(bytes));
-  } catch (const TruncatedRow& error) {
-    throw TruncatedRow(
-        fmt::format("{}; delete that line, or let `dnnsweep run --resume` repair it", error.what()));
-  }
+  CsvTable table = table_of(name, std::move(bytes));
+  if (table.truncation().empty()) return rows_of(table);
+  throw InputError(table.truncation() + "; delete that line, or let `dnnsweep run --resume` repair it");
 }
 
 std::vector<Row> read_results(const std::filesystem::path& path) {

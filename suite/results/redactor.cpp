@@ -135,6 +135,11 @@ std::string Redactor::text(std::string_view raw) {
   return redacted;
 }
 
+const std::string& Redactor::repeated_text(const std::string& raw) {
+  const auto [entry, is_new] = texts_.try_emplace(raw);
+  return is_new ? entry->second = text(raw) : entry->second;
+}
+
 /// A list of options keeps their names, and their values by the same rule as a variable.
 std::string Redactor::options(std::string_view raw, char separator, char assignment) {
   static const std::regex option_name(R"([-\w.]+)");
@@ -215,8 +220,8 @@ void Redactor::apply(Row& row) {
   row.environment = environment(row.environment);
   if (!row.graph_file.empty()) row.graph_file = path(row.graph_file);
   for (const Column& column : row_columns()) {
-    if (const auto* member = std::get_if<std::string Row::*>(&column.member))
-      row.** member = text(row.**member);
+    const auto* member = std::get_if<std::string Row::*>(&column.member);
+    if (member && (row.**member).find('/') != none) row.** member = repeated_text(row.**member);
   }
   row.extras.clear();
 }

@@ -29,9 +29,10 @@ class Redactor {
   std::string options(std::string_view raw, char separator, char assignment);
   std::string assignments(std::string_view raw);
   const std::string& environment(const std::string& raw);
+  const std::string& repeated_text(const std::string& raw);
 
   std::map<std::string, std::size_t, std::less<>> numbers_;
-  std::map<std::string, std::string> environments_;  // a cache, as most rows have the same one
+  std::map<std::string, std::string> environments_, texts_;  // caches, as most rows have the same ones
 };
 
 /// A name for each input file, without its folders. Files of the same name keep their paths if those stay

@@ -1,6 +1,7 @@
 #include "suite/results/results_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -77,21 +78,18 @@ std::vector<Row> missing_rows(std::vector<Row> written, std::vector<Row> edited)
 }  // namespace
 
 ResultsFile::ResultsFile(const fs::path& path, OpenMode mode, Warn warn)
-    : path_(path),
-      warn_(std::move(warn)),
-      file_(std::make_unique<OutputFile>(path, warn_)),
-      text_(format_results({})) {
+    : path_(path), warn_(std::move(warn)), file_(std::make_unique<OutputFile>(path, warn_)) {
   if (mode == OpenMode::resume && file_->is_stream()) {
     throw InputError(fmt::format("{} cannot be resumed; name a file with -o", file_->name()));
   }
   if (file_->is_empty()) {
-    file_->append(text_);
+    file_->append(text());
     return;
   }
   const std::string bytes = mode == OpenMode::overwrite ? std::string() : file_->read();
   // An earlier release had fewer columns in its header.
   const bool only_header = bytes.starts_with("case,model,") && bytes.ends_with(",format\n");
-  if (text_.starts_with(bytes) || (only_header && std::ranges::count(bytes, '\n') == 1)) {
+  if (text().starts_with(bytes) || (only_header && std::ranges::count(bytes, '\n') == 1)) {
     take({}, bytes);
   } else if (mode == OpenMode::resume) {
     auto [rows, truncated] = parse_complete_rows(file_->name(), bytes);
@@ -105,13 +103,17 @@ ResultsFile::ResultsFile(const fs::path& path, OpenMode mode, Warn warn)
 
 ResultsFile::~ResultsFile() = default;
 
+std::string ResultsFile::text() const {
+  return fmt::format("{}{}", result_header(extra_columns_), fmt::join(lines_, ""));
+}
+
 /// A file from a spreadsheet or another release is converted to our columns, so that rows can be appended.
 void ResultsFile::take(std::vector<Row> rows, const std::string& on_disk) {
-  std::string text = format_results(rows);
-  if (text != on_disk) file_->replace(text);
-  text_ = std::move(text);
   rows_ = std::move(rows);
   extra_columns_ = extra_columns(rows_);
+  lines_.clear();
+  for (const Row& row : rows_) lines_.push_back(result_line(row, extra_columns_));
+  if (const std::string wanted = text(); wanted != on_disk) file_->replace(wanted);
 }
 
 void ResultsFile::append(const Row& row, const RowTest& replaces) { update(replaces, &row); }
@@ -123,10 +125,13 @@ bool ResultsFile::is_stream() const { return file_->is_stream(); }
 void ResultsFile::revise(const std::function<bool(Row&)>& change) {
   if (is_stream()) return;
   reconcile();
-  std::vector<Row> rows = rows_;
   bool changed = false;
-  for (Row& row : rows) changed |= change(row);
-  if (changed) take(std::move(rows), text_);
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    if (!change(rows_[i])) continue;
+    lines_[i] = result_line(rows_[i], extra_columns_);
+    changed = true;
+  }
+  if (changed) file_->replace(text());
 }
 
 std::size_t ResultsFile::update(const RowTest& unwanted, const Row* added) {
@@ -134,20 +139,20 @@ std::size_t ResultsFile::update(const RowTest& unwanted, const Row* added) {
   const std::string line = added ? result_line(*added, extra_columns_) : "";
   const std::size_t dropped = unwanted ? std::ranges::count_if(rows_, unwanted) : 0;
   if (dropped > 0) {
-    if (file_->is_stream()) throw InputError(fmt::format("rows cannot be taken back from {}", file_->name()));
-    const std::vector<std::string_view> lines = split(text_, '\n');
-    std::string text;
-    for (std::size_t i = 0; i <= rows_.size(); ++i) {
-      if (i == 0 || !unwanted(rows_[i - 1])) text.append(lines[i]) += '\n';
+    if (is_stream()) throw InputError(fmt::format("rows cannot be taken back from {}", file_->name()));
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      if (unwanted(rows_[i])) lines_[i].clear();
     }
-    file_->replace(text + line);
-    text_ = std::move(text);
+    std::erase(lines_, "");
     std::erase_if(rows_, unwanted);
+    file_->replace(text() + line);
   } else if (added) {
     file_->append(line);
   }
-  text_ += line;
-  if (added) rows_.push_back(*added);
+  if (added) {
+    rows_.push_back(*added);
+    lines_.push_back(line);
+  }
   return dropped;
 }
 
@@ -159,10 +164,10 @@ void ResultsFile::reconcile() {
   const std::string name = file_->name();
   std::string outcome = file_->was_replaced() ? "it has all its rows" : "";
   try {
-    if (const std::string bytes = file_->read(); bytes != text_) outcome = merge_edit(bytes);
+    if (const std::string bytes = file_->read(); bytes != text()) outcome = merge_edit(bytes);
     if (removed) outcome = "it is written again with all its rows";
   } catch (const InputError& error) {
-    file_ = save_beside(file_->absolute_path(), "rescued", text_);
+    file_ = save_beside(file_->absolute_path(), "rescued", text());
     path_ = file_->name();
     outcome = fmt::format("it cannot take the rows ({}), so they all go to {}", error.what(), file_->name());
   }
@@ -172,7 +177,7 @@ void ResultsFile::reconcile() {
 
 /// Returns a description of the outcome for the user.
 std::string ResultsFile::merge_edit(const std::string& edited) {
-  const bool only_truncated = text_.starts_with(edited);
+  const bool only_truncated = text().starts_with(edited);
   std::vector<Row> rows = only_truncated ? rows_ : parse_complete_rows(file_->name(), edited).rows;
   const std::vector<Row> missing = missing_rows(rows_, rows);
   rows.insert(rows.end(), missing.begin(), missing.end());

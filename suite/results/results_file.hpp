@@ -54,6 +54,7 @@ class ResultsFile {
   void reconcile();
 
  private:
+  std::string text() const;
   void take(std::vector<Row> rows, const std::string& on_disk);
   std::string merge_edit(const std::string& edited);
   std::size_t update(const RowTest& unwanted, const Row* added);
@@ -62,7 +63,7 @@ class ResultsFile {
   Warn warn_;
   std::unique_ptr<OutputFile> file_;
   std::vector<Row> rows_;
-  std::string text_;  // what the file should contain: the header, and one line for each of rows_
+  std::vector<std::string> lines_;  // what the file should contain below its header: one for each of rows_
   std::vector<std::string> extra_columns_;
   bool mended_ = false;
 };

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "suite/io/csv.hpp"
+#include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/column_table.hpp"
 #include "suite/results/columns.hpp"
@@ -73,17 +74,39 @@ std::vector<std::string> extra_columns(std::span<const Row> rows, std::vector<st
   return columns;
 }
 
+std::vector<std::string> extra_columns(std::span<const Row* const> rows) {
+  std::vector<std::string> columns;
+  for (const Row* row : rows) columns = extra_columns({row, 1}, std::move(columns));
+  return columns;
+}
+
 std::string result_line(const Row& row, std::span<const std::string> extra_columns) {
   return csv_line(result_fields(row, extra_columns));
 }
 
+std::string result_header(std::span<const std::string> extra_columns) {
+  std::vector<std::string> names = result_columns();
+  names.insert(names.end(), extra_columns.begin(), extra_columns.end());
+  return csv_line(names);
+}
+
 std::string format_results(std::span<const Row> rows) {
   const std::vector<std::string> extra = extra_columns(rows);
-  std::vector<std::string> header = result_columns();
-  header.insert(header.end(), extra.begin(), extra.end());
-  std::string text = csv_line(header);
+  std::string text = result_header(extra);
   for (const Row& row : rows) text += result_line(row, extra);
   return text;
+}
+
+void write_results(const std::filesystem::path& path, std::span<const Row* const> rows, const Warn& warn) {
+  constexpr std::size_t part_bytes = 1 << 18;
+  const std::vector<std::string> extra = extra_columns(rows);
+  std::string part;
+  auto next = rows.begin();
+  write_output(path, result_header(extra), warn, [&]() -> std::string_view {
+    for (part.clear(); next != rows.end() && part.size() < part_bytes; ++next)
+      part += result_line(**next, extra);
+    return part;
+  });
 }
 
 }  // namespace dnnsweep

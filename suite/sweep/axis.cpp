@@ -10,8 +10,8 @@
 #include <ranges>
 
 #include "suite/io/quantity.hpp"
+#include "suite/io/spelling.hpp"
 #include "suite/io/words.hpp"
-#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 namespace {

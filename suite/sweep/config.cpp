@@ -7,11 +7,11 @@
 #include <filesystem>
 
 #include "suite/io/input_error.hpp"
+#include "suite/io/spelling.hpp"
 #include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/expand.hpp"
 #include "suite/sweep/presets.hpp"
-#include "suite/sweep/spelling.hpp"
 #include "suite/sweep/yaml_checks.hpp"
 
 namespace dnnsweep {
@@ -203,7 +203,7 @@ YamlPtr read_source(const std::string& file_or_preset, Config& config) {
   const bool is_folder = type == std::filesystem::file_type::directory;
   if (type != std::filesystem::file_type::not_found && !is_folder) {
     config.name = one_line(path.stem().string());
-    return parse_yaml(decode_text(read_bytes(path, max_bytes)), one_line(file_or_preset));
+    return parse_yaml(dnnsweep::read_text(path, max_bytes), one_line(file_or_preset));
   }
   std::vector<std::string_view> names;
   for (const Preset& preset : presets()) {

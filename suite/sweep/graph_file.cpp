@@ -47,8 +47,7 @@ Document parse_document(const std::filesystem::path& path) {
     return true;
   };
   try {
-    document.fields =
-        parse_json_lists(path.string(), decode_text(read_bytes(path, max_bytes)), max_depth, take);
+    document.fields = parse_json_lists(path.string(), read_text(path, max_bytes), max_depth, take);
   } catch (const Json::exception& error) {
     throw ModelError("it is not JSON: " + json_error_cause(error));
   }

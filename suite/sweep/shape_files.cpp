@@ -46,7 +46,7 @@ ShapeFile ShapeReader::read_one(std::string_view key, const YamlPtr& node) {
   try {
     return {key, node,
             key == "file" ? load_graph_file(path)
-                          : read_config_json(quote_non_finite(decode_text(read_bytes(path, max_bytes))))};
+                          : read_config_json(quote_non_finite(read_text(path, max_bytes)))};
   } catch (const InputError& error) {
     node->refuse(fmt::format("{} {}", key, error.what()));
   } catch (const ModelError& error) {

@@ -7,8 +7,8 @@
 #include <array>
 
 #include "suite/io/input_error.hpp"
+#include "suite/io/spelling.hpp"
 #include "suite/io/words.hpp"
-#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "suite/io/input_error.hpp"
+#include "suite/io/spelling.hpp"
 #include "suite/io/words.hpp"
-#include "suite/sweep/spelling.hpp"
 #include "suite/sweep/yaml.hpp"
 #include "suite/sweep/yaml_text.hpp"
 

@@ -69,49 +69,30 @@ TEST(Words, OneLineKeepsOnlyPrintableText) { EXPECT_EQ(one_line("a\r\nb\x1B[0m\u
 
 TEST(Words, DigestIsFnv1a) { EXPECT_EQ(digest("foobar"), "85944171f73967e8"); }
 
-TEST(TextFile, EveryEncodingGivesUtf8) {
-  EXPECT_EQ(decode_text("\xEF\xBB\xBFé\r\nx\ry\n"), "é\nx\ny\n");
-  EXPECT_EQ(decode_text("\xE9\x80"), "é€");
-  EXPECT_EQ(decode_text("\xFF\xFE\xE9\0\x3D\xD8\x00\xDE"s), "é\U0001F600");
-  EXPECT_EQ(decode_text("\xFE\xFF\0\xE9\0\r\0\n"s), "é\n");
+TEST(TextFile, TakesUtf8WithOrWithoutItsMark) {
+  EXPECT_EQ(decode_text("a", "\xEF\xBB\xBFé\r\nx\ry\n"), "é\nx\ny\n");
+  EXPECT_EQ(decode_text("a", "é\u00A0€\U0001F600"), "é €\U0001F600");
+  EXPECT_EQ(decode_text("a", ""), "");
 }
 
-TEST(TextFile, OneNonAsciiCharacterDecidesTheEncodingWhereverItIs) {
-  std::string prose;  // ICU scores this higher as Latin-1 than as UTF-8
-  while (prose.size() < 200'000) prose += "# the name of the thing and the state of the nation\n";
-  for (const auto& [utf8, windows] :
-       {std::pair("é", "\xE9"), std::pair("µ", "\xB5"), std::pair("€", "\x80"), std::pair("’", "\x92"),
-        std::pair("“a”",
-                  "\x93"
-                  "a\x94")}) {
-    for (const std::string& before : {""s, "name: "s, "1,2.5,"s, prose}) {
-      for (const std::string& after : {""s, "\n"s, "s,3\n"s, prose}) {
-        const std::string text = fmt::format("{}{}{}", before, utf8, after);
-        SCOPED_TRACE(fmt::format("{} after {} bytes and before {}", utf8, before.size(), after.size()));
-        EXPECT_TRUE(decode_text(text) == text);
-        EXPECT_TRUE(decode_text(fmt::format("{}{}{}", before, windows, after)) == text);
-      }
-    }
+TEST(TextFile, RefusesAnyOtherEncodingAndSaysHowToSave) {
+  for (const auto& [bytes, line] : {std::pair("a\nb\n\xB5s\n"s, 3),  // Windows-1252
+                                    {"a\ncaf\xE9"s, 2},
+                                    {"\xFF\xFEx\0\n\0"s, 1},  // UTF-16, with its mark and without
+                                    {"x\0\n\0"s, 1},
+                                    {"\xED\xA0\x80"s, 1}}) {  // a surrogate
+    EXPECT_THAT([&] { decode_text("a.csv", bytes); },
+                ThrowsMessage<InputError>(HasSubstr(
+                    fmt::format("a.csv:{}: this is not UTF-8 text; save the file as UTF-8", line))));
   }
 }
 
-TEST(TextFile, LongTextIsDecodedAcrossBlocks) {
-  std::string text, utf16 = "\xFF\xFE", euros;
-  for (int i = 0; i < 30'000; ++i) {
-    text += "é\U0001F600a";
-    utf16 += "\xE9\0\x3D\xD8\x00\xDE\x61\0"s;
-    euros += "€";
+TEST(TextFile, OnlyZerosAndAPartOfACharacterAreADamagedEnd) {
+  for (std::string bytes : {"café\xC3"s, "café\xF0\x9F\x98"s, "café\0\0"s, "café\xE2\x82\0\0"s}) {
+    EXPECT_TRUE(remove_damaged_end(bytes));
+    EXPECT_EQ(bytes, "café");
   }
-  EXPECT_TRUE(decode_text(text) == text);
-  EXPECT_TRUE(decode_text(utf16) == text);
-  EXPECT_TRUE(decode_text(std::string(30'000, '\x80')) == euros);
-}
-
-TEST(TextFile, ATruncatedLastCharacterDoesNotChangeTheEncoding) {
-  EXPECT_EQ(decode_text("café\ncaf\xC3"), "café\ncaf");
-  EXPECT_EQ(decode_text("\xFF\xFE\xE9\0\n"s), "é");
-  EXPECT_EQ(decode_text("é\n\0\0\0\0"s), "é\n\0\0\0\0"s);
-  EXPECT_EQ(decode_text(""), "");
+  for (std::string bytes : {""s, "café"s, "M\xFCll"s, "\x80"s}) EXPECT_FALSE(remove_damaged_end(bytes));
 }
 
 TEST(Timestamp, EverySpellingIsTheSameInstant) {

@@ -76,6 +76,18 @@ TEST(Csv, RandomRowsSurviveTheRoundTrip) {
   }
 }
 
+TEST(Csv, ALargeFileIsWrittenInPartsAndReadWhole) {
+  Rows rows(9000, measured_row(1));
+  std::vector<const Row*> pointers;
+  for (Row& row : rows) {
+    row.params = std::ssize(pointers);
+    pointers.push_back(&row);
+  }
+  const testing::Scratch scratch;
+  write_results(scratch.path() / "a.csv", pointers, {});
+  EXPECT_TRUE(read_results(scratch.path() / "a.csv") == rows);
+}
+
 TEST(Csv, TextIsNeverAFormulaOrASecondLine) {
   EXPECT_EQ(csv_line({"=1+1", "+x", "@a", "-2+3", "\t=1", "-1.5", "a\r\nb", "say \"hi\"", "a;=1", ""}),
             "'=1+1,'+x,'@a,'-2+3,' =1,-1.5,a  b,\"say \"\"hi\"\"\",\"a;=1\",\n");
@@ -249,7 +261,7 @@ TEST_F(Spreadsheet, TimesComeBackInOneForm) {
 
 TEST_F(Spreadsheet, BadFilesAreRefusedWithTheCause) {
   EXPECT_EQ(refusal("\n"), "a.csv: the file is empty");
-  EXPECT_THAT(refusal(std::string("PK\3\4\0\0x", 7)), HasSubstr("save it as CSV"));
+  EXPECT_THAT(refusal(std::string("PK\3\4\0\0x", 7)), HasSubstr("a.csv:1: this is not UTF-8 text"));
   EXPECT_THAT(refusal("case,backend,status\n"), HasSubstr("a.csv:1: no header with the column step_ms"));
   EXPECT_THAT(refusal("case,backend,status,step_ms,Step_ms\n"), HasSubstr("'Step_ms' is there twice"));
   EXPECT_THAT(refusal(saved() + "a,b\n"), HasSubstr("a.csv:4: the row has 2 fields"));

@@ -87,17 +87,41 @@ TEST_F(Files, TruncationAtAnyByteKeepsTheCompleteRows) {
 }
 
 TEST_F(Files, ResumingRemovesATruncatedRow) {
+  b.message = "naïve";
   const std::string complete_file = format_results(Rows{a, b});
   const std::size_t first_end = format_results(Rows{a}).size();
   for (const std::string& cut :
-       {complete_file.substr(0, 30), complete_file.substr(0, first_end - 1),
-        complete_file.substr(0, first_end + 9), complete_file.substr(0, first_end) + std::string(99, '\0')}) {
+       {complete_file.substr(0, 30), complete_file.substr(0, complete_file.find("ï") + 1),
+        complete_file.substr(0, first_end - 1), complete_file.substr(0, first_end + 9),
+        complete_file.substr(0, first_end) + std::string(99, '\0')}) {
     ResultsFile resumed(scratch.write("out.csv", cut), OpenMode::resume);
     EXPECT_EQ(resumed.mended(), cut.size() > first_end);
     if (resumed.rows().empty()) resumed.append(a);
     resumed.append(b);
     EXPECT_EQ(scratch.read("out.csv"), complete_file);
   }
+}
+
+TEST_F(Files, AFileInAnotherEncodingIsNotResumedOrChanged) {
+  a.message = "MU";
+  std::string windows = format_results(Rows{a}), utf16 = "\xFF\xFE";
+  for (const char each : windows) utf16.append({each, '\0'});
+  windows.replace(windows.find("MU"), 2, "\xB5");
+  for (const std::string& bytes : {windows, utf16}) {
+    EXPECT_THAT([&] { ResultsFile(scratch.write("out.csv", bytes), OpenMode::resume); },
+                ThrowsMessage<InputError>(HasSubstr("this is not UTF-8 text")));
+    EXPECT_EQ(scratch.read("out.csv"), bytes);
+  }
+}
+
+TEST_F(Files, ARevisionIsSavedAndLaterRowsFollowIt) {
+  ResultsFile results(out, OpenMode::create);
+  results.append(a);
+  results.append(b);
+  results.revise([&](Row& row) { return row.id == a.id && !(row.message = "revised").empty(); });
+  results.append(c);
+  a.message = "revised";
+  EXPECT_EQ(read_results(out), (Rows{a, b, c}));
 }
 
 TEST_F(Files, ResumingKeepsAUserColumn) {
@@ -267,6 +291,12 @@ TEST_F(Files, OutOfMemoryGivesAClearError) {
 
 using Merge = Files;
 
+Rows rows_of(const Merged& merged) {
+  Rows rows;
+  for (const Row* row : merged.rows) rows.push_back(*row);
+  return rows;
+}
+
 TEST_F(Merge, ComparesTimesAsInstants) {
   b = a;
   b.step_ms = 2;
@@ -280,8 +310,8 @@ TEST_F(Merge, ComparesTimesAsInstants) {
                                        {"2026-12-27T09:00:00Z", "2026-12-27T09:00:00.5Z"},
                                        {"1/2/2026 9:00", "1/2/2026 15:00"},
                                        {"", "12/27/2026 3:00 PM"}}) {
-    EXPECT_EQ(merged(earlier, later).rows.at(0).step_ms, 2) << later;
-    EXPECT_EQ(merged(later, earlier).rows.at(0).step_ms, a.step_ms) << later;
+    EXPECT_EQ(rows_of(merged(earlier, later)).at(0).step_ms, 2) << later;
+    EXPECT_EQ(rows_of(merged(later, earlier)).at(0).step_ms, a.step_ms) << later;
   }
   EXPECT_THAT(merged("1/2/2026", "2/1/2026").warnings.at(1), HasSubstr("unclear which time is later"));
 }
@@ -293,7 +323,7 @@ TEST_F(Merge, DeviceIdsAndALibrarysDetailsSplitNothing) {
   EXPECT_THAT(merge_results({file("0.csv", {a, b})}).warnings, ElementsAre());
   c = b;
   c.device_id = "2-3";
-  EXPECT_EQ(merge_results({file("0.csv", {b, c})}).rows, Rows{b});
+  EXPECT_EQ(rows_of(merge_results({file("0.csv", {b, c})})), Rows{b});
   a.library = "oneDNN 3.13.0 (commit abc1234, file ffffffffffff)";
   EXPECT_THAT(merge_results({file("0.csv", {a, b})}).warnings, ElementsAre(HasSubstr("mixed libraries")));
 }
@@ -303,7 +333,7 @@ TEST_F(Merge, CompleteShardsGiveNoWarning) {
   b.shard = "1/3";
   a.sweep_cases = b.sweep_cases = 2;
   const Merged merged = merge_results({file("0.csv", {a}), file("1.csv", {b})});
-  EXPECT_EQ(merged.rows, (Rows{a, b}));
+  EXPECT_EQ(rows_of(merged), (Rows{a, b}));
   EXPECT_THAT(merged.warnings, ElementsAre());
   EXPECT_THAT(merged.gaps, ElementsAre());
 }
@@ -332,7 +362,7 @@ TEST_F(Merge, KeepsTheBestOfDuplicateRowsInEitherOrder) {
   const std::string first = file("first.csv", {a, b});
   const std::string second = file("second.csv", {crashed, later});
   for (const Merged& merged : {merge_results({first, second}), merge_results({second, first})}) {
-    EXPECT_EQ(merged.rows, (Rows{a, later}));
+    EXPECT_EQ(rows_of(merged), (Rows{a, later}));
     EXPECT_THAT(merged.warnings, ElementsAre(AllOf(HasSubstr("2 duplicate cases"), HasSubstr(b.id),
                                                    HasSubstr("not the crashed row of " + second))));
   }
@@ -347,12 +377,19 @@ TEST_F(Merge, KeepsTheRowsOfEachHostAndCard) {
   Row crashed = a;
   std::tie(crashed.host, crashed.status, crashed.device) = std::tuple("n3", Status::crashed, "");
   const Merged merged = merge_results({file("a.csv", {a}), file("b.csv", {b, crashed}), file("c.csv", {c})});
-  EXPECT_EQ(merged.rows, (Rows{a, b, crashed, c}));
+  EXPECT_EQ(rows_of(merged), (Rows{a, b, crashed, c}));
   EXPECT_THAT(merged.warnings, ElementsAre());
 
   file("fleet.csv", {a, crashed});
   EXPECT_THAT(scratch.run("dnnsweep merge a.csv c.csv -o fleet.csv").err,
               HasSubstr("1 row that would be lost"));
+
+  // A failure on one card is not retried by a row of another card.
+  crashed = a;
+  crashed.status = Status::crashed;
+  file("card.csv", {crashed});
+  EXPECT_EQ(scratch.run("dnnsweep merge c.csv -o card.csv").status, 2);
+  EXPECT_EQ(scratch.run("dnnsweep merge a.csv -o card.csv").status, 0);
 }
 
 TEST_F(Merge, AShardsFailureGivesWayToARetryOnAnotherHost) {
@@ -360,8 +397,8 @@ TEST_F(Merge, AShardsFailureGivesWayToARetryOnAnotherHost) {
   Row crashed = a;
   std::tie(crashed.host, crashed.status, crashed.shard) = std::tuple("n1", Status::crashed, "0/1");
   const std::vector files{file("0.csv", {crashed}), file("retry.csv", {a})};
-  EXPECT_EQ(merge_results(files).rows, Rows{a});
-  EXPECT_EQ(merge_results(files, {}, RetriedElsewhere::keep).rows, (Rows{crashed, a}));
+  EXPECT_EQ(rows_of(merge_results(files)), Rows{a});
+  EXPECT_EQ(rows_of(merge_results(files, {}, RetriedElsewhere::keep)), (Rows{crashed, a}));
   EXPECT_EQ(scratch.run("dnnsweep merge 0.csv retry.csv -o 0.csv").status, 0);
 }
 
@@ -381,7 +418,7 @@ TEST_F(Merge, KeepsEachPlatformsRowAndWarnsOfMixedRows) {
   c.threads = 1;
   c.rounds = 9;
   const Merged merged = merge_results({file("0.csv", {a, b, c})});
-  EXPECT_EQ(merged.rows, (Rows{a, b, c}));
+  EXPECT_EQ(rows_of(merged), (Rows{a, b, c}));
   EXPECT_THAT(merged.warnings,
               ElementsAre("mixed devices on onednn:\n  Chip, 2.5 GHz: 2 rows\n  Other: 1 row",
                           HasSubstr("mixed methods on onednn")));

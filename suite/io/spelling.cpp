@@ -1,4 +1,4 @@
-#include "suite/sweep/spelling.hpp"
+#include "suite/io/spelling.hpp"
 
 #include <array>
 #include <span>

@@ -1,21 +1,22 @@
-#include "suite/cli/csv_import.hpp"
+#include "suite/results/csv_import.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
 #include "models/family.hpp"
-#include "suite/cli/request.hpp"
 #include "suite/io/cell_order.hpp"
 #include "suite/io/csv_table.hpp"
+#include "suite/io/quantity.hpp"
+#include "suite/io/spelling.hpp"
 #include "suite/io/summary_rows.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/case_columns.hpp"
 #include "suite/results/platform_key.hpp"
-#include "suite/sweep/spelling.hpp"
 
 namespace dnnsweep {
 namespace {
