@@ -25,13 +25,13 @@ bool Allowance::names(const Pair& pair) const {
   const auto matches = [&](const std::string& name) {
     return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
   };
-  return matches(pair.id()) || matches(pair.name()) || matches(short_id(pair.row().spec)) ||
+  return matches(pair.row().id) || matches(pair.name()) || matches(short_id(pair.row().spec)) ||
          matches(pair.short_name());
 }
 
 std::vector<Allowance> read_allowances(const std::filesystem::path& path) {
   constexpr std::size_t most_bytes = 1'000'000;
-  const std::string text = decode_text(read_bytes(path, most_bytes));
+  const std::string text = read_text(path, most_bytes);
   std::vector<Allowance> allowances;
   int number = 0;
   for (std::string_view line : split(text, '\n')) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "suite/compare/pairs.hpp"
+#include "suite/compare/join.hpp"
 
 namespace dnnsweep {
 
@@ -20,7 +20,6 @@ struct Allowance {
 
   /// By its full or its short id, with or without the platform.
   bool names(const Pair& pair) const;
-  bool accepts(double speedup) const { return !limit || speedup * (1 + *limit) >= 1; }
 };
 
 /// Each line is PATTERN or PATTERN LIMIT%, and # begins a comment. Throws InputError.

@@ -12,11 +12,10 @@ namespace {
 std::string json_text(std::string_view text) { return nlohmann::json(one_line(text)).dump(); }
 
 /// Entries are formatted one by one, since a document of 100,000 cases would take gigabytes.
-void append_case(std::string& text, const std::string& name, std::size_t index, const RunRows& run_rows,
+void append_case(std::string& text, const std::string& name, std::size_t index, const Rows& runs,
                  bool unverified) {
   std::vector<std::pair<double, std::int64_t>> rounds;  // milliseconds a step, and steps a sample
-  for (const RunRow& run_row : run_rows) {
-    const RowPointer& row = run_row.row;
+  for (const Row* row : runs) {
     if (row->status != Status::ok) continue;
     for (const double ms : row->round_ms.empty() ? std::vector{*row->step_ms} : row->round_ms) {
       rounds.emplace_back(ms, row->steps_per_sample.value_or(1));
@@ -34,16 +33,15 @@ void append_case(std::string& text, const std::string& name, std::size_t index, 
 
 }  // namespace
 
-std::string format_benchmark_json(const Comparison& comparison, RunRows Pair::* side) {
+std::string format_benchmark_json(const Comparison& comparison, Rows Pair::* side) {
   const Row unknown;
   const Row* last = &unknown;
   std::string text = R"({"benchmarks":[)";
   std::size_t index = 0;
   for (const Finding& finding : comparison.findings) {
-    if (!finding.speedup || finding.verdict == Verdict::mismatch) continue;
-    const RunRows& run_rows = (*finding.pair).*side;
-    last = last_timed(run_rows);
-    append_case(text, json_text(finding.pair->name()), index++, run_rows, finding.unverified);
+    if (!finding.is_timed()) continue;
+    last = last_timed(finding.pair.*side);
+    append_case(text, json_text(finding.pair.name()), index++, finding.pair.*side, finding.unverified);
   }
   text += fmt::format(R"(
 ],"context":{{"date":{},"host_name":{},"executable":"dnnsweep","json_schema_version":1}}}}

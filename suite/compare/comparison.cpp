@@ -3,167 +3,157 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <map>
+#include <set>
 
-#include "suite/compare/baseline_build.hpp"
-#include "suite/compare/common_slowdown.hpp"
-#include "suite/compare/pair_work.hpp"
-#include "suite/compare/provenance.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/same_work.hpp"
 #include "suite/results/statistics.hpp"
 
 namespace dnnsweep {
 namespace {
 
-void add_note(Finding& finding, std::string_view note) {
-  (finding.note += finding.note.empty() ? "" : "; ") += note;
-}
-
-std::string outcome_of(std::string_view side, const Row& row) {
-  return fmt::format("{}: {}{}{}", side, name_of(row.status), row.message.empty() ? "" : ", ", row.message);
-}
-
-bool has_two_times(const Pair& pair) {
-  return last_timed(pair.baseline) && !pair.candidate.empty() &&
-         pair.candidate.back().row->status == Status::ok;
-}
-
-/// The side with a timed row that the pair's metric cannot be computed for, or else null.
-const char* side_without_metric(const Pair& pair) {
-  const auto lacks = [&](const RunRow& each) {
-    return each.row->status == Status::ok && !has_metric(*each.row, pair.metric);
+/// Checks each side's last `ok` row against every `ok` row of the other side. The notes are those of the
+/// first mismatch, or else of the two last rows.
+WorkCheck check_all_runs(const Pair& pair) {
+  const Row *baseline = last_timed(pair.baseline), *candidate = last_timed(pair.candidate);
+  WorkCheck all = check_work(*baseline, *candidate);
+  const auto include = [&](const Row* from, const Row* to) {
+    if (from->status != Status::ok || to->status != Status::ok || (from == baseline && to == candidate))
+      return;
+    WorkCheck check = check_work(*from, *to);
+    all.unverified &= check.unverified;
+    if (all.mismatch || !check.mismatch) return;
+    all = std::move(check);
+    all.notes.front().insert(
+        0, from == baseline ? "NEW's run " + to->run_id + ": " : "BASE's run " + from->run_id + ": ");
   };
-  if (std::ranges::any_of(pair.baseline, lacks)) return "BASE";
-  return std::ranges::any_of(pair.candidate, lacks) ? "NEW" : nullptr;
+  for (const Row* row : pair.baseline) include(row, candidate);
+  for (const Row* row : pair.candidate) include(baseline, row);
+  return all;
 }
 
-/// Nothing for a case that NEW has added, unless it fails.
-std::optional<Finding> judge_without_times(const Pair& pair) {
-  if (pair.candidate.empty())
-    return Finding{.pair = &pair, .verdict = Verdict::missing, .note = "not in NEW"};
-  const Row& candidate = *pair.candidate.back().row;
-  if (is_failure(candidate.status) || last_timed(pair.baseline)) {
-    return Finding{.pair = &pair, .verdict = Verdict::failed, .note = outcome_of("NEW", candidate)};
+/// Gives the verdict and returns true unless both sides have the metric's values.
+bool judge_without_times(Finding& finding, Metric metric) {
+  const Pair& pair = finding.pair;
+  const auto lacks_metric = [&](const Row* row) {
+    return row->status == Status::ok && !has_metric(*row, metric);
+  };
+  const Status status = pair.row().status;
+  if (pair.candidate.empty()) {
+    finding.verdict = Verdict::missing;
+    finding.note = "not in NEW";
+  } else if (is_failure(status) || (status != Status::ok && last_timed(pair.baseline))) {
+    finding.verdict = Verdict::failed;
+    finding.quotes = {{"NEW", &pair.row()}};
+  } else if (!last_timed(pair.baseline)) {
+    if (pair.baseline.back()->status == status) finding.verdict = Verdict::same;
+    finding.quotes = {{finding.verdict == Verdict::same ? "both" : "BASE", pair.baseline.back()}};
+  } else if (const bool in_baseline = std::ranges::any_of(pair.baseline, lacks_metric);
+             in_baseline || std::ranges::any_of(pair.candidate, lacks_metric)) {
+    finding.lacks_metric = true;
+    finding.note = fmt::format("{} has {}", in_baseline ? "BASE" : "NEW", remedy_for(metric));
+  } else {
+    return false;
   }
-  if (pair.baseline.empty()) return std::nullopt;
-  const Row& baseline = *pair.baseline.back().row;
-  if (baseline.status == candidate.status) {
-    return Finding{.pair = &pair, .verdict = Verdict::same, .note = outcome_of("both", candidate)};
-  }
-  return Finding{.pair = &pair, .verdict = Verdict::inconclusive, .note = outcome_of("BASE", baseline)};
+  return true;
 }
 
-/// The verdict is left to the caller.
-Finding describe_times(const Pair& pair, const WorkCheck& work, const Change& change) {
-  const Row& baseline = *last_timed(pair.baseline);
-  const Row& candidate = *last_timed(pair.candidate);
-  const double speedup = std::exp(-change.effect.slowdown);
-  Finding finding{.pair = &pair,
-                  .speedup = speedup,
-                  .interval = interval_of(change.effect),
-                  .base_ms = change.candidate_time * speedup * static_cast<double>(baseline.spec[Key::batch]),
-                  .new_ms = change.candidate_time * static_cast<double>(candidate.spec[Key::batch]),
-                  .new_value = change.candidate_time,
-                  .possible_regression = change.possible_regression,
-                  .reference_slowdown = change.reference_slowdown,
-                  .paired = change.paired,
-                  .baseline_slowdown = change.candidate_time / change.baseline_time - 1};
-  if (pair.metric != Metric::time) {
-    finding.base_ms = baseline.step_ms;
-    finding.new_ms = candidate.step_ms;
-  }
-  for (const std::string& note : work.notes) add_note(finding, note);
-  return finding;
+/// The speedup by each side's median `step_ms`.
+double speedup_of_medians(const Pair& pair) {
+  const auto of_side = [](const Rows& rows) {
+    std::vector<double> times;
+    for (const Row* row : rows) {
+      if (row->status == Status::ok)
+        times.push_back(*row->step_ms / static_cast<double>(row->spec[Key::batch]));
+    }
+    return lower_median(times);
+  };
+  return of_side(pair.baseline) / of_side(pair.candidate);
 }
 
-/// The times of other work have no interval, and take no part in the other cases' variance and drift.
-Finding judge_mismatch(const Pair& pair, const WorkCheck& work) {
-  const auto [baseline, candidate] = times_of(pair);
-  const double from = estimate_time(baseline), to = estimate_time(candidate);
-  Finding finding = describe_times(pair, work, {{.slowdown = std::log(to / from)}, from, to});
-  finding.verdict = Verdict::mismatch;
-  return finding;
+void note_doubts(Finding& finding, const Criteria& criteria) {
+  if (finding.unverified) finding.add_note("unverified");
+  if (!finding.interval) finding.add_note("one round gives no estimate of the variance");
+  const auto [low, high] = std::ranges::minmax({*finding.speedup, speedup_of_medians(finding.pair)});
+  finding.noisy = criteria.metric == Metric::time && low < 1 && high > 1 &&
+                  loses_more_than(std::min(low, 1 / high), criteria.threshold);
+  if (finding.noisy) finding.add_note("the rounds were noisy: the medians point the other way");
+  const Row *baseline = last_timed(finding.pair.baseline), *candidate = &finding.pair.row();
+  if (contradicts_rounds(*baseline) || contradicts_rounds(*candidate))
+    finding.add_note("step_ms contradicts round_ms, so the rounds were scaled to it");
+  if (baseline->message == candidate->message) {
+    if (!baseline->message.empty()) finding.quotes.push_back({"both", candidate});
+    return;
+  }
+  for (const Quote& quote : {Quote{"BASE", baseline}, Quote{"NEW", candidate}}) {
+    if (!quote.row->message.empty()) finding.quotes.push_back(quote);
+  }
 }
 
-Finding judge_change(const Pair& pair, const WorkCheck& work, const Change& change, double threshold) {
-  Finding finding = describe_times(pair, work, change);
-  finding.verdict = verdict_of(change.effect, threshold);
-  finding.unverified = work.unverified;
-  if (finding.unverified) add_note(finding, "unverified");
-  if (!finding.interval) add_note(finding, "one round gives no estimate of the variance");
-  if (pair.remeasured()) add_note(finding, "re-measured in " + counted(pair.row().round_ms.size(), "round"));
-  if (pair.remeasured() && has_usable_baseline_build(pair)) {
-    add_note(finding, change.paired
-                          ? "interleaved with BASE's build"
-                          : "slower than the baseline, though not significantly slower than BASE's build");
-  } else if (pair.remeasured() && !pair.baseline_build.empty()) {
-    add_note(finding, "BASE's build was left out: " + why_baseline_build_is_unusable(pair));
-  }
-  if (change.possible_regression && !change.paired && change.reference_slowdown > busy_slowdown) {
-    add_note(finding,
-             fmt::format("the reference cases stayed {:.0f}% slow", 100 * *change.reference_slowdown));
-  }
-  for (const auto& [side, row] :
-       {std::pair("BASE", last_timed(pair.baseline)), std::pair("NEW", &pair.row())}) {
-    if (row->message.find("less time than passed on the suite's clock") == std::string::npos) continue;
-    add_note(finding, fmt::format("{}'s worker reported less time than passed on the suite's clock", side));
-  }
-  if (contradicts_rounds(*last_timed(pair.baseline)) || contradicts_rounds(pair.row())) {
-    add_note(finding, "step_ms contradicts round_ms, so the rounds were scaled to it");
-  }
-  return finding;
+bool shares_run(const Pair& pair) {
+  const std::string& run = pair.row().run_id;
+  return pair.baseline.size() == 1 && !run.empty() && pair.baseline.back()->run_id == run;
 }
 
-void add_timed(Comparison& comparison, const std::vector<const Pair*>& timed, std::span<const WorkCheck> work,
-               const Criteria& criteria, const EstimateBaseline& estimate_baseline) {
-  const Changes changes = find_changes(timed, criteria.threshold, criteria.drift, estimate_baseline);
-  std::vector<double> speedups;
-  for (std::size_t i = 0; i < timed.size(); ++i) {
-    comparison.findings.push_back(judge_change(*timed[i], work[i], changes.cases[i], criteria.threshold));
-    speedups.push_back(*comparison.findings.back().speedup);
+/// A library, a driver or a lower clock slows the baseline's build too, and a busy machine widens every
+/// interval. So a platform on which every case is far slower fails whatever its verdicts are.
+void fail_far_slower_platforms(Comparison& comparison, const Criteria& criteria) {
+  const double limit = std::max(0.25, criteria.threshold + 2 * criteria.drift.value_or(0));
+  std::map<std::string, double> best;  // speedup, by platform
+  for (const Finding& finding : comparison.findings) {
+    if (!finding.is_timed()) continue;
+    double& so_far = best[finding.pair.platform];
+    const bool is_single_round = !finding.interval && finding.pair.row().round_ms.size() < 2;
+    so_far = std::max(so_far, is_single_round ? 1 : finding.speedup_over_rows);
   }
-  const auto findings = std::span(comparison.findings).last(timed.size());
-  comparison.interleaved = changes.interleaved;
-  comparison.matched = timed.size();
-  comparison.geometric_mean = geometric_mean(speedups);
-  if (!changes.interleaved) {
-    // The candidate's own noise is left out, so that an overloaded night cannot raise its own limit.
-    comparison.common_slowdowns =
-        mark_common_slowdowns(findings, common_slowdown_limit(criteria.threshold, changes.baseline_drift));
-  }
-  const bool build_is_slower = std::ranges::any_of(
-      findings, [](const Finding& finding) { return finding.paired && finding.verdict == Verdict::slower; });
-  if (changes.drift > 0 && !build_is_slower && comparison.common_slowdowns.empty() &&
-      std::abs(changes.median_slowdown) > std::log1p(criteria.threshold / 2)) {
+  std::erase_if(best, [&](const auto& entry) { return !loses_more_than(entry.second, limit); });
+  for (const auto& [platform, speedup] : best) {
     comparison.remarks.push_back(
-        fmt::format("The median speedup is {:.3f}. Drift between runs may explain up to {:.1f}% of such a "
-                    "common change; builds that are measured in one run have none.",
-                    std::exp(-changes.median_slowdown), 100 * changes.drift));
+        fmt::format("Every case is far slower than in BASE{}: by {:.0f}% or more. Check the libraries, the "
+                    "driver, the clock and the machine's load.",
+                    platform.empty() ? "" : " on " + one_line(platform), 100 / speedup - 100));
+  }
+  for (Finding& finding : comparison.findings) {
+    if (!finding.is_timed() || !best.contains(finding.pair.platform)) continue;
+    if (finding.verdict != Verdict::slower) finding.add_note("far slower than BASE's rows");
+    finding.allowed =
+        is_allowed(finding.pair, std::min(*finding.speedup, finding.speedup_over_rows), criteria);
+    finding.fails_gate = !finding.allowed;
   }
 }
 
-void decide(Finding& finding, const Criteria& criteria) {
-  const bool open = finding.verdict == Verdict::inconclusive;
-  if (finding.far_slower && finding.verdict != Verdict::slower) {
-    add_note(finding, fmt::format("{:.0f}% slower than the baseline", 100 * finding.baseline_slowdown));
+void add_remarks(Comparison& comparison, const Criteria& criteria) {
+  const auto& findings = comparison.findings;
+  auto& remarks = comparison.remarks;
+  if (const auto count = std::ranges::count_if(findings, &Finding::unverified); count > 0) {
+    remarks.push_back(fmt::format("Unverified: {}, in which {}. `dnnsweep check` verifies a backend.",
+                                  counted(count, "case"), why_unverified()));
   }
-  if (finding.far_slower || finding.verdict == Verdict::slower || (open && finding.speedup.value_or(1) < 1)) {
-    const double speedup = finding.far_slower
-                               ? std::min(*finding.speedup, 1 / (1 + finding.baseline_slowdown))
-                               : *finding.speedup;
-    finding.allowed = std::ranges::any_of(criteria.allowances, [&](const Allowance& each) {
-      return each.accepts(speedup) && each.names(*finding.pair);
-    });
+  if (std::ranges::any_of(findings, [](const Finding& each) {
+        return each.verdict == Verdict::missing && each.pair.row().has_searched_batch();
+      })) {
+    remarks.emplace_back(
+        "Rows of `batch: max` have the batch that each side found; join them with --base batch=max --new "
+        "batch=max.");
   }
-  if (finding.allowed) add_note(finding, "allowed");
-  finding.possible_regression |=
-      criteria.strict && open && finding.speedup.value_or(1) * (1 + criteria.threshold) < 1;
-  finding.possible_regression &= !finding.allowed;
-  const bool good = finding.verdict == Verdict::faster || finding.verdict == Verdict::same;
-  finding.fails_gate = !finding.allowed && (finding.far_slower || (!good && (!open || criteria.strict)));
+  if (comparison.added > 0)
+    remarks.push_back(fmt::format("Only in NEW, and not judged: {}.", counted(comparison.added, "case")));
+  for (const Allowance& allowance : criteria.allowances) {
+    if (std::ranges::none_of(findings, [&](const Finding& each) { return allowance.names(each.pair); }))
+      remarks.push_back(fmt::format("{}: {} names no case.", allowance.place, in_quotes(allowance.pattern)));
+  }
 }
 
 }  // namespace
+
+void Finding::set(const Speedup& found) {
+  speedup = found.ratio;
+  interval = found.interval;
+  verdict = found.verdict;
+}
+
+void Finding::add_note(std::string_view text) { (note += note.empty() ? "" : "; ") += text; }
 
 std::size_t Comparison::count(Verdict verdict) const {
   return std::ranges::count(findings, verdict, &Finding::verdict);
@@ -173,56 +163,77 @@ bool Comparison::passes_gate() const {
   return matched > 0 && std::ranges::none_of(findings, &Finding::fails_gate);
 }
 
-Comparison compare(std::span<const Pair> pairs, const Criteria& criteria,
-                   const EstimateBaseline& estimate_baseline) {
-  Comparison comparison;
-  std::vector<const Pair*> timed;  // for the same work
-  std::vector<WorkCheck> work;     // one for each of those
-  std::size_t added = 0;
-  for (const Pair& pair : pairs) {
-    comparison.metric = pair.metric;
-    if (const char* side = side_without_metric(pair); side && has_two_times(pair)) {
-      comparison.findings.push_back(
-          {.pair = &pair, .note = fmt::format("{} has {}", side, remedy_for(pair.metric))});
-    } else if (has_two_times(pair)) {
-      WorkCheck check = check_work(pair);
-      if (check.mismatch) {
-        comparison.findings.push_back(judge_mismatch(pair, check));
-      } else {
-        timed.push_back(&pair);
-        work.push_back(std::move(check));
-      }
-    } else if (auto finding = judge_without_times(pair)) {
-      comparison.findings.push_back(std::move(*finding));
-    } else {
-      ++added;
-    }
+std::vector<Row> good_rows(const std::vector<Pair>& pairs, const Criteria& criteria) {
+  std::set<const Row*> bad;
+  for (const Finding& each : judge(pairs, criteria).findings) {
+    if (Criteria().fails_on(each.verdict) || loses_more_than(each.speedup.value_or(1), criteria.threshold))
+      bad.insert(&each.pair.row());
   }
-  if (!timed.empty()) add_timed(comparison, timed, work, criteria, estimate_baseline);
-  for (Finding& finding : comparison.findings) decide(finding, criteria);
+  std::vector<Row> rows;
+  for (const Pair& pair : pairs) {
+    if (!bad.contains(&pair.row())) rows.push_back(pair.row());
+  }
+  return rows;
+}
+
+bool is_allowed(const Pair& pair, double speedup, const Criteria& criteria) {
+  return std::ranges::any_of(criteria.allowances, [&](const Allowance& each) {
+    return !(each.limit && loses_more_than(speedup, *each.limit)) && each.names(pair);
+  });
+}
+
+Comparison judge(std::vector<Pair> pairs, const Criteria& criteria) {
+  Comparison comparison{.metric = criteria.metric, .interleaved = true};
+  comparison.added = std::erase_if(
+      pairs, [](const Pair& pair) { return pair.baseline.empty() && !is_failure(pair.row().status); });
+  comparison.findings.reserve(pairs.size());
+  std::vector<Finding*> timed;
+  std::vector<PairRounds> cases;  // one for each of those
+  for (Pair& pair : pairs) {
+    Finding& finding = comparison.findings.emplace_back(std::move(pair));
+    if (judge_without_times(finding, criteria.metric)) continue;
+    PairRounds rounds = rounds_of(finding.pair, criteria.metric);
+    finding.new_value = fastest_of(rounds.candidate);
+    finding.speedup = finding.speedup_over_rows = fastest_of(rounds.baseline) / *finding.new_value;
+    const WorkCheck work = check_all_runs(finding.pair);
+    for (const std::string& note : work.notes) finding.add_note(note);
+    if (work.mismatch) {
+      finding.verdict = Verdict::mismatch;
+      continue;
+    }
+    finding.unverified = work.unverified;
+    comparison.interleaved &= shares_run(finding.pair);
+    timed.push_back(&finding);
+    cases.push_back(std::move(rounds));
+  }
+
+  comparison.moved = !comparison.interleaved && most_cases_moved(cases, criteria.threshold);
+  const auto drift = comparison.moved ? criteria.drift : criteria.drift.value_or(0);
+  const std::vector<Speedup> speedups = speedups_of(cases, criteria.threshold, drift);
+  for (std::size_t i = 0; i < timed.size(); ++i) {
+    timed[i]->set(speedups[i]);
+    note_doubts(*timed[i], criteria);
+  }
+  return comparison;
+}
+
+Comparison conclude(Comparison comparison, const Criteria& criteria) {
+  std::vector<Speedup> speedups;
+  for (Finding& finding : comparison.findings) {
+    if (finding.is_timed()) speedups.push_back({*finding.speedup, finding.interval, finding.verdict});
+    finding.allowed = finding.is_timed() && finding.verdict != Verdict::same && finding.speedup < 1 &&
+                      is_allowed(finding.pair, *finding.speedup, criteria);
+    finding.fails_gate = !finding.allowed && criteria.fails_on(finding.verdict);
+  }
+  comparison.matched = speedups.size();
+  if (!speedups.empty()) comparison.mean = mean_of(speedups, criteria.threshold);
+  if (!comparison.interleaved) fail_far_slower_platforms(comparison, criteria);
+  for (Finding& finding : comparison.findings) {
+    if (finding.allowed) finding.add_note("allowed");
+  }
+  add_remarks(comparison, criteria);
   std::ranges::stable_sort(comparison.findings, {},
                            [](const Finding& each) { return severity(each.verdict, each.speedup); });
-
-  comparison.differences = describe_differences(pairs);
-  if (const auto count = std::ranges::count_if(comparison.findings, &Finding::unverified); count > 0) {
-    comparison.remarks.push_back(
-        fmt::format("Unverified: {}, in which {}. `dnnsweep check` verifies a backend.",
-                    counted(count, "case"), why_unverified()));
-  }
-  const auto lacks_partner = [](const Pair& pair) {
-    return pair.row().has_searched_batch() && pair.candidate.empty();
-  };
-  if (std::ranges::any_of(pairs, lacks_partner))
-    comparison.remarks.emplace_back(
-        "Rows of `batch: max` have the batch that each side found; join them with --base batch=max --new "
-        "batch=max.");
-  if (added > 0)
-    comparison.remarks.push_back(fmt::format("Only in NEW, and not judged: {}.", counted(added, "case")));
-  for (const Allowance& allowance : criteria.allowances) {
-    if (std::ranges::any_of(pairs, [&](const Pair& pair) { return allowance.names(pair); })) continue;
-    comparison.remarks.push_back(
-        fmt::format("{}: {} names no case.", allowance.place, in_quotes(allowance.pattern)));
-  }
   return comparison;
 }
 

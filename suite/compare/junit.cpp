@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "suite/compare/formats.hpp"
+#include "suite/compare/provenance.hpp"
 #include "suite/io/words.hpp"
 
 namespace dnnsweep {
@@ -44,26 +45,28 @@ struct Suite {
   }
 };
 
-std::string message_of(const Finding& finding) {
+std::string message_of(const Finding& finding, Redactor& redactor) {
   std::string message(name_of(finding.verdict));
-  if (finding.speedup) message += ": speedup " + speedup_text(finding);
-  return finding.note.empty() ? message : message + "; " + finding.note;
+  if (finding.speedup) message += ": speedup " + speedup_text(*finding.speedup, finding.interval);
+  const std::string note = note_of(finding, &redactor);
+  return note.empty() ? message : message + "; " + note;
 }
 
 }  // namespace
 
 std::string format_junit(const Comparison& comparison) {
+  Redactor redactor;
   Suite suite;
   for (const Finding& finding : comparison.findings) {
-    const Pair& pair = *finding.pair;
-    suite.add(pair.row().spec.model(), pair.name(), message_of(finding), finding.fails_gate,
-              finding.allowed || finding.verdict == Verdict::inconclusive);
+    suite.add(finding.pair.row().spec.model(), finding.pair.name(), message_of(finding, redactor),
+              finding.fails_gate, finding.allowed || finding.verdict == Verdict::inconclusive);
   }
   if (comparison.matched == 0) suite.add("compare", "cases in common", "there are none", true, false);
 
   std::string summary;
-  for (const std::string& line : summary_lines(comparison)) summary += xml_text(line) + '\n';
-  for (const std::string& line : comparison.differences) summary += xml_text(line) + '\n';
+  for (const std::string& line : summary_lines(comparison)) summary += xml_text(redactor.text(line)) + '\n';
+  for (const std::string& line : describe_differences(comparison.findings, &redactor))
+    summary += xml_text(line) + '\n';
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="dnnsweep compare" tests="{}" failures="{}" errors="0" skipped="{}">

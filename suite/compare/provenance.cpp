@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 
 #include "suite/io/words.hpp"
 #include "suite/results/library_text.hpp"
@@ -91,28 +90,17 @@ std::vector<Difference> differences(const Row& baseline, const Row& candidate) {
   return found;
 }
 
-bool may_slow_all_cases(const Row& baseline, const Row& candidate) {
-  const auto ground = [](const Row& row) { return std::tie(row.isa, row.driver, row.environment); };
-  return ground(baseline) != ground(candidate) || !may_be_same_library(baseline.library, candidate.library);
-}
-
-std::vector<std::string> describe_differences(std::span<const Pair> pairs) {
-  std::vector<const Pair*> pointers(pairs.size());
-  std::ranges::transform(pairs, pointers.begin(), [](const Pair& pair) { return &pair; });
-  return describe_differences(pointers, nullptr);
-}
-
-std::vector<std::string> describe_differences(std::span<const Pair* const> pairs, Redactor* redactor) {
+std::vector<std::string> describe_differences(std::span<const Finding> findings, Redactor* redactor) {
   std::vector<Tally> tallies;
   std::size_t compared = 0;
   std::size_t other_kernels = 0;
-  for (const Pair* pair : pairs) {
-    const Row* baseline = last_timed(pair->baseline);
-    const Row* candidate = last_timed(pair->candidate);
+  for (const Finding& finding : findings) {
+    const Row* baseline = last_timed(finding.pair.baseline);
+    const Row* candidate = last_timed(finding.pair.candidate);
     if (!baseline || !candidate) continue;
     ++compared;
-    const std::vector<Difference> found = redactor ? redacted_differences(*baseline, *candidate, *redactor)
-                                                   : differences(*baseline, *candidate);
+    std::vector<Difference> found = differences(*baseline, *candidate);
+    if (redactor && !found.empty()) found = redacted_differences(*baseline, *candidate, *redactor);
     for (const Difference& difference : found) count(tallies, difference);
     other_kernels +=
         !baseline->kernels.empty() && !candidate->kernels.empty() && baseline->kernels != candidate->kernels;

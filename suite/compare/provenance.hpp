@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "suite/compare/pairs.hpp"
+#include "suite/compare/comparison.hpp"
 #include "suite/results/redactor.hpp"
 
 namespace dnnsweep {
@@ -19,12 +19,9 @@ struct Difference {
 /// In the order of the columns. `kernels` is left out, since it belongs to the case.
 std::vector<Difference> differences(const Row& baseline, const Row& candidate);
 
-/// Whether the instruction set, the library, the driver or the environment differs.
-bool may_slow_all_cases(const Row& baseline, const Row& candidate);
-
 /// A line for each difference, such as "isa: avx512_core -> avx2", with the count of cases unless it is all.
-std::vector<std::string> describe_differences(std::span<const Pair> pairs);
-/// The same with each column as `redactor` shows it, unless that is null.
-std::vector<std::string> describe_differences(std::span<const Pair* const> pairs, Redactor* redactor);
+/// Each column is as `redactor` shows it, unless that is null.
+std::vector<std::string> describe_differences(std::span<const Finding> findings,
+                                              Redactor* redactor = nullptr);
 
 }  // namespace dnnsweep

@@ -1,10 +1,15 @@
 #include "suite/compare/remeasure.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <cmath>
 #include <map>
 
-#include "suite/compare/baseline_build.hpp"
+#include "suite/compare/provenance.hpp"
+#include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
+#include "suite/results/library_text.hpp"
 #include "suite/results/same_work.hpp"
 #include "suite/results/statistics.hpp"
 
@@ -12,141 +17,209 @@ namespace dnnsweep {
 namespace {
 
 constexpr int rounds_in_a_pass = 3;
-constexpr std::size_t references_wanted = 3;
 
-/// The row keeps its provenance and its fingerprint, and takes the outcome and the times.
-void add_rounds(RunRow& run_row, const Row& again) {
-  Row row = *run_row.row;
+/// The row keeps its provenance and its fingerprint. It takes the outcome, and adds the rounds to its own.
+void add_rounds(Row& row, const Row& again) {
   if (again.status != Status::ok) {
     row.status = again.status;
     row.message = "when re-measured: " + again.message;
-  } else {
-    if (WorkCheck work = check_work(row, again, "its first measurement"); work.mismatch) {
-      run_row.mismatch_when_remeasured = std::move(work.notes);
-    }
-    for (const auto times : {&Row::round_ms, &Row::round_ms_min}) {
-      if (!run_row.remeasured) (row.*times).clear();
-      (row.*times).insert((row.*times).end(), (again.*times).begin(), (again.*times).end());
-    }
-    row.step_ms = median(row.round_ms);
+    return;
   }
-  run_row.row = std::make_shared<const Row>(std::move(row));
-  run_row.remeasured = true;
+  for (const auto times : {&Row::round_ms, &Row::round_ms_min})
+    (row.*times).insert((row.*times).end(), (again.*times).begin(), (again.*times).end());
+  row.step_ms = median(row.round_ms);
 }
 
-/// The lower the better: a reference case should be quick, steady in the baseline, and unchanged.
-std::pair<double, double> rank_as_reference(const Finding& finding) {
-  constexpr double quick_ms = 100;
-  const double spread = spread_of(times_of(*finding.pair).first);
-  return {std::max(*finding.new_ms, quick_ms), spread + std::abs(std::log(*finding.speedup))};
+Row without_rounds(Row row) {
+  row.round_ms = row.round_ms_min = {};
+  return row;
 }
 
-/// By platform, the best first.
-using RankedReferences = std::map<PlatformKey, std::multimap<std::pair<double, double>, const Pair*>>;
-
-RankedReferences rank_references(const Comparison& screening) {
-  RankedReferences ranked;
-  for (const Finding& finding : screening.findings) {
-    const bool unchanged = finding.verdict == Verdict::same || finding.verdict == Verdict::inconclusive;
-    if (screening.interleaved || !finding.speedup || finding.possible_regression || finding.allowed ||
-        !unchanged)
-      continue;
-    ranked[platform_of(finding.pair->row())].emplace(rank_as_reference(finding), finding.pair);
+/// A slowdown must not be cleared by measuring something else.
+void require_same_conditions(const Row& row, const Row& again) {
+  constexpr auto must_match =
+      name_list("device", "host", "isa", "suite_version", "library", "driver", "environment");
+  if (again.status != Status::ok) return;
+  if (row.hosts != again.hosts || (row.one_of_several_cards && row.device_id != again.device_id)) {
+    throw InputError(
+        fmt::format("cannot re-measure {} on {}: it was measured on other hosts or another card. Choose one "
+                    "card with --device and --new device_id=ID, or compare without --remeasure",
+                    short_id(row.spec), row.backend));
   }
-  return ranked;
-}
-
-void choose_references(Pair& pair, RankedReferences& ranked) {
-  for (const auto& [rank, other] : ranked[platform_of(pair.row())]) {
-    if (pair.references.size() == references_wanted) return;
-    if (other != &pair && !other->remeasured()) pair.references.push_back(*other);
+  for (const auto& [column, then, now] : differences(row, again)) {
+    if (std::ranges::count(must_match, column) == 0) continue;
+    throw InputError(fmt::format(
+        "cannot re-measure on {}: {} is {} here, but {} in the file. Compare where and as the file was "
+        "measured, or without --remeasure",
+        row.backend, column, now, then));
   }
 }
 
-void attach_baseline_build(Pair& pair, const RemeasurePlan& plan) {
-  if (!plan.baseline_builds.contains(pair.row().backend)) return;
-  Row row = pair.row();
-  row.backend = label_of_baseline_build(row.backend);
-  pair.baseline_build = {{.row = std::make_shared<const Row>(std::move(row))}};
+/// The row's environment as its LD_PRELOAD entry, and the other entries.
+std::pair<std::string_view, std::vector<std::string_view>> split_preload(const Row& row) {
+  std::pair<std::string_view, std::vector<std::string_view>> parts;
+  for (const std::string_view entry : split(row.environment, ';'))
+    (entry.starts_with("LD_PRELOAD=") ? parts.first : parts.second.emplace_back()) = entry;
+  return parts;
 }
 
-bool needs_rounds(const Finding& finding, double threshold, std::size_t least_rounds, bool patient) {
-  const Pair& pair = *finding.pair;
-  if (!pair.remeasured()) return finding.possible_regression;
-  const std::size_t rounds = pair.row().round_ms.size();
-  if (rounds < least_rounds) return finding.possible_regression || finding.verdict == Verdict::inconclusive;
-  if (!finding.possible_regression || !patient) return false;
-  if (finding.reference_slowdown > busy_slowdown) return true;
-  // With neither a reference case nor the baseline's build, only waiting tells a slowdown from a noisy
-  // neighbour.
-  if (!finding.paired && pair.references.empty()) return true;
-  // Each pass is another chance to be significant by chance, so it takes more than that to stop early.
-  return finding.verdict != Verdict::slower || finding.interval->high * (1 + threshold) > 1;
-}
-
-void measure_pass(const std::vector<Pair*>& selected, bool both_sides, const MeasureAgain& measure_again) {
-  std::vector<const Row*> rows;
-  std::map<std::string, std::size_t> places;  // in rows, as the pairs share their reference cases
-  std::vector<std::pair<RunRow*, std::size_t>> run_rows;
-  const auto ask = [&](RunRow& run_row, const std::string& name) {
-    const auto [entry, is_new] = places.try_emplace(name, rows.size());
-    if (is_new) rows.push_back(run_row.row.get());
-    run_rows.emplace_back(&run_row, entry->second);
+/// Whether `build` is what measured `baseline`. A build that does not inherit the candidate's LD_PRELOAD uses
+/// it to load its own copies of the baseline's libraries, so the paths in it are no change.
+bool is_same_setup(const Row& baseline, const Row& build, const Row& candidate) {
+  const auto then = split_preload(baseline), now = split_preload(build);
+  const bool preloads_its_own = !now.first.empty() && now.first != split_preload(candidate).first;
+  const auto setup = [](const Row& row) {
+    return std::tie(row.id, row.device, row.threads, row.isa, row.driver);
   };
-  for (Pair* pair : selected) {
-    if (both_sides) ask(pair->baseline.back(), "BASE " + pair->name());
-    ask(pair->candidate.back(), pair->name());
-    if (has_usable_baseline_build(*pair)) ask(pair->baseline_build.back(), "BASE " + pair->name());
-    for (Pair& reference : pair->references) ask(reference.candidate.back(), reference.name());
+  return setup(baseline) == setup(build) && may_be_same_library(baseline.library, build.library) &&
+         then.second == now.second && (then.first == now.first || preloads_its_own);
+}
+
+/// One case's new rounds.
+class Remeasurement {
+ public:
+  /// Points the pair to a row with both its old and its new rounds.
+  Remeasurement(Pair& pair, bool interleaved, bool has_build, std::deque<Row>& storage)
+      : baseline_(pair.baseline),
+        interleaved_(interleaved),
+        all_(storage.emplace_back(contradicts_rounds(pair.row()) ? without_rounds(pair.row()) : pair.row())),
+        new_(without_rounds(all_)) {
+    pair.candidate = {&all_};
+    if (!has_build) return;
+    build_ = &storage.emplace_back(interleaved ? without_rounds(*baseline_.back()) : new_);
+    if (!interleaved) build_->backend = label_of_baseline_build(new_.backend);
   }
-  const std::vector<Row> again = measure_again(rows, rounds_in_a_pass);
-  for (Pair* pair : selected) {
-    // No file has this row, so its provenance and its fingerprint come from the first pass.
-    if (pair->baseline_build.empty() || pair->remeasured()) continue;
-    pair->baseline_build.back().row =
-        std::make_shared<const Row>(again.at(places.at("BASE " + pair->name())));
+
+  std::size_t rounds() const { return new_.round_ms.size(); }
+  bool is_paired() const { return build_ && build_->status == Status::ok && objection_.empty(); }
+
+  void ask(Rows& rows) const {
+    rows.push_back(&new_);
+    if (is_paired()) rows.push_back(build_);
   }
-  for (const auto& [run_row, place] : run_rows) add_rounds(*run_row, again.at(place));
-  for (Pair* pair : selected) {
-    std::erase_if(pair->references, [](const Pair& reference) {
-      return reference.row().status != Status::ok ||
-             !reference.candidate.back().mismatch_when_remeasured.empty();
-    });
+
+  /// Takes its rows from the front of `again`.
+  void take(std::span<const Row>& again) {
+    const std::size_t count = is_paired() ? 2 : 1;
+    require_same_conditions(new_, again[0]);
+    if (count == 2 && interleaved_) require_same_conditions(*build_, again[1]);
+    if (count == 2) take_build(again[1]);
+    if (WorkCheck work = check_work(new_, again[0], "its first measurement"); work.mismatch)
+      mismatch_ = fmt::format("NEW when re-measured: {}", fmt::join(work.notes, "; "));
+    add_rounds(all_, again[0]);
+    add_rounds(new_, again[0]);
+    again = again.subspan(count);
   }
+
+  /// The finding is against the baseline's rows. Returns whether it is now against the baseline's build.
+  bool revise(Finding& finding, const Comparison& comparison, double threshold) const {
+    if (!finding.is_timed()) return false;
+    finding.add_note("re-measured in " + counted(rounds(), "round"));
+    if (!mismatch_.empty()) {
+      finding.set({*finding.speedup, {}, Verdict::mismatch});
+      finding.add_note(mismatch_);
+    } else if (is_paired()) {
+      const Speedup paired = paired_speedup(*build_, new_, threshold, comparison.findings.size());
+      // Other load is no explanation if both builds are slow in this case while most cases are not.
+      if (interleaved_ || comparison.moved || finding.verdict != Verdict::slower ||
+          paired.verdict == Verdict::slower) {
+        finding.set(paired);
+        finding.add_note("interleaved with BASE's build");
+        return true;
+      }
+      finding.add_note("slower than the baseline, though not significantly slower than BASE's build");
+    } else if (build_ && build_->status != Status::ok) {
+      finding.quotes.push_back({"BASE's build was left out", build_});
+    } else if (build_) {
+      finding.add_note("BASE's build was left out: " + objection_);
+    }
+    return false;
+  }
+
+ private:
+  void take_build(const Row& again) {
+    add_rounds(*build_, again);
+    if (again.status != Status::ok) return;
+    // The runs of a baseline may each have had another build of the library, and this build is one of them.
+    if (std::ranges::none_of(baseline_, [&](const Row* row) { return is_same_setup(*row, again, all_); })) {
+      objection_ = "its instruction set, library, driver, environment, device or case is not BASE's";
+    } else if (check_work(*last_timed(baseline_), again).mismatch) {
+      objection_ = "it does other work than BASE did";
+    }
+  }
+
+  Rows baseline_;
+  bool interleaved_;
+  Row& all_;
+  Row new_;
+  Row* build_ = nullptr;   // the new rounds of the baseline's build
+  std::string objection_;  // to the build
+  std::string mismatch_;
+};
+
+bool is_cleared(const Finding& finding, const Criteria& criteria) {
+  return !finding.is_timed() || finding.verdict == Verdict::same || finding.verdict == Verdict::faster ||
+         is_allowed(finding.pair, *finding.speedup, criteria);
+}
+
+/// A slowdown that both builds share passes the gate, so its size must be stated.
+void remark_on_shared_slowdown(Comparison& comparison, double threshold) {
+  std::vector<double> shared;
+  for (const Finding& finding : comparison.findings) {
+    if (finding.is_timed()) shared.push_back(finding.speedup_over_rows / *finding.speedup);
+  }
+  if (comparison.interleaved || shared.empty() || !loses_more_than(geometric_mean(shared), threshold)) return;
+  comparison.remarks.push_back(fmt::format(
+      "BASE's build now has a mean speedup of {:.3f} over its own rows, so the machine has slowed.",
+      geometric_mean(shared)));
 }
 
 }  // namespace
 
-Comparison compare_and_remeasure(std::span<Pair> pairs, const Criteria& criteria, const RemeasurePlan& plan,
-                                 const MeasureAgain& measure_again) {
+Comparison compare_and_remeasure(std::vector<Pair> pairs, const Criteria& criteria, const RemeasurePlan& plan,
+                                 const MeasureAgain& measure_again, std::deque<Row>& storage) {
   using Clock = std::chrono::steady_clock;
+  // The added cases come last, so that a finding has its pair's index.
+  std::ranges::stable_partition(pairs, [](const Pair& pair) { return !pair.baseline.empty(); });
+  std::map<std::size_t, Remeasurement> remeasured;
   auto start = Clock::now();  // of the patience
-  Comparison comparison = compare(pairs, criteria);
-  if (!comparison.interleaved && !plan.baseline_builds.empty()) {
-    for (Pair& pair : pairs) attach_baseline_build(pair, plan);
-    comparison = compare(pairs, criteria);
-  }
-  const std::vector<std::string> in_the_file = comparison.common_slowdowns;
-  RankedReferences ranked = rank_references(comparison);
   for (std::size_t rounds = 0;; rounds += rounds_in_a_pass) {
     if (rounds < plan.rounds + rounds_in_a_pass) start = Clock::now();
     const bool patient = Clock::now() - start < plan.patience;
-    std::vector<Pair*> selected;
-    for (const Finding& finding : comparison.findings) {
-      if (!needs_rounds(finding, criteria.threshold, plan.rounds, patient)) continue;
-      selected.push_back(&pairs[finding.pair - pairs.data()]);
-      if (!finding.pair->remeasured()) choose_references(*selected.back(), ranked);
+    Comparison comparison = judge(pairs, criteria);
+    std::vector<Remeasurement*> open;
+    for (std::size_t i = 0; i < comparison.findings.size(); ++i) {
+      Finding& finding = comparison.findings[i];
+      auto found = remeasured.find(i);
+      const bool paired =
+          found != remeasured.end() && found->second.revise(finding, comparison, criteria.threshold);
+      if (is_cleared(finding, criteria)) continue;
+      const bool looks_slower = loses_more_than(*finding.speedup, criteria.threshold);
+      if (found == remeasured.end()) {
+        const bool has_build =
+            comparison.interleaved || plan.baseline_builds.contains(pairs[i].row().backend);
+        if (!looks_slower && !has_build && !criteria.strict) continue;
+        found = remeasured.try_emplace(i, pairs[i], comparison.interleaved, has_build, storage).first;
+      }
+      // Without the baseline's build, only waiting tells a slowdown from a noisy neighbour. With it, each
+      // pass is another chance to be significant, so stopping early takes a whole interval beyond the
+      // threshold.
+      const bool proven =
+          paired && finding.interval && loses_more_than(finding.interval->high, criteria.threshold);
+      if (found->second.rounds() < plan.rounds || (patient && looks_slower && !proven))
+        open.push_back(&found->second);
     }
-    if (selected.empty()) break;
-    measure_pass(selected, comparison.interleaved, measure_again);
-    comparison = compare(pairs, criteria);
-  }
-  if (comparison.common_slowdowns.empty()) {
-    for (const std::string& sentence : in_the_file) {
-      comparison.common_slowdowns.push_back(sentence + " Re-measuring did not confirm it.");
+    if (open.empty()) {
+      remark_on_shared_slowdown(comparison, criteria.threshold);
+      return conclude(std::move(comparison), criteria);
     }
+
+    Rows rows;
+    for (const Remeasurement* each : open) each->ask(rows);
+    const std::vector<Row> again = measure_again(rows, rounds_in_a_pass);
+    std::span rest(again);
+    for (Remeasurement* each : open) each->take(rest);
   }
-  return comparison;
 }
 
 }  // namespace dnnsweep

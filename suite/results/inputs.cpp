@@ -52,7 +52,7 @@ std::vector<InputFile> read_in_parallel(const std::vector<std::string>& paths) {
 void keep_only(std::vector<InputFile>& files, const std::vector<std::size_t>& kept) {
   std::size_t index = 0;
   const auto fails = [&](const auto& /*record*/) { return !std::ranges::binary_search(kept, index++); };
-  for (InputFile& file : files) std::erase_if(file.rows, fails);
+  for (InputFile& file : files) file.left_out = std::erase_if(file.rows, fails);
   for (InputFile& file : files) {
     for (Profile& profile : file.profiles) {
       const double all_ms = profile.kernels_ms();

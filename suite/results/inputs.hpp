@@ -16,6 +16,7 @@ struct InputFile {
   std::string name;  // the path as given
   std::vector<Row> rows = {};
   std::vector<Profile> profiles = {};
+  std::size_t left_out = 0;  // rows that failed a condition
 };
 
 struct InputOptions {

@@ -11,6 +11,15 @@ double quantile(std::vector<double> values, double share);
 
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 
+/// Of an even number of values, the lower of the middle two.
+double lower_median(std::vector<double> values);
+
+/// The standard deviation of a normal distribution over its median absolute deviation.
+inline constexpr double deviations_per_mad = 1.4826;
+
+/// The standard deviation of the values' logarithms, from their median absolute deviation.
+double deviation_of_logarithms(std::vector<double> values);
+
 double geometric_mean(const std::vector<double>& ratios);
 
 }  // namespace dnnsweep

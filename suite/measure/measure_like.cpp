@@ -1,4 +1,4 @@
-#include "suite/cli/remeasuring.hpp"
+#include "suite/measure/measure_like.hpp"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,6 @@
 #include <set>
 
 #include "models/user_graph.hpp"
-#include "suite/cli/console.hpp"
-#include "suite/cli/progress.hpp"
-#include "suite/compare/provenance.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/schedule.hpp"
@@ -68,25 +65,6 @@ void load_graph_of(const Row& row) {
   }
 }
 
-void require_same_conditions(const Row& row, const Row& again) {
-  constexpr auto must_match =
-      name_list("device", "host", "isa", "suite_version", "library", "driver", "environment");
-  if (again.status != Status::ok) return;
-  if (row.hosts != again.hosts || (row.one_of_several_cards && row.device_id != again.device_id)) {
-    throw InputError(
-        fmt::format("cannot re-measure {} on {}: it was measured on other hosts or another card. Choose one "
-                    "card with --device and --new device_id=ID, or compare without --remeasure",
-                    short_id(row.spec), row.backend));
-  }
-  for (const auto& [column, then, now] : differences(row, again)) {
-    if (std::ranges::count(must_match, column) == 0) continue;
-    throw InputError(fmt::format(
-        "cannot re-measure on {}: {} is {} here, but {} in the file. Compare where and as the file was "
-        "measured, or without --remeasure",
-        row.backend, column, now, then));
-  }
-}
-
 }  // namespace
 
 std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, const RemeasureSetup& setup) {
@@ -120,30 +98,9 @@ std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, c
     result = std::move(row);
   });
 
-  std::vector<Row> again;
-  for (const Row* row : rows) {
-    again.push_back(results.at(job_of(*row)));
-    if (!program_given_for(*row, setup.baseline_builds)) require_same_conditions(*row, again.back());
-  }
+  std::vector<Row> again(rows.size());
+  std::ranges::transform(rows, again.begin(), [&](const Row* row) { return results.at(job_of(*row)); });
   return again;
-}
-
-Side measure_runs(const Config& config, std::span<const Platform> platforms, int runs) {
-  Side side;
-  for (int run = 1; run <= runs; ++run) {
-    const std::string name = fmt::format("Run {} of {}", run, runs);
-    std::vector<Row> rows;
-    inform(name);
-    ProgressDisplay display(config.cases);
-    MeasureOptions options{.method = config.method, .labels = {.sweep = config.name}, .ceilings = false};
-    options.on_progress = [&](const Progress& progress) { display.show(progress); };
-    measure(config.cases, platforms, options, [&](Row row) {
-      row.run_id += fmt::format(".{}", run);
-      rows.push_back(std::move(row));
-    });
-    side.push_back(make_source(name, std::move(rows)));
-  }
-  return side;
 }
 
 }  // namespace dnnsweep

@@ -1,8 +1,7 @@
-#include "suite/compare/sides.hpp"
+#include "suite/compare/selector.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <set>
@@ -10,60 +9,20 @@
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/quantity.hpp"
-#include "suite/io/text_file.hpp"
 #include "suite/io/words.hpp"
-#include "suite/results/columns.hpp"
-#include "suite/results/profile_file.hpp"
 
 namespace dnnsweep {
 namespace {
 
 constexpr auto row_keys = name_list("backend", "device", "device_id", "threads", "host", "run_id", "tag");
 
-Source source_of_profiles(const std::string& file, std::vector<Profile> profiles) {
-  std::vector<Row> rows;
-  for (const Profile& profile : profiles) {
-    Row& row = rows.emplace_back();
-    row.spec = profile.spec;
-    row.id = profile.spec.id();
-    row.backend = profile.backend;
-    row.device = profile.device;
-    row.threads = profile.threads;
-    row.run_id = fmt::format("{} {}", file, rows.size());
-  }
-  Source source = make_source(file, std::move(rows));
-  for (std::size_t i = 0; i < profiles.size(); ++i)
-    source.profiles[source.rows[i].get()] = std::make_shared<const Profile>(std::move(profiles[i]));
-  return source;
-}
-
-Source read_source(const std::string& file, Prices& prices) {
-  std::string bytes = read_bytes(file);
-  if (holds_profiles(bytes)) return source_of_profiles(file, parse_profiles(file, std::move(bytes)));
-  std::vector<Row> rows = parse_results(file, std::move(bytes));
-  prices.apply(rows);
-  return make_source(file, std::move(rows));
-}
-
 }  // namespace
 
-Source make_source(std::string name, std::vector<Row> rows) {
-  const auto owner = std::make_shared<const std::vector<Row>>(std::move(rows));
-  Source source{.name = std::move(name), .rows = {}};
-  source.rows.reserve(owner->size());
-  for (const Row& row : *owner) source.rows.emplace_back(owner, &row);
-  return source;
-}
-
-Side read_side(const std::vector<std::string>& files, Prices& prices) {
+Side side_of(std::span<const InputFile> files) {
   Side side;
-  std::set<std::pair<dev_t, ino_t>> seen;
-  for (const auto& file : files) {
-    if (struct stat status{};
-        stat(file.c_str(), &status) == 0 && !seen.emplace(status.st_dev, status.st_ino).second) {
-      throw InputError(fmt::format("{} is given twice; each file counts as a run of its own", file));
-    }
-    side.push_back(read_source(file, prices));
+  for (const InputFile& file : files) {
+    Source& source = side.emplace_back(file.name);
+    for (const Row& row : file.rows) source.rows.push_back(&row);
   }
   return side;
 }
@@ -104,7 +63,7 @@ void Selector::apply(Side& side) const {
   constexpr std::size_t most_listed = 12;
   for (Source& source : side) {
     std::set<std::string> others;
-    std::erase_if(source.rows, [&](const RowPointer& row) {
+    std::erase_if(source.rows, [&](const Row* row) {
       if (matches(*row)) return false;
       if (others.size() < most_listed) others.insert(in_quotes(value_in(*row)));
       return true;
@@ -114,6 +73,23 @@ void Selector::apply(Side& side) const {
                                    fmt::join(others, ", ")));
     }
   }
+}
+
+std::vector<Pair> select_and_join(std::span<const InputFile> files, const Selection& selection) {
+  if (files.size() == 1 && (selection.baseline.empty() || selection.candidate.empty()))
+    throw InputError("name a second file, or two sides within this one with --base and --new");
+  Side baseline = side_of(files.size() == 1 ? files : files.first(files.size() - 1));
+  Side candidate = side_of(files.last(1));
+  const std::vector<Selector> of_baseline(selection.baseline.begin(), selection.baseline.end());
+  for (const Selector& selector : of_baseline) selector.apply(baseline);
+  std::vector<std::string> ignored = selection.ignored;
+  for (const std::string& text : selection.candidate) {
+    const Selector selector(text);
+    selector.apply(candidate);
+    const bool on_both = std::ranges::count(of_baseline, selector.key(), &Selector::key) != 0;
+    if (on_both && from_name<Key>(selector.key())) ignored.push_back(selector.key());
+  }
+  return join(baseline, candidate, ignored);
 }
 
 }  // namespace dnnsweep
