@@ -13,6 +13,7 @@
 #include "suite/io/words.hpp"
 #include "suite/measure/inventory.hpp"
 #include "suite/sweep/presets.hpp"
+#include "suite/workers/cgroup.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/powercap.hpp"
 
@@ -53,7 +54,7 @@ void print_machine() {
       fmt::format("{} ({}) allowed, {}; {} by default", counted(machine.cores.size(), "core"),
                   counted(machine.cores.size() + machine.siblings.size(), "logical CPU"),
                   counted(machine.numa_nodes, "NUMA node"), counted(machine.default_threads, "thread")));
-  if (const auto bytes = available_host_memory_bytes())
+  if (const auto bytes = memory_left_bytes())
     print_entry("memory",
                 fmt::format("{} available of {}", format_bytes(*bytes), format_bytes(machine.memory_bytes)));
   const Powercap& powercap = host_powercap();

@@ -38,7 +38,7 @@ struct HelpLayout : CLI::Formatter {
                        get_column_width());
     long_option_alignment_ratio(0.2F);
     enable_footer_formatting(false);  // the examples are aligned
-    label("POSITIONALS", "Arguments");
+    label("POSITIONALS", "ARGUMENTS");
     label("SUBCOMMAND", "COMMAND");
   }
 
@@ -64,7 +64,6 @@ int main(int argc, char** argv) {
   using namespace dnnsweep;
   CLI::App app("Sweeps deep-learning models over their hyperparameters and measures them on your hardware",
                "dnnsweep");
-  app.option_defaults()->group("Options");
   app.set_version_flag("--version", "dnnsweep " DNNSWEEP_VERSION, "Print the version");
   app.set_help_flag("-h,--help", "Print this help");
   add_quiet(app);

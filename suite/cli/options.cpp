@@ -27,7 +27,7 @@ Config resolve(const SweepRequest& request) {
 }
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* summary, const char* examples) {
-  CLI::App& command = *app.add_subcommand(name, summary)->group("Commands")->footer(examples);
+  CLI::App& command = *app.add_subcommand(name, summary)->group("COMMANDS")->footer(examples);
   add_quiet(command);
   return command;
 }

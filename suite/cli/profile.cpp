@@ -28,55 +28,25 @@ struct ProfileRequest {
   std::optional<int> top;
   bool benchdnn = false;
   bool overwrite = false;
-
-  ProfileView view() const {
-    ProfileView chosen{.top = top ? *top : SIZE_MAX, .benchdnn = benchdnn};
-    for (const std::string& key : sort) chosen.sort.emplace_back(key, profile_columns());
-    if (top && sort.empty()) chosen.sort.emplace_back("-time_ms", profile_columns());
-    return chosen;
-  }
-};
-
-/// Each profile is saved as soon as it is made. An older file stays as it is until then.
-class Outputs {
- public:
-  Outputs(const std::string& path, ProfileView view) : view_(std::move(view)) {
-    if (path.empty()) return;
-    file_.emplace(path, warn);
-    if (is_standard_output(path)) tables_ = stderr;
-  }
-
-  bool has_file() const { return file_.has_value(); }
-  bool is_empty() const { return empty_; }
-
-  void add(const Profile& profile) {
-    if (!file_ || !is_quiet()) {
-      fmt::print(tables_, "{}{}", empty_ ? "" : "\n\n", format_profile(profile, screen_of(tables_), view_));
-    }
-    std::fflush(tables_);
-    if (file_ && empty_) file_->replace(profile_header());
-    if (file_) file_->append(profile_lines(profile));
-    empty_ = false;
-  }
-
- private:
-  ProfileView view_;
-  std::optional<OutputFile> file_;
-  std::FILE* tables_ = stdout;
-  bool empty_ = true;
 };
 
 /// As with a run, gives false if a case failed or none was profiled.
-bool profile_sweep(const SweepRequest& request, const std::string& output, const ProfileView& view,
-                   bool overwrite) {
-  const Config config = resolve(request);
+bool profile_sweep(const ProfileRequest& request) {
+  ProfileView view{.top = request.top, .benchdnn = request.benchdnn};
+  for (const std::string& key : request.sort) view.sort.emplace_back(key, profile_columns());
+  const std::string& output = request.output;
+  const Config config = resolve(request.sweep);
   check_destination(output, Output::measurements,
-                    {.inputs = input_files(request, config), .overwrite = overwrite});
+                    {.inputs = input_files(request.sweep, config), .overwrite = request.overwrite});
   const std::vector<Platform> platforms = find_platforms(config);
   refuse_simulated(platforms);
-  warn_of_unused_placement(request, config, platforms);
+  warn_of_unused_placement(request.sweep, config, platforms);
   warn_of_extension(output, "CSV");
-  Outputs outputs(output, view);
+  // Each profile is saved as soon as it is made. An older file stays as it is until then.
+  std::optional<OutputFile> file;
+  if (!output.empty()) file.emplace(output, warn);
+  std::FILE* tables = file && is_standard_output(output) ? stderr : stdout;
+  bool is_first = true;
   bool failed = false;
   for (const Platform& platform : platforms) {
     if (platform.card_index > 0) continue;  // the other cards serve only as ranks
@@ -85,8 +55,14 @@ bool profile_sweep(const SweepRequest& request, const std::string& output, const
     for (const Case& spec : config.cases) {
       try {
         Profile profile = profiler.profile(spec);
-        if (outputs.has_file()) profiler.add_ceilings(profile);
-        outputs.add(profile);
+        if (file) profiler.add_ceilings(profile);
+        if (!file || !is_quiet())
+          fmt::print(tables, "{}{}", is_first ? "" : "\n\n",
+                     format_profile(profile, screen_of(tables), view));
+        std::fflush(tables);
+        if (file && is_first) file->replace(profile_header());
+        if (file) file->append(profile_lines(profile));
+        is_first = false;
       } catch (const CaseError& error) {
         print_labelled(name_of(error.status), is_failure(error.status) ? Colour::red : Colour::yellow,
                        fmt::format("{} on {}: {}", short_id(spec), platform.name(), error.what()));
@@ -94,7 +70,7 @@ bool profile_sweep(const SweepRequest& request, const std::string& output, const
       }
     }
   }
-  return !failed && !outputs.is_empty();
+  return !failed && !is_first;
 }
 
 }  // namespace
@@ -110,10 +86,7 @@ void add_profile(CLI::App& app, Exit& exit) {
   command.add_flag("--benchdnn", request->benchdnn,
                    "Print the benchdnn line of each oneDNN call in the table");
   add_sweep_options(command, request->sweep);
-  command.callback([request, &exit] {
-    exit = profile_sweep(request->sweep, request->output, request->view(), request->overwrite) ? Exit::done
-                                                                                               : Exit::failed;
-  });
+  command.callback([request, &exit] { exit = profile_sweep(*request) ? Exit::done : Exit::failed; });
 }
 
 }  // namespace dnnsweep

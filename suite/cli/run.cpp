@@ -102,7 +102,7 @@ void announce(const Config& config, std::span<const Platform> platforms, const s
         : platform.fault ? platform.program.label
                          : platform.name();
     inform(one_line(platform.fault
-                        ? fmt::format("  {}: {}", name, platform.obstacle())
+                        ? fmt::format("  {}: {}", name, platform.why_unavailable())
                         : fmt::format("  {}: {}, {}", name, description.device, description.library)));
     for (const std::string& warning : platform.warnings) warn(warning);
   }

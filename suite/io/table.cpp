@@ -1,7 +1,6 @@
 #include "suite/io/table.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -153,7 +152,7 @@ void append_for_terminal(std::string& text, const Table& table, const MarkedCell
                          const Screen& screen) {
   Indices columns = indices_of(table.columns);
   std::ranges::stable_partition(columns, [&](auto i) { return table.columns[i].role == ColumnRole::key; });
-  Cells shared;
+  std::string shared;
   Indices shown;
   std::optional<std::pair<std::size_t, std::size_t>> split_by;  // a key's number of values, and its column
   for (const std::size_t index : columns) {
@@ -164,7 +163,8 @@ void append_for_terminal(std::string& text, const Table& table, const MarkedCell
     }
     if (column.role == ColumnRole::key || values.size() == 1) values.erase("");
     if (values.size() == 1) {
-      shared.push_back((column.align == Align::right ? column.title + '=' : "").append(*values.begin()));
+      if (!shared.empty()) shared += column.role == ColumnRole::key ? " " : "; ";
+      shared.append(column.align == Align::right ? column.title + '=' : "").append(*values.begin());
     } else if (column.role != ColumnRole::id) {
       shown.push_back(index);
     }
@@ -180,7 +180,7 @@ void append_for_terminal(std::string& text, const Table& table, const MarkedCell
     return;
   }
   if (!text.empty()) text += '\n';
-  const std::string title = wrap(one_line(fmt::to_string(fmt::join(shared, " "))), screen);
+  const std::string title = wrap(one_line(shared), screen);
   if (!title.empty()) text += paint(title, Colour::bold, screen) + '\n';
   grid.append_to(text);
 }

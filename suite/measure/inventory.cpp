@@ -6,6 +6,7 @@
 #include "models/family.hpp"
 #include "suite/measure/ceilings.hpp"
 #include "suite/sweep/presets.hpp"
+#include "suite/workers/cgroup.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/powercap.hpp"
 
@@ -33,7 +34,7 @@ Json machine_json() {
           {"default_threads", machine.default_threads},
           {"numa_nodes", machine.numa_nodes},
           {"host_memory_bytes", machine.memory_bytes},
-          {"available_memory_bytes", available_host_memory_bytes()},
+          {"available_memory_bytes", memory_left_bytes()},
           {"os_kernel", machine.os_kernel},
           {"energy_zones",
            powercap.why_unavailable().empty() ? powercap.zone_names() : std::vector<std::string>()},

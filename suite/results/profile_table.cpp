@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <map>
 #include <ranges>
@@ -24,12 +25,13 @@ std::string percent(double part, double total) {
   return total > 0 ? fmt::format("{:.1f}%", 100 * part / total) : "";
 }
 
-std::vector<Operation> listed_operations(const Profile& profile, const ProfileView& view) {
-  std::vector<Operation> listed;
-  for (const std::size_t index : sorted_order(profile_fields(profile), view.sort) |
-                                     std::views::take(std::min(view.top, profile.operations.size())))
-    listed.push_back(profile.operations[index]);
-  return listed;
+std::vector<Operation> ranked_operations(const Profile& profile, std::vector<SortKey> keys,
+                                         std::size_t count) {
+  if (keys.empty()) keys.emplace_back("-time_ms", profile_columns());
+  std::vector<Operation> ranked;
+  for (const std::size_t index : sorted_order(profile_fields(profile), keys) | std::views::take(count))
+    ranked.push_back(profile.operations[index]);
+  return ranked;
 }
 
 /// The commands are never wrapped, so that they can be copied.
@@ -49,19 +51,6 @@ const std::string& only_kernel(const Operation& operation) {
   return operation.parts.empty() ? operation.kernel : operation.parts.front().name;
 }
 
-Cells kernel_row(std::size_t index, const KernelPart& part, double total_ms) {
-  return {fmt::format("  kernel {}", index + 1),
-          "",
-          format_number(part.time_ms),
-          percent(part.time_ms, total_ms),
-          "",
-          "",
-          "",
-          "",
-          "",
-          part.name};
-}
-
 std::string operations_table(std::span<const Operation> operations, double total_ms, const Screen& screen) {
   // All of a node's shapes take several lines of a terminal, which suits only a short table.
   const bool is_brief = screen.is_terminal() && operations.size() > 20;
@@ -75,21 +64,21 @@ std::string operations_table(std::span<const Operation> operations, double total
                     shown(each.bytes, format_bytes), shown(each.intensity(), format_number),
                     shown(each.gflops_per_s(), format_number),
                     is_brief ? output_of(each.shapes) : each.shapes, is_split ? "" : only_kernel(each)});
-    if (!is_split) continue;
-    for (std::size_t i = 0; i < each.parts.size(); ++i)
-      rows.push_back(kernel_row(i, each.parts[i], total_ms));
+    for (std::size_t i = 0; is_split && i < each.parts.size(); ++i) {
+      const auto& [name, time_ms] = each.parts[i];
+      Cells& row = rows.emplace_back(
+          Cells{fmt::format("  kernel {}", i + 1), "", format_number(time_ms), percent(time_ms, total_ms)});
+      row.resize(rows.front().size());
+      row.back() = name;
+    }
   }
   constexpr Align right = Align::right;
-  const std::vector<TableColumn> columns{{"node"},
-                                         {"direction"},
-                                         {"ms", right},
-                                         {"share", right},
-                                         {"FLOPs", right},
-                                         {"bytes", right},
-                                         {"FLOP/B", right},
-                                         {"GFLOP/s", right},
-                                         {is_brief ? "output" : "shapes"},
-                                         {"kernel", ColumnRole::note}};
+  const char* shapes = is_brief ? "output" : "shapes";
+  const std::vector<TableColumn> columns{{"node"},          {"direction"},
+                                         {"ms", right},     {"share", right},
+                                         {"FLOPs", right},  {"bytes", right},
+                                         {"FLOP/B", right}, {"GFLOP/s", right},
+                                         {shapes},          {"kernel", ColumnRole::note}};
   return Table{columns, std::move(rows)}.text(screen);
 }
 
@@ -128,13 +117,19 @@ std::string compare_with_step(const Profile& profile) {
 
 std::string format_profile(const Profile& profile, const Screen& screen, const ProfileView& view) {
   const std::string title = screen.is_terminal() ? short_id(profile.spec) : profile.spec.id();
-  const std::vector<Operation> listed = listed_operations(profile, view);
+  const bool is_default = view.sort.empty() && !view.top;
+  const std::vector<Operation> listed =
+      ranked_operations(profile, view.sort, view.top.value_or(is_default ? 10 : INT_MAX));
   const std::size_t others = profile.operations.size() - listed.size();
-  return fmt::format("{}\non {}\n\n{}{}\n{}\n{}{}", paint(wrap(title, screen), Colour::bold, screen),
-                     profile.platform(), operations_table(listed, profile.kernels_ms(), screen),
-                     others > 0 ? fmt::format("and {}\n", counted(others, "more operation")) : "",
-                     kinds_table(profile), wrap(compare_with_step(profile), screen),
-                     view.benchdnn ? '\n' + benchdnn_lines(listed) : "");
+  const double total_ms = profile.kernels_ms();
+  std::string text = fmt::format("{}\non {}\n\n{}", paint(wrap(title, screen), Colour::bold, screen),
+                                 profile.platform(), operations_table(listed, total_ms, screen));
+  if (others > 0) text += fmt::format("and {}\n", counted(others, "more operation"));
+  text += fmt::format("\n{}\n{}", kinds_table(profile), wrap(compare_with_step(profile), screen));
+  if (is_default && others > 0)
+    text += "\nAll operations, in the order of the step:\n" +
+            operations_table(profile.operations, total_ms, screen);
+  return view.benchdnn ? text + '\n' + benchdnn_lines(is_default ? profile.operations : listed) : text;
 }
 
 }  // namespace dnnsweep

@@ -8,13 +8,13 @@ namespace dnnsweep {
 
 /// Which of a profile's operations are listed, and how.
 struct ProfileView {
-  std::vector<SortKey> sort = {};  // of profile_columns(); empty: in the order of the step
-  std::size_t top = SIZE_MAX;
+  std::vector<SortKey> sort = {};  // of profile_columns(); empty: the largest first
+  std::optional<int> top = {};
   bool benchdnn = false;
 };
 
-/// The operations with their kernels, their sums by kind, and how their total compares with an unprofiled
-/// step.
+/// The listed operations with their kernels, the sums by kind, and how the total compares with an unprofiled
+/// step. Without `sort` and `top`, the ten largest are listed, and all follow in the order of the step.
 std::string format_profile(const Profile& profile, const Screen& screen = {}, const ProfileView& view = {});
 
 }  // namespace dnnsweep

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "suite/measure/golden.hpp"
+#include "suite/verify/golden.hpp"
 
 namespace dnnsweep {
 

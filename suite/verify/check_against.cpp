@@ -4,8 +4,8 @@
 
 #include "models/family.hpp"
 #include "suite/results/same_work.hpp"
-#include "suite/verify/blame.hpp"
 #include "suite/verify/check.hpp"
+#include "suite/verify/faults.hpp"
 #include "suite/verify/two_workers.hpp"
 
 namespace dnnsweep {

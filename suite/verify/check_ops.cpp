@@ -1,8 +1,8 @@
 // `check --ops`: the op table on any worker.
 #include <fmt/format.h>
 
-#include "suite/verify/blame.hpp"
 #include "suite/verify/check.hpp"
+#include "suite/verify/faults.hpp"
 #include "suite/verify/op_checks.hpp"
 #include "suite/verify/op_table.hpp"
 

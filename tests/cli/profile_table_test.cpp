@@ -40,8 +40,20 @@ TEST(ProfileTable, ListsAnOperationsKernelsBelowItWithoutItsWork) {
       .operations = {{.node = "fast", .kernel = "alone", .time_ms = 2, .parts = {{"alone", 2}}},
                      {.node = "slow", .time_ms = 8, .flops = 500, .parts = {{"sum", 1}, {"matmul 66", 7}}}}};
   EXPECT_THAT(format_profile(profile),
-              ::testing::ContainsRegex("\nfast [^\n]* alone\nslow +forward +8.00 +80.0% +500 [^\n]*\n"
-                                       "  kernel 1 +1.00 +10.0% +sum\n  kernel 2 +7.00 +70.0% +matmul 66\n"));
+              ::testing::ContainsRegex(
+                  "\nslow +forward +8.00 +80.0% +500 [^\n]*\n"
+                  "  kernel 1 +1.00 +10.0% +sum\n  kernel 2 +7.00 +70.0% +matmul 66\nfast [^\n]* alone\n"));
+}
+
+TEST(ProfileTable, ListsTheTenLargestOperationsFirst) {
+  Profile profile{.spec = Case::from_id("resnet50/batch=1"), .step_ms = 78};
+  for (int i = 1; i <= 12; ++i)
+    profile.operations.push_back({.node = "n" + std::to_string(i), .time_ms = 1.0 * i});
+  EXPECT_THAT(format_profile(profile),
+              ::testing::ContainsRegex("-\nn12 [^\n]*\n([^\n]*\n){8}n3 [^\n]*\nand 2 more "
+                                       "operations\n.*order of the step:\n[^\n]*\n[- ]+\nn1 "));
+  EXPECT_THAT(format_profile(profile, {}, {.top = 1}),
+              ::testing::AllOf(HasSubstr("\nn12 "), Not(HasSubstr("\nn11 "))));
 }
 
 }  // namespace

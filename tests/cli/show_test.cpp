@@ -1,13 +1,15 @@
 #include <gmock/gmock.h>
 
 #include "suite/results/columns.hpp"
-#include "tests/analysis/samples.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/sample_rows.hpp"
 
 namespace dnnsweep::testing {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 class Show : public ::testing::Test {
  protected:
@@ -67,6 +69,73 @@ TEST_F(Show, WritesResultsThatKeepTheUsersColumnsAsText) {
   EXPECT_THAT(scratch.read("b.csv"), HasSubstr(",'=1+1"));
   EXPECT_THAT(scratch.run("dnnsweep show a.csv").out,
               ::testing::ContainsRegex("batch=64/train +cudnn +NVIDIA A100 +1 +25 +26 +2560 +ok"));
+}
+
+TEST_F(Show, PrintsWhatTellsRowsOfOneCaseApart) {
+  Row first = timed_row(fc_id(8, 8), "cudnn", 2);
+  first.host = "ann";
+  first.tags = "commit=a";
+  first.time = "2026-01-01T00:00:00Z";
+  first.library = "cuDNN 9.1";
+  first.driver = "580.178";
+  scratch.write("1.csv", format_results({&first, 1}));
+  const auto shown_with = [&](std::string Row::* member, const std::string& value,
+                              const std::string& options = "") {
+    Row second = first;
+    second.*member = value;
+    scratch.write("2.csv", format_results({&second, 1}));
+    return scratch.run("dnnsweep show 1.csv 2.csv " + options).out;
+  };
+  for (const auto& [member, value] : {std::pair(&Row::host, "bob"),
+                                      {&Row::tags, "commit=b"},
+                                      {&Row::library, "cuDNN 9.2"},
+                                      {&Row::driver, "580.179"},
+                                      {&Row::time, "2026-01-02T00:00:00Z"}}) {
+    EXPECT_THAT(shown_with(member, value),
+                AllOf(HasSubstr(first.*member), HasSubstr(value), Not(HasSubstr(".csv"))));
+  }
+  EXPECT_THAT(shown_with(&Row::run_id, "other"), AllOf(HasSubstr(" 2.csv "), Not(HasSubstr("2026"))));
+  EXPECT_THAT(shown_with(&Row::tags, "commit=b", "--top 1"), HasSubstr("commit=a"));
+}
+
+TEST_F(Show, WritesMarkdownWithoutPrivateText) {
+  Row row = timed_row(fc_id(8, 8), "cudnn", 2);
+  row.library = "cuDNN from /home/ann/lib.so";
+  row.environment = "TOKEN=secret";
+  row.extras = {{"Rack", "a|b"}};
+  scratch.write("private.csv", format_results({&row, 1}));
+  const std::string command =
+      "dnnsweep show $PWD/private.csv --columns library,environment,rack,input_file -o x.md";
+  ASSERT_EQ(scratch.run(command + " && " + command + " --price 1").status, 0);
+  EXPECT_THAT(scratch.read("x.md"),
+              AllOf(HasSubstr("| cuDNN from hidden-"), HasSubstr(R"(| a\|b | private.csv |)"),
+                    Not(HasSubstr("ann")), Not(HasSubstr("secret"))));
+  scratch.write("x.md", "# My notes\n");
+  EXPECT_EQ(scratch.run(command).status, 2);
+}
+
+TEST_F(Show, GivesEachOtherRowItsSpeedupOverTheBaselineOfItsHost) {
+  std::vector<Row> rows;
+  for (const auto& [host, backend, batch, ms, loss] : {std::tuple("a", "onednn", 8, 4.0, 1.0),
+                                                       {"a", "torch", 8, 8.0, 1.0},
+                                                       {"a", "jax", 8, 1.0, 2.0},
+                                                       {"a", "jax", 16, 1.0, 1.0},
+                                                       {"b", "onednn", 8, 40.0, 1.0},
+                                                       {"b", "torch", 8, 10.0, 1.0}}) {
+    Row& row = rows.emplace_back(timed_row(fc_id(8, batch), backend, ms));
+    row.host = row.run_id = host;
+    row.step_ms_min = ms;
+    row.round_ms = row.round_ms_min = {ms, ms * 1.001, ms * 1.002};
+    row.loss = loss;
+  }
+  scratch.write("a.csv", format_results(rows));
+  EXPECT_EQ(shown("--base backend=onednn --columns speedup,verdict"),
+            ",baseline 0.5,slower ,mismatch , ,baseline 4,faster ");
+  EXPECT_EQ(shown("--base backend=onednn --where 'speedup>0' --sort -speedup --columns host,backend"),
+            "b,torch a,torch ");
+  EXPECT_EQ(shown("--base host=a --base backend=onednn --where host=b --columns speedup"), "0.1 0.4 ");
+  EXPECT_THAT(scratch.run("dnnsweep show a.csv --base backend=none").err,
+              HasSubstr("--base: no row has backend 'none'"));
 }
 
 TEST_F(Show, ExplainsBadRequests) {
