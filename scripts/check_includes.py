@@ -31,15 +31,13 @@ ALLOWED: dict[str, set[str]] = {
     "suite/verify": {*MEASURE, "suite/measure"},
     "suite/slurm": MEASURE,
     "suite/compare": RESULTS,
-    "suite/analysis": RESULTS,
-    "suite/report": {*RESULTS, "suite/analysis"},
+    "suite/report": {*RESULTS, "suite/compare"},
     "suite/cli": {
         *MEASURE,
         "suite/measure",
         "suite/verify",
         "suite/slurm",
         "suite/compare",
-        "suite/analysis",
         "suite/report",
     },
 }

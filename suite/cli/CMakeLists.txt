@@ -5,7 +5,6 @@ target_link_libraries(cli11_declarations INTERFACE CLI11::CLI11)
 target_compile_definitions(cli11_declarations INTERFACE CLI11_COMPILE)
 
 # The libraries do the heavy work, so the commands are built for the quickest compile.
-set(library_optimisation "${DNNSWEEP_OPTIMISATION}")
 set(DNNSWEEP_OPTIMISATION -O0)
 dnnsweep_precompile(cli_headers HEADERS <CLI/CLI.hpp> OPTIONS ${DNNSWEEP_OPTIMISATION} LINKS cli11_declarations)
 
@@ -14,6 +13,7 @@ dnnsweep_program(dnnsweep SOURCES ${commands} LINKS cli11_declarations dnnsweep:
 target_precompile_headers(dnnsweep REUSE_FROM cli_headers)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS DNNSWEEP_VERSION="${PROJECT_VERSION}")
 add_dependencies(dnnsweep dnnsweep-rank)
-# The linker keeps these files' copies of nlohmann's templates, with which the libraries read large JSON files.
-set_source_files_properties(chromium.cpp report.cpp PROPERTIES
-  COMPILE_OPTIONS "${library_optimisation}" SKIP_PRECOMPILE_HEADERS ON)
+# The linker keeps the first copy of an inline function. These libraries come first, so that they call optimised ones.
+foreach(library io results models sweep compare report)
+  target_link_options(dnnsweep PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:dnnsweep_${library}>,--no-whole-archive")
+endforeach()

@@ -9,7 +9,7 @@ set(script "${CMAKE_CURRENT_BINARY_DIR}/page.js")
 add_custom_command(OUTPUT "${script}" COMMAND "${CMAKE_COMMAND}" -E cat ${scripts} > "${script}" DEPENDS ${scripts} VERBATIM)
 
 dnnsweep_library(report
-  LINKS dnnsweep::analysis
+  LINKS dnnsweep::compare
   PRIVATE_LINKS pantor::inja)
 set_source_files_properties(assets.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON

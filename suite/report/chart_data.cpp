@@ -1,16 +1,17 @@
-#include "suite/report/chart_data.hpp"
+// The numbers and names that the page draws.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <ranges>
+#include <set>
 
-#include "suite/analysis/speedup.hpp"
-#include "suite/analysis/summary.hpp"
-#include "suite/analysis/trend.hpp"
-#include "suite/report/tables.hpp"
+#include "suite/io/words.hpp"
+#include "suite/report/analysis.hpp"
+#include "suite/results/platform_key.hpp"
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 namespace {
 
 using Json = nlohmann::json;
@@ -35,152 +36,242 @@ Json value_json(const Case& spec, Key key) {
   return to_text(value);
 }
 
+Json list_of(const auto& items, const auto& convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(std::invoke(convert, item));
+  return list;
+}
+
 Json workload_columns(const Group& group) {
   Json columns = Json::array();
   for (const Key key : all_keys) {
-    if (std::ranges::none_of(group.workloads, [&](const Case& spec) { return spec.has(key); })) continue;
-    Json values = Json::array();
-    Json not_in_id = Json::array();  // the workloads that have the key, but not in their ids
-    for (const Case& spec : group.workloads) {
-      if (spec.has(key) && !spec.id_includes(key)) not_in_id.push_back(values.size());
-      values.push_back(value_json(spec, key));
-    }
-    columns.push_back({{"key", name_of(key)},
-                       {"isChoice", !choices(key).empty()},
-                       {"named", key_info(key).id_form == IdForm::named},
-                       {"notInId", std::move(not_in_id)},
-                       {"values", std::move(values)}});
+    const auto in_id = [&](const Case* spec) { return spec->id_includes(key); };
+    if (key == Key::precision || key == Key::mode || std::ranges::none_of(group.workloads, in_id)) continue;
+    columns.push_back({{"key", name_of(key)}, {"isChoice", !choices(key).empty()}});
+    columns.back()["values"] =
+        list_of(group.workloads, [&](const Case* spec) { return value_json(*spec, key); });
   }
   return columns;
 }
 
-Json result_columns(std::size_t platform, const Newest& rows) {
+bool counts_tokens(const Group& group) { return group.mode == Mode::prefill || group.mode == Mode::decode; }
+
+Json result_columns(const Study& study, const Group& group, std::size_t platform) {
   Json columns;
-  const auto add = [&](const char* name, const std::function<Json(const Row&)>& measure) {
-    Json& values = columns[name];
-    for (const auto& [workload, row] : rows) values.push_back(measure(*row));
-    if (std::ranges::all_of(values, &Json::is_null)) values = Json::array();
+  const auto add = [&](const char* name, const auto& measure) {
+    Json values = list_of(group.newest.at(platform), [&](const Row* row) { return measure(*row); });
+    if (!std::ranges::all_of(values, &Json::is_null)) columns[name] = std::move(values);
   };
-  for (const auto& [workload, row] : rows) columns["workload"].push_back(workload);
-  add("status", [](const Row& row) { return name_of(row.status); });
-  add("stepMs", [](const Row& row) { return is_timed(row) ? positive(row.step_ms) : Json(); });
-  add("params", [](const Row& row) { return positive(row.params); });
-  add("gflops", [](const Row& row) { return positive(row.gflops_per_s); });
-  add("intensity", [](const Row& row) { return positive(row.intensity); });
-  add("utilisation", [](const Row& row) { return positive(row.utilisation); });
-  const auto share_of_step = [](std::optional<double> Row::* part) {
-    return [part](const Row& row) {
-      return is_timed(row) && row.*part ? Json(std::max(0.0, *(row.*part) / *row.step_ms)) : Json();
+  const auto timed = [](std::optional<double> Row::* field) {
+    return [field](const Row& row) { return has_speed(row) ? positive(row.*field) : Json(); };
+  };
+  const auto rate = counts_tokens(group) ? &Row::tokens_per_s : &Row::examples_per_s;
+  const auto in_the_rates_unit = [&](std::optional<double> Row::* examples) {
+    return [=](const Row& row) {
+      if (!has_speed(row) || !(row.*examples) || !(row.*rate)) return Json();
+      return positive(std::optional(*(row.*examples) * *(row.*rate) / *row.examples_per_s));
     };
   };
+  const auto share_of_step = [](std::optional<double> Row::* part) {
+    return [part](const Row& row) {
+      return has_speed(row) && row.*part ? Json(std::max(0.0, *(row.*part) / *row.step_ms)) : Json();
+    };
+  };
+  add("workload", [&](const Row& row) { return study.places.at(&row).workload; });
+  add("id", [](const Row& row) { return row.id; });
+  add("status", [](const Row& row) { return row.status == Status::ok ? Json() : Json(name_of(row.status)); });
+  add("params", [](const Row& row) { return positive(row.params); });
+  add("utilisation", [&](const Row& row) { return positive(study.snapshots[platform].utilisation(row)); });
+  add("stepMs", timed(&Row::step_ms));
+  add("rate", timed(rate));
+  add("gflops", timed(&Row::gflops_per_s));
+  add("intensity", timed(&Row::intensity));
+  add("watts", timed(&Row::watts));
+  add("p50Ms", timed(&Row::p50_ms));
+  add("p99Ms", timed(&Row::p99_ms));
+  add("perJoule", in_the_rates_unit(&Row::examples_per_joule));
+  add("perDollar", in_the_rates_unit(&Row::examples_per_dollar));
   add("commShare", share_of_step(&Row::exposed_comm_ms));
   add("feedShare", share_of_step(&Row::exposed_feed_ms));
-  add("joules", [](const Row& row) { return positive(row.joules_per_step); });
-  add("perDollar", [](const Row& row) { return positive(row.examples_per_dollar); });
-  add("p50Ms", [](const Row& row) { return positive(row.p50_ms); });
-  add("p99Ms", [](const Row& row) { return positive(row.p99_ms); });
-  return {{"platform", platform}, {"columns", std::move(columns)}};
+  return columns;
 }
 
-Json fit_json(const Sensitivity& each) {
-  Json weights = Json::array();
-  for (const auto& [term, weight] : each.fit.weights) weights.push_back({{"term", term}, {"weight", weight}});
-  return {{"platform", each.platform},
+/// A list of lines, each a list of [platform, workload, efficiency].
+Json scaling_json(const Study& study, const Group& group, std::size_t platform, Scaling scaling) {
+  return list_of(rank_scaling(study, group, platform, scaling), [&](const auto& line) {
+    return list_of(line, [&](const ScalingPoint& each) {
+      return Json::array({each.platform, study.places.at(each.row).workload, each.efficiency});
+    });
+  });
+}
+
+Json group_json(const Study& study, const Group& group) {
+  Json out{{"family", group.family},
+           {"mode", name_of(group.mode)},
+           {"title", group.title()},
+           {"realWorld", group.family == real_world_family},
+           {"unit", counts_tokens(group) ? "tokens" : "examples"},
+           {"pairs", Json::array()}};
+  out["keys"] = workload_columns(group);
+  const bool has_ranks =
+      std::ranges::any_of(group.workloads, [](const Case* spec) { return spec->settings().data_parallel(); });
+  for (const auto& [platform, rows] : group.newest) {
+    Json& results = out["results"].emplace_back(Json{{"platform", platform}});
+    results["columns"] = result_columns(study, group, platform);
+    if (!has_ranks) continue;
+    results["weak"] = scaling_json(study, group, platform, Scaling::weak);
+    results["strong"] = scaling_json(study, group, platform, Scaling::strong);
+  }
+  out["leads"] = list_of(leads(study, group), [&](const Lead& each) {
+    return Json::array(
+        {each.platform, study.places.at(each.row).workload, positive(each.margin), each.is_tie});
+  });
+  return out;
+}
+
+Json pair_json(const PlatformPair& pair, const Speedup& mean, std::size_t cases) {
+  return {{"platform", pair.platform},
+          {"baseline", pair.baseline},
+          {"mean", with_its_verdict(mean)},
+          {"cases", cases}};
+}
+
+/// Gives the pairs over all groups, and adds to each group its own.
+Json add_pairs(Json& groups, const Analysis& analysis) {
+  Json all = Json::array();
+  for (const PlatformPair& pair : analysis.pairs) {
+    if (pair.mean) all.push_back(pair_json(pair, *pair.mean, pair.common));
+    for (const auto& [group, own] : pair.by_group) {
+      Json& columns =
+          groups[group]["pairs"].emplace_back(pair_json(pair, own.mean, own.cases.size()))["columns"];
+      columns["workload"] = list_of(
+          own.cases, [&](const CaseSpeedup& each) { return analysis.study.places.at(each.row).workload; });
+      columns["speedup"] = list_of(
+          own.cases, [](const CaseSpeedup& each) { return positive(std::optional(each.speedup.ratio)); });
+      columns["verdict"] = list_of(own.cases, [](const CaseSpeedup& each) { return each.speedup.verdict; });
+      columns["unverified"] =
+          list_of(own.cases, [](const CaseSpeedup& each) { return static_cast<int>(each.unverified); });
+    }
+  }
+  return all;
+}
+
+Json fit_json(const Study& study, const Sensitivity& each) {
+  return {{"group", each.group - study.groups.data()},
+          {"platform", each.platform},
           {"baseline", each.baseline ? Json(*each.baseline) : Json()},
-          {"weights", std::move(weights)},
+          {"terms", list_of(each.fit.weights, &TermWeight::term)},
+          {"weights", list_of(each.fit.weights, &TermWeight::weight)},
           {"rSquared", each.fit.r_squared},
           {"cases", each.fit.cases}};
 }
 
-Json trend_json(const Trend& trend) {
-  Json points = Json::array();
-  for (const auto& [first, cases, speed, low, high] : trend.points) {
-    points.push_back({{"time", first->time},
-                      {"run", first->run_id},
-                      {"versions", first->library + (first->driver.empty() ? "" : ", " + first->driver)},
-                      {"cases", cases},
-                      {"speed", speed},
-                      {"low", low},
-                      {"high", high}});
-  }
-  return {{"trendGroup", trend.trend_group}, {"points", std::move(points)}};
-}
-
-/// As [workload, platform, earlier platform].
-Json pairs_json(bool WorkCheck::* outcome, const Group& group) {
-  Json pairs = Json::array();
-  for (const std::size_t platform : std::views::keys(group.newest)) {
-    for (const std::size_t earlier : std::views::keys(group.newest)) {
-      if (earlier == platform) break;
-      for (const std::size_t workload : workloads_with(outcome, group, {platform, earlier}))
-        pairs.push_back({workload, platform, earlier});
+/// A point's `events` are its `changes` without those that most nights have.
+Json trend_json(const Study& study, const Trend& trend) {
+  const Row* previous = &trend.points.front().first();
+  const auto point_json = [&](const TrendPoint& point) {
+    std::vector<std::string> changes, events;
+    for (const auto& [column, from, to] :
+         differences(*std::exchange(previous, &point.first()), point.first())) {
+      changes.push_back(fmt::format("{}: {} -> {}", column, from, to));
+      if (column != "tags" && column != "host") events.push_back(fmt::format("{}: {}", column, to));
     }
-  }
-  return pairs;
+    return Json{{"time", point.first().time}, {"run", point.first().run_id}, {"changes", changes},
+                {"events", events},           {"cases", point.cases},        {"speed", point.speed},
+                {"low", point.low},           {"high", point.high}};
+  };
+  return {{"history", trend.history},
+          {"name", study.histories[trend.history].name},
+          {"group", trend.group ? Json(trend.group - study.groups.data()) : Json()},
+          {"points", list_of(trend.points, point_json)}};
 }
 
-Json group_json(const Study& study, const Group& group, std::span<const Sensitivity> fits) {
-  Json out{{"family", group.family}, {"mode", name_of(group.mode)},
-           {"title", group.title()}, {"realWorld", group.family == real_world_family},
-           {"fits", Json::array()},  {"trends", Json::array()}};
-  out["keys"] = workload_columns(group);
-  out["mismatches"] = pairs_json(&WorkCheck::mismatch, group);
-  out["unverified"] = pairs_json(&WorkCheck::unverified, group);
-  for (const auto& [platform, rows] : group.newest) out["results"].push_back(result_columns(platform, rows));
-  for (const Sensitivity& each : fits) {
-    if (each.group == &group) out["fits"].push_back(fit_json(each));
-  }
-  for (const Trend& trend : trends(study, group)) out["trends"].push_back(trend_json(trend));
-  return out;
+Json ceilings_json(const auto& record) {
+  return {{"peak", positive(record.peak_gflops_per_s)}, {"bandwidth", positive(record.bandwidth_gb_per_s)}};
 }
 
 Json platform_json(const Study& study, std::size_t index) {
   const PlatformVariant& platform = study.platforms[index];
-  const Row& row = *summarise_platform(study, index).latest;
+  Json ceilings = Json::object();
+  for (const auto& [ranks, row] : study.snapshots[index].ceilings)
+    ceilings[std::to_string(ranks)] = ceilings_json(*row);
   return {{"name", platform.name},
           {"letter", platform_letter(index)},
-          {"device", row.device},
-          {"precision", name_of(row.spec.settings().precision)},
-          {"threads", positive(row.threads)},
+          {"device", platform.rows.back()->device},
+          {"threads", positive(platform.rows.back()->threads)},
           {"hasMaxThreads", platform.has_max_threads},
-          {"threadGroup", platform.thread_group},
-          {"trendGroup", platform.trend_group},
-          {"peak", positive(row.peak_gflops_per_s)},
-          {"bandwidth", positive(row.bandwidth_gb_per_s)}};
+          {"fewestThreads", platform.fewest_threads},
+          {"history", platform.history},
+          {"hasOlderRows", platform.rows.size() > study.snapshots[index].rows.size()},
+          {"ceilings", std::move(ceilings)}};
 }
 
-Json profile_json(const Profile& profile) {
-  Json operations = Json::array();
-  for (const Operation& each : profile.operations) {
-    operations.push_back({{"node", each.node},
-                          {"kind", each.kind()},
-                          {"direction", name_of(each.direction)},
-                          {"kernel", each.kernel},
-                          {"shapes", each.shapes},
-                          {"ms", each.time_ms},
-                          {"gflops", positive(each.gflops_per_s())},
-                          {"intensity", positive(each.intensity())}});
+/// Its model and mode, and the parts of its id and platform that not all profiles of that model share.
+std::vector<std::string> profile_names(std::span<const Profile> profiles) {
+  std::vector<std::vector<std::string>> parts;
+  std::map<std::pair<std::string, std::string>, int> uses;  // by model and part
+  for (const Profile& profile : profiles) {
+    std::vector<std::string>& own = parts.emplace_back();
+    const std::string id = profile.spec.id();
+    for (const std::string_view part : split(id, '/')) own.emplace_back(part);
+    own.insert(own.end(),
+               {profile.backend, profile.threads ? counted(*profile.threads, "thread") : "", profile.device});
+    for (const std::string& part : std::set(own.begin(), own.end())) ++uses[{own.front(), part}];
   }
-  return {{"id", profile.spec.id()},
-          {"platform", profile.platform()},
-          {"backend", profile.backend},
-          {"threads", positive(profile.threads)},
-          {"device", profile.device},
+  std::vector<std::string> found;
+  std::map<std::string, int> repeats;
+  for (const std::vector<std::string>& own : parts) {
+    std::string name = own.front();
+    for (const std::string& part : own) {
+      if (!part.empty() &&
+          (from_name<Mode>(part) || uses[{own.front(), part}] < uses[{own.front(), own.front()}]))
+        name += " " + part;
+    }
+    const int number = ++repeats[name];
+    found.push_back(number > 1 ? fmt::format("{} ({})", name, number) : name);
+  }
+  return found;
+}
+
+Json profile_json(const Profile& profile, const std::string& name) {
+  const auto operation_json = [](const Operation& each) {
+    return Json{{"node", each.node},
+                {"kind", each.kind()},
+                {"direction", name_of(each.direction)},
+                {"kernel", each.kernel},
+                {"shapes", each.shapes},
+                {"ms", each.time_ms},
+                {"gflops", positive(each.gflops_per_s())},
+                {"intensity", positive(each.intensity())}};
+  };
+  return {{"name", name},
+          {"id", profile.spec.id()},
+          {"platform", platform_of(profile).full_name()},
           {"stepMs", profile.step_ms},
-          {"peak", positive(profile.peak_gflops_per_s)},
-          {"bandwidth", positive(profile.bandwidth_gb_per_s)},
-          {"operations", std::move(operations)}};
+          {"kernelsMs", profile.kernels_ms()},
+          {"isInflated", profile.is_inflated()},
+          {"ceilings", ceilings_json(profile)},
+          {"operations", list_of(profile.operations, operation_json)}};
 }
 
 }  // namespace
 
-Json chart_data(const Study& study, std::span<const Sensitivity> fits, std::span<const Profile> profiles) {
-  Json data{{"platforms", Json::array()}, {"groups", Json::array()}, {"profiles", Json::array()}};
+Json chart_data(const Analysis& analysis) {
+  const Study& study = analysis.study;
+  Json data{{"platforms", Json::array()},
+            {"profiles", Json::array()},
+            {"verdicts", names(Verdict{})},
+            {"tieMargin", Criteria{}.threshold},
+            {"weightsCsv", weights_csv(analysis)}};
   for (std::size_t i = 0; i < study.platforms.size(); ++i)
     data["platforms"].push_back(platform_json(study, i));
-  for (const Group& group : study.groups) data["groups"].push_back(group_json(study, group, fits));
-  for (const Profile& profile : profiles) data["profiles"].push_back(profile_json(profile));
+  for (const std::string& name : profile_names(analysis.profiles))
+    data["profiles"].push_back(profile_json(analysis.profiles[data["profiles"].size()], name));
+  data["groups"] = list_of(study.groups, [&](const Group& group) { return group_json(study, group); });
+  data["pairs"] = add_pairs(data["groups"], analysis);
+  data["fits"] = list_of(analysis.fits, [&](const Sensitivity& each) { return fit_json(study, each); });
+  data["trends"] = list_of(analysis.trends, [&](const Trend& trend) { return trend_json(study, trend); });
   return data;
 }
 
-}  // namespace dnnsweep::analysis
+}  // namespace dnnsweep

@@ -1,14 +1,12 @@
-#include "suite/report/data_files.hpp"
-
+// The numbers that the charts are drawn from, as CSV.
 #include <algorithm>
 
-#include "suite/analysis/speedup.hpp"
-#include "suite/analysis/trend.hpp"
 #include "suite/io/csv.hpp"
+#include "suite/report/analysis.hpp"
 #include "suite/results/columns.hpp"
 #include "suite/results/profile_file.hpp"
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 namespace {
 
 std::string cases_csv(const Study& study) {
@@ -19,40 +17,39 @@ std::string cases_csv(const Study& study) {
   std::string text = line("platform", result_columns());
   for (const Group& group : study.groups) {
     for (const auto& [platform, rows] : group.newest) {
-      for (const auto& [workload, row] : rows)
-        text += line(study.platforms[platform].name, result_fields(*row));
+      for (const Row* row : rows) text += line(study.platforms[platform].name, result_fields(*row));
     }
   }
   return text;
 }
 
-std::string speedups_csv(const Study& study) {
+std::string speedups_csv(const Analysis& analysis) {
   std::string text = csv_line({"platform", "baseline", "case", "model", "mode", "params", "step_ms",
-                               "baseline_ms", "speedup", "note"});
-  for (const PlatformPair pair : platform_pairs(study)) {
-    for (const Group& group : study.groups) {
-      for (const Speedup& each : speedups(group, pair)) {
-        text += csv_line({study.platforms[pair.platform].name, study.platforms[pair.baseline].name,
-                          each.row->id, std::string(each.row->spec.model()), std::string(name_of(group.mode)),
-                          csv_integer(each.row->params), csv_real(each.row->step_ms),
-                          csv_real(each.baseline->step_ms), csv_real(each.ratio()),
-                          each.work.unverified ? "unverified" : ""});
+                               "baseline_ms", "speedup", "note", "verdict"});
+  for (const PlatformPair& pair : analysis.pairs) {
+    for (const auto& [group, speedups] : pair.by_group) {
+      for (const auto& [row, baseline, speedup, unverified, noisy] : speedups.cases) {
+        text += csv_line({analysis.name(pair.platform), analysis.name(pair.baseline), row->id,
+                          std::string(row->spec.model()), std::string(name_of(row->spec.settings().mode)),
+                          csv_integer(row->params), csv_real(row->step_ms), csv_real(baseline->step_ms),
+                          csv_real(speedup.ratio), unverified ? "unverified" : "",
+                          std::string(name_of(speedup.verdict))});
       }
     }
   }
   return text;
 }
 
-std::string trends_csv(const Study& study) {
+std::string trends_csv(const Analysis& analysis) {
   std::string text = csv_line({"platform", "model", "mode", "time", "run_id", "library", "cases", "speed",
                                "speed_low", "speed_high"});
-  for (const Group& group : study.groups) {
-    for (const auto& [platform, points] : trends(study, group)) {
-      for (const auto& [first, cases, speed, low, high] : points) {
-        text += csv_line({study.platforms[platform].name, std::string(group.family),
-                          std::string(name_of(group.mode)), first->time, first->run_id, first->library,
-                          std::to_string(cases), csv_real(speed), csv_real(low), csv_real(high)});
-      }
+  for (const auto& [history, group, points] : analysis.trends) {
+    for (const TrendPoint& point : points) {
+      const Row& first = point.first();
+      text += csv_line({analysis.study.histories[history].name, std::string(group ? group->family : "all"),
+                        std::string(group ? name_of(group->mode) : "all"), first.time, first.run_id,
+                        first.library, std::to_string(point.cases), csv_real(point.speed),
+                        csv_real(point.low), csv_real(point.high)});
     }
   }
   return text;
@@ -73,15 +70,28 @@ std::string operations_csv(std::span<const Profile> profiles) {
 
 }  // namespace
 
-std::map<std::string, std::string> data_files(const Study& study, std::span<const Sensitivity> fits,
-                                              std::span<const Profile> profiles) {
-  std::map<std::string, std::string> files{{"cases.csv", cases_csv(study)},
-                                           {"speedups.csv", speedups_csv(study)},
-                                           {"trends.csv", trends_csv(study)},
-                                           {"weights.csv", weights_csv(study, fits)},
-                                           {"operations.csv", operations_csv(profiles)}};
+std::string weights_csv(const Analysis& analysis) {
+  std::string text =
+      csv_line({"model", "mode", "target", "platform", "baseline", "term", "weight", "r_squared", "cases"});
+  for (const auto& [group, platform, baseline, fit] : analysis.fits) {
+    for (const auto& [term, weight] : fit.weights) {
+      text += csv_line({std::string(group->family), std::string(name_of(group->mode)),
+                        baseline ? "speedup" : "utilisation", analysis.name(platform),
+                        baseline ? analysis.name(*baseline) : "", term, csv_real(weight),
+                        csv_real(fit.r_squared), std::to_string(fit.cases)});
+    }
+  }
+  return text;
+}
+
+std::map<std::string, std::string> data_files(const Analysis& analysis) {
+  std::map<std::string, std::string> files{{"cases.csv", cases_csv(analysis.study)},
+                                           {"speedups.csv", speedups_csv(analysis)},
+                                           {"trends.csv", trends_csv(analysis)},
+                                           {"weights.csv", weights_csv(analysis)},
+                                           {"operations.csv", operations_csv(analysis.profiles)}};
   std::erase_if(files, [](const auto& file) { return std::ranges::count(file.second, '\n') < 2; });
   return files;
 }
 
-}  // namespace dnnsweep::analysis
+}  // namespace dnnsweep

@@ -1,31 +1,37 @@
-#include "suite/report/findings.hpp"
-
+// The sentences that a report opens with.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <ranges>
+#include <set>
 
-#include "suite/analysis/speedup.hpp"
-#include "suite/analysis/summary.hpp"
-#include "suite/analysis/trend.hpp"
+#include "suite/compare/fleet.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/report/analysis.hpp"
 #include "suite/results/same_work.hpp"
 #include "suite/results/statistics.hpp"
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 namespace {
 
 using Sentences = std::vector<std::string>;
 
 constexpr std::size_t max_per_topic = 2;
 
-std::string scope(std::span<const PlatformSummary> summaries) {
+/// The first three, and a count of the others.
+std::string some_of(const Sentences& items) {
+  constexpr std::size_t most = 3;
+  return fmt::format("{}{}", fmt::join(items | std::views::take(most), "; "),
+                     items.size() > most ? "; and " + format_integer(items.size() - most) + " more" : "");
+}
+
+std::string scope(const Study& study) {
   std::size_t timed = 0;
   std::map<Status, std::size_t> others;
-  for (const PlatformSummary& each : summaries) {
-    timed += each.timed;
-    for (const Row* row : each.untimed) ++others[row->status];
+  for (const Snapshot& each : study.snapshots) {
+    for (const Row* row : each.rows) ++(has_speed(*row) ? timed : others[row->status]);
   }
   constexpr auto outcomes = name_list("had no time", "ran out of memory", "could not be run by the backend",
                                       "diverged", "timed out", "crashed", "failed");
@@ -36,119 +42,226 @@ std::string scope(std::span<const PlatformSummary> summaries) {
         fmt::format("{} {}", format_integer(count), outcomes.at(static_cast<std::size_t>(status))));
   }
   return fmt::format("{} on {}{}{}.", timed == 0 ? "No case was timed" : counted(timed, "timed result"),
-                     counted(summaries.size(), "platform"), parts.empty() ? "" : "; ",
+                     counted(study.platforms.size(), "platform"), parts.empty() ? "" : "; ",
                      fmt::join(parts, ", "));
 }
 
-/// A platform with the most threads that loses to no other on their common cases.
-void add_fastest(Sentences& out, const Study& study, std::span<const PairSummary> pairs) {
-  constexpr std::size_t max_named = 4;
-  std::map<std::size_t, Sentences> leads;
-  for (const PairSummary& each : pairs) {
-    if (each.common > 0 && each.mean_speedup > 1)
-      leads[each.pair.platform].push_back(
-          fmt::format("{:.2f} times {}", each.mean_speedup, study.platforms[each.pair.baseline].name));
+/// Such as " It loses most in fc/... (0.512)."
+std::string extreme(const char* verb, const Row& row, double speedup) {
+  return fmt::format(" It {} most in {} ({}).", verb, short_id(row.spec), speedup_text(speedup, {}));
+}
+
+std::string noise(std::size_t cases) {
+  if (cases == 0) return "";
+  return fmt::format(" The rounds were noisy in {}: the medians point the other way.",
+                     counted(cases, "case"));
+}
+
+std::string what_changed(const Row& earlier, const Row& later) {
+  Sentences changes;
+  for (const auto& [column, from, to] : differences(earlier, later))
+    changes.push_back(fmt::format("{}: {} -> {}", column, from, to));
+  return changes.empty() ? "" : fmt::format(" What changed: {}.", fmt::join(changes, "; "));
+}
+
+/// Such as "2030-01-03 03:00 UTC".
+std::string date_of(const Row& row) {
+  const std::string& time = row.time;
+  return time.size() > 16 && time.ends_with('Z')
+             ? fmt::format("{} {} UTC", time.substr(0, 10), time.substr(11, 5))
+             : time;
+}
+
+void add_history(Sentences& out, const Study& study, const Trend& trend) {
+  const std::string& name = study.histories[trend.history].name;
+  const TrendPoint &first = trend.points.front(), &last = trend.points.back();
+  const auto setback = worst_run(trend);
+  if (const Comparison fall =
+          setback ? compare_runs(setback->before->rows, setback->worst->rows) : Comparison{};
+      fall.mean) {
+    const auto& [before, onset, worst, depth] = *setback;
+    std::string text =
+        fmt::format("The worst of {} of {} is that of {}: its speedup over the run of {} is {}.",
+                    counted(trend.points.size(), "run"), name, date_of(worst->first()),
+                    date_of(before->first()), with_its_verdict(*fall.mean));
+    if (onset != worst) text += fmt::format(" The drop began on {}.", date_of(onset->first()));
+    text += what_changed(before->first(), onset->first());
+    const Finding& loser = *std::ranges::min_element(
+        fall.findings, {}, [](const Finding& each) { return each.is_timed() ? *each.speedup : HUGE_VAL; });
+    if (loser.speedup < 1) text += extreme("loses", loser.pair.row(), *loser.speedup);
+    out.push_back(text + noise(std::ranges::count(fall.findings, true, &Finding::noisy)));
   }
-  for (const PairSummary& each : pairs) {
-    if (each.common > 0) leads.erase(each.pair.baseline);
+  if (const auto mean = compare_runs(first.rows, last.rows).mean) {
+    out.push_back(fmt::format("The last run of {}, of {}, has a speedup over the first of {}.{}", name,
+                              date_of(last.first()), with_its_verdict(*mean),
+                              what_changed(first.first(), last.first())));
   }
-  for (const auto& [platform, over] : leads | std::views::take(max_named)) {
+}
+
+/// Those that fell furthest. A history that is cut into a before and an after has its findings as a pair.
+void add_histories(Sentences& out, const Analysis& analysis) {
+  const Study& study = analysis.study;
+  std::set<std::size_t> with_older_rows;
+  std::vector<const Row*> failures;
+  for (std::size_t i = 0; i < study.platforms.size(); ++i) {
+    const Rows &all = study.platforms[i].rows, &newest = study.snapshots[i].rows;
+    if (all.size() == newest.size()) continue;
+    with_older_rows.insert(study.platforms[i].history);
+    std::ranges::copy_if(all, std::back_inserter(failures),
+                         [](const Row* row) { return is_failure(row->status); });
+  }
+  std::multimap<double, const Trend*> by_depth;
+  for (const Trend& trend : analysis.trends) {
+    if (trend.group || !with_older_rows.contains(trend.history)) continue;
+    const auto setback = worst_run(trend);
+    by_depth.emplace(setback ? setback->depth : 1, &trend);
+  }
+  for (const auto& [depth, trend] : by_depth | std::views::take(max_per_topic))
+    add_history(out, study, *trend);
+  if (!failures.empty()) {
+    const Row& row = **std::ranges::max_element(failures, {}, &Row::time);
+    out.push_back(fmt::format("The trend leaves out {}. The last, of {}, is {} ({}).",
+                              counted(failures.size(), "failure"), date_of(row), short_id(row.spec),
+                              name_of(row.status)));
+  }
+}
+
+void add_machines(Sentences& out, const Study& study) {
+  if (study.machines < 3) return;  // two are a pair
+  std::map<std::string, std::vector<MemberFinding>> kinds;
+  for (MemberFinding& each : compare_fleet(study.files)) {
+    if (each.speedup) kinds[each.platform].push_back(std::move(each));
+  }
+  const auto name = [](const MemberFinding& each) {
+    return each.card.empty() ? each.host : each.host + " " + each.card;
+  };
+  for (auto& [kind, members] : kinds) {
+    std::ranges::stable_sort(members, {}, &MemberFinding::speedup);
+    const MemberFinding& slowest = members.front();
+    Sentences others;
+    for (const MemberFinding& each : members | std::views::drop(1)) {
+      if (each.verdict == Verdict::slower) others.push_back(name(each));
+    }
     out.push_back(fmt::format(
-        "{} is the fastest {}: by the geometric mean of their common cases, {}{}.",
-        study.platforms[platform].name,
-        over.size() + 1 == study.platforms.size() ? "platform" : "of those that it is compared with",
-        fmt::join(over | std::views::take(max_named), "; "),
-        over.size() > max_named ? fmt::format("; and ahead of {} more", over.size() - max_named) : ""));
+        "Of {} with {}, {} is the slowest: its speedup over their median is {}. It loses most in {} ({}).{}",
+        counted(members.size(), "machine"), kind, name(slowest),
+        with_its_verdict({*slowest.speedup, {}, slowest.verdict}), slowest.worst_case,
+        speedup_text(*slowest.worst_speedup, {}),
+        others.empty() ? "" : " Also slower: " + some_of(others) + "."));
   }
 }
 
-void add_disjoint(Sentences& out, const Study& study, std::span<const PairSummary> pairs) {
-  constexpr std::size_t max_named = 3;
+/// The platforms that are ahead of every one that they are compared with.
+void add_fastest(Sentences& out, const Analysis& analysis) {
+  if (analysis.study.platforms.size() < 3 || analysis.study.machines >= 3) return;
+  std::map<std::size_t, bool> always_ahead;
+  for (const PlatformPair& pair : analysis.pairs) {
+    if (!pair.mean) continue;
+    always_ahead.try_emplace(pair.platform, true).first->second &= pair.mean->verdict == Verdict::faster;
+    always_ahead.try_emplace(pair.baseline, true).first->second &= pair.mean->verdict == Verdict::slower;
+  }
   Sentences named;
-  for (const auto& each : pairs) {
-    if (each.common + each.mismatches == 0)
-      named.push_back(fmt::format("{} and {}", study.platforms[each.pair.baseline].name,
-                                  study.platforms[each.pair.platform].name));
+  for (const auto& [platform, is_ahead] : always_ahead) {
+    if (is_ahead) named.push_back(analysis.name(platform));
   }
-  if (named.empty()) return;
-  out.push_back(
-      fmt::format("These share no case that both timed, so they are not compared: {}{}.",
-                  fmt::join(named | std::views::take(max_named), "; "),
-                  named.size() > max_named ? "; and " + counted(named.size() - max_named, "more pair") : ""));
+  if (!named.empty())
+    out.push_back(fmt::format("Faster than every platform that it is compared with: {}.", some_of(named)));
 }
 
-void add_speedups(Sentences& out, const Study& study) {
-  const std::vector<PairSummary> pairs = summarise_pairs(study);
-  if (study.platforms.size() > 2) add_fastest(out, study, pairs);
-  std::size_t unverified = 0;
-  std::size_t reported = 0;
-  for (const PairSummary& summary : pairs) {
-    const std::string& name = study.platforms[summary.pair.platform].name;
-    const std::string& baseline = study.platforms[summary.pair.baseline].name;
-    unverified += summary.unverified;
-    if (summary.common > 0 && ++reported <= max_per_topic) {
-      out.push_back(
-          fmt::format("{} is faster than {} in {} of {}; the geometric mean of its speedup over all of "
-                      "them is {:.3f}.",
-                      name, baseline, format_integer(summary.faster), counted(summary.common, "common case"),
-                      summary.mean_speedup));
-    }
-    if (summary.mismatches > 0) {
-      out.push_back(
-          fmt::format("{} and {} did not compute the same result in {}, which the speedups leave out. "
-                      "dnnsweep compare gives the differences.",
-                      name, baseline, counted(summary.mismatches, "case")));
-    }
+std::string describe(const Analysis& analysis, const PlatformPair& pair) {
+  std::vector<const CaseSpeedup*> cases;
+  for (const auto& [group, own] : pair.by_group) {
+    for (const CaseSpeedup& each : own.cases) cases.push_back(&each);
   }
-  if (reported > max_per_topic)
+  const auto ratio = [](const CaseSpeedup* each) { return each->speedup.ratio; };
+  const auto [worst, best] = std::ranges::minmax(cases, {}, ratio);
+  const bool is_same_history =
+      analysis.study.platforms[pair.platform].history == analysis.study.platforms[pair.baseline].history;
+  return fmt::format(
+      "The speedup of {} over {} is {}, by the geometric mean. It is ahead in {} of {}.{}{}{}{}",
+      analysis.name(pair.platform), analysis.name(pair.baseline), with_its_verdict(*pair.mean),
+      format_integer(std::ranges::count_if(cases, [&](const CaseSpeedup* each) { return ratio(each) > 1; })),
+      counted(cases.size(), "common case"),
+      ratio(worst) < 1 ? extreme("loses", *worst->row, ratio(worst)) : "",
+      ratio(best) > 1 ? extreme("gains", *best->row, ratio(best)) : "",
+      noise(std::ranges::count(cases, true, &CaseSpeedup::noisy)),
+      is_same_history ? what_changed(*worst->baseline, *worst->row) : "");
+}
+
+/// Pairs that use the most threads come first, then those with the most cases, then those furthest apart.
+void add_pairs(Sentences& out, const Analysis& analysis) {
+  std::vector<const PlatformPair*> compared;
+  Sentences disjoint, mismatched;
+  std::size_t unverified = 0;
+  for (const PlatformPair& pair : analysis.pairs) {
+    const std::string both = analysis.name(pair.baseline) + " and " + analysis.name(pair.platform);
+    if (pair.mean) compared.push_back(&pair);
+    if (pair.mismatches > 0)
+      mismatched.push_back(fmt::format("{} in {}", both, counted(pair.mismatches, "case")));
+    if (pair.common + pair.mismatches == 0) disjoint.push_back(both);
+    for (const auto& [group, own] : pair.by_group)
+      unverified += std::ranges::count(own.cases, true, &CaseSpeedup::unverified);
+  }
+  std::ranges::stable_sort(compared, std::greater(), [&](const PlatformPair* pair) {
+    const auto& platforms = analysis.study.platforms;
+    return std::tuple(platforms[pair->platform].has_max_threads + platforms[pair->baseline].has_max_threads,
+                      pair->common, std::abs(std::log(pair->mean->ratio)));
+  });
+  for (const PlatformPair* pair : compared | std::views::take(max_per_topic))
+    out.push_back(describe(analysis, *pair));
+  if (compared.size() > max_per_topic)
+    out.push_back(fmt::format("The charts have the speedups of {}.",
+                              counted(compared.size() - max_per_topic, "more pair")));
+  if (!mismatched.empty()) {
     out.push_back(
-        fmt::format("The charts have the speedups of {}.", counted(reported - max_per_topic, "more pair")));
-  add_disjoint(out, study, pairs);
+        fmt::format("These did not compute the same result, and the speedups leave those cases out: {}. "
+                    "dnnsweep compare gives the differences.",
+                    some_of(mismatched)));
+  }
+  if (!disjoint.empty())
+    out.push_back(
+        fmt::format("These share no case that both timed, so they are not compared: {}.", some_of(disjoint)));
   if (unverified > 0)
     out.push_back(
         fmt::format("Unverified: {}, in which {}.", counted(unverified, "speedup"), why_unverified()));
 }
 
-void add_utilisation(Sentences& out, const Study& study, std::span<const PlatformSummary> summaries) {
-  std::vector<std::size_t> order;
-  for (std::size_t i = 0; i < summaries.size(); ++i) {
-    if (summaries[i].best_utilised) order.push_back(i);
+void add_utilisation(Sentences& out, const Study& study) {
+  std::multimap<std::pair<bool, std::size_t>, std::size_t, std::greater<>> order;
+  Sentences above_peak;
+  for (std::size_t i = 0; i < study.platforms.size(); ++i) {
+    const std::vector<double> shares = study.snapshots[i].utilisations();
+    if (!shares.empty()) order.emplace(std::pair(study.platforms[i].has_max_threads, shares.size()), i);
+    if (const auto over = shares.end() - std::ranges::upper_bound(shares, 1.0); over > 0)
+      above_peak.push_back(
+          fmt::format("{} exceeds its peak in {}", study.platforms[i].name, counted(over, "case")));
   }
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) {
-    return std::pair(study.platforms[i].has_max_threads, summaries[i].timed);
-  });
-  for (const std::size_t i : order | std::views::take(max_per_topic)) {
-    const PlatformSummary& summary = summaries[i];
-    std::string sentence = fmt::format("{} reaches {} of its peak", study.platforms[i].name,
-                                       format_percent(*summary.best_utilised->utilisation));
-    if (summary.utilisations.size() > 1) {
-      sentence +=
-          fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
-                      format_percent(median(summary.utilisations)),
-                      summary.memory_bound == 0 ? "none" : format_integer(summary.memory_bound),
-                      counted(summary.utilisations.size(), "case"), summary.memory_bound > 1 ? "are" : "is");
+  for (const auto& [rank, i] : order | std::views::take(max_per_topic)) {
+    const Snapshot& now = study.snapshots[i];
+    const std::vector<double> shares = now.utilisations();
+    std::string sentence =
+        fmt::format("{} reaches {} of its peak", study.platforms[i].name, format_percent(shares.back()));
+    if (shares.size() > 1) {
+      const auto bound =
+          std::ranges::count_if(now.rows, [&](const Row* row) { return now.is_memory_bound(*row); });
+      sentence += fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
+                              format_percent(median(shares)), bound == 0 ? "none" : format_integer(bound),
+                              counted(shares.size(), "case"), bound > 1 ? "are" : "is");
     }
     out.push_back(sentence + ".");
   }
-  if (order.size() > max_per_topic)
-    out.push_back(fmt::format("The table of platforms has the utilisation of the other {}.",
-                              order.size() - max_per_topic));
-  for (const std::size_t i : order) {
-    const auto over = std::ranges::count_if(summaries[i].utilisations, [](double each) { return each > 1; });
-    if (over == 0) continue;
-    out.push_back(
-        fmt::format("{} exceeds its peak in {}. Either the peak was measured while the device was slower, or "
-                    "the library used an algorithm with fewer multiplications than are counted.",
-                    study.platforms[i].name, counted(over, "case")));
-  }
+  if (above_peak.empty()) return;
+  out.push_back(some_of(above_peak) +
+                ". Either the peak was measured while the device was slower, or "
+                "the library used an algorithm with fewer multiplications than are counted.");
 }
 
-void add_largest_weights(Sentences& out, const Study& study, std::span<const Sensitivity> fits) {
+void add_largest_weights(Sentences& out, const Analysis& analysis) {
   const Sensitivity* largest = nullptr;
   const auto rank = [&](const Sensitivity& each) {
-    return std::pair(study.platforms[each.platform].has_max_threads, each.fit.cases);
+    return std::pair(analysis.study.platforms[each.platform].has_max_threads, each.fit.cases);
   };
-  for (const Sensitivity& each : fits) {
+  for (const Sensitivity& each : analysis.fits) {
     if (!each.baseline && (!largest || rank(each) > rank(*largest))) largest = &each;
   }
   if (!largest) return;
@@ -157,44 +270,26 @@ void add_largest_weights(Sentences& out, const Study& study, std::span<const Sen
     terms.push_back(fmt::format("{} ({:+.3f})", term, weight));
   }
   out.push_back(fmt::format("In {} on {}, the largest {} on utilisation {} {}, with R² = {:.2f}.",
-                            largest->group->title(), study.platforms[largest->platform].name,
+                            largest->group->title(), analysis.name(largest->platform),
                             terms.size() > 1 ? "weights" : "weight", terms.size() > 1 ? "are" : "is",
                             fmt::join(terms, " and "), largest->fit.r_squared));
 }
 
-void add_largest_change(Sentences& out, const Study& study) {
-  std::string sentence;
-  double largest = -1;
-  for (const Group& group : study.groups) {
-    for (const auto& [trend_group, points] : trends(study, group)) {
-      const double change = std::abs(std::log(points.back().speed));
-      if (points.size() < 3 || change <= largest) continue;
-      largest = change;
-      sentence = fmt::format(
-          "The largest change over time is in {} on {}: the last of {} has {:.3f} times the "
-          "speed of the first.",
-          group.title(), study.platforms[trend_group].name, counted(points.size(), "run"),
-          points.back().speed);
-    }
-  }
-  if (!sentence.empty()) out.push_back(sentence);
-}
-
-void add_superseded(Sentences& out, std::span<const PlatformSummary> summaries) {
-  std::size_t superseded = 0;
-  for (const PlatformSummary& each : summaries) superseded += each.superseded;
-  if (superseded == 0) return;
+void add_older_rows(Sentences& out, const Study& study) {
+  std::size_t older = study.places.size();
+  for (const Snapshot& each : study.snapshots) older -= each.rows.size();
+  if (older == 0) return;
   out.push_back(
       fmt::format("Where a platform measured a case again, its newest row counts; only the trend uses "
                   "the {}. To set runs side by side, use --split.",
-                  counted(superseded, "older row")));
+                  counted(older, "older row")));
 }
 
 /// Rows from ParaDnn's JSON are the imported ones without a `sweep`.
-void add_caveats(Sentences& out, std::span<const PlatformSummary> summaries) {
+void add_caveats(Sentences& out, const Study& study) {
   const auto any = [&](const auto& test) {
-    return std::ranges::any_of(summaries, [&](const PlatformSummary& each) {
-      return each.latest->source == "imported" && test(*each.latest);
+    return std::ranges::any_of(study.platforms, [&](const PlatformVariant& each) {
+      return each.rows.back()->source == "imported" && test(*each.rows.back());
     });
   };
   if (any([](const Row&) { return true; })) {
@@ -240,22 +335,24 @@ std::string format_percent(double fraction) {
                          : fmt::format("{:.{}f}%", 100 * fraction, fraction >= 0.01 ? 1 : 2);
 }
 
-std::vector<std::string> findings(const Study& study, std::span<const Sensitivity> fits,
-                                  std::span<const Profile> profiles) {
-  std::vector<PlatformSummary> summaries;
-  summaries.reserve(study.platforms.size());
-  for (std::size_t i = 0; i < study.platforms.size(); ++i) summaries.push_back(summarise_platform(study, i));
+std::string with_its_verdict(const Speedup& speedup) {
+  return fmt::format("{}, {}", speedup_text(speedup.ratio, speedup.interval), name_of(speedup.verdict));
+}
 
+std::vector<std::string> findings(const Analysis& analysis) {
+  const Study& study = analysis.study;
   Sentences out;
-  if (!summaries.empty()) out.push_back(scope(summaries));
-  add_speedups(out, study);
-  add_utilisation(out, study, summaries);
-  add_largest_weights(out, study, fits);
-  add_largest_change(out, study);
-  add_operations(out, profiles);
-  add_superseded(out, summaries);
-  add_caveats(out, summaries);
+  if (!study.platforms.empty()) out.push_back(scope(study));
+  add_machines(out, study);
+  add_histories(out, analysis);
+  add_fastest(out, analysis);
+  add_pairs(out, analysis);
+  add_utilisation(out, study);
+  add_largest_weights(out, analysis);
+  add_operations(out, analysis.profiles);
+  add_older_rows(out, study);
+  add_caveats(out, study);
   return out;
 }
 
-}  // namespace dnnsweep::analysis
+}  // namespace dnnsweep

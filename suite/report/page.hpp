@@ -3,9 +3,9 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 
 /// Fills page/page.html with `text`, escaped, and adds the style, Plotly, the scripts and their data.
-std::string render_page(const nlohmann::json& text, const nlohmann::json& charts);
+std::string render_page(const nlohmann::json& text, nlohmann::json charts);
 
-}  // namespace dnnsweep::analysis
+}  // namespace dnnsweep

@@ -1,17 +1,15 @@
-#include "suite/report/tables.hpp"
-
+// The page's tables.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
-#include "suite/analysis/summary.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
-#include "suite/report/findings.hpp"
+#include "suite/report/analysis.hpp"
 #include "suite/results/statistics.hpp"
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 namespace {
 
 using Json = nlohmann::json;
@@ -26,8 +24,6 @@ std::string flops_rate(std::optional<double> gflops_per_s) {
   return *gflops_per_s >= 1000 ? format_number(*gflops_per_s / 1000) + " TFLOP/s"
                                : format_number(*gflops_per_s) + " GFLOP/s";
 }
-
-using Rows = std::vector<const Row*>;
 
 /// The most common first.
 std::vector<std::pair<std::string_view, Rows>> by_message(const Rows& rows) {
@@ -66,22 +62,25 @@ std::string platform_letter(std::size_t platform) {
 Json platform_table(const Study& study) {
   Json lines = Json::array();
   for (std::size_t i = 0; i < study.platforms.size(); ++i) {
-    const PlatformSummary summary = summarise_platform(study, i);
-    const Row& row = *summary.latest;
-    const bool imported = row.source == "imported";
+    const Snapshot& now = study.snapshots[i];
+    const Row& row = *study.platforms[i].rows.back();
+    const Row& roof = now.ceilings.empty() ? row : *now.ceilings.begin()->second;
+    const std::vector<double> shares = now.utilisations();
     lines.push_back(
         {{"letter", platform_letter(i)},
          {"name", study.platforms[i].name},
          {"device", row.device},
-         {"details", joined({row.threads ? counted(*row.threads, "thread") : "", processor_of(row), row.isa,
-                             row.library, row.driver, row.environment, row.time.substr(0, row.time.find('T')),
-                             imported ? "imported: ceilings as stated, no fingerprint" : ""})},
-         {"peak", flops_rate(row.peak_gflops_per_s)},
-         {"bandwidth", row.bandwidth_gb_per_s ? format_number(*row.bandwidth_gb_per_s) + " GB/s" : ""},
-         {"best", summary.best_utilised ? format_percent(*summary.best_utilised->utilisation) : ""},
-         {"median", summary.best_utilised ? format_percent(median(summary.utilisations)) : ""},
-         {"timed", format_integer(summary.timed)},
-         {"cases", format_integer(summary.timed + summary.untimed.size())}});
+         {"details",
+          joined({row.threads ? counted(*row.threads, "thread") : "", processor_of(row), row.isa, row.library,
+                  row.driver, row.environment, row.time.substr(0, row.time.find('T')),
+                  row.source == "imported" ? "imported: ceilings as stated, no fingerprint" : ""})},
+         {"peak", flops_rate(roof.peak_gflops_per_s)},
+         {"bandwidth", roof.bandwidth_gb_per_s ? format_number(*roof.bandwidth_gb_per_s) + " GB/s" : ""},
+         {"best", shares.empty() ? "" : format_percent(shares.back())},
+         {"median", shares.empty() ? "" : format_percent(median(shares))},
+         {"timed",
+          format_integer(std::ranges::count_if(now.rows, [](const Row* each) { return has_speed(*each); }))},
+         {"cases", format_integer(now.rows.size())}});
   }
   return lines;
 }
@@ -89,13 +88,13 @@ Json platform_table(const Study& study) {
 Json message_table(const Study& study) {
   Json lines = Json::array();
   for (std::size_t i = 0; i < study.platforms.size(); ++i) {
-    const PlatformSummary summary = summarise_platform(study, i);
-    std::map<Status, Rows> by_status;
-    for (const Row* row : summary.untimed) by_status[row->status].push_back(row);
+    std::map<Status, Rows, std::greater<>> by_status;
+    for (const Row* row : study.snapshots[i].rows) {
+      if (!has_speed(*row) || !row->message.empty()) by_status[row->status].push_back(row);
+    }
     for (const auto& [status, rows] : by_status) add_messages(lines, study.platforms[i].name, rows);
-    add_messages(lines, study.platforms[i].name, summary.with_message);
   }
   return lines;
 }
 
-}  // namespace dnnsweep::analysis
+}  // namespace dnnsweep

@@ -47,7 +47,8 @@ constexpr auto signatures = std::to_array<Signature>({
     {Output::report, "platform,(case,model|baseline,case|model,mode),"},
     {Output::report, R"(case,backend,.*,direction,.*,platform\n)"},
     {Output::report, R"(series,item,|\w+,\w*,(.*/s,timed cases|fastest,.*),cases\n)"},
-    {Output::report, R"(<svg xmlns="http://www.w3.org/2000/svg" width="760" )", R"(class="main-svg")"},
+    {Output::report, R"(<svg xmlns="[^"]*" width="\d+" [^>]* font-family="Helvetica, Arial, sans-serif">)",
+     R"(class="main-svg")"},
 });
 
 bool has_signature(Output output, std::string_view bytes) {

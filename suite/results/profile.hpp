@@ -55,6 +55,8 @@ struct Profile {
 
   /// Of all the operations, also those left out.
   double kernels_ms() const;
+  /// Whether timing each kernel on a GPU has made their sum clearly longer than the step.
+  bool is_inflated() const { return !threads && kernels_ms() > 1.05 * step_ms; }
   /// PlatformKey::name(), with the device where there is no thread count.
   std::string platform() const;
 

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "suite/results/columns.hpp"
-#include "tests/analysis/samples.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/sample_rows.hpp"
 
 namespace dnnsweep::testing {
 namespace {

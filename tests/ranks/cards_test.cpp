@@ -33,6 +33,12 @@ TEST_F(Cards, SpreadsTheCasesIntoOneFileAndResumesOnOthers) {
   EXPECT_THAT(std::set(cards.begin(), cards.end()), ElementsAre(1, 3));
 }
 
+TEST_F(Cards, KeepARowsTextAsItIs) {
+  const std::string tag = R"(note==a, "b" \n é)";
+  ASSERT_EQ(run("--device all --tag " + shell_word(tag), "FAKE_CARDS=2").status, 0);
+  EXPECT_THAT(column(&Row::tags), ElementsAre(tag, tag, tag));
+}
+
 TEST_F(Cards, RunSideBySide) {
   // Card 0 hangs, so the other's row can only come while it does.
   scratch.run(command("--device 0,1", "FAKE_CARDS=2 FAKE_FAULT_ON_0=hang") +
@@ -61,7 +67,7 @@ TEST_F(Cards, AreToldApartInMergeCompareAndReport) {
   EXPECT_EQ(
       scratch.run("dnnsweep compare out.csv --base device_id=GPU-0 --new device_id=GPU-1 --gate").status, 1);
   EXPECT_THAT(scratch.run("dnnsweep report out.csv -o page.html").out,
-              HasSubstr("GPU-0 is faster than fake fp32, GPU-1"));
+              ::testing::ContainsRegex("GPU-1 over fake fp32, [^ ]* GPU-0 is 0\\."));
 }
 
 TEST_F(Cards, RefusesABadList) {

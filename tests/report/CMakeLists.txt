@@ -1,1 +1,1 @@
-dnnsweep_test(report LINKS dnnsweep::results NEEDS dnnsweep)
+dnnsweep_test(report LINKS dnnsweep::compare NEEDS dnnsweep)

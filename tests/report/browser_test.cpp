@@ -192,7 +192,7 @@ TEST_F(Browser, DrawsProfilesAndKeepsNamesAsText) {
   }
   ASSERT_NO_FATAL_FAILURE(open(rows, "'<i>.csv' --title " + shell_word(name)));
   EXPECT_EQ(seen["foreign"], 0);
-  EXPECT_THAT(seen["findings"].get<Words>(), Contains(HasSubstr(name + " fp32 is faster")));
+  EXPECT_THAT(seen["findings"].get<Words>(), Contains(HasSubstr(name + " fp32 over old")));
   EXPECT_THAT(seen["cells"].get<Words>(), Contains(name + " fp32"));
   for (const char* id : {"fc-train-fastest", "fc-train-energy", "operations-time", "operations-roofline"}) {
     EXPECT_THAT(labels(id), Contains(HasSubstr(name))) << id;
@@ -324,6 +324,36 @@ TEST_F(Browser, SavesEachChartWithWhatItShows) {
   EXPECT_EQ(report(rows, options).status, 0);
   folder.write("out #1/fc-train-roofline.pdf", "%PDF mine");
   EXPECT_EQ(report(rows, "--figures 'out #1' --view 'chart=fc-train-roofline&platform=new+fp32'").status, 2);
+}
+
+TEST_F(Browser, SavesTheChosenChartsAtAGivenSize) {
+  const std::string profile = "resnet50/batch=1,onednn,Chip,2,forward,k,1,1\n";
+  folder.write("p.csv", "case,backend,device,threads,direction,kernel,time_ms,step_ms\n" + profile);
+  const std::string options = "p.csv --figures out --size 3x2in --charts ";
+  const Outcome done = report(two_platforms(), options + "'*-time,fc-train-roofline-B'");
+  ASSERT_EQ(done.status, 0) << done.err;
+  EXPECT_EQ(folder.run("cd out; echo *.svg").out, "fc-train-roofline-B.svg operations-time.svg\n");
+  EXPECT_THAT(folder.read("out/fc-train-roofline-B.svg"), HasSubstr(R"(width="288" height="192")"));
+  EXPECT_THAT(folder.read("out/operations-time.svg"), HasSubstr("Chip"));
+  const Outcome refused = report(two_platforms(), options + "rooflines");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("fc-train-roofline, "));
+}
+
+TEST_F(Browser, OpensOnTheTrendOfAMachinesNights) {
+  ASSERT_NO_FATAL_FAILURE(open(nights()));
+  EXPECT_THAT(seen["sections"].get<Words>(), ElementsAre("findings", "history", "platforms", "fc-train"));
+  EXPECT_THAT(along("history-trend", "speed", "y"), are({1, 1, 1 / 2.7, 1, 1}));
+  EXPECT_THAT(labels("history-trend"), Contains(HasSubstr("SSE41")));
+}
+
+TEST_F(Browser, KeepsOneDirectionAndOneColourWhicheverPlatformIsChosen) {
+  Rows rows{timed_row("resnet50/batch=1", "first", 1)};
+  std::ranges::move(two_platforms(), std::back_inserter(rows));
+  ASSERT_NO_FATAL_FAILURE(open(rows, "--price 1", "?platform=old+fp32"));
+  EXPECT_THAT(along("fc-train-speedup", "1", "y"), are({3, 3, 3, 3}));
+  EXPECT_EQ(figure("fc-train-fastest")["colours"]["C: new fp32"],
+            figure("fc-train-cost")["colours"].at("new fp32"));
 }
 
 TEST_F(Browser, ShowsOneRow) {

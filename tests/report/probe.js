@@ -49,6 +49,7 @@
     const plot = figure.querySelector(".plot");
     return {
       traces: plot.data.map(({ name, x, y, z, text }) => ({ name, x, y, z, text })),
+      colours: Object.fromEntries(plot.data.map(({ name, marker }) => [name, marker?.color])),
       markers: all(".cartesianlayer .point", plot).length,
       labels: texts("svg text", plot),
       collisions: collisions(plot),

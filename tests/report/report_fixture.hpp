@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "suite/results/columns.hpp"
-#include "tests/analysis/samples.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/sample_rows.hpp"
 
 namespace dnnsweep::testing {
 
@@ -34,6 +34,24 @@ inline Rows with_mismatches() {
   for (Row& row : rows) {
     const bool wrong = row.backend == "new" && row.spec[Key::batch] == 1;
     row.checksum.assign(checksum_size, wrong ? -1 : 1);
+  }
+  return rows;
+}
+
+/// Five nights of two cases on one host. The third is 2.7 times slower, under another instruction set.
+inline Rows nights() {
+  Rows rows;
+  for (int day = 1; day <= 5; ++day) {
+    for (const int batch : {1, 2}) {
+      Row& row = rows.emplace_back(on_day(timed_row(fc_id(8, batch), "a",
+                                                    day != 3     ? 1
+                                                    : batch == 1 ? 2.43
+                                                                 : 3),
+                                          day));
+      row.host = "east";
+      row.round_ms = row.round_ms_min = {*row.step_ms, *row.step_ms, *row.step_ms};
+      if (day == 3) row.environment = "ONEDNN_MAX_CPU_ISA=SSE41";
+    }
   }
   return rows;
 }

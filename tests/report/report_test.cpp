@@ -8,6 +8,7 @@
 namespace dnnsweep {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using namespace dnnsweep::testing;
@@ -17,7 +18,8 @@ TEST_F(Report, OpensWithItsFindings) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   // The speedups are 3 and 1.5 four times each, and 0.75 twice.
   for (const char* finding : {"22 timed results on 2 platforms; 2 ran out of memory.",
-                              "new fp32 is faster than old fp32 in 8 of 10 common cases", "1.723"}) {
+                              "The speedup of new fp32 over old fp32 is 1.723",
+                              "ahead in 8 of 10 common cases", "batch=4/train (0.750)"}) {
     EXPECT_THAT(outcome.out, HasSubstr(finding));
     EXPECT_NE(folder.read("report.html").find(finding), std::string::npos) << finding;
   }
@@ -27,10 +29,60 @@ TEST_F(Report, KeepsMismatchesOutOfItsMeans) {
   // The speedups that are left are 1.5 four times and 0.75 twice.
   const Outcome outcome = report(with_mismatches());
   for (const char* finding :
-       {"in 4 of 6 common cases", "1.191", "did not compute the same result in 4 cases"})
+       {"in 4 of 6 common cases", "1.191", "those cases out: old fp32 and new fp32 in 4 cases"})
     EXPECT_THAT(outcome.out, HasSubstr(finding));
   EXPECT_THAT(outcome.out, Not(HasSubstr("Unverified")));
   EXPECT_THAT(report(two_platforms()).out, HasSubstr("Unverified: 10 speedups"));
+}
+
+TEST_F(Report, GivesTheSpeedupThatCompareGivesAndSaysWhenTheRoundsWereNoisy) {
+  Row before = on_day(timed_row(fc_id(8, 1), "a", 2), 1), after = on_day(timed_row(fc_id(8, 1), "a", 1.5), 2);
+  before.round_ms = before.round_ms_min = {1, 2, 2};
+  after.round_ms = after.round_ms_min = {1.5, 1.5, 1.5};
+  after.driver = "570";
+  folder.write("0.csv", format_results(Rows{before}));
+  folder.write("1.csv", format_results(Rows{after}));
+  EXPECT_THAT(folder.run("dnnsweep compare 0.csv 1.csv -o -").out, HasSubstr(",0.666666667,"));
+  EXPECT_THAT(folder.run("dnnsweep report 0.csv 1.csv --data out").out,
+              AllOf(HasSubstr("a fp32, 1.csv over a fp32, 0.csv is 0.667"), HasSubstr("noisy in 1 case"),
+                    HasSubstr("driver: (none) -> 570")));
+  EXPECT_THAT(folder.read("out/speedups.csv"), HasSubstr(",1.5,2,0.666666667,"));
+}
+
+TEST_F(Report, NamesTheWorstNightAndWhatChangedAlthoughItRecovered) {
+  Rows rows = nights();
+  rows.push_back(on_day(untimed_row(fc_id(8, 4), "a", Status::crashed, "signal 11"), 2));
+  EXPECT_THAT(
+      report(rows).out,
+      AllOf(HasSubstr("on 1 platform"),
+            HasSubstr(
+                "is that of 2030-01-03 03:00 UTC: its speedup over the run of 2030-01-02 03:00 UTC is 0.370"),
+            HasSubstr("), slower. What changed: environment: (none) -> ONEDNN_MAX_CPU_ISA=SSE41."),
+            HasSubstr("batch=2/train (0.333)"), HasSubstr("over the first of 1.000"),
+            HasSubstr("leaves out 1 failure")));
+  EXPECT_THAT(report(rows, "--where environment!=ONEDNN_MAX_CPU_ISA=SSE41").out,
+              AllOf(HasSubstr("last run"), Not(HasSubstr("worst"))));
+}
+
+TEST_F(Report, NamesTheSlowHostOfThree) {
+  for (const int host : {1, 2, 3}) {
+    Row row = on_day(timed_row(fc_id(8, 1), "a", host == 2 ? 3 : 1), host);
+    row.host = fmt::format("n{}", host);
+    folder.write(row.host + ".csv", format_results(Rows{row}));
+  }
+  EXPECT_THAT(folder.run("dnnsweep report n?.csv -o report.html").out,
+              AllOf(HasSubstr("on 3 platforms"),
+                    HasSubstr("n2 is the slowest: its speedup over their median is 0.333, slower"),
+                    Not(HasSubstr("run of"))));
+}
+
+TEST_F(Report, LeadsWithTwoDevicesAndNotTwoThreadCounts) {
+  Rows rows{timed_row(fc_id(8, 1), "cpu", 4), timed_row(fc_id(8, 1), "cpu", 3),
+            timed_row(fc_id(8, 1), "gpu", 1)};
+  rows[1].threads = 2;
+  const std::string out = report(rows).out;
+  EXPECT_EQ(out.find("The speedup of"), out.find("The speedup of gpu fp32 over cpu fp32, 2 threads is 3.000"))
+      << out;
 }
 
 TEST_F(Report, ExplainsARowAboveItsPeak) {
@@ -64,6 +116,8 @@ TEST_F(Report, RefusesBadRequestsAndLosesNothing) {
                                                   {"a.csv -o r.html --weights b.csv", "would be lost"},
                                                   {"a.csv -o r.html --weights ./r.html", "the same file"},
                                                   {"a.csv -o absent/r.html", "its folder"},
+                                                  {"a.csv -o r.html --where batch=99", "that pass --where"},
+                                                  {"a.csv --figures out --size 85", "--size takes"},
                                                   {"a.csv -o r.html --split colour", "--split takes"}};
   for (const auto& [arguments, cause] : causes) {
     const Outcome outcome = folder.run("dnnsweep report " + arguments);
@@ -79,12 +133,13 @@ TEST_F(Report, NamesTheFastestOfManyPlatformsAndThoseThatShareNoCase) {
   Rows rows = two_platforms();
   rows.push_back(timed_row(fc_id(5, 1, 1), "quick", 0.25));
   rows.push_back(timed_row(fc_id(10, 1, 1), "slow", 30));
+  for (Row& row : rows) {
+    if (row.step_ms) row.round_ms = row.round_ms_min = {*row.step_ms, *row.step_ms, *row.step_ms};
+  }
   EXPECT_THAT(
       report(rows).out,
-      ::testing::AllOf(
-          HasSubstr("quick fp32 is the fastest of those that it is compared with: by the geometric mean of "
-                    "their common cases, 12.00 times old fp32; 4.00 times new fp32."),
-          HasSubstr("not compared: quick fp32 and slow fp32."), HasSubstr("the speedups of 3 more pairs")));
+      AllOf(HasSubstr("Faster than every platform that it is compared with: quick fp32."),
+            HasSubstr("not compared: quick fp32 and slow fp32."), HasSubstr("the speedups of 3 more pairs")));
 }
 
 TEST_F(Report, TellsGenerationsOfAProcessorApart) {
@@ -93,7 +148,7 @@ TEST_F(Report, TellsGenerationsOfAProcessorApart) {
   rows[0].cpu_model = "1";
   rows[1].cpu_model = "17";
   EXPECT_THAT(report(rows).out,
-              HasSubstr("a fp32, family 25 model 17 is faster than a fp32, family 25 model 1 "));
+              HasSubstr("a fp32, family 25 model 17 over a fp32, family 25 model 1 is 2.000"));
 }
 
 TEST_F(Report, GivesTheCaveatsOfImportedRows) {
@@ -101,9 +156,9 @@ TEST_F(Report, GivesTheCaveatsOfImportedRows) {
   EXPECT_THAT(report({row}).out, Not(HasSubstr("mported")));
   row.source = "imported";
   EXPECT_THAT(report({row}).out,
-              ::testing::AllOf(HasSubstr("limited by their input"), HasSubstr("1,005 here and 384 there")));
+              AllOf(HasSubstr("limited by their input"), HasSubstr("1,005 here and 384 there")));
   row.sweep = "theirs";
-  EXPECT_THAT(report({row}).out, ::testing::AllOf(HasSubstr("Imported rows"), Not(HasSubstr("ParaDnn"))));
+  EXPECT_THAT(report({row}).out, AllOf(HasSubstr("Imported rows"), Not(HasSubstr("ParaDnn"))));
 }
 
 TEST_F(Report, WritesItsDataWithoutABrowserButNoFigures) {

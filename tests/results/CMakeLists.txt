@@ -1,1 +1,1 @@
-dnnsweep_test(results LINKS dnnsweep::analysis NEEDS dnnsweep)
+dnnsweep_test(results LINKS dnnsweep::results NEEDS dnnsweep)

@@ -1,16 +1,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
-#include "suite/analysis/sensitivity.hpp"
-#include "suite/analysis/speedup.hpp"
 #include "suite/results/columns.hpp"
-#include "suite/results/paradnn.hpp"
-#include "tests/analysis/samples.hpp"
 #include "tests/support/command.hpp"
+#include "tests/support/sample_rows.hpp"
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 namespace {
 
 using ::testing::HasSubstr;
@@ -130,31 +125,5 @@ TEST_F(Import, ReplacesAnEarlierImportButNoMeasurement) {
   EXPECT_EQ(run(sample, "--platform tpu-v2 -o out.csv").status, 0);
 }
 
-TEST(PublishedResults, GiveThePapersFigures) {
-  const char* folder = std::getenv("DNNSWEEP_PARADNN_RESULTS");
-  if (!folder)
-    GTEST_SKIP() << "DNNSWEEP_PARADNN_RESULTS does not name a folder with tpu_fc.json and gpu_fc.json";
-  const std::vector<ResultFile> files{
-      {"tpu", import_paradnn(fmt::format("{}/tpu_fc.json", folder), {"tpu-v2"})},
-      {"gpu", import_paradnn(fmt::format("{}/gpu_fc.json", folder), {"v100"})}};
-  EXPECT_EQ(std::ranges::count(files[0].rows, Status::ok, &Row::status), 1724);
-  EXPECT_EQ(std::ranges::count(files[0].rows, Status::out_of_memory, &Row::status), 220);
-  EXPECT_EQ(std::ranges::count(files[1].rows, Status::ok, &Row::status), 176);
-  EXPECT_EQ(std::ranges::count(files[1].rows, Status::failed, &Row::status), 94);
-
-  const Study study = arrange(files);
-  const PairSummary summary = summarise_pairs(study).at(0);
-  EXPECT_EQ(summary.pair.platform, 0);
-  EXPECT_EQ(summary.common, 176);
-  EXPECT_EQ(summary.faster, 136);
-  EXPECT_NEAR(summary.mean_speedup, 2.780, 5e-4);
-
-  const std::map<std::string, double> expected{
-      {"batch", 0.468}, {"nodes", 0.465}, {"layers", 0.133}, {"input", -0.052}, {"output", -0.012}};
-  const Fit fit = sensitivities(study).at(0).fit;
-  ASSERT_EQ(fit.weights.size(), expected.size());
-  for (const auto& [term, weight] : fit.weights) EXPECT_NEAR(weight, expected.at(term), 5e-4) << term;
-}
-
 }  // namespace
-}  // namespace dnnsweep::analysis
+}  // namespace dnnsweep

@@ -36,7 +36,7 @@ TEST_F(IncludeCheck, PassesAllowedIncludes) {
                                  {"backends/cudnn/kernels", "cuda_fp16.h"},
                                  {"backends/onednn", "backends/lowering/program.hpp"},
                                  {"suite/workers", "backends/worker/protocol.hpp"},
-                                 {"suite/report", "suite/analysis/study.hpp"},
+                                 {"suite/report", "suite/compare/study.hpp"},
                                  {"suite/cli", "suite/compare/verdict.hpp"}});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
 }

@@ -12,6 +12,28 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+/** Stores the settings in the address, and in the history the chart or section at the top of the window. */
+function keepPlace() {
+  const box = [...document.querySelectorAll("section, figure:not([hidden])")].findLast((each) => each.getBoundingClientRect().top <= 0);
+  const place = { id: box?.id, top: box?.getBoundingClientRect().top ?? -scrollY };
+  history.replaceState(place, "", `${address.size > 0 ? `?${address}` : location.pathname}${location.hash}`);
+}
+
+/** The browser cannot do this itself, as the charts are drawn after it has loaded the page. */
+function restorePlace(place) {
+  if (!place) return document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  scrollTo(0, (place.id ? scrollY + (document.getElementById(place.id)?.getBoundingClientRect().top ?? 0) : 0) - place.top);
+}
+
+/** Calls `action` once the events have paused. */
+function afterEvents(name, action) {
+  let timer = 0;
+  addEventListener(name, () => {
+    clearTimeout(timer);
+    timer = setTimeout(action, 100);
+  });
+}
+
 class Controls {
   constructor(owner, onChange) {
     this.box = element("div", { className: "controls" });
@@ -32,7 +54,7 @@ class Controls {
       select.onchange = () => {
         this.chosen.set(name, nameOf(options[select.selectedIndex]));
         address.set(`${this.owner}.${name}`, this.chosen.get(name));
-        history.replaceState(null, "", `?${address}${location.hash}`);
+        keepPlace();
         return this.onChange();
       };
       this.box.append(element("label", {}, label, select));

@@ -3,57 +3,40 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 data.platforms.forEach((platform, index) => Object.assign(platform, { index }));
 
-/** A group's results, as a Map from each platform to a Map from workload to result. */
-function readResults(group) {
-  const byPlatform = new Map();
-  for (const { platform: index, columns } of group.results) {
-    const platform = data.platforms[index];
-    const batches = group.keys.find(({ key }) => key === "batch").values;
-    const lengths = group.keys.find(({ key }) => key === "length")?.values;
-    const ranks = group.keys.find(({ key }) => key === "ranks")?.values;
-    const results = new Map();
-    columns.workload.forEach((workload, row) => {
-      const result = { group, platform };
-      for (const name in columns) result[name] = columns[name][row] ?? null;
-      result.batch = batches[workload];
-      result.ranks = ranks?.[workload] ?? 1;
-      result.length = lengths?.[workload];
-      result.units = group.mode === "prefill" ? result.batch * result.length : result.batch;  // of group.unit, in a step
-      result.rate = result.stepMs && (1000 * result.units) / result.stepMs;
-      results.set(workload, result);
-    });
-    byPlatform.set(platform, results);
-  }
-  return byPlatform;
-}
+/** The rows of a table that is stored column by column, each added to what `start` gives for its workload. */
+const rowsOf = (columns, start) =>
+  columns.workload.map((workload, row) => {
+    const made = start(workload);
+    for (const name in columns) made[name] = columns[name][row];
+    return made;
+  });
 
-for (const group of data.groups) {
-  group.byPlatform = readResults(group);
-  for (const column of group.keys) column.notInId = new Set(column.notInId);
-  group.mismatches = new Set(group.mismatches.map(String));
-  group.unverified = new Set(group.unverified.map(String));
-  group.unit = ["prefill", "decode"].includes(group.mode) ? "tokens" : "examples";
-}
+const linkPair = (pair) => Object.assign(pair, { platform: data.platforms[pair.platform], baseline: data.platforms[pair.baseline] });
+data.pairs.forEach(linkPair);
 
+data.groups.forEach((group, index) => {
+  const [batches, lengths, ranks] = ["batch", "length", "ranks"].map((name) => group.keys.find(({ key }) => key === name)?.values);
+  group.index = index;
+  group.pairs.forEach(linkPair);
+  group.byPlatform = new Map(group.results.map(({ platform: at, columns }) => {
+    const platform = data.platforms[at];
+    const results = rowsOf(columns, (workload) => ({ group, platform, batch: batches[workload], length: lengths?.[workload], ranks: ranks?.[workload] ?? 1 }));
+    for (const result of results) result.status ??= "ok";
+    return [platform, new Map(results.map((result) => [result.workload, result]))];
+  }));
+});
+
+const resultAt = (group, platform, workload) => group.byPlatform.get(data.platforms[platform]).get(workload);
 const resultsOf = (group, platform) => [...(group?.byPlatform.get(platform)?.values() ?? [])];
 const timedOf = (group, platform) => resultsOf(group, platform).filter((result) => result.rate);
+
+const timedOnAllPlatforms = (group) => [...group.byPlatform.keys()].flatMap((platform) => timedOf(group, platform));
 
 /** The real-world models that a family's charts mark by name. */
 const realWorldGroupFor = (group) => data.groups.find((each) => each.realWorld && each.mode === group.mode);
 
 const valueOf = (result, column) => column.values[result.workload];
 const modelOf = (result) => valueOf(result, result.group.keys.find(({ key }) => key === "model"));
-
-/** As in the `case` column. */
-function caseId(result) {
-  const parts = [];
-  for (const column of result.group.keys) {
-    const value = column.key === "precision" ? result.platform.precision : valueOf(result, column);
-    if (value === null || column.notInId.has(result.workload)) continue;
-    parts.push(column.named ? `${column.key}=${value}` : value);
-  }
-  return parts.join("/");
-}
 
 /** The values that a key takes among the results, in order. */
 function levelsOf(results, column) {
@@ -72,23 +55,10 @@ function varyingKeys(results) {
   return [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a));
 }
 
-/** How `mismatches` and `unverified` name two platforms' results of one workload. */
-function pairKey(a, b) {
-  const indices = [a.platform.index, b.platform.index];
-  return String([a.workload, Math.max(...indices), Math.min(...indices)]);
-}
-
-const isMismatch = (a, b) => a.group.mismatches.has(pairKey(a, b));
-const isUnverified = (a, b) => a.group.unverified.has(pairKey(a, b));
-
-/** The results that the baseline has timed too, each with its speedup. Mismatches are left out. */
-function speedupsOf(group, platform, baseline) {
-  const others = group?.byPlatform.get(baseline);
-  return timedOf(group, platform).flatMap((result) => {
-    const other = others?.get(result.workload);
-    if (!other?.rate || isMismatch(result, other)) return [];
-    return [{ ...result, speedup: other.stepMs / result.stepMs, baselineMs: other.stepMs, unverified: isUnverified(result, other) }];
-  });
+/** A pair's results in one group, each with its speedup and verdict. */
+function speedupsOf(group, { platform, baseline } = {}) {
+  const pair = group?.pairs.find((each) => each.platform === platform && each.baseline === baseline);
+  return pair ? rowsOf(pair.columns, (workload) => ({ ...resultAt(group, platform.index, workload) })) : [];
 }
 
 function groupBy(items, keyOf) {
@@ -111,8 +81,6 @@ function median(values) {
   const sorted = Float64Array.from(values).sort();
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
-
-const geometricMean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
 
 /** At most `limit` of the items. Golden-ratio steps avoid aliasing with the period of a grid. */
 function subsample(items, limit) {

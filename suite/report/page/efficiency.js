@@ -1,19 +1,14 @@
 // What a buyer weighs: throughput against latency, and work for a joule and for a dollar.
 
-const timedOnAllPlatforms = (group) => [...group.byPlatform.keys()].flatMap((platform) => timedOf(group, platform));
-
-function pointsByPlatform(results, x, y, describe) {
-  const trace = ([platform, own]) =>
-    points({ name: shortened(platform.name, 60), colour: distinctColour(platform.index), results: own }, results.length, x, y, describe);
-  return [...groupBy(results, (result) => result.platform)].map(trace);
-}
+const pointsByPlatform = (results, x, y, describe) =>
+  [...groupBy(results, (result) => result.platform)].map(([platform, own]) => points(platformSeries(platform, own), results.length, x, y, describe));
 
 /** `efficiency` gives a result's examples or tokens for each `unit`, or nothing. */
 function efficiencyByParameters(group, unit, efficiency, more, caption) {
   const all = timedOnAllPlatforms(group).filter((result) => efficiency(result) && result.params);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
-  const describe = (result) => tooltip(caseId(result), `${scaled(efficiency(result))} ${group.unit}/${unit}${more(result)}`);
+  const describe = (result) => tooltip(result.id, `${scaled(efficiency(result))} ${group.unit}/${unit}${more(result)}`);
   return {
     traces: pointsByPlatform(shown, paramsOf, efficiency, describe),
     layout: { xaxis: logAxis("Parameters", shown.map(paramsOf)), yaxis: logAxis(`Efficiency (${group.unit}/${unit})`, shown.map(efficiency)), legend: legendAbove },
@@ -22,12 +17,11 @@ function efficiencyByParameters(group, unit, efficiency, more, caption) {
 }
 
 const energyChart = ({ group }) =>
-  efficiencyByParameters(group, "J", (result) => result.joules && result.units / result.joules,
-    (result) => ` at ${scaled((1000 * result.joules) / result.stepMs, "W")}`,
+  efficiencyByParameters(group, "J", (result) => result.perJoule, (result) => (result.watts ? ` at ${scaled(result.watts, "W")}` : ""),
     "The energy is from counters: of a card alone, or of a host's processors and their memory.");
 
 const costChart = ({ group }) =>
-  efficiencyByParameters(group, "$", (result) => (result.perDollar * result.units) / result.batch, () => "",
+  efficiencyByParameters(group, "$", (result) => result.perDollar, () => "",
     "The price of an hour is as given, and the device is taken to be busy all the time.");
 
 /** The results that no other beats in both latency and throughput, the quickest first. */
@@ -53,13 +47,14 @@ function latencyChart({ group }, choose) {
   if (models.length === 0) return null;
   const [model, results] = choose("shape", "Model", models.slice(0, 500), ([each]) => each);
   const rateOf = (result) => result.rate;
-  const describe = (result) => tooltip(caseId(result), result.platform.name, `${name} ${threeDigits.format(latency(result))} ms, ${scaled(result.rate)} ${group.unit}/s`);
+  const describe = (result) => tooltip(result.id, result.platform.name, `${name} ${threeDigits.format(latency(result))} ms, ${scaled(result.rate)} ${group.unit}/s`);
   const front = lines({ name: "Pareto front", colour: mutedColour }, [paretoFront(results, latency)], 1, latency, rateOf, describe);
   Object.assign(front, { mode: "lines", hoverinfo: "skip", line: { ...front.line, shape: "hv", width: 1.25 } });
   return {
     traces: [front, ...pointsByPlatform(results, latency, rateOf, describe)],
     layout: { xaxis: logAxis(`Latency of a step, ${name} (ms)`, results.map(latency)), yaxis: logAxis(`Throughput (${group.unit}/s)`, results.map(rateOf)), legend: legendAbove },
     subject: `${group.title}${model && `: ${model}`}`,
+    results,
     caption: "Each point is one batch size on one platform. The line is the highest throughput within each latency.",
   };
 }

@@ -4,7 +4,6 @@
 const heatColours = ["#f7fcf0", "#ccebc5", "#a8ddb5", "#7bccc4", "#4eb3d3", "#2b8cbe"].map((colour, i) => [i / 5, colour]);
 const blackText = { size: 11, color: "#000" };
 const statusMarks = { out_of_memory: "OOM", unsupported: "n/a" };
-const tieRatio = 1.05;  // the default threshold of `dnnsweep compare`
 
 /** Lets the reader choose two axes and fix any other key, and sorts the results into cells. */
 function gridOf(all, choose) {
@@ -75,7 +74,7 @@ const gridChart = (grid, titles, valuesOf) => ({
 
 const statusCounts = (results) =>
   [...groupBy(results, (result) => result.status)].map(([status, own]) => `${own.length} ${status}`).join(", ");
-const cellName = ({ results, position }) => (results.length === 1 ? caseId(results[0]) : position);
+const cellName = ({ results, position }) => (results.length === 1 ? results[0].id : position);
 const ranOutOfMemory = (result) => result.status === "out_of_memory";
 
 /** The cells in which no case was timed. */
@@ -146,23 +145,12 @@ function throughputMap({ group, platform }, choose) {
   });
 }
 
-/** The fastest result of each workload that at least two platforms timed or ran out of memory on, unless it is a mismatch. */
-function fastestResults(group) {
-  const all = [...group.byPlatform.values()].flatMap((results) => [...results.values()]);
-  const byWorkload = groupBy(all.filter((result) => result.rate || ranOutOfMemory(result)), (result) => result.workload);
-  return [...byWorkload.values()].flatMap((own) => {
-    const [first, second] = own.sort((a, b) => (b.rate ?? 0) - (a.rate ?? 0));
-    if (own.some((other) => isMismatch(first, other))) return [];
-    return second && first.rate ? [{ ...first, margin: second.rate && first.rate / second.rate }] : [];
-  });
-}
-
 /** Stands in for a platform where none wins. */
-const tie = { letter: "tie", name: `within ${percent(tieRatio - 1)}, or equally many wins` };
+const tie = { letter: "tie", name: `within ${percent(data.tieMargin)}, or equally many wins` };
 
 /** Finds the platform that wins more of the cell's cases than any other, and more than are tied. */
 function decideCell(cell, group) {
-  cell.wins = groupBy(cell.results, (result) => (result.margin && result.margin < tieRatio ? tie : result.platform));
+  cell.wins = groupBy(cell.results, (result) => (result.isTie ? tie : result.platform));
   const [first, second] = [...cell.wins].sort(([, a], [, b]) => b.length - a.length);
   cell.fastest = second?.[1].length === first?.[1].length && second ? tie : first?.[0];
   const margins = cell.fastest && cell.fastest !== tie ? first[1].map((result) => result.margin).filter(Boolean) : [];
@@ -171,11 +159,12 @@ function decideCell(cell, group) {
 }
 
 function fastestMap({ group }, choose) {
-  const grid = group.byPlatform.size > 1 && gridOf(fastestResults(group), choose);
+  const leads = group.leads.map(([platform, workload, margin, isTie]) => ({ ...resultAt(group, platform, workload), margin, isTie }));
+  const grid = gridOf(leads, choose);
   if (!grid) return null;
   for (const cell of grid.cells.flat()) decideCell(cell, group);
-  const platforms = [...group.byPlatform.keys()];
-  const fastestPlatforms = [...platforms, tie].filter((platform) => grid.cells.flat().some((cell) => cell.fastest === platform));
+  const winners = new Set(grid.cells.flat().map((cell) => cell.fastest));
+  const fastestPlatforms = [...group.byPlatform.keys(), tie].filter((platform) => winners.has(platform));
   const traces = fastestPlatforms.flatMap((platform) => {
     const render = (cell) => {
       if (cell.fastest !== platform) return null;
@@ -183,7 +172,7 @@ function fastestMap({ group }, choose) {
       const lines = [...cell.wins].map(([each, own]) => `${each === tie ? "A tie" : `${each.name} is fastest`} in ${counted(own.length, "case")}`);
       return { z: 0, label: platform.letter + margin, tooltip: tooltip(cellName(cell), ...lines) };
     };
-    const color = platform === tie ? axisColour : distinctColour((platforms.length > distinctColours.length ? fastestPlatforms : platforms).indexOf(platform));
+    const color = platform === tie ? axisColour : platformColour(platform);
     const name = escapeHtml(`${platform.letter}: ${shortened(platform.name, 60)}`);
     return [
       cellTrace(grid, render, { colorscale: [[0, color], [1, color]], showscale: false, opacity: 0.5, textfont: { ...blackText } }),

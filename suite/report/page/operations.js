@@ -5,9 +5,8 @@ const sumMs = (operations) => operations.reduce((sum, operation) => sum + operat
 // Kinds take the colours in the order of their shares. Those past the last colour are counted as "other".
 const kindOrder = (() => {
   const shares = new Map();
-  for (const { operations } of data.profiles) {
-    const total = sumMs(operations) || 1;
-    for (const { kind, ms } of operations) shares.set(kind, (shares.get(kind) ?? 0) + ms / total);
+  for (const { operations, kernelsMs } of data.profiles) {
+    for (const { kind, ms } of operations) shares.set(kind, (shares.get(kind) ?? 0) + ms / (kernelsMs || 1));
   }
   shares.delete("other");
   return [...[...shares.keys()].sort((a, b) => shares.get(b) - shares.get(a)).slice(0, 7), "other"];
@@ -15,30 +14,14 @@ const kindOrder = (() => {
 const shownKind = ({ kind }) => (kindOrder.includes(kind) ? kind : "other");
 const kindColour = (kind) => (kind === "other" ? "#c4ccd4" : distinctColour(kindOrder.indexOf(kind)));
 
-/** Names each profile by its model and mode, and by the parts of its id and platform that not all of that model share. */
-function nameProfiles() {
-  const partsOf = (profile) => [...profile.id.split("/"), profile.backend, profile.threads ? counted(profile.threads, "thread") : profile.device];
-  const modes = ["train", "infer", "prefill", "decode"];
-  const uses = new Map();
-  for (const [model, own] of groupBy(data.profiles, (profile) => partsOf(profile)[0])) {
-    const common = new Set(own.map(partsOf).reduce((a, b) => a.filter((part) => b.includes(part))));
-    for (const profile of own) {
-      const name = [model, ...partsOf(profile).filter((part) => !common.has(part) || modes.includes(part))].join(" ");
-      uses.set(name, (uses.get(name) ?? 0) + 1);
-      profile.name = uses.get(name) > 1 ? `${name} (${uses.get(name)})` : name;
-    }
-  }
-}
-nameProfiles();
-
 function timeBreakdown({ narrow }) {
   const profiles = subsample(data.profiles, 30);
   const traces = kindOrder.flatMap((kind) => {
     const parts = profiles.map((profile) => {
       const own = profile.operations.filter((operation) => shownKind(operation) === kind);
-      const share = sumMs(own) / (sumMs(profile.operations) || 1);
+      const share = sumMs(own) / (profile.kernelsMs || 1);
       const directions = [...groupBy(own, (operation) => operation.direction)].map(([name, each]) => `${name}: ${threeDigits.format(sumMs(each))} ms`);
-      const check = `All kernels: ${threeDigits.format(sumMs(profile.operations))} ms; an unprofiled step: ${threeDigits.format(profile.stepMs)} ms`;
+      const check = `All kernels: ${threeDigits.format(profile.kernelsMs)} ms; an unprofiled step: ${threeDigits.format(profile.stepMs)} ms`;
       return { share, tooltip: tooltip(profile.id, profile.platform, `${kind}: ${percent(share)}`, ...directions, check) };
     });
     if (parts.every(({ share }) => share === 0)) return [];
@@ -49,17 +32,19 @@ function timeBreakdown({ narrow }) {
       marker: { color: kindColour(kind), line: { color: "#fff", width: 1 } },
     };
   });
-  const inflated = profiles.some(({ threads, operations, stepMs }) => !threads && sumMs(operations) > 1.05 * stepMs);
-  const overhead = inflated ? " On a GPU, timing adds microseconds to every kernel, so the shares of short ones are too large." : "";
+  const labels = profiles.map(({ name }) => wrapped(name, narrow ? 18 : 44));
+  const platforms = [...new Set(profiles.map(({ platform }) => platform))];
+  const overhead = profiles.some(({ isInflated }) => isInflated) ? " On a GPU, timing adds microseconds to every kernel, so the shares of short ones are too large." : "";
   return {
     traces,
-    height: 130 + 34 * profiles.length,
+    subject: `${profiles.length === 1 ? profiles[0].id : counted(profiles.length, "profile")} on ${listed(platforms)}`,
+    height: 130 + profiles.length * (18 + 16 * Math.max(...labels.map((label) => label.length))),
     layout: {
       barmode: "stack",
       uniformtext: { mode: "hide", minsize: 9 },
       legend: { ...legendAbove, traceorder: "normal" },
       xaxis: axis("Share of the kernels' time", { range: [0, 100], ticksuffix: "%", ticklabeloverflow: "allow" }),
-      yaxis: namedAxis("", profiles.map(({ name }) => shortened(name, narrow ? 20 : 70)), { range: [profiles.length - 0.5, -0.5] }),
+      yaxis: { ...barAxis(profiles.map(({ name }) => name)), ticktext: labels.map((label) => label.join("<br>")) },
     },
     caption: `Forward and backward together; reorders and the update on their own.${overhead}${subsampleNote(profiles, data.profiles, "profile")}`,
   };
@@ -70,7 +55,7 @@ function slowestLayers({ narrow }, choose) {
   const profile = choose("profile", "Case", data.profiles, ({ name }) => name);
   const layers = [...groupBy(profile.operations, (operation) => operation.node || operation.kind)].sort(([, a], [, b]) => sumMs(b) - sumMs(a));
   const shown = layers.slice(0, 15);
-  const total = sumMs(profile.operations) || 1;
+  const total = profile.kernelsMs || 1;
   const traces = [...groupBy(shown.flatMap(([, own]) => own), ({ direction }) => direction).keys()].map((direction, index) => {
     const parts = shown.map(([, own]) => own.filter((operation) => operation.direction === direction));
     const describe = (part, i) =>
@@ -85,7 +70,7 @@ function slowestLayers({ narrow }, choose) {
     subject: `${profile.id} on ${profile.platform}`,
     traces,
     height: 120 + 24 * shown.length,
-    layout: { barmode: "stack", legend: { ...legendAbove, traceorder: "normal" }, xaxis: axis("Time in a step (ms)"), yaxis: namedAxis("", names, { range: [shown.length - 0.5, -0.5] }) },
+    layout: { barmode: "stack", legend: { ...legendAbove, traceorder: "normal" }, xaxis: axis("Time in a step (ms)"), yaxis: barAxis(names) },
     caption: `${shown.length < layers.length ? `The slowest ${shown.length} of` : "All"} ${counted(layers.length, "layer")}, which take ${percent(sumMs(shown.flatMap(([, own]) => own)) / total)} of the kernels' time.`,
   };
 }
@@ -95,9 +80,9 @@ function operationRoofline(_, choose) {
   const profile = choose("profile", "Case", candidates, ({ name }) => name);
   if (!profile) return null;
   const matmuls = profile.operations.filter(isOnRoofline);
-  const total = sumMs(profile.operations);
+  const total = profile.kernelsMs;
   const longest = maxBy(matmuls, ({ ms }) => ms).ms;
-  const { xaxis, yaxis, ...roof } = roofOver(matmuls, profile);
+  const { xaxis, yaxis, ...roof } = roofOver(matmuls, profile.ceilings);
   const describe = (operation) =>
     tooltip(
       `${operation.node} ${operation.direction}`,

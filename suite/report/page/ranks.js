@@ -4,32 +4,13 @@ const ranksOf = (result) => result.ranks;
 const shareAxis = (title, shares) =>
   axis(title, { range: [-0.03, 1.05 * Math.max(1, maxBy(shares, (share) => share))], tickformat: ".0%" });
 
-/** The platform's timings, with those at its other thread counts: by default the ranks share out the cores. */
-const timedAtAnyThreads = (group, platform) =>
-  data.platforms.filter((each) => each.threadGroup === platform.threadGroup).flatMap((each) => timedOf(group, each));
-
-/**
- * One list for each model and batch that was timed with several rank counts, each result with its efficiency: its
- * throughput for each core or card, over that with the fewest ranks. `batchOf` is what a list holds constant.
- */
-function scalingLists(group, platform, batchOf) {
-  const others = group.keys.filter(({ key }) => key !== "batch" && key !== "ranks");
-  const devices = (result) => result.ranks * (result.platform.threads ?? 1);
-  const spell = (result) => [...others.map((column) => valueOf(result, column)), batchOf(result)].join();
-  return [...groupBy(timedAtAnyThreads(group, platform), spell).values()].flatMap((all) => {
-    const ways = [(result) => result.platform === platform, (result) => devices(result) === platform.threads];
-    const list = maxBy(ways.map((way) => all.filter(way)).reverse(), (each) => each.length).sort((a, b) => a.ranks - b.ranks);
-    const perDevice = (result) => result.rate / devices(result);
-    if (list.length < 2) return [];
-    return [list.map((result) => ({ ...result, efficiency: perDevice(result) / perDevice(list[0]) }))];
-  });
-}
-
-function efficiencyChart({ group, platform }, batchOf, batchName) {
-  const lists = scalingLists(group, platform, batchOf);
+/** `scaling` is "weak" or "strong", and `batchOf` is what its lines hold constant. */
+function efficiencyChart({ group, platform }, scaling, batchOf, batchName) {
+  const lists = (group.results.find((each) => each.platform === platform.index)[scaling] ?? [])
+    .map((line) => line.map(([index, workload, efficiency]) => ({ ...resultAt(group, index, workload), efficiency })));
   if (lists.length === 0) return null;
   const describe = (result) =>
-    tooltip(caseId(result), result.platform.name, `Efficiency ${percent(result.efficiency)}, ${scaled(result.rate)} examples/s`);
+    tooltip(result.id, result.platform.name, `Efficiency ${percent(result.efficiency)}, ${scaled(result.rate)} examples/s`);
   const shown = subsample(lists, maxLines);
   const byBatch = [...groupBy(shown, (list) => batchOf(list[0]))].sort(([a], [b]) => a - b);
   const efficiencyOf = (result) => result.efficiency;
@@ -48,17 +29,19 @@ function efficiencyChart({ group, platform }, batchOf, batchName) {
   };
 }
 
-const weakScaling = (context) => efficiencyChart(context, (result) => result.batch / result.ranks, "batch per rank");
-const strongScaling = (context) => efficiencyChart(context, (result) => result.batch, "global batch");
+const weakScaling = (context) => efficiencyChart(context, "weak", (result) => result.batch / result.ranks, "batch per rank");
+const strongScaling = (context) => efficiencyChart(context, "strong", (result) => result.batch, "global batch");
 
+/** With the platform's other thread counts, as by default the ranks share out the cores. */
 function communicationChart({ group, platform }, choose) {
-  const all = timedAtAnyThreads(group, platform).filter((result) => result.commShare !== null && result.params);
+  const all = data.platforms.filter((each) => each.fewestThreads === platform.fewestThreads)
+    .flatMap((each) => timedOf(group, each)).filter((result) => Number.isFinite(result.commShare) && result.params);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
   const { series, legend } = colouredSeries(shown, choose);
   const shareOf = (result) => result.commShare;
   const describe = (result) =>
-    tooltip(caseId(result), `${threeDigits.format(result.commShare * result.stepMs)} of ${threeDigits.format(result.stepMs)} ms`);
+    tooltip(result.id, `${percent(result.commShare)} of ${threeDigits.format(result.stepMs)} ms`);
   return {
     traces: series.map((each) => points(each, shown.length, paramsOf, shareOf, describe)),
     layout: { xaxis: logAxis("Parameters", shown.map(paramsOf)), yaxis: shareAxis("Share of a step", shown.map(shareOf)), legend },
@@ -67,7 +50,7 @@ function communicationChart({ group, platform }, choose) {
 }
 
 function feedingChart({ group, platform }) {
-  const all = timedOf(group, platform).filter((result) => result.feedShare !== null && result.utilisation);
+  const all = timedOf(group, platform).filter((result) => Number.isFinite(result.feedShare) && result.utilisation);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
   const feed = group.keys.find(({ key }) => key === "feed");

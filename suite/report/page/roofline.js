@@ -2,10 +2,10 @@
 
 const intensityOf = (item) => item.intensity;
 const flopsRateOf = (item) => 1e9 * item.gflops;
-const isOnRoofline = (item) => item.gflops && item.intensity && item.stepMs !== null;
+const isOnRoofline = (item) => item.gflops && item.intensity;
 
 /** The axes, which cover the items and the ridge point, and the roofline: its trace, its labels and dots along its line. */
-function roofOver(items, { peak, bandwidth }) {
+function roofOver(items, { peak, bandwidth } = {}) {
   const ridge = peak && bandwidth && peak / bandwidth;
   const xaxis = logAxis("Arithmetic intensity (FLOP/byte)", [...items.map(intensityOf), ...(ridge ? [ridge / 4, ridge * 4] : [])]);
   const [left, right] = xaxis.range.map((exponent) => 10 ** exponent);
@@ -16,7 +16,7 @@ function roofOver(items, { peak, bandwidth }) {
     type: "scatter", mode: "lines", name: "roof", showlegend: false, hoverinfo: "skip", line: { color: textColour, width: 1.5 },
     x: [left, ridge, right], y: [bandwidth * left, peak, peak].map((gflops) => 1e9 * gflops),
   };
-  const ridgeLine = { ...roof, name: "ridge", line: { color: mutedColour, width: 1, dash: "dot" }, x: [ridge, ridge], y: [10 ** yaxis.range[0], 1e9 * peak] };
+  const ridgeLine = { ...roof, name: "ridge", line: dotted, x: [ridge, ridge], y: [10 ** yaxis.range[0], 1e9 * peak] };
   const label = (text, x, gflops, more) =>
     ({ text, x: Math.log10(x), y: Math.log10(1e9 * gflops), showarrow: false, xanchor: "right", yanchor: "bottom", ...more });
   const onSlope = left ** 0.1 * ridge ** 0.9;
@@ -35,12 +35,14 @@ function roofOver(items, { peak, bandwidth }) {
   return { xaxis, yaxis, traces: [roof, ridgeLine], annotations, line, caption };
 }
 
-/** The roofline of `all`. `colour` sorts the points that are drawn into series. */
-function modelRoofline(all, platform, realWorld, colour) {
-  if (all.length === 0) return null;
+/** The roofline of the results with one number of ranks, as each has its own ceilings. `colour` sorts points into series. */
+function modelRoofline(results, platform, realWorld, choose, colour) {
+  const byRanks = [...groupBy(results.filter(isOnRoofline), (result) => result.ranks)].sort(([a], [b]) => a - b);
+  if (byRanks.length === 0) return null;
+  const [ranks, all] = choose("ranks", "Ranks", byRanks, ([count]) => String(count));
   const shown = subsample(all, maxPoints);
-  const real = timedOf(realWorld, platform).filter(isOnRoofline);
-  const { xaxis, yaxis, ...roof } = roofOver([...shown, ...real], platform);
+  const real = timedOf(realWorld, platform).filter((result) => isOnRoofline(result) && result.ranks === ranks);
+  const { xaxis, yaxis, ...roof } = roofOver([...shown, ...real], platform.ceilings[ranks]);
   const { series, legend } = colour(shown);
   const [x, y, describe] = [intensityOf, flopsRateOf, describeResult];
   const named = modelLabels(real, shown, { x, y, describe, xaxis, yaxis, fixed: roof.annotations, line: roof.line });
@@ -48,12 +50,12 @@ function modelRoofline(all, platform, realWorld, colour) {
     traces: [...roof.traces, ...series.map((each) => points(each, shown.length, x, y, describe)), ...named.traces],
     layout: { xaxis, yaxis, legend },
     annotate: named.annotate,
-    caption: `${counted(all.length, "case")}.${subsampleNote(shown, all, "point")}${named.note} ${roof.caption}`,
+    caption: `${counted(all.length, "case")}${byRanks.length > 1 ? ` on ${counted(ranks, "rank")}` : ""}.${subsampleNote(shown, all, "point")}${named.note} ${roof.caption}`,
   };
 }
 
 const familyRoofline = ({ group, platform }, choose) =>
-  modelRoofline(timedOf(group, platform).filter(isOnRoofline), platform, realWorldGroupFor(group), (shown) => colouredSeries(shown, choose));
+  modelRoofline(timedOf(group, platform), platform, realWorldGroupFor(group), choose, (shown) => colouredSeries(shown, choose));
 
 /** The families that the platform timed, for each mode in which it timed several. */
 function familiesByMode(platform) {
@@ -63,10 +65,10 @@ function familiesByMode(platform) {
 
 function overallRoofline({ platform }, choose) {
   const groups = choose("mode", "Mode", familiesByMode(platform), ([first]) => first.mode);
-  const all = groups.filter((group) => !group.realWorld).flatMap((group) => timedOf(group, platform)).filter(isOnRoofline);
+  const all = groups.filter((group) => !group.realWorld).flatMap((group) => timedOf(group, platform));
   const byFamily = (shown) => ({
     series: [...groupBy(shown, ({ group }) => group.family)].map(([name, results], index) => ({ name, results, colour: distinctColour(index) })),
   });
   const subject = `${groups[0].title.split(" ").at(-1)} on ${platform.name}`;
-  return { ...modelRoofline(all, platform, realWorldGroupFor(groups[0]), byFamily), subject, height: 480 };
+  return { ...modelRoofline(all, platform, realWorldGroupFor(groups[0]), choose, byFamily), subject, height: 480 };
 }

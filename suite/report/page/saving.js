@@ -1,50 +1,55 @@
 // A chart for use outside the page: as SVG that says what it shows, and as the rows that it draws.
 
-const savedWidth = 760;
+// report.html?save=WIDTHxHEIGHT gives every figure that size, in pixels.
+const [savedWidth, savedHeight] = address.get("save") ? address.get("save").split("x").map(Number) : [760];
 
-/** Breaks plain text into Plotly's lines. */
-const wrapped = (text, letters) => text.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S{${letters}}`, "g")).map(escapeHtml);
-
-/** The platforms with their devices, the keys that are the same in all of the chart's cases, and the caption. */
-function legendOf(chart, { group, platform, baseline }, onAllPlatforms) {
-  const named = onAllPlatforms ? [...group.byPlatform.keys()] : [platform, baseline].filter((each) => each && chart.subject.includes(each.name));
+/** Sentences that name the platforms with their devices, and the keys that are the same in all of the chart's cases. */
+function legendOf(chart, { context: { group, platform, pair }, subjectOf }) {
+  const named = (subjectOf === onAll ? [...group.byPlatform.keys()] : subjectOf === onPair ? [pair.platform, pair.baseline] : [platform]).filter(Boolean);
   const describe = (each) => [each.name, ...[each.device, each.threads && counted(each.threads, "thread")].filter((part) => part && !each.name.includes(part))].join(", ");
-  const ofPlatforms = named.length === 2 && !onAllPlatforms ? speedupsOf(group, platform, baseline) : named.flatMap((each) => resultsOf(group, each));
-  const results = chart.cells?.flat().flatMap((cell) => cell.results) ?? ofPlatforms;
+  const ofPlatforms = () => (subjectOf === onPair ? speedupsOf(group, pair) : named.flatMap((each) => resultsOf(group, each)));
+  const results = chart.results ?? chart.cells?.flat().flatMap((cell) => cell.results) ?? ofPlatforms();
   const held = (group?.keys ?? []).flatMap((column) => {
     const levels = levelsOf(results, column);
-    const isShown = levels.length === 1 && levels[0] !== null && !["mode", "precision"].includes(column.key) && !column.notInId.has(results[0].workload);
-    return isShown ? [`${column.key} = ${levels[0]}`] : [];
+    return levels.length === 1 && levels[0] !== null ? [`${column.key} = ${levels[0]}`] : [];
   });
-  return [named.length > 0 && `On ${named.map(describe).join("; ")}.`, held.length > 0 && `Held: ${held.join(", ")}.`, chart.caption].filter(Boolean);
+  return [named.length > 0 ? `On ${named.map(describe).join("; ")}.` : "", held.length > 0 ? `Held: ${held.join(", ")}.` : ""];
 }
 
-/** Gives {svg, width, height}. The title goes above the plot and the legend's text below it. */
+/** Gives {svg, width, height}. The title goes above the plot and the notes below; at a given size, only the platforms do. */
 async function savedImage(figure, chart) {
-  const plot = element("div");
-  const plotHeight = Math.max(chart.height ?? 0, 400);
-  plot.style.cssText = `position: absolute; left: -2000px; top: 0; width: ${savedWidth}px; height: ${plotHeight}px`;
+  const font = savedWidth < narrowPixels ? 9 : 13;
+  const linesOf = (text, size) => wrapped(text, Math.floor((savedWidth - 16) / (0.53 * size)));
+  const [platforms, held] = legendOf(chart, figure);
+  const heading = linesOf(chart.subject ? `${chart.title}: ${chart.subject}` : chart.title, font + 3);
+  const notes = (savedHeight ? [platforms] : [platforms, held, chart.caption]).flatMap((text) => linesOf(text, font - 1));
+  const [top, bottom] = [4 + (font + 5) * heading.length, 8 + (font + 3) * notes.length];
+  const plotHeight = savedHeight ? Math.max(savedHeight - top - bottom, 60) : Math.max(chart.height ?? 0, 400);
+  const height = top + plotHeight + bottom;
+
+  const plot = element("div", { style: `position: absolute; left: -6000px; top: 0; width: ${savedWidth}px; height: ${plotHeight}px` });
   document.body.append(plot);
-  await drawChart(plot, chart, 13);
+  await drawChart(plot, { ...chart, layout: { margin: { l: 4, r: 14, t: 8, b: 4 }, ...chart.layout } }, font);
   const url = await Plotly.toImage(plot, { format: "svg", width: savedWidth, height: plotHeight });
   Plotly.purge(plot);
   plot.remove();
 
-  const heading = wrapped(chart.subject ? `${chart.title}: ${chart.subject}` : chart.title, 88);
-  const notes = legendOf(chart, figure.context, figure.subjectOf === onAll).flatMap((text) => wrapped(text, 120));
-  const top = 10 + 20 * heading.length;
-  const height = top + plotHeight + 16 * notes.length + 14;
-  const text = (lines, y, step, style) => lines.map((line, i) => `<text x="12" y="${y + step * i}" ${style}>${line}</text>`).join("");
+  const text = (lines, y, step, style) => lines.map((line, i) => `<text x="8" y="${y + step * (i + 1)}" ${style}>${line}</text>`).join("");
   const svg =
     `<svg xmlns="http://www.w3.org/2000/svg" width="${savedWidth}" height="${height}" viewBox="0 0 ${savedWidth} ${height}" font-family="Helvetica, Arial, sans-serif">` +
-    `<rect width="100%" height="100%" fill="#fff"/><g transform="translate(6 ${top})">${decodeURIComponent(url.slice(url.indexOf(",") + 1))}</g>` +
-    text(heading, 24, 20, `font-size="15" font-weight="bold" fill="${textColour}"`) +
-    text(notes, top + plotHeight + 16, 16, `font-size="12" fill="${mutedColour}"`) + "</svg>";
+    `<desc>${escapeHtml(`${held} ${chart.caption}`)}</desc><rect width="100%" height="100%" fill="#fff"/>` +
+    `<g transform="translate(0 ${top})">${decodeURIComponent(url.slice(url.indexOf(",") + 1))}</g>` +
+    text(heading, 0, font + 5, `font-size="${font + 1}" font-weight="bold" fill="${textColour}"`) +
+    text(notes, top + plotHeight, font + 3, `font-size="${font - 1}" fill="${mutedColour}"`) + "</svg>";
   return { svg, width: savedWidth, height };
 }
 
+/** With the zoom that the reader chose, and without the series that they hid. */
 async function downloadChart(figure) {
-  const { svg } = await savedImage(figure, figure.compute(figure.context, savedWidth));
+  const chart = figure.compute(figure.context, savedWidth);
+  chart.traces.forEach((trace, index) => (trace.visible = figure.plot.data[index].visible ?? true));
+  for (const name of ["xaxis", "yaxis"]) Object.assign(chart.layout[name], { range: [...figure.plot.layout[name].range], autorange: false });
+  const { svg } = await savedImage(figure, chart);
   element("a", { download: `${figure.id}.svg`, href: URL.createObjectURL(new Blob([svg], { type: "image/svg+xml" })) }).click();
 }
 
@@ -60,36 +65,45 @@ function drawnRows({ traces, layout, rows }) {
   return [["series", "item", layout.xaxis.title.text, layout.yaxis.title.text || "name"], ...points];
 }
 
-/** The section's charts for each platform and each profile, without repeating one that does not depend on those. */
-async function saveSection(section) {
+/**
+ * A figure's chart for each platform or profile, unless the address names one, without repeating a chart that does not
+ * depend on it. Each is {name, figure, context, chart}.
+ */
+function variantsOf(section, figure) {
+  const [name, owner, items] = figure.id.startsWith("operations") ? ["profile", figure, data.profiles] : ["platform", section, data.platforms];
+  const preset = owner.controls.chosen.get(name);
+  const variants = new Map();
+  items.forEach((item, index) => {
+    if (preset && preset !== item.name) return;
+    owner.controls.chosen.set(name, item.name);
+    const context = section.contextOf(section.controls.begin());
+    const chart = context && (context.platform ?? item) === item && figure.compute(context, savedWidth);
+    if (!chart || variants.has(chart.subject)) return;
+    const suffix = figure.subjectOf === onPair ? `${context.pair.platform.letter}-${context.pair.baseline.letter}` : item.letter ?? index + 1;
+    variants.set(chart.subject, { name: `${figure.id}-${suffix}`, figure, context, chart });
+  });
+  owner.controls.chosen.set(name, preset);
+  return [...variants.values()].map((each) => (variants.size > 1 ? each : { ...each, name: figure.id }));
+}
+
+async function savedCharts(sections) {
+  const all = sections.flatMap((section) => section.figures.flatMap((figure) => variantsOf(section, figure)));
+  const patterns = address.getAll("save.chart");
+  const matches = (pattern, { name, figure }) =>
+    [name, figure.id].some((each) => new RegExp(`^${pattern.replace(/[^\w*-]/g, "\\$&").replaceAll("*", ".*")}$`, "i").test(each));
+  const unknown = patterns.find((pattern) => !all.some((each) => matches(pattern, each)));
+  if (unknown !== undefined) return { unknown, known: [...new Set(all.map(({ figure }) => figure.id))] };
   const saved = [];
-  for (const figure of section.figures) {
-    const variants = new Map();
-    for (const [name, value, suffix] of [
-      ...data.platforms.map((each) => ["platform", each.name, each.letter]),
-      ...data.profiles.map((each, index) => ["profile", each.name, index + 1]),
-    ]) {
-      if (address.has(name) && address.get(name) !== value) continue;
-      for (const controls of [section.controls, figure.controls]) controls.chosen = new Map([...controls.chosen, [name, value]]);
-      const context = section.contextOf(section.controls.begin());
-      const chart = context && figure.compute(context, savedWidth);
-      const isChosen = name === "platform" ? context?.platform?.name === value : !context?.platform;
-      if (!chart || !isChosen || variants.has(chart.subject)) continue;
-      variants.set(chart.subject, { suffix, rows: drawnRows(chart), ...(await savedImage(figure, chart)) });
-    }
-    for (const each of variants.values()) saved.push({ name: variants.size > 1 ? `${figure.id}-${each.suffix}` : figure.id, ...each });
+  for (const each of all.filter((variant) => patterns.length === 0 || patterns.some((pattern) => matches(pattern, variant)))) {
+    each.figure.context = each.context;
+    saved.push({ name: each.name, rows: drawnRows(each.chart), ...(await savedImage(each.figure, each.chart)) });
   }
   return saved;
 }
 
-/** For report.html?save. Replaces the page with JSON, which `dnnsweep report` reads: the charts, or an error's text. */
+/** For report.html?save. Replaces the page with JSON, which chromium.cpp reads: the charts, or an error. */
 async function saveAllCharts(sections) {
-  let saved = [];
-  try {
-    for (const section of sections) saved.push(...(await saveSection(section)));
-  } catch (error) {
-    saved = String(error.stack);
-  }
+  const saved = await savedCharts(sections).catch((error) => String(error.stack));
   const script = element("script", { id: "saved", type: "application/json" }, JSON.stringify(saved).replaceAll("<", "\\u003c"));
   document.documentElement.replaceChildren(script);
 }

@@ -36,15 +36,14 @@ function batchScaling({ group, platform }, choose) {
 }
 
 function threadScaling({ group, platform }, choose) {
-  const threadVariants = data.platforms.filter((each) => each.threadGroup === platform.threadGroup && each.threads && group.byPlatform.has(each));
-  if (threadVariants.length < 2) return null;
-  threadVariants.sort((a, b) => a.threads - b.threads);
-  const lists = [...groupBy(threadVariants.flatMap((each) => speedupsOf(group, each, threadVariants[0])), (result) => result.workload).values()]
-    .filter((list) => list.length > 1);
+  const fewest = data.platforms[platform.fewestThreads];
+  const pairs = group.pairs.filter((pair) => pair.baseline === fewest && pair.platform.fewestThreads === fewest.index);
+  const speedups = groupBy(pairs.flatMap((pair) => speedupsOf(group, pair)), (result) => result.workload);
+  const lists = [...speedups].map(([workload, own]) => [{ ...resultAt(group, fewest.index, workload), speedup: 1 }, ...own]);
   if (lists.length === 0) return null;
   const threadsOf = (result) => result.platform.threads;
   const { traces, legend, results, note } = colouredLines(lists, choose, threadsOf, speedupOf, describeSpeedup);
-  const counts = threadVariants.map((each) => each.threads);
+  const counts = [fewest, ...pairs.map((pair) => pair.platform)].map((each) => each.threads);
   const ideal = {
     type: "scatter", mode: "lines", name: "linear", x: counts, y: counts.map((count) => count / counts[0]),
     hoverinfo: "skip", showlegend: false, line: { color: textColour, width: 1.25, dash: "dash" },
@@ -57,29 +56,33 @@ function threadScaling({ group, platform }, choose) {
   };
 }
 
-function trendChart({ group, platform }) {
-  const runs = group.trends.find((trend) => trend.trendGroup === platform.trendGroup)?.points;
-  if (!runs) return null;
+const trendOf = (platform, group) => data.trends.find((each) => each.history === platform.history && each.group === (group?.index ?? null));
+
+/** Of one group, or else of all cases. */
+function trendChart({ group, platform, narrow }) {
+  const trend = trendOf(platform, group);
+  if (!trend) return null;
+  const runs = trend.points;
   const x = runs.map(({ time }) => time.replace(/Z$/, ""));
-  const along = (name, more) => ({ type: "scatter", mode: "lines", x, y: runs.map((run) => run[name]), showlegend: false, hoverinfo: "skip", ...more });
-  const describe = (run) => tooltip(run.time, run.run, run.versions, `${times(run.speed)} over ${counted(run.cases, "case")}`);
-  const upgrades = [...runs.keys()].filter((i) => i > 0 && runs[i].versions !== runs[i - 1].versions);
-  const mark = (i) => ({ ...horizontalLine(1), xref: "x", yref: "paper", x0: x[i], x1: x[i], y0: 0 });
+  const color = platformColour(platform);
+  const along = (name, more) => ({ type: "scatter", mode: "lines", name, x, y: runs.map((run) => run[name]), showlegend: false, hoverinfo: "skip", ...more });
+  const describe = (run) => tooltip(run.time, run.run, `${times(run.speed)} over ${counted(run.cases, "case")}`, ...run.changes.map((each) => shortened(each, 100)));
+  const marked = [...runs.keys()].filter((i) => runs[i].events.length > 0);
   const label = (i) => ({
-    x: x[i], y: 1, yref: "paper", yanchor: "top", xanchor: "right", textangle: -90, showarrow: false,
-    text: escapeHtml(shortened(runs[i].versions, 36)), font: { size: 11, color: mutedColour },
+    x: x[i], y: 0, yref: "paper", yanchor: "bottom", xanchor: "right", textangle: -90, showarrow: false, align: "left",
+    text: runs[i].events.slice(0, 2).map((each) => escapeHtml(shortened(each, narrow ? 26 : 44))).join("<br>"), font: { size: 11, color: mutedColour },
   });
-  const speeds = runs.flatMap(({ low, speed, high }) => [low, speed, high]);
-  const yaxis = speedupAxis(speeds, "Speed relative to the first run (×)");
+  const yaxis = speedupAxis(runs.flatMap(({ low, speed, high }) => [low, speed, high]), "Speedup over the first run (×)");
   return {
     traces: [
       along("low", { line: { width: 0 } }),
-      along("high", { line: { width: 0 }, fill: "tonexty", fillcolor: "rgba(0,114,178,0.14)" }),
-      along("speed", { name: "speed", mode: "lines+markers", line: { color: distinctColours[0] }, hovertext: runs.map(describe), hoverinfo: "text" }),
+      along("high", { line: { width: 0 }, fill: "tonexty", fillcolor: `${color}24` }),
+      along("speed", { mode: "lines+markers", line: { color }, hovertext: runs.map(describe), hoverinfo: "text" }),
     ],
-    layout: { xaxis: axis("Time (UTC)", { type: "date" }), yaxis, shapes: [horizontalLine(1), ...upgrades.map(mark)], annotations: upgrades.map(label) },
+    layout: { xaxis: axis("Time (UTC)", { type: "date" }), yaxis, shapes: [horizontalLine(1), ...marked.map((i) => verticalLine(x[i]))], annotations: marked.slice(-12).map(label) },
+    subject: `${group?.title ?? "All cases"} on ${trend.name}`,
     caption:
       "The geometric mean over the cases, each against its own first timing; the band contains the middle 80% of them." +
-      (upgrades.length > 0 ? " Vertical lines mark a new library or driver." : ""),
+      (marked.length > 0 ? " Vertical lines mark a change in the software or its settings." : ""),
   };
 }

@@ -1,7 +1,7 @@
 // The page's sections, and the charts in each.
 
 const onPlatform = ({ group, platform }) => `${group.title} on ${platform.name}`;
-const onPair = ({ group, platform, baseline }) => `${group ? `${group.title}: ` : ""}${platform.name} over ${baseline.name}`;
+const onPair = ({ group, pair }) => `${group ? `${group.title}: ` : ""}${pair.platform.name} over ${pair.baseline.name}`;
 const onAll = ({ group }) => `${group.title} on all platforms`;
 
 const familyCharts = {
@@ -21,34 +21,36 @@ const familyCharts = {
   "strong-scaling": { title: "Strong scaling with ranks", draw: strongScaling, subject: onPlatform },
   "communication": { title: "Exposed communication", draw: communicationChart, subject: onPlatform },
   "feeding": { title: "Utilisation against feeding", draw: feedingChart, subject: onPlatform },
-  "trend": { title: "Trend", draw: trendChart, subject: onPlatform },
+  "trend": { title: "Trend", draw: (context) => !(data.groups.length === 1 && context.platform.hasOlderRows) && trendChart(context) },
   "latency": { title: "Throughput against latency", draw: latencyChart, subject: onAll },
   "cost": { title: "Cost", draw: costChart, subject: onAll },
   "energy": { title: "Energy", draw: energyChart, subject: onAll },
 };
 
 const nameOf = ({ name }) => name;
-const countOver = (groups, resultsIn) => groups.reduce((sum, group) => sum + resultsIn(group).length, 0);
 
-/** Ties go to the platform with the maximum thread count. */
-const preferredPlatform = (platforms, count) => maxBy(platforms, (each) => count(each) + 0.5 * each.hasMaxThreads);
-
+/** The default has the most timings, and then the most threads. */
 function choosePlatform(groups, offered, choose) {
-  const preferred = preferredPlatform(offered, (each) => countOver(groups, (group) => timedOf(group, each)));
-  return choose("platform", "Platform", offered, nameOf, preferred);
+  const score = (platform) => groups.reduce((sum, group) => sum + timedOf(group, platform).length, 0.5 * platform.hasMaxThreads);
+  return choose("platform", "Platform", offered, nameOf, maxBy(offered, score));
 }
 
-/** The default is the platform with the most timings, and the baseline that shares most of them. */
-function choosePair(groups, choose, paired) {
-  const common = (platform, other) => (other === platform ? 0 : countOver(groups, (group) => speedupsOf(group, platform, other)));
-  const present = data.platforms.filter((each) => groups.some((group) => group.byPlatform.has(each)));
-  const offered = present.filter((each) => !paired || present.some((other) => common(each, other) > 0));
+/** A platform, and one of the pairs that it is in. The pair's direction does not depend on the choice. */
+function choosePair(groups, offered, pairs, choose) {
   if (offered.length === 0) return null;
   const platform = choosePlatform(groups, offered, choose);
-  const shared = new Map(present.map((other) => [other, common(platform, other)]));
-  const baselines = present.filter((other) => shared.get(other) > 0);
-  const baseline = choose("baseline", "Speedup over", baselines, nameOf, preferredPlatform([...baselines].reverse(), (other) => shared.get(other)));
-  return { platform, baseline };
+  const otherOf = (pair) => (pair.platform === platform ? pair.baseline : pair.platform);
+  const own = pairs.filter((pair) => pair.platform === platform || pair.baseline === platform);
+  const preferred = maxBy(own.toReversed(), (pair) => pair.cases + 0.5 * otherOf(pair).hasMaxThreads);
+  return { platform, pair: choose("baseline", "Compared with", own, (pair) => otherOf(pair).name, preferred) };
+}
+
+/** The default is the platform whose slowest run is the slowest. */
+function chooseHistory(choose) {
+  const trends = new Map(data.trends.filter(({ group }) => group === null).map((trend) => [trend.history, trend]));
+  const offered = data.platforms.filter((each) => each.hasOlderRows && trends.has(each.history));
+  const depth = ({ history }) => -Math.min(...trends.get(history).points.map(({ speed }) => speed));
+  return offered.length > 0 ? { platform: choose("platform", "Platform", offered, nameOf, maxBy(offered, depth)) } : null;
 }
 
 function chooseAmongAllFamilies(choose) {
@@ -86,11 +88,13 @@ function makeSections() {
     layers: { title: "The slowest layers", draw: slowestLayers, wide: true },
     roofline: { title: "Roofline of operations", draw: operationRoofline, wide: true },
   };
+  const paired = new Set(data.pairs.flatMap(({ platform, baseline }) => [platform, baseline]));
   return [
+    new Section("history", "History", { trend: { title: "Trend", draw: trendChart, wide: true } }, chooseHistory),
     new Section("all", "All families", overall, chooseAmongAllFamilies),
-    new Section("compared", "Platforms compared", boxes, (choose) => choosePair(data.groups, choose, true)),
+    new Section("compared", "Platforms compared", boxes, (choose) => choosePair(data.groups, data.platforms.filter((each) => paired.has(each)), data.pairs, choose)),
     ...data.groups.map((group) =>
-      new Section(`${group.family}-${group.mode}`, group.title, familyCharts, (choose) => ({ group, ...choosePair([group], choose) }))),
+      new Section(`${group.family}-${group.mode}`, group.title, familyCharts, (choose) => ({ group, ...choosePair([group], [...group.byPlatform.keys()], group.pairs, choose) }))),
     new Section("operations", "Operations", operations, () => (data.profiles.length > 0 ? {} : null)),
   ].filter((section) => section.figures.length > 0);
 }
@@ -100,30 +104,33 @@ async function drawPage() {
   if (address.has("save")) return saveAllCharts(sections);
   if (singleChart && sections.length === 0) return location.replace(location.pathname);
   document.body.classList.toggle("alone", Boolean(singleChart));
+  const place = history.state;
+  history.scrollRestoration = "manual";
+  document.querySelectorAll(".letter").forEach((letter, index) => (letter.style.background = `${platformColour({ index })}55`));
   for (const section of sections) {
-    document.getElementById("charts").append(section.box);
+    if (section.box.id === "history" && !singleChart) document.getElementById("findings").after(section.box);
+    else document.getElementById("charts").append(section.box);
     await section.draw();
     await new Promise((resume) => setTimeout(resume));  // lets the reader scroll meanwhile
   }
   const links = [...document.querySelectorAll("section")].map((box) => element("a", { href: `#${box.id}` }, box.querySelector("h2").textContent));
   document.querySelector("nav").replaceChildren(...links);
-  document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  if (scrollY === 0 || location.hash) restorePlace(place);
+  afterEvents("scroll", keepPlace);
+  addEventListener("popstate", ({ state }) => restorePlace(state));
   redrawOnResize(sections);
   document.dispatchEvent(new Event("drawn"));
 }
 
 /** Labels are placed for a plot's size, so a new width needs a new drawing. */
 function redrawOnResize(sections) {
-  let [width, timer] = [innerWidth, 0];
-  addEventListener("resize", () => {
-    clearTimeout(timer);
-    timer = setTimeout(async () => {
-      if (width === innerWidth) return;
-      width = innerWidth;
-      for (const figure of sections.flatMap((section) => section.figures)) {
-        if (figure.context && !figure.card.hidden) await figure.draw(figure.context);
-      }
-    }, 200);
+  let width = innerWidth;
+  afterEvents("resize", async () => {
+    if (width === innerWidth) return;
+    width = innerWidth;
+    for (const figure of sections.flatMap((section) => section.figures)) {
+      if (figure.context && !figure.card.hidden) await figure.draw(figure.context);
+    }
   });
 }
 

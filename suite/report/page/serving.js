@@ -29,14 +29,12 @@ function servingChart(group, choose, { along, fixed, y, yTitle, leastPoints, cap
   if (models.length === 0) return null;
   const model = choose("shape", "Model", models, ({ name }) => name);
   const [level, results] = choose(fixed.key, fixed.title, slicesOf(model), ([value]) => String(value));
-  const trace = ([platform, line]) => {
-    const series = { name: shortened(platform.name, 60), colour: distinctColour(platform.index) };
-    return lines(series, [line.sort((a, b) => along.of(a) - along.of(b))], 1, along.of, y, describeResult);
-  };
+  const trace = ([platform, line]) => lines(platformSeries(platform), [line.sort((a, b) => along.of(a) - along.of(b))], 1, along.of, y, describeResult);
   return {
     traces: linesOf(results).map(trace),
     layout: { xaxis: sweptAxis(along.title, results.map(along.of)), yaxis: logAxis(yTitle, results.map(y)), legend: legendAbove },
     subject: `${group.title}: ${model.name}, at ${fixed.key} ${level}`,
+    results,
     caption,
   };
 }

@@ -11,6 +11,8 @@ const distinctColours = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", 
 const orderedColours =
   ["#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#e6d520"];
 const distinctColour = (index) => distinctColours[index % distinctColours.length];
+const platformColour = (platform) => distinctColour(platform.index);
+const platformSeries = (platform, results) => ({ name: shortened(platform.name, 60), colour: platformColour(platform), results });
 
 const maxPoints = 3000;
 const legendAbove = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" };
@@ -58,8 +60,12 @@ function namedAxis(title, names, more = {}) {
   return axis(title, { names, ...namedTicks(names, 30), showgrid: false, showline: false, ticks: "", ticklabelstandoff: 4, ...more });
 }
 
-const horizontalLine = (y) =>
-  ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: mutedColour, width: 1, dash: "dot" } });
+const dotted = { color: mutedColour, width: 1, dash: "dot" };
+const horizontalLine = (y) => ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: dotted });
+const verticalLine = (x) => ({ type: "line", yref: "paper", x0: x, x1: x, y0: 0, y1: 1, line: dotted });
+
+/** The y axis of horizontal bars, with the first name at the top. */
+const barAxis = (names) => namedAxis("", names, { range: [names.length - 0.5, -0.5] });
 
 /** Lets the reader choose a key, and sorts the results into at most nine coloured series by its value. */
 function colouredSeries(results, choose, excluded = "") {
@@ -104,7 +110,7 @@ function points({ name, colour, results }, total, x, y, describe) {
 
 const describeResult = (result) =>
   tooltip(
-    caseId(result),
+    result.id,
     `${threeDigits.format(result.stepMs)} ms a step, ${scaled(result.rate)} ${result.group.unit}/s`,
     result.gflops && scaled(1e9 * result.gflops, "FLOP/s") + (result.utilisation ? `, ${percent(result.utilisation)} of peak` : ""),
     result.intensity && `${threeDigits.format(result.intensity)} FLOP/byte`,

@@ -17,7 +17,10 @@ const percent = (fraction) => `${(fraction < 0.995 ? twoDigits : threeDigits).fo
 const times = (ratio) => `${threeDigits.format(ratio)}×`;
 const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 const listed = (words) => new Intl.ListFormat("en-GB").format(words);
-const shortened = (text, limit) => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
+/** Leaves out the middle, as names that start alike tend to differ at their ends. */
+const shortened = (text, limit) => (text.length > limit ? `${text.slice(0, limit / 2 - 1)}…${text.slice(-limit / 2)}` : text);
+/** Breaks plain text into lines for Plotly or SVG. */
+const wrapped = (text, letters) => (text.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S{${letters}}`, "g")) ?? []).map(escapeHtml);
 
 /** Lines of plain text as one tooltip; empty ones are left out, and a case's id breaks after a slash. */
 function tooltip(id, ...lines) {

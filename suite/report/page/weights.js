@@ -1,8 +1,8 @@
-// Regression weights, which regression.cpp computed.
+// Regression weights, which weights.cpp computed.
 
 function weightsChart(fit, target, narrow) {
   if (!fit) return null;
-  const weights = fit.weights.map(({ weight }) => weight);
+  const { weights } = fit;
   const extent = 1.25 * Math.max(...weights.map(Math.abs), 0.25);  // so that no weight near 0 fills the chart
   const bars = {
     type: "bar",
@@ -22,7 +22,7 @@ function weightsChart(fit, target, narrow) {
     traces: [bars],
     layout: {
       xaxis: axis(`Weight on ${target} (R² = ${fit.rSquared.toFixed(2)})`, { range, zeroline: true, zerolinecolor: mutedColour }),
-      yaxis: namedAxis("", fit.weights.map(({ term }) => term), { range: [weights.length - 0.5, -0.5] }),
+      yaxis: barAxis(fit.terms),
     },
     height: Math.min(380, 100 + 56 * weights.length),
     caption:
@@ -34,8 +34,7 @@ function weightsChart(fit, target, narrow) {
 }
 
 const fitOf = (group, platform, baseline) =>
-  group.fits.find((fit) => fit.platform === platform.index && fit.baseline === (baseline?.index ?? null));
+  data.fits.find((fit) => fit.group === group.index && fit.platform === platform.index && fit.baseline === (baseline?.index ?? null));
 
 const utilisationWeights = ({ group, platform, narrow }) => weightsChart(fitOf(group, platform), "utilisation", narrow);
-const speedupWeights = ({ group, platform, baseline, narrow }) =>
-  baseline && weightsChart(fitOf(group, platform, baseline), "speedup", narrow);
+const speedupWeights = ({ group, pair, narrow }) => pair && weightsChart(fitOf(group, pair.platform, pair.baseline), "speedup", narrow);

@@ -1,4 +1,4 @@
-#include "suite/analysis/regression.hpp"
+#include "suite/compare/weights.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-namespace dnnsweep::analysis {
+namespace dnnsweep {
 namespace {
 
 struct Term {
@@ -17,7 +17,7 @@ struct Term {
 
 /// Nothing where the values do not vary by more than rounding.
 template <class Measure>
-std::optional<Eigen::VectorXd> z_scores(std::span<const Point> points, const Measure& measure) {
+std::optional<Eigen::VectorXd> z_scores(std::span<const FitPoint> points, const Measure& measure) {
   Eigen::VectorXd values(std::ssize(points));
   for (Eigen::Index i = 0; i < values.size(); ++i) values[i] = measure(points[i]);
   const double mean = values.mean();
@@ -27,19 +27,20 @@ std::optional<Eigen::VectorXd> z_scores(std::span<const Point> points, const Mea
   return values / deviation;
 }
 
-std::vector<Term> varying_terms(std::span<const Point> points) {
+std::vector<Term> varying_terms(std::span<const FitPoint> points) {
   std::vector<Term> terms;
   for (const Key key : all_keys) {
     if (!is_hyperparameter(key) && key != Key::batch && key != Key::optimizer) continue;
     if (!points.front().spec->has(key)) continue;
     if (choices(key).empty()) {
-      auto scores = z_scores(points, [&](const Point& point) { return to_number(point.spec->get(key)); });
+      auto scores =
+          z_scores(points, [&](const FitPoint& point) { return to_number(point.spec->get(key)); });
       if (scores) terms.push_back({std::string(name_of(key)), std::move(*scores)});
     }
     bool is_reference = true;
     for (const std::string_view word : choices(key)) {
       auto scores = z_scores(
-          points, [&](const Point& point) { return point.spec->get(key) == Value(word) ? 1.0 : 0.0; });
+          points, [&](const FitPoint& point) { return point.spec->get(key) == Value(word) ? 1.0 : 0.0; });
       if (scores && !std::exchange(is_reference, false)) {
         terms.push_back({fmt::format("{}={}", name_of(key), word), std::move(*scores)});
       }
@@ -50,9 +51,9 @@ std::vector<Term> varying_terms(std::span<const Point> points) {
 
 }  // namespace
 
-std::optional<Fit> fit_weights(std::span<const Point> points) {
+std::optional<Fit> fit_weights(std::span<const FitPoint> points) {
   if (points.empty()) return std::nullopt;
-  const auto target = z_scores(points, [](const Point& point) { return point.value; });
+  const auto target = z_scores(points, [](const FitPoint& point) { return point.value; });
   const std::vector<Term> terms = varying_terms(points);
   if (!target || terms.empty() || points.size() < terms.size() + 2) return std::nullopt;
 
@@ -72,8 +73,33 @@ std::optional<Fit> fit_weights(std::span<const Point> points) {
   Fit fit{.weights = {}, .r_squared = weights.dot(with_target), .cases = points.size()};
   for (Eigen::Index i = 0; i < count; ++i) fit.weights.push_back({terms[i].name, weights[i]});
   std::ranges::stable_sort(fit.weights, std::greater(),
-                           [](const Weight& each) { return std::abs(each.weight); });
+                           [](const TermWeight& each) { return std::abs(each.weight); });
   return fit;
 }
 
-}  // namespace dnnsweep::analysis
+std::vector<Sensitivity> sensitivities(const Study& study, std::span<const PlatformPair> pairs) {
+  std::vector<Sensitivity> found;
+  for (std::size_t index = 0; index < study.groups.size(); ++index) {
+    const Group& group = study.groups[index];
+    if (group.family == real_world_family || group.workloads.front()->has(Key::digest)) continue;
+    for (const auto& [platform, rows] : group.newest) {
+      std::vector<FitPoint> points;
+      for (const Row* row : rows) {
+        if (const auto share = study.snapshots[platform].utilisation(*row))
+          points.push_back({&row->spec, *share});
+      }
+      if (auto fit = fit_weights(points)) found.push_back({&group, platform, std::nullopt, std::move(*fit)});
+    }
+    for (const PlatformPair& pair : pairs) {
+      if (!pair.by_group.contains(index)) continue;
+      std::vector<FitPoint> points;
+      for (const CaseSpeedup& each : pair.by_group.at(index).cases)
+        points.push_back({&each.row->spec, each.speedup.ratio});
+      if (auto fit = fit_weights(points))
+        found.push_back({&group, pair.platform, pair.baseline, std::move(*fit)});
+    }
+  }
+  return found;
+}
+
+}  // namespace dnnsweep

@@ -1,0 +1,47 @@
+// All that a report shows, before it becomes sentences, tables and charts.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "suite/compare/history.hpp"
+#include "suite/compare/weights.hpp"
+#include "suite/results/profile.hpp"
+
+namespace dnnsweep {
+
+struct Analysis {
+  const Study& study;
+  std::span<const Profile> profiles;
+  std::vector<PlatformPair> pairs = compare_platforms(study);
+  std::vector<Sensitivity> fits = sensitivities(study, pairs);
+  std::vector<Trend> trends = dnnsweep::trends(study);
+
+  const std::string& name(std::size_t platform) const { return study.platforms[platform].name; }
+};
+
+/// The sentences that a report opens with.
+std::vector<std::string> findings(const Analysis& analysis);
+
+/// What page/data.js reads. Long lists go column by column, to keep the page small.
+nlohmann::json chart_data(const Analysis& analysis);
+
+/// What page/page.html shows: the platforms, and the most common messages of each platform and status.
+nlohmann::json platform_table(const Study& study);
+nlohmann::json message_table(const Study& study);
+
+/// A line for each weight.
+std::string weights_csv(const Analysis& analysis);
+
+/// The tables of `--data` as CSV, by file name. They are not sampled.
+std::map<std::string, std::string> data_files(const Analysis& analysis);
+
+/// A, B, ... Z, A2, B2, ...: how charts refer to a platform where its name does not fit.
+std::string platform_letter(std::size_t platform);
+/// Such as 7 or 1,724.
+std::string format_integer(std::size_t count);
+/// Such as 61%, 4.2% or 0.03%.
+std::string format_percent(double fraction);
+/// Such as "0.833 (0.790 to 0.878), slower".
+std::string with_its_verdict(const Speedup& speedup);
+
+}  // namespace dnnsweep

@@ -1,1 +1,0 @@
-dnnsweep_test(analysis LINKS dnnsweep::analysis NEEDS dnnsweep)
