@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <csignal>
 #include <list>
+#include <sstream>
 
 #include "backends/worker/channel.hpp"
-#include "backends/worker/json.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/record.hpp"
@@ -23,8 +23,16 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// A forked copy of this program that measures on one card. It sends each row, warning and report of progress
-/// as a line of JSON, and waits for an empty line before it goes on.
+/// The first character of a line from a card's process. The rest of the line is as the comments say.
+enum class Message : char {
+  row = 'r',       // its line of a results file
+  warning = 'w',   // the text
+  progress = 'p',  // the rounds done, all rounds, and the seconds left
+  error = 'e',     // the text
+  done = 'd',
+};
+
+/// A forked copy of this program that measures on one card. After each message it waits for an empty line.
 class CardProcess {
  public:
   CardProcess(std::span<const Case> cases, std::span<const Platform> platforms, const MeasureOptions& options)
@@ -57,42 +65,50 @@ class CardProcess {
   const Progress& progress() const { return progress_; }
 
   void receive(const Warn& warn, const std::function<void(Row)>& on_row) {
-    const Json message = Json::parse(channel_->receive().value_or(R"({"error": "its process died"})"));
+    const std::optional<std::string> line = channel_->receive();
+    if (!line) throw std::runtime_error(fmt::format("device {}: its process died", device_));
     channel_->send("");
-    if (message.contains("error"))
-      throw std::runtime_error(fmt::format("device {}: {}", device_, message["error"].get<std::string>()));
-    if (message.contains("warning") && warn) warn(message["warning"].get<std::string>());
-    if (message.contains("row")) {
-      Row row = parse_results("a card's row", message["row"]).at(0);
-      row.one_of_several_cards = each_;
-      on_row(std::move(row));
+    const std::string text = line->substr(1);
+    switch (static_cast<Message>(line->front())) {
+      case Message::row: {
+        Row row = parse_results("a card's row", format_results({}) + text + '\n').at(0);
+        row.one_of_several_cards = each_;
+        return on_row(std::move(row));
+      }
+      case Message::warning:
+        if (warn) warn(text);
+        return;
+      case Message::progress: {
+        double seconds = 0;
+        std::istringstream(text) >> progress_.rounds_done >> progress_.rounds >> seconds;
+        progress_.left = Seconds(seconds);
+        return;
+      }
+      case Message::error:
+        throw std::runtime_error(fmt::format("device {}: {}", device_, text));
+      case Message::done:
+        done_ = true;
+        progress_ = {.rounds_done = progress_.rounds, .rounds = progress_.rounds};
     }
-    if (message.contains("rounds")) {
-      progress_ = {.rounds_done = message["rounds_done"],
-                   .rounds = message["rounds"],
-                   .left = Seconds(message["left"].get<double>())};
-    }
-    done_ = message.contains("done");
-    if (done_) progress_ = {.rounds_done = progress_.rounds, .rounds = progress_.rounds};
   }
 
  private:
-  void send(const Json& message) {
-    channel_->send(to_line(message));
+  void send(Message kind, std::string_view text = {}) {
+    channel_->send(static_cast<char>(kind) + one_line(trimmed(text)));
     channel_->receive();
   }
 
   void measure_and_send(std::span<const Case> cases, std::span<const Platform> platforms,
                         MeasureOptions options) {
-    options.on_warning = [&](const std::string& text) { send({{"warning", text}}); };
+    options.on_warning = [&](const std::string& text) { send(Message::warning, text); };
     options.on_progress = [&](const Progress& now) {
-      send({{"rounds_done", now.rounds_done}, {"rounds", now.rounds}, {"left", now.left.count()}});
+      send(Message::progress, fmt::format("{} {} {}", now.rounds_done, now.rounds, now.left.count()));
     };
     try {
-      measure(cases, platforms, options, [&](const Row& row) { send({{"row", format_results({&row, 1})}}); });
-      send({{"done", true}});
+      measure(cases, platforms, options, [&](const Row& row) { send(Message::row, result_line(row)); });
+      send(Message::done);
     } catch (const std::exception& error) {
-      send({{"error", error.what()}});
+      send(Message::error, error.what());
     }
   }
 

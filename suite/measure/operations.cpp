@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "models/graph/work.hpp"
+#include "suite/io/add_once.hpp"
 #include "suite/io/words.hpp"
 #include "suite/workers/worker_text.hpp"
 
@@ -31,7 +32,7 @@ std::string shapes_of(const Graph& graph, const Node& node) {
 }
 
 void add_name(std::vector<std::string_view>& names, std::string_view name) {
-  if (names.size() < max_names && std::ranges::count(names, name) == 0) names.push_back(name);
+  if (names.size() < max_names) add_once(names, name);
 }
 
 /// A kernel's operation before any time is added. The graph cannot count a reorder's bytes.

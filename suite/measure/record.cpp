@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <ranges>
 
 #include "models/user_graph.hpp"
+#include "suite/io/add_once.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/ceilings.hpp"
@@ -27,8 +29,30 @@ std::optional<double> median_if_any(const Numbers& values) {
   return values.empty() ? std::nullopt : std::optional(median(values));
 }
 
-void add_once(Notes& notes, std::string_view note) {
-  if (!note.empty() && std::ranges::count(notes, note) == 0) notes.emplace_back(note);
+/// A message is a list of notes.
+constexpr std::string_view note_separator = "; ";
+
+Notes notes_in(std::string_view message) {
+  Notes notes;
+  for (const auto note : std::views::split(message, note_separator))
+    notes.emplace_back(note.begin(), note.end());
+  return notes;
+}
+
+std::string joined(const Notes& notes) { return fmt::to_string(fmt::join(notes, note_separator)); }
+
+/// For a row with a time.
+Notes notes_on_ceilings(const Row& row) {
+  Notes notes;
+  if (row.utilisation > 1) {
+    notes.emplace_back(
+        "above the measured peak: a kernel multiplies less than is counted (padding, Winograd), "
+        "or the device was slower when its peak was measured");
+  }
+  const double gb_per_s = static_cast<double>(row.step_bytes.value_or(0)) / *row.step_ms / 1e6;
+  if (row.bandwidth_gb_per_s && gb_per_s > *row.bandwidth_gb_per_s)
+    notes.emplace_back("above the memory bandwidth: caches and fusion save some of the counted traffic");
+  return notes;
 }
 
 void record_times(Row& row, std::span<const Round> rounds) {
@@ -101,8 +125,9 @@ void record_sensors(Row& row, std::span<const Round> rounds) {
       if (sensors.clock_mhz) clocks.push_back(*sensors.clock_mhz);
       if (sensors.memory_clock_mhz) memory_clocks.push_back(*sensors.memory_clock_mhz);
       if (sensors.joules) joules.push_back(*sensors.joules / static_cast<double>(steps));
-      for (const std::string_view reason : split(sensors.throttling, ';'))
-        add_once(throttling, trimmed(reason));
+      for (const std::string_view reason : split(sensors.throttling, ';')) {
+        if (!trimmed(reason).empty()) add_once(throttling, std::string(trimmed(reason)));
+      }
     }
   }
   row.clock_mhz = median_if_any(clocks);
@@ -111,25 +136,21 @@ void record_sensors(Row& row, std::span<const Round> rounds) {
   row.throttling = cleaned(fmt::to_string(fmt::join(throttling, ";")));
 }
 
-std::string workers_notes(std::span<const Round> rounds) {
+Notes notes_on_rounds(std::span<const Round> rounds) {
   Notes notes;
   for (const Round& round : rounds) {
     for (const std::string& note : round.loaded.notes) add_once(notes, note);
   }
-  return cleaned(fmt::to_string(fmt::join(notes, "; ")));
-}
-
-Notes notes_on_rounds(std::span<const Round> rounds) {
-  const Round& first = rounds.front();
-  Notes notes;
-  add_once(notes, workers_notes(rounds));
+  std::erase(notes, "");
+  if (!notes.empty()) notes = {cleaned(joined(notes))};  // the worker's notes share one limit on their length
   for (const Round& round : rounds) {
     if (std::ranges::any_of(round.samples,
                             [](const Timing& sample) { return sample.round_trip.suspended; })) {
       add_once(notes, "the run was suspended repeatedly during a sample");
     }
     if (round.overflowed_later) add_once(notes, "the loss overflowed after the fingerprint's steps");
-    if (round.loaded.kernels != first.loaded.kernels) add_once(notes, "the rounds used different kernels");
+    if (round.loaded.kernels != rounds.front().loaded.kernels)
+      add_once(notes, "the rounds used different kernels");
   }
   return notes;
 }
@@ -231,27 +252,23 @@ void record_rounds(Row& row, std::span<const Round> rounds, const Platform& plat
   Notes notes = notes_on_rounds(rounds);
   if (platform.description.mock_clock) notes.emplace_back("the worker is a mock, and its times are made up");
   record_host_energy(row, rounds.front(), notes);
-  row.message = fmt::to_string(fmt::join(notes, "; "));
+  row.message = joined(notes);
   set_ceilings(row, ceilings);
 }
 
 void set_ceilings(Row& row, const std::optional<Ceilings>& ceilings) {
-  constexpr std::string_view above_peak =
-      "above the measured peak: a kernel multiplies less than is counted (padding, Winograd), "
-      "or the device was slower when its peak was measured";
-  constexpr std::string_view above_bandwidth =
-      "above the memory bandwidth: caches and fusion save some of the counted traffic";
+  Notes notes = notes_in(row.message);
+  for (const std::string& outdated : notes_on_ceilings(row)) std::erase(notes, outdated);
   record_ceilings(row, ceilings);
   derive(row);
-  const double gb_per_s = static_cast<double>(row.step_bytes.value_or(0)) / *row.step_ms / 1e6;
-  set_note(row, above_peak, row.utilisation > 1);
-  set_note(row, above_bandwidth, row.bandwidth_gb_per_s && gb_per_s > *row.bandwidth_gb_per_s);
+  for (const std::string& note : notes_on_ceilings(row)) add_once(notes, note);
+  row.message = joined(notes);
 }
 
-void set_note(Row& row, std::string_view note, bool applies) {
-  const std::size_t place = row.message.find(note);
-  if (applies && place == std::string::npos) row.message.append(row.message.empty() ? "" : "; ").append(note);
-  if (!applies && place != std::string::npos) row.message.erase(place < 2 ? 0 : place - 2, note.size() + 2);
+void add_note(Row& row, std::string note) {
+  Notes notes = notes_in(row.message);
+  add_once(notes, std::move(note));
+  row.message = joined(notes);
 }
 
 }  // namespace dnnsweep

@@ -27,7 +27,7 @@ void record_rounds(Row& row, std::span<const Round> rounds, const Platform& plat
 /// For a row with a time. Sets or replaces its ceilings, and the columns and notes that follow from them.
 void set_ceilings(Row& row, const std::optional<Ceilings>& ceilings);
 
-/// Adds the note to the row's `message` once, or takes it out if it does not apply.
-void set_note(Row& row, std::string_view note, bool applies = true);
+/// Appends a note to the row's `message`, unless that lists it already.
+void add_note(Row& row, std::string note);
 
 }  // namespace dnnsweep

@@ -9,6 +9,7 @@
 #include "suite/io/words.hpp"
 #include "suite/measure/record.hpp"
 #include "suite/results/library_text.hpp"
+#include "suite/results/merge_checks.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -37,14 +38,13 @@ void check_method(const ResultsFile& file, const Row& row, const Method& method)
 /// The worker of such a row never described itself, so the row's `threads` is only a guess.
 bool has_no_device(const Row& row) { return row.device.empty(); }
 
-/// Resuming compares keys without the device. check_resumable() has refused any other device, and a worker
-/// that failed to start names none.
-PlatformKey without_device(PlatformKey key) {
-  key.device.clear();
-  return key;
+/// The attempt_of() that a row of the case on this platform has. It names a card only in a run that measures
+/// every card, and no device, as check_resumable() has refused any other.
+std::string attempt_on(const Platform& platform, const Case& request) {
+  const PlatformKey key = platform.key(request.settings().rank_count());
+  return attempt_of(request.id(), key, key.card.empty() ? any_machine : key.card);
 }
 
-/// A row stands for its own card only in a run that measures every card.
 bool same_key(const Row& row, const Platform& platform) {
   const PlatformKey key = platform.key(row.spec.settings().rank_count());
   return row.backend == key.backend && row.threads == key.threads &&
@@ -109,15 +109,13 @@ std::vector<std::string> check_resumable(const ResultsFile& file, std::span<cons
 Finished::Finished(std::span<const Row> rows, const ResultsFile::RowTest& ignored) {
   for (const Row& row : rows) {
     if (ignored && ignored(row)) continue;
-    keys_.emplace(row.request_id(), PlatformKey{row.backend, row.threads, ""});
-    if (!row.threads)
-      keys_.emplace(row.request_id(), PlatformKey{row.backend, row.threads, "", row.device_id});
+    attempts_.insert(attempt_of(row, any_machine));
+    if (!row.threads) attempts_.insert(attempt_of(row, row.device_id));
   }
 }
 
 bool Finished::contains(const Case& spec, const Platform& platform) const {
-  return !platform.takes(spec) ||
-         keys_.contains({spec.id(), without_device(platform.key(spec.settings().rank_count()))});
+  return !platform.takes(spec) || attempts_.contains(attempt_on(platform, spec));
 }
 
 Retries::Retries(std::span<const Case> cases, std::span<const Platform> platforms) : platforms_(platforms) {

@@ -3,7 +3,6 @@
 
 #include <set>
 #include <span>
-#include <utility>
 
 #include "suite/results/results_file.hpp"
 #include "suite/workers/platform.hpp"
@@ -25,7 +24,7 @@ class Finished {
   bool contains(const Case& spec, const Platform& platform) const;
 
  private:
-  std::set<std::pair<std::string, PlatformKey>> keys_;  // with the case id
+  std::set<std::string> attempts_;  // see attempt_of()
 };
 
 /// The failure rows that --retry-failed measures again: those of these cases on these platforms.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "suite/measure/record.hpp"
+#include "suite/results/merge_checks.hpp"
 #include "suite/results/same_work.hpp"
 
 namespace dnnsweep {
@@ -44,14 +45,14 @@ void RunOutput::add(Row row, const ResultsFile::RowTest& replaces) {
   OpenCase& open = open_cases_[row.request_id()];
   const auto mark = [&](Row& other) {
     const std::string note = mismatch_note(other, row);
-    if (!note.empty()) set_note(other, note);
+    if (!note.empty()) add_note(other, note);
     return !note.empty();
   };
   bool mismatch = false;
   for (Row& other : open.rows) {
     if (!mark(other)) continue;
     const std::string note = mismatch_note(row, other);
-    set_note(row, note);
+    add_note(row, note);
     report(row, note);
     mismatch = true;
   }
@@ -81,8 +82,7 @@ void RunOutput::report(const Row& row, const std::string& note) {
 
 RunOutput::CeilingsKey RunOutput::ceilings_key(const Row& row) {
   const Settings& settings = row.spec.settings();
-  return {row.backend, row.threads, row.threads ? "" : row.device_id, settings.precision,
-          settings.rank_count()};
+  return {platform_without_device(row), machine_of(row), settings.precision, settings.rank_count()};
 }
 
 void RunOutput::share_ceilings(const Row& row) {

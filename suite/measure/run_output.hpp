@@ -29,9 +29,8 @@ class RunOutput {
     std::ptrdiff_t rows_left = 0;
     std::vector<Row> rows;
   };
-  /// The backend, the threads, the card, the precision and the ranks.
-  using CeilingsKey =
-      std::tuple<std::string, std::optional<std::int64_t>, std::string, Precision, std::int64_t>;
+  /// The platform, the machine, the precision and the ranks.
+  using CeilingsKey = std::tuple<PlatformKey, std::string, Precision, std::int64_t>;
 
   static CeilingsKey ceilings_key(const Row& row);
   void report(const Row& row, const std::string& note);

@@ -234,7 +234,7 @@ class Schedule {
       record_rounds(row, job.rounds, job.runner->platform(), job.runner->ceilings.get(task.spec.settings()));
     }
     if (task.found) row.batch_search = max_batch;
-    if (task.found && !error && !task.found->limit.empty()) set_note(row, task.found->limit);
+    if (task.found && !error && !task.found->limit.empty()) add_note(row, task.found->limit);
     if (row.step_ms && job.work.tokens > 0 && !row.tokens_per_s)  // a user's graph has no `length`
       row.tokens_per_s = 1000 * static_cast<double>(job.work.tokens) / *row.step_ms;
     job.finished = true;

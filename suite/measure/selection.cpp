@@ -26,30 +26,23 @@ double weight_of(const Case& spec) {
   return std::ceil(time.count() * 1000);
 }
 
-/// How much of each value of each key has been taken so far. A key that the first release lacked counts only
-/// if some case's id includes it: even a constant term would change how the sums round, and so the order of
-/// existing sweeps.
+/// How much of each value of each key has been taken so far.
 class Coverage {
  public:
   explicit Coverage(std::span<const Case> cases) {
-    for (const Key key : all_keys) {
-      const auto in_id = [&](const Case& spec) { return spec.id_includes(key); };
-      if (std::ranges::count(first_release_keys, key) != 0 || std::ranges::any_of(cases, in_id))
-        keys_.push_back(key);
-    }
     for (const Case& spec : cases) {
-      for (const Key key : keys_) ++of(spec, key).total;
+      for (const Key key : all_keys) ++of(spec, key).total;
     }
   }
 
   void take(const Case& spec) {
-    for (const Key key : keys_) ++of(spec, key).taken;
+    for (const Key key : all_keys) ++of(spec, key).taken;
   }
 
   /// Lowest for the case whose values are least covered so far.
   double coverage_of(const Case& spec) {
     double sum = 0;
-    for (const Key key : keys_) {
+    for (const Key key : all_keys) {
       const Count& count = of(spec, key);
       sum += count.taken / count.total;
     }
@@ -64,7 +57,6 @@ class Coverage {
 
   Count& of(const Case& spec, Key key) { return counts_[static_cast<std::size_t>(key)][spec.get(key)]; }
 
-  std::vector<Key> keys_;
   std::array<std::map<Value, Count>, all_keys.size()> counts_;
 };
 

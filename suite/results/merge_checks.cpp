@@ -17,7 +17,7 @@
 namespace dnnsweep {
 namespace {
 
-using Ids = std::unordered_set<std::string>;
+using Cases = std::unordered_set<std::size_t>;  // their hashes
 
 std::string method_of(const Row& row) {
   if (!row.rounds) return {};
@@ -46,10 +46,10 @@ constexpr auto properties = std::to_array<Property>({
 struct ShardedSweep {
   std::map<std::int64_t, std::set<std::int64_t>> shards;  // each I, by N
   std::size_t cases = 0;                                  // 0: not known
-  std::map<PlatformKey, Ids> ids;
+  std::map<PlatformKey, Cases> cases_on;
 
   void add(const Row& row) {
-    ids[platform_without_device(row)].insert(row.request_id());
+    cases_on[platform_without_device(row)].insert(row.request().hash());
     cases = std::max<std::int64_t>(static_cast<std::int64_t>(cases), row.sweep_cases.value_or(0));
     // Anything else is ignored: a spreadsheet turns 1/4 into a date.
     const auto parts = split(row.shard, '/');
@@ -87,11 +87,12 @@ void name_absent_shards(Merged& merged, std::string_view name, const ShardedSwee
 void count_missing_cases(Merged& merged) {
   for (const auto& [name, sweep] : sweeps_of(merged.rows)) {
     const std::size_t gaps = merged.gaps.size();
-    for (const auto& [platform, ids] : sweep.ids) {
-      if (ids.size() >= sweep.cases) continue;
-      merged.gaps.push_back(fmt::format(
-          "{} of the {} of {} on {}; --config names them", counted(sweep.cases - ids.size(), "missing case"),
-          fmt::group_digits(sweep.cases), in_quotes(name), one_line(platform.name())));
+    for (const auto& [platform, found] : sweep.cases_on) {
+      if (found.size() >= sweep.cases) continue;
+      merged.gaps.push_back(fmt::format("{} of the {} of {} on {}; --config names them",
+                                        counted(sweep.cases - found.size(), "missing case"),
+                                        fmt::group_digits(sweep.cases), in_quotes(name),
+                                        one_line(platform.name())));
     }
     // Where there are more shards than cases, some have no row and yet nothing is missing.
     if (merged.gaps.size() > gaps || sweep.cases == 0) name_absent_shards(merged, name, sweep);
@@ -99,22 +100,22 @@ void count_missing_cases(Merged& merged) {
 }
 
 void name_missing_cases(Merged& merged, const std::vector<Case>& expected) {
-  std::vector<std::string> wanted(expected.size());
-  std::ranges::transform(expected, wanted.begin(), &Case::id);
-  const Ids is_wanted(wanted.begin(), wanted.end());
-  std::map<PlatformKey, Ids> ids;
+  Cases wanted;
+  for (const Case& spec : expected) wanted.insert(spec.hash());
+  std::map<PlatformKey, Cases> cases_on;
   std::vector<std::string> unexpected;
   for (const Row* row : merged.rows) {
-    ids[platform_without_device(*row)].insert(row->request_id());
-    if (!is_wanted.contains(row->request_id())) unexpected.push_back(row->id);
+    const std::size_t hash = row->request().hash();
+    cases_on[platform_without_device(*row)].insert(hash);
+    if (!wanted.contains(hash)) unexpected.push_back(row->id);
   }
   if (!unexpected.empty()) {
     merged.warnings.push_back(listing(counted(unexpected.size(), "row") + " not in the config", unexpected));
   }
-  for (const auto& [platform, found] : ids) {
+  for (const auto& [platform, found] : cases_on) {
     std::vector<std::string> missing;
-    for (const std::string& id : wanted) {
-      if (!found.contains(id)) missing.push_back(id);
+    for (const Case& spec : expected) {
+      if (!found.contains(spec.hash())) missing.push_back(spec.id());
     }
     if (missing.empty()) continue;
     merged.gaps.push_back(
@@ -156,7 +157,11 @@ void find_gaps(Merged& merged, const std::vector<Case>& expected) {
 PlatformKey platform_without_device(const Row& row) { return {row.backend, row.threads, ""}; }
 
 std::string attempt_of(const Row& row, std::string_view machine) {
-  return fmt::format("{}\n{}\n{}\n{}\n", row.request_id(), row.backend, row.threads.value_or(0), machine);
+  return attempt_of(row.request_id(), platform_without_device(row), machine);
+}
+
+std::string attempt_of(std::string_view request_id, const PlatformKey& platform, std::string_view machine) {
+  return fmt::format("{}\n{}\n{}\n{}\n", request_id, platform.backend, platform.threads.value_or(0), machine);
 }
 
 std::string listing(const std::string& title, const std::vector<std::string>& items, std::size_t limit) {

@@ -23,6 +23,7 @@ PlatformKey platform_without_device(const Row& row);
 /// The row's case as it was requested, its backend and its threads, on a machine: what a retry has in common
 /// with the row that it replaces.
 std::string attempt_of(const Row& row, std::string_view machine);
+std::string attempt_of(std::string_view request_id, const PlatformKey& platform, std::string_view machine);
 inline constexpr std::string_view any_machine = "*";
 
 inline constexpr std::size_t max_listed = 100;

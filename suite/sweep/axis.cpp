@@ -27,14 +27,6 @@ std::string describe_bad_number(const Yaml& node) {
                      comma ? "; a list is written [1, 2], and a number without commas" : "");
 }
 
-double read_positive(std::string_view name, const Yaml& node) {
-  node.expect(Kind::scalar, name);
-  const auto number = parse_real(node.text);
-  if (!number || *number <= 0)
-    node.refuse(fmt::format("{} must be a number above 0, {}", name, describe_bad_number(node)));
-  return *number;
-}
-
 /// Workers compute in fp32 and flush denormals to zero.
 std::string fp32_range_error(std::string_view name, double number) {
   using Limits = std::numeric_limits<float>;
@@ -44,18 +36,19 @@ std::string fp32_range_error(std::string_view name, double number) {
 }
 
 double read_real(std::string_view name, const Yaml& node) {
-  const double number = read_positive(name, node);
-  if (const std::string cause = fp32_range_error(name, number); !cause.empty()) node.refuse(cause);
-  return number;
+  node.expect(Kind::scalar, name);
+  const auto number = parse_real(node.text);
+  if (!(number > 0))
+    node.refuse(fmt::format("{} must be a number above 0, {}", name, describe_bad_number(node)));
+  if (const std::string cause = fp32_range_error(name, *number); !cause.empty()) node.refuse(cause);
+  return *number;
 }
 
 Value read_choice(const KeyInfo& key, const Yaml& node) {
   node.expect(Kind::scalar, key.name);
   if (const auto choice = canonical_choice(key.type, node.text)) return *choice;
-  const auto suggestion = nearest(node.text, key.type.choices());
   const bool comma = node.text.find(',') != std::string::npos;
-  std::string advice = suggestion ? fmt::format("; did you mean '{}'?", *suggestion) : "";
-  if (comma) advice = "; a list is written [a, b]";
+  const std::string advice = comma ? "; a list is written [a, b]" : suggestion(node.text, key.type.choices());
   node.refuse(fmt::format("{} must be one of {}, not {}{}", key.name, fmt::join(key.type.choices(), ", "),
                           in_quotes(node.text), advice));
 }
@@ -99,11 +92,11 @@ Range read_range(std::string_view name, const Yaml& node) {
   return range;
 }
 
-/// A long double holds every 63-bit number exactly.
+/// For a range whose step has been checked. A long double holds every 63-bit number exactly.
 void add_multiples(Axis& axis, const Range& range, std::int64_t first, std::int64_t last) {
   constexpr long double tolerance = 1e-6L;    // a factor such as 0.1 is not exact in binary
   constexpr std::int64_t max_multiples = 64;  // more cannot all be integers
-  const double factor = read_positive("times", *range.times);
+  const double factor = parse_real(range.times->text).value();
   long double value = first;
   for (int count = 0; factor > 1 ? value - last <= tolerance : last - value <= tolerance; ++count) {
     if (count > max_multiples) range.refuse("never ends: 'times' is too near to 1");

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "suite/io/add_once.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/spelling.hpp"
 #include "suite/io/text_file.hpp"
@@ -31,41 +32,27 @@ bool is_among(std::span<const std::string_view> names, std::string_view name) {
   return std::ranges::count(names, name) != 0;
 }
 
-std::string read_text(const Yaml& node, std::string_view name) {
-  node.expect(Kind::scalar, name);
-  if (node.text.empty()) node.refuse(fmt::format("{} has no value", name));
-  return node.text;
-}
-
-std::vector<std::string> read_backends(const Yaml& node) {
-  if (node.kind == Kind::list) node.expect(Kind::list, "backends");
+std::vector<std::string> read_backends(const YamlPtr& node) {
   std::vector<std::string> backends;
-  for (const YamlPtr& item :
-       node.kind == Kind::list ? node.items : std::vector<YamlPtr>{std::make_shared<Yaml>(node)}) {
-    std::string backend = read_text(*item, "a backend");
-    if (backend.find_first_of("=/") == std::string::npos) backend = lower_case(backend);
-    if (std::ranges::count(backends, backend) == 0) backends.push_back(std::move(backend));
+  for (const YamlPtr& item : one_or_more(node, "backends")) {
+    const std::string& backend = item->expect_text("a backend");
+    add_once(backends, backend.find_first_of("=/") == std::string::npos ? lower_case(backend) : backend);
   }
   return backends;
 }
 
-std::string read_devices(const Yaml& node) {
-  if (node.kind != Kind::list) return lower_case(read_text(node, "device"));
-  node.expect(Kind::list, "device");
-  std::vector<std::string> devices;
-  devices.reserve(node.items.size());
-  for (const YamlPtr& item : node.items) devices.push_back(lower_case(read_text(*item, "a device")));
-  return fmt::to_string(fmt::join(devices, ","));
+std::string read_devices(const YamlPtr& node) {
+  std::string devices;
+  for (const YamlPtr& item : one_or_more(node, "device")) devices += ',' + item->expect_text("device");
+  return lower_case(devices.substr(1));
 }
 
 std::vector<int> read_numbers(const IntegerKey& key, const Yaml& node) {
   const Axis axis = read_axis(key, node);
   if (axis.size() > max_cpus) node.refuse(fmt::format("{} has over {} values", key.name, max_cpus));
   std::vector<int> numbers;
-  for (std::int64_t i = 0; i < axis.size(); ++i) {
-    const auto number = static_cast<int>(std::get<std::int64_t>(axis[i]));
-    if (std::ranges::count(numbers, number) == 0) numbers.push_back(number);
-  }
+  for (std::int64_t i = 0; i < axis.size(); ++i)
+    add_once(numbers, static_cast<int>(std::get<std::int64_t>(axis[i])));
   return numbers;
 }
 
@@ -85,7 +72,7 @@ std::vector<int> read_cores(const Yaml& node) {
 }
 
 Seconds read_duration(const Yaml& node, std::string_view name) {
-  const auto duration = parse_duration(read_text(node, name));
+  const auto duration = parse_duration(node.expect_text(name));
   if (!duration || *duration > max_duration) {
     node.refuse(
         fmt::format("{} must be a time with its unit, such as 100ms, 2s or 10m, of at most {}, not {}", name,
@@ -124,11 +111,11 @@ void read_top_key(const std::string& name, const YamlPtr& value, PartialConfig& 
   check_ambiguities(*value, partial.config.notes);
   // A section is empty when all its lines are comments.
   if (value->kind == Kind::nothing && (name == "measure" || name == "defaults")) return;
-  if (name == "name") partial.config.name = one_line(read_text(*value, name));
-  if (name == "backends") partial.config.backends = read_backends(*value);
+  if (name == "name") partial.config.name = one_line(value->expect_text(name));
+  if (name == "backends") partial.config.backends = read_backends(value);
   if (name == "threads") partial.config.threads = read_numbers({name, 1, max_cpus}, *value);
   if (name == "cores") partial.config.cores = read_cores(*value);
-  if (name == "device") partial.config.device = read_devices(*value);
+  if (name == "device") partial.config.device = read_devices(value);
   if (name == "measure") read_method(*value, partial.config.method);
   if (name == "sweeps") partial.sweeps = value;
   if (name == "defaults") {
@@ -203,7 +190,7 @@ YamlPtr read_source(const std::string& file_or_preset, Config& config) {
   const bool is_folder = type == std::filesystem::file_type::directory;
   if (type != std::filesystem::file_type::not_found && !is_folder) {
     config.name = one_line(path.stem().string());
-    return parse_yaml(dnnsweep::read_text(path, max_bytes), one_line(file_or_preset));
+    return parse_yaml(read_text(path, max_bytes), one_line(file_or_preset));
   }
   std::vector<std::string_view> names;
   for (const Preset& preset : presets()) {
@@ -232,7 +219,7 @@ Config load_config(const std::string& file_or_preset, const std::vector<std::str
   if (!partial.sweeps) root->refuse("the config needs 'sweeps'");
   std::error_code ignored;
   ShapeReader shapes(std::filesystem::is_regular_file(file_or_preset, ignored) ? file_or_preset : "");
-  expand(read_sweeps(*partial.sweeps, partial.defaults, partial.overrides, shapes), partial.config);
+  expand(read_sweeps(partial.sweeps, partial.defaults, partial.overrides, shapes), partial.config);
   partial.config.shape_files = shapes.files();
   return std::move(partial.config);
 }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 #include "models/buildable.hpp"
 #include "models/family.hpp"
 #include "suite/io/words.hpp"
-#include "suite/sweep/case_list.hpp"
 #include "suite/sweep/shuffle.hpp"
 
 namespace dnnsweep {
@@ -16,6 +16,36 @@ namespace {
 
 constexpr std::int64_t max_cases = 10'000'000;
 constexpr std::int64_t quick_to_list = 10'000;
+
+/// Distinct cases, in the order in which they were first added.
+class CaseList {
+ public:
+  CaseList() = default;
+  CaseList(const CaseList&) = delete;
+  CaseList& operator=(const CaseList&) = delete;
+
+  /// False if it is there already.
+  bool add(const Case& spec) {
+    cases_.push_back(spec);
+    if (indices_.insert(cases_.size() - 1).second) return true;
+    cases_.pop_back();
+    return false;
+  }
+  std::span<const Case> cases() const { return cases_; }
+  std::vector<Case> take() && { return std::move(cases_); }
+
+ private:
+  /// Hashes and compares indices into the list by the cases at them.
+  struct ByCase {
+    const std::vector<Case>* cases;
+
+    std::size_t operator()(std::size_t index) const { return (*cases)[index].hash(); }
+    bool operator()(std::size_t a, std::size_t b) const { return (*cases)[a] == (*cases)[b]; }
+  };
+
+  std::vector<Case> cases_;
+  std::unordered_set<std::size_t, ByCase, ByCase> indices_{0, ByCase{&cases_}, ByCase{&cases_}};
+};
 
 /// Completes a case that has one value of each of a grid's axes.
 void finish(const Sweep& sweep, Case& spec) {
@@ -181,7 +211,7 @@ void expand(std::span<const Sweep> sweeps, Config& config) {
   if (total > quick_to_list) std::ranges::for_each(sweeps, check_early);
   CaseList list;
   for (const Sweep& sweep : sweeps) expand_one(sweep, list, config.notes);
-  config.cases = list.take();
+  config.cases = std::move(list).take();
 }
 
 }  // namespace dnnsweep

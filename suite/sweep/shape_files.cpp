@@ -39,8 +39,7 @@ fs::path ShapeReader::locate(const Yaml& node) const {
 }
 
 ShapeFile ShapeReader::read_one(std::string_view key, const YamlPtr& node) {
-  node->expect(Yaml::Kind::scalar, key);
-  if (node->text.empty()) node->refuse(fmt::format("{} has no value", key));
+  node->expect_text(key);
   const fs::path path = locate(*node);
   files_.emplace(node->in_file ? node->text : "", path);
   try {
@@ -59,9 +58,7 @@ std::vector<ShapeFile> ShapeReader::read(const Yaml& sweep) {
   for (const char* key : {"from", "file"}) {
     const YamlPtr node = sweep.find(key);
     if (!node) continue;
-    if (node->kind == Yaml::Kind::list) node->expect(Yaml::Kind::list, key);
-    for (const YamlPtr& item : node->kind == Yaml::Kind::list ? node->items : std::vector<YamlPtr>{node})
-      shapes.push_back(read_one(key, item));
+    for (const YamlPtr& item : one_or_more(node, key)) shapes.push_back(read_one(key, item));
   }
   return shapes;
 }

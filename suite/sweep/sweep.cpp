@@ -8,6 +8,7 @@
 #include <set>
 
 #include "models/family.hpp"
+#include "suite/io/add_once.hpp"
 #include "suite/io/words.hpp"
 
 namespace dnnsweep {
@@ -50,17 +51,12 @@ Axes read_axes(const Yaml& map) {
   return axes;
 }
 
-/// A list's items, or a single map as a list of one.
-std::vector<YamlPtr> maps_of(const Yaml& node, std::string_view what) {
-  if (node.kind == Yaml::Kind::map) return {std::make_shared<Yaml>(node)};
-  node.expect(Yaml::Kind::list, what);
-  return node.items;
-}
-
 /// There may be no rules: the list may be empty, or all its items may be commented out.
-std::vector<YamlPtr> rules_of(const Yaml& node) {
-  if (node.kind == Yaml::Kind::nothing || node.kind == Yaml::Kind::list) return node.items;
-  return maps_of(node, "exclude");
+std::vector<YamlPtr> rules_of(const Yaml& section) {
+  const YamlPtr node = section.find("exclude");
+  if (!node) return {};
+  return node->kind == Yaml::Kind::nothing || node->kind == Yaml::Kind::list ? node->items
+                                                                             : std::vector{node};
 }
 
 Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes) {
@@ -79,9 +75,9 @@ Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes
   if (const auto node = map.find("sample")) section.sample = read_integer({"sample", 1, max_integer}, *node);
   if (const auto node = map.find("sample_seed"))
     section.sample_seed = read_integer({"sample_seed", 0, max_integer}, *node);
-  if (const auto node = map.find("exclude")) {
+  if (map.find("exclude")) {
     const auto rules = std::make_shared<Exclusions>();
-    for (const YamlPtr& rule : rules_of(*node)) {
+    for (const YamlPtr& rule : rules_of(map)) {
       rule->expect_keys(names(Key{}), "a rule of exclude");
       if (rule->entries.empty()) rule->refuse("an empty rule would exclude every case");
       rules->add(read_axes(*rule));
@@ -102,9 +98,8 @@ Models models_of(const Axes& axes) {
   Models models;
   const auto named = axes.find(Key::model);
   for (std::int64_t i = 0; named != axes.end() && i < named->second.size(); ++i) {
-    const Family* family =
-        &*std::ranges::find(families(), std::get<std::string_view>(named->second[i]), &Family::name);
-    if (std::ranges::count(models, family) == 0) models.push_back(family);
+    add_once(models,
+             &*std::ranges::find(families(), std::get<std::string_view>(named->second[i]), &Family::name));
   }
   return models;
 }
@@ -130,13 +125,6 @@ void check_from(const Section& section, const Models& models) {
                                   one_line(file.node->text), file.shape.model(),
                                   models.size() == 1 ? fmt::format("the model is {}", models.front()->name)
                                                      : "that is none of the models"));
-  }
-}
-
-void check_sweep_keys(const Yaml& node, const Models& models) {
-  check_taken(node, models);
-  if (const auto exclude = node.find("exclude")) {
-    for (const YamlPtr& rule : rules_of(*exclude)) check_taken(*rule, models);
   }
 }
 
@@ -194,12 +182,6 @@ Models chosen_models(const Models& own, const Models& wanted, const Models& in_c
   return chosen;
 }
 
-void add_new(Models& models, const Models& more) {
-  for (const Family* family : more) {
-    if (std::ranges::count(models, family) == 0) models.push_back(family);
-  }
-}
-
 }  // namespace
 
 std::span<const std::string_view> sweep_keys() {
@@ -213,12 +195,12 @@ std::span<const std::string_view> sweep_keys() {
   return all;
 }
 
-std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Yaml& overrides,
+std::vector<Sweep> read_sweeps(const YamlPtr& sweeps, const Yaml& defaults, const Yaml& overrides,
                                ShapeReader& shapes) {
   const Section base = with_implied_model(read_section(defaults, "defaults", shapes));
   const Section forced = read_section(overrides, "--set", shapes);
   const Models wanted = models_of(forced.axes);
-  const std::vector<YamlPtr> nodes = maps_of(sweeps, "sweeps");
+  const std::vector<YamlPtr> nodes = one_or_more(sweeps, "sweeps");
 
   std::vector<Section> sections;
   Models in_config;
@@ -230,10 +212,11 @@ std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Y
       node->refuse(fmt::format("a sweep needs a model: {}", fmt::join(model_names(), ", ")));
     }
     if (!own.empty()) {
-      check_sweep_keys(*node, own);
+      check_taken(*node, own);
+      for (const YamlPtr& rule : rules_of(*node)) check_taken(*rule, own);
       check_from(sections.back(), own);
     }
-    add_new(in_config, own);
+    for (const Family* family : own) add_once(in_config, family);
   }
   check_taken(overrides, wanted.empty() ? in_config : wanted);
   check_from(forced, wanted.empty() ? in_config : wanted);

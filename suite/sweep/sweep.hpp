@@ -28,7 +28,7 @@ struct Sweep {
 std::span<const std::string_view> sweep_keys();
 
 /// `defaults` and `overrides` are maps of sweep_keys(). Throws InputError.
-std::vector<Sweep> read_sweeps(const Yaml& sweeps, const Yaml& defaults, const Yaml& overrides,
+std::vector<Sweep> read_sweeps(const YamlPtr& sweeps, const Yaml& defaults, const Yaml& overrides,
                                ShapeReader& shapes);
 
 }  // namespace dnnsweep

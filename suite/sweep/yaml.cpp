@@ -38,6 +38,18 @@ void Yaml::expect_keys(std::span<const std::string_view> known, std::string_view
   }
 }
 
+const std::string& Yaml::expect_text(std::string_view what) const {
+  expect(Kind::scalar, what);
+  if (text.empty()) refuse(fmt::format("{} has no value", what));
+  return text;
+}
+
+std::vector<YamlPtr> one_or_more(const YamlPtr& node, std::string_view what) {
+  if (node->kind == Yaml::Kind::scalar || node->kind == Yaml::Kind::map) return {node};
+  node->expect(Yaml::Kind::list, what);
+  return node->items;
+}
+
 void refuse_unknown_key(const Yaml& key, std::span<const std::string_view> known, std::string_view what) {
   std::string advice = fmt::format("the keys are {}", fmt::join(known, ", "));
   if (key.text.find(':') != std::string::npos) {

@@ -40,7 +40,12 @@ struct Yaml {
   void expect(Kind wanted, std::string_view what) const;
   /// That it is a map with no other keys than these.
   void expect_keys(std::span<const std::string_view> known, std::string_view what) const;
+  /// The text of a scalar that is not empty.
+  const std::string& expect_text(std::string_view what) const;
 };
+
+/// For a key that takes one value or a list of them. Throws InputError if it has none.
+std::vector<YamlPtr> one_or_more(const YamlPtr& node, std::string_view what);
 
 [[noreturn]] void refuse_unknown_key(const Yaml& key, std::span<const std::string_view> known,
                                      std::string_view what);

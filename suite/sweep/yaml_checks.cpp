@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "models/graph/names.hpp"
+#include "suite/io/add_once.hpp"
 #include "suite/io/words.hpp"
 
 namespace dnnsweep {
@@ -47,7 +48,7 @@ void check_list(const std::vector<YamlPtr>& items, std::vector<std::string>& not
       note = fmt::format("{}: {}", a.place, explain_split(a, b));
     }
   }
-  if (!note.empty() && std::ranges::count(notes, note) == 0) notes.push_back(note);
+  if (!note.empty()) add_once(notes, note);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -14,7 +15,6 @@
 #include "suite/io/spelling.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/yaml.hpp"
-#include "suite/sweep/yaml_text.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -207,6 +207,35 @@ class TreeBuilder : public YAML::EventHandler {
   std::map<YAML::anchor_t, Part> anchors_;
   YamlPtr root_;
 };
+
+/// Replaces the two escapes of each surrogate pair in valid JSON with their character.
+std::string join_surrogates(const std::string& json) {
+  std::string yaml;
+  for (std::size_t at = 0; at < json.size();) {
+    const bool pair =
+        json.compare(at, 2, "\\u") == 0 && std::stoi(json.substr(at + 2, 4), nullptr, 16) >> 10 == 0x36;
+    const std::string piece = json.substr(at, pair ? 12 : json[at] == '\\' ? 2 : 1);
+    yaml += pair ? nlohmann::json::parse('"' + piece + '"').get<std::string>() : piece;
+    at += piece.size();
+  }
+  return yaml;
+}
+
+/// Rewrites valid YAML and JSON that yaml-cpp refuses, and keeps the line numbers. Tabs that only indent a
+/// blank line or a comment become spaces, and in JSON all tabs do.
+std::string prepare_yaml(std::string text) {
+  if (nlohmann::json::accept(text)) {
+    std::ranges::replace(text, '\t', ' ');
+    return join_surrogates(text);
+  }
+  for (auto line = text.begin(); line != text.end();) {
+    const auto first = std::find_if(line, text.end(), [](char each) { return each != ' ' && each != '\t'; });
+    if (first == text.end() || *first == '\n' || *first == '#') std::fill(line, first, ' ');
+    line = std::find(first, text.end(), '\n');
+    if (line != text.end()) ++line;
+  }
+  return text;
+}
 
 std::string cause_of(const YAML::Exception& error) {
   if (error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE)) {

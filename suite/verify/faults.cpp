@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "backends/worker/protocol.hpp"
+#include "suite/io/add_once.hpp"
 
 namespace dnnsweep::verify {
 namespace {
@@ -69,6 +70,32 @@ void Faults::expect_gradient(const Graph& graph, TensorId id, const Values& seen
   const Values error = plus(seen, -1, expected);
   expect_small({"gradient of " + describe(graph[id], expected, error), Fault::Stage::gradient, id},
                norm(error), gradient_scale(expected, gradient_norm), tolerance);
+}
+
+std::string blame(const Graph& graph, const Fault& fault, const std::set<std::string_view>& trusted) {
+  auto first = graph.nodes.begin();
+  if (fault.stage == Fault::Stage::output) {
+    first = std::ranges::find(graph.nodes, fault.tensor, &Node::output);
+    return fmt::format("{} (forward)", op_name(first->op));
+  }
+  if (fault.stage == Fault::Stage::gradient)
+    first = std::ranges::find_if(graph.nodes, [&](const Node& node) {
+      return std::ranges::count(operands(node.op), fault.tensor) != 0;
+    });
+  std::vector<std::string_view> suspects;
+  for (auto node = first; node != graph.nodes.end(); ++node) {
+    const std::string_view op = op_name(node->op);
+    if (!trusted.contains(op)) add_once(suspects, op);
+    // The next node with a parameter of its own had the right gradient, so those after it are right.
+    const auto is_parameter = [&](TensorId id) { return graph[id].role == Role::parameter; };
+    if (fault.stage == Fault::Stage::gradient && node != first &&
+        std::ranges::any_of(operands(node->op), is_parameter))
+      break;
+  }
+  if (suspects.empty() && fault.stage == Fault::Stage::other) return blame(graph, fault);
+  if (suspects.empty()) suspects.push_back(op_name(first->op));
+  return fmt::format("{}{}", fmt::join(suspects, " or "),
+                     fault.stage == Fault::Stage::gradient ? " (backward)" : "");
 }
 
 }  // namespace dnnsweep::verify

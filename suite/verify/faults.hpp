@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ostream>
+#include <set>
 
 #include "suite/verify/reference.hpp"
 
@@ -37,5 +38,9 @@ Values plus(Values a, double factor, const Values& b);
 
 /// A gradient far below the others is what remains of terms that cancel, and carries their rounding.
 double gradient_scale(const Values& gradient, double gradient_norm);
+
+/// A wrong output points to its own node. A wrong gradient or loss may come from several, of which those with
+/// an op that has passed before, and is among the `trusted`, are the least likely.
+std::string blame(const Graph& graph, const Fault& fault, const std::set<std::string_view>& trusted = {});
 
 }  // namespace dnnsweep::verify

@@ -33,34 +33,29 @@ double step(Worker& worker) {
   return worker.loss().value;
 }
 
-void take_gradient_norm(Worker& worker, Totals& totals) {
-  const Reading norm = worker.gradient_norm();
-  totals.gradient_norm = norm.value;
-  totals.checksum = norm.checksum;
-}
-
-void take_inference_loss(Worker& worker, Totals& totals) {
-  worker.loss();  // the second reply shows what this one leaves behind
-  const Reading loss = worker.loss();
-  totals.loss = loss.value;
-  totals.checksum = loss.checksum;
-}
-
-void observe_tensors(Worker& worker, const Graph& graph, Observation& seen) {
-  worker.load(graph, {.inspect = true});
+/// Loads the model and takes two steps. If it is `inspected`, its tensors are read too.
+Observation take_two_steps(Worker& worker, const Graph& graph, bool inspected) {
+  worker.load(graph, {.inspect = inspected});
+  Observation seen;
+  const auto read = [&](const std::vector<TensorId>& ids, Part part) {
+    return read_all(worker, graph, inspected ? ids : std::vector<TensorId>(), part);
+  };
   if (graph.settings.training()) {
-    worker.gradient_norm();  // the second pass shows what this one leaves behind
-    take_gradient_norm(worker, seen.totals);
-    seen.outputs = read_all(worker, graph, kept_outputs(graph), Part::value);
-    seen.gradients = read_all(worker, graph, graph.parameters(), Part::gradient);
-    seen.totals.loss = step(worker);
-    seen.updated = read_all(worker, graph, graph.parameters(), Part::value);
+    if (inspected) worker.gradient_norm();  // the second pass shows what this one leaves behind
+    const Reading norm = worker.gradient_norm();
+    seen.outputs = read(kept_outputs(graph), Part::value);
+    seen.gradients = read(graph.parameters(), Part::gradient);
+    seen.totals = {.loss = step(worker), .gradient_norm = norm.value, .checksum = norm.checksum};
+    seen.updated = read(graph.parameters(), Part::value);
   } else {
     worker.run(1);
-    seen.outputs = read_all(worker, graph, kept_outputs(graph), Part::value);
-    take_inference_loss(worker, seen.totals);
+    seen.outputs = read(kept_outputs(graph), Part::value);
+    worker.loss();  // the second reply shows what this one leaves behind
+    const Reading loss = worker.loss();
+    seen.totals = {.loss = loss.value, .checksum = loss.checksum};
   }
   seen.totals.second_loss = step(worker);
+  return seen;
 }
 
 }  // namespace
@@ -91,18 +86,8 @@ bool can_be_inspected(Worker& worker, const Graph& graph) {
 }
 
 Observation observe(Worker& worker, const Graph& graph, bool inspect) {
-  Observation seen;
-  if (inspect) observe_tensors(worker, graph, seen);
-  worker.load(graph);
-  if (graph.settings.training()) {
-    take_gradient_norm(worker, seen.uninspected);
-    seen.uninspected.loss = step(worker);
-  } else {
-    worker.run(1);
-    take_inference_loss(worker, seen.uninspected);
-  }
-  seen.uninspected.second_loss = step(worker);
-  if (!inspect) seen.totals = seen.uninspected;
+  Observation seen = take_two_steps(worker, graph, inspect);
+  seen.uninspected = inspect ? take_two_steps(worker, graph, false).totals : seen.totals;
   return seen;
 }
 

@@ -6,9 +6,6 @@
 
 namespace dnnsweep::verify {
 
-/// Whether rounding can send a gradient another way: through a ReLU, or to another maximum.
-bool branches(const Node& node);
-
 /// Against the reference's plain loops. Without tensors, only the loss and the checksum are checked.
 Faults check_against_reference(const Graph& graph, const Observation& seen);
 

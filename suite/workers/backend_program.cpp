@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "suite/io/input_error.hpp"
+#include "suite/io/words.hpp"
 #include "suite/workers/custom_library.hpp"
 
 namespace dnnsweep {
@@ -27,23 +27,15 @@ std::vector<fs::path> program_folders() {
   std::error_code ignored;
   std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path()};
   const char* path = std::getenv("PATH");
-  std::istringstream entries(path ? path : "");
-  for (std::string entry; std::getline(entries, entry, ':');) {
+  for (const std::string_view entry : split(path ? path : "", ':')) {
     if (!entry.empty()) folders.emplace_back(entry);
   }
   return folders;
 }
 
-std::optional<fs::path> search(const std::string& file_name) {
-  if (file_name.find('/') != std::string::npos) return std::nullopt;
-  for (const fs::path& folder : program_folders()) {
-    if (is_program(folder / file_name)) return fs::absolute(folder / file_name);
-  }
-  return std::nullopt;
-}
-
 BackendProgram with_library(const std::string& label, const CustomLibrary& library) {
-  if (const auto worker = search(prefix + library.backend)) return {label, *worker, library.file};
+  if (const fs::path worker = find_program(prefix + library.backend); !worker.empty())
+    return {label, worker, library.file};
   throw InputError(fmt::format("backend {}: {} needs {}{}, which is not installed", label,
                                library.file.string(), prefix, library.backend));
 }
@@ -59,7 +51,7 @@ BackendProgram labelled(const std::string& label, const std::string& path) {
   // A library may be executable, and a folder may have the name of a backend.
   if (!is_program(path)) {
     for (const std::string& file_name : {prefix + path, path}) {
-      if (const auto found = search(file_name)) return {label, *found};
+      if (const fs::path found = find_program(file_name); !found.empty()) return {label, found};
     }
   }
   if (const auto library = find_custom_library(path)) return with_library(label, *library);
@@ -76,7 +68,8 @@ BackendProgram find_backend(const std::string& name_or_path) {
   if (const auto equals = name_or_path.find('='); equals != std::string::npos) {
     return labelled(name_or_path.substr(0, equals), name_or_path.substr(equals + 1));
   }
-  if (const auto found = search(prefix + name_or_path)) return {name_or_path, *found};
+  if (const fs::path found = find_program(prefix + name_or_path); !found.empty())
+    return {name_or_path, found};
   const std::vector<std::string> installed = installed_backends();
   throw InputError(
       fmt::format("there is no backend '{}' beside dnnsweep or on PATH (installed: {}); name any other "
@@ -84,7 +77,13 @@ BackendProgram find_backend(const std::string& name_or_path) {
                   name_or_path, installed.empty() ? "none" : fmt::to_string(fmt::join(installed, ", "))));
 }
 
-fs::path find_program(const std::string& name) { return search(name).value_or(fs::path()); }
+fs::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return {};
+  for (const fs::path& folder : program_folders()) {
+    if (is_program(folder / name)) return fs::absolute(folder / name);
+  }
+  return {};
+}
 
 std::vector<std::string> installed_backends() {
   std::set<std::string> found;

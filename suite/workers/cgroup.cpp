@@ -123,4 +123,6 @@ std::optional<std::int64_t> memory_left_bytes(const fs::path& root) {
   return left;
 }
 
+std::int64_t oom_kills() { return number_after("/proc/vmstat", "oom_kill").value_or(0); }
+
 }  // namespace dnnsweep

@@ -15,7 +15,11 @@ std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root = "/");
 /// The limit, less what is in use and cannot be reclaimed. memory.high is a limit too, as the kernel
 /// throttles a group above it.
 std::optional<std::int64_t> cgroup_memory_left_bytes(const std::filesystem::path& root = "/");
-/// The kernel's estimate for the whole host, or the above where that is less.
+/// What could be allocated now without swapping: the kernel's estimate for the whole host, or the above where
+/// that is less.
 std::optional<std::int64_t> memory_left_bytes(const std::filesystem::path& root = "/");
+
+/// How many processes of the host the kernel has killed for lack of memory.
+std::int64_t oom_kills();
 
 }  // namespace dnnsweep

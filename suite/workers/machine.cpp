@@ -117,17 +117,13 @@ const Machine& this_machine() {
   return machine;
 }
 
-std::optional<std::int64_t> available_host_memory_bytes() { return memory_left_bytes(); }
-
-std::string cpu_list(std::vector<int> cpus) {
-  std::ranges::sort(cpus);
-  std::vector<std::string> ranges;
-  for (std::size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
-    while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
-    ranges.push_back(first == last ? fmt::to_string(cpus[first])
-                                   : fmt::format("{}-{}", cpus[first], cpus[last]));
-  }
-  return fmt::to_string(fmt::join(ranges, ","));
+std::string cpu_list(const std::vector<int>& cpus) {
+  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> set(hwloc_bitmap_alloc(),
+                                                                      hwloc_bitmap_free);
+  for (const int cpu : cpus) hwloc_bitmap_set(set.get(), cpu);
+  std::string text(hwloc_bitmap_list_snprintf(nullptr, 0, set.get()), ' ');
+  hwloc_bitmap_list_snprintf(text.data(), text.size() + 1, set.get());
+  return text;
 }
 
 Placement place(std::optional<int> threads, const std::vector<int>& cores, const std::string& device,

@@ -34,11 +34,8 @@ struct Machine {
 /// Detected on the first call.
 const Machine& this_machine();
 
-/// What could be allocated now without swapping, within any cgroup's limit.
-std::optional<std::int64_t> available_host_memory_bytes();
-
 /// Such as "0-3,8".
-std::string cpu_list(std::vector<int> cpus);
+std::string cpu_list(const std::vector<int>& cpus);
 
 /// Pins `threads` to the first of `cores`. Without `cores`, physical cores are used before their siblings.
 /// Without `threads`, there is one for each core named, or else for each of the machine's, within the quota.

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "suite/io/add_once.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
+#include "suite/workers/cgroup.hpp"
 #include "suite/workers/core_claims.hpp"
 #include "suite/workers/custom_library.hpp"
 #include "suite/workers/machine.hpp"
@@ -121,7 +123,7 @@ std::string Platform::device_id() const {
 }
 
 std::optional<std::int64_t> Platform::memory_bytes() const {
-  return description.cpu ? available_host_memory_bytes() : description.memory_bytes;
+  return description.cpu ? memory_left_bytes() : description.memory_bytes;
 }
 
 Platform probe(const BackendProgram& program, const Placement& placement, Seconds timeout) {
@@ -149,9 +151,7 @@ std::vector<Platform> list_platforms(const Config& config) {
   const std::string device = !listed.empty() ? listed.front() : several ? "0" : config.device;
   const Placement all_cores = place({}, config.cores, device);
   std::vector<int> thread_counts;
-  for (const int count : config.threads) {
-    if (std::ranges::count(thread_counts, count) == 0) thread_counts.push_back(count);
-  }
+  for (const int count : config.threads) add_once(thread_counts, count);
   // A worker verifies its placement, so it is not asked for more threads than will be used.
   const int max_threads =
       thread_counts.empty() ? static_cast<int>(all_cores.threads) : std::ranges::max(thread_counts);

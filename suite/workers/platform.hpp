@@ -68,7 +68,6 @@ struct Platform {
   std::optional<std::int64_t> memory_bytes() const;
   /// Why it cannot run here; empty if it can.
   std::string why_unavailable() const { return fault ? fault->what() : description.unavailable; }
-  std::string obstacle() const { return why_unavailable(); }
 };
 
 /// Starts a worker and asks for its description.

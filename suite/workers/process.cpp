@@ -15,10 +15,12 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <fstream>
+#include <regex>
 #include <system_error>
 #include <thread>
 
+#include "suite/results/row.hpp"
+#include "suite/workers/cgroup.hpp"
 #include "suite/workers/worker_text.hpp"
 
 namespace dnnsweep {
@@ -59,15 +61,6 @@ Ends pipe_ends(bool parent_reads) {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC));
   return parent_reads ? make_ends(ends[0], ends[1]) : make_ends(ends[1], ends[0]);
-}
-
-std::int64_t oom_kills() {
-  std::ifstream counters("/proc/vmstat");
-  std::string name;
-  for (std::int64_t count = 0; counters >> name >> count;) {
-    if (name == "oom_kill") return count;
-  }
-  return 0;
 }
 
 /// Only the parent holds the parent pipe's write end. When that closes, the kernel signals the owner of the
@@ -143,6 +136,20 @@ Seconds cancellation_delay(int wait_status) {
   const int signal = exit_signal(wait_status);
   if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) return Seconds(2);
   return Seconds(signal == SIGKILL || signal == 0 ? 0.2 : 0);
+}
+
+/// A launcher tells reliably neither a rank's exit status nor which signal ended it. A rank that cannot reply
+/// therefore prints its status as "rank 1: out_of_memory: ...", and Slurm prints an oom-kill event for its
+/// own memory limit.
+CaseError explain_launcher_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail) {
+  if (memory_ran_out || std::regex_search(stderr_tail, std::regex("oom[-_]kill")))
+    return {Status::out_of_memory, "the kernel killed a rank for lack of memory"};
+  for (const Status status : {Status::out_of_memory, Status::unsupported}) {
+    if (std::regex_search(stderr_tail, std::regex(fmt::format(R"(rank \d+: {}: )", name_of(status)))))
+      return {status, "a rank ended" + stderr_tail};
+  }
+  const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+  return {Status::crashed, fmt::format("the launcher ended with status {}{}", code, stderr_tail)};
 }
 
 }  // namespace
@@ -248,13 +255,15 @@ bool Process::was_continued() const {
   return waitid(P_PID, pid_, &info, WCONTINUED | WNOHANG) == 0 && info.si_pid != 0;
 }
 
+void Process::collect_output_for_a_moment() {
+  pollfd watched{output_.get(), POLLIN, 0};
+  poll(&watched, 1, 1);
+  collect_output();
+}
+
 void Process::close_and_wait(Time deadline) {
   socket_ = Descriptor();
-  while (!has_ended() && Clock::now() < deadline) {
-    pollfd watched{output_.get(), POLLIN, 0};
-    poll(&watched, 1, 1);
-    collect_output();
-  }
+  while (!has_ended() && Clock::now() < deadline) collect_output_for_a_moment();
 }
 
 int Process::kill_and_reap() {
@@ -268,19 +277,13 @@ int Process::kill_and_reap() {
   kill(pid_, SIGKILL);
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
-  wait_for_descendants();
+  // A descendant that was killed may hold a card until it has closed its files, and the output pipe is among
+  // those.
+  const Time deadline = Clock::now() + std::chrono::seconds(10);
+  while (output_.get() >= 0 && (launches_ || kill(-pid_, 0) == 0) && Clock::now() < deadline)
+    collect_output_for_a_moment();
   pid_ = -1;
   return status;
-}
-
-/// One that was killed may hold a card until it has closed its files, and the output pipe is among those.
-void Process::wait_for_descendants() {
-  const Time deadline = Clock::now() + std::chrono::seconds(10);
-  while (output_.get() >= 0 && (launches_ || kill(-pid_, 0) == 0) && Clock::now() < deadline) {
-    pollfd watched{output_.get(), POLLIN, 0};
-    poll(&watched, 1, 1);
-    collect_output();
-  }
 }
 
 CaseError Process::diagnose_exit() {
@@ -301,7 +304,7 @@ std::string Process::stderr_tail() {
   for (const char c : cleaned(tail_)) {
     if (c != ' ' || !line.ends_with(' ')) line += c;
   }
-  return line.empty() ? line : "; it printed: " + line;
+  return line.empty() ? line : std::string(before_stderr_tail) + line;
 }
 
 CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail) {
@@ -313,19 +316,6 @@ CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& s
   const std::string how = signal != 0 ? fmt::format("died of signal {} ({})", signal, strsignal(signal))
                                       : fmt::format("exited with status {}", code);
   return {Status::crashed, "the worker " + how + stderr_tail};
-}
-
-CaseError explain_launcher_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail) {
-  // A launcher does not tell reliably which signal ended a rank. Slurm reports its own memory limit as OOM.
-  if (memory_ran_out || stderr_tail.find("oom-kill") != std::string::npos ||
-      stderr_tail.find("oom_kill") != std::string::npos)
-    return {Status::out_of_memory, "the kernel killed a rank for lack of memory"};
-  for (const Status status : {Status::out_of_memory, Status::unsupported}) {
-    if (stderr_tail.find(fmt::format(": {}: ", name_of(status))) != std::string::npos)
-      return {status, "a rank ended" + stderr_tail};
-  }
-  const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
-  return {Status::crashed, fmt::format("the launcher ended with status {}{}", code, stderr_tail)};
 }
 
 }  // namespace dnnsweep

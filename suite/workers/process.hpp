@@ -77,7 +77,7 @@ class Process {
   void replace_socket(Descriptor socket);
   void collect_output();
   int kill_and_reap();
-  void wait_for_descendants();
+  void collect_output_for_a_moment();
 
   pid_t pid_ = -1;
   Descriptor socket_;
@@ -92,7 +92,5 @@ class Process {
 /// The outcome for a worker that ended with this wait status, given whether the kernel has killed any process
 /// for lack of memory during its life.
 CaseError explain_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail);
-/// The same for a launcher, whose output may have the error of a rank: "rank 1: out_of_memory: ...".
-CaseError explain_launcher_end(int wait_status, bool memory_ran_out, const std::string& stderr_tail);
 
 }  // namespace dnnsweep

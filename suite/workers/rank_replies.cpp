@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "suite/io/add_once.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/replies.hpp"
 #include "suite/workers/worker_text.hpp"
@@ -66,9 +67,7 @@ Loaded combined(std::span<const Loaded> ranks) {
   Loaded all = ranks.front();
   for (const Loaded& rank : ranks.subspan(1)) {
     all.memory_bytes = std::max(all.memory_bytes, rank.memory_bytes);
-    for (const std::string& note : rank.notes) {
-      if (std::ranges::count(all.notes, note) == 0) all.notes.push_back(note);
-    }
+    for (const std::string& note : rank.notes) add_once(all.notes, note);
   }
   return all;
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "suite/io/add_once.hpp"
 #include "suite/io/words.hpp"
 #include "suite/workers/worker_text.hpp"
 
@@ -100,12 +101,9 @@ Description read_description(const Json& reply) {
 Loaded read_loaded(const Json& reply) {
   auto loaded = reply.get<Loaded>();
   require_within("memory_bytes", loaded.memory_bytes, 0, max_memory_bytes);
-  std::vector<std::string> notes;
-  for (const std::string& note : loaded.notes) {
-    std::string text = cleaned(note);
-    if (notes.size() < max_notes && std::ranges::count(notes, text) == 0) notes.push_back(std::move(text));
+  for (const std::string& note : std::exchange(loaded.notes, {})) {
+    if (loaded.notes.size() < max_notes) add_once(loaded.notes, cleaned(note));
   }
-  loaded.notes = std::move(notes);
   loaded.collectives = cleaned(loaded.collectives);
   return loaded;
 }

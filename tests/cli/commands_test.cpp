@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "suite/io/csv_table.hpp"
-#include "suite/measure/golden.hpp"
+#include "suite/verify/golden.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/process.hpp"
 #include "tests/support/fake_sweep.hpp"

@@ -1,1 +1,1 @@
-dnnsweep_test(measure LINKS dnnsweep::measure NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)
+dnnsweep_test(measure LINKS dnnsweep::verify NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)

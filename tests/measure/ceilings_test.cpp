@@ -1,4 +1,5 @@
 // Ceilings that were measured under interference are measured again.
+#include "suite/measure/record.hpp"
 #include "suite/workers/machine.hpp"
 #include "tests/support/fake_sweep.hpp"
 
@@ -7,6 +8,20 @@ namespace {
 
 using ::testing::Each;
 using ::testing::Field;
+
+TEST(Notes, HigherCeilingsRemoveTheirOwnAndNoOthers) {
+  Row row;
+  row.spec = Case::from_id("fc/layers=1/nodes=4/input=4/output=4/batch=1");
+  row.step_ms = 1;
+  row.step_flops = row.step_bytes = 1'000'000;
+  add_note(row, "first");
+  set_ceilings(row, Ceilings{1e8, 1e8});
+  for (int i = 0; i < 2; ++i) add_note(row, "last");
+  EXPECT_THAT(row.message,
+              ::testing::MatchesRegex("first; above the measured peak[^;]*; above the memory[^;]*; last"));
+  set_ceilings(row, Ceilings{1e10, 1e10});
+  EXPECT_EQ(row.message, "first; last");
+}
 
 class NoisyCeilings : public FakeSweep {
  protected:

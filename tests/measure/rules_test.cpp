@@ -5,8 +5,8 @@
 
 #include "models/family.hpp"
 #include "suite/io/input_error.hpp"
-#include "suite/measure/golden.hpp"
 #include "suite/measure/selection.hpp"
+#include "suite/verify/golden.hpp"
 #include "suite/workers/cgroup.hpp"
 #include "suite/workers/machine.hpp"
 #include "tests/support/command.hpp"

@@ -170,6 +170,15 @@ TEST_F(RankRun, ExplainsABadLauncherAndAMissingMpi) {
   EXPECT_THAT(rows()[0].message, HasSubstr("need MPI"));
 }
 
+TEST_F(RankRun, TakesAStatusOnlyFromTheLineOfARank) {
+  for (const auto& [line, status] : {std::pair("rank 1: unsupported: no card", "unsupported"),
+                                     std::pair("mpiexec: unsupported: --bind", "crashed")}) {
+    scratch.write("launch", fmt::format("echo '{}' >&2; exit 1\n", line));
+    run("--overwrite --launcher 'sh launch'");
+    EXPECT_THAT(statuses(), ElementsAre(status, status));
+  }
+}
+
 TEST_F(RankRun, ARankThatDiesCostsOneRow) {
   EXPECT_EQ(run(faulty(1, "(sleep 2; kill -KILL $$) &  :") + "--set warmup=3s").status, 1);
   EXPECT_THAT(statuses(), ElementsAre("crashed", "ok"));

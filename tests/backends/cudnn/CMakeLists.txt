@@ -30,5 +30,5 @@ file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
 file(CREATE_LINK "${PROJECT_BINARY_DIR}/lib/dnnsweep" "${PROJECT_BINARY_DIR}/tests/lib/dnnsweep" SYMBOLIC)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.cpp)
-dnnsweep_test(cudnn SOURCES ${test_sources} LINKS cudnn_mock dnnsweep::measure)
+dnnsweep_test(cudnn SOURCES ${test_sources} LINKS cudnn_mock dnnsweep::verify)
 add_dependencies(cudnn_test dnnsweep)

@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "suite/measure/golden.hpp"
+#include "suite/verify/golden.hpp"
 #include "tests/backends/described.hpp"
 
 namespace dnnsweep::testing {

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "suite/measure/golden.hpp"
+#include "suite/verify/golden.hpp"
 #include "tests/backends/cudnn/start_mock.hpp"
 
 namespace dnnsweep::testing {

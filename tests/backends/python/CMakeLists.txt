@@ -2,5 +2,5 @@ set_property(DIRECTORY PROPERTY LABELS frameworks)
 
 dnnsweep_test(frameworks
   SOURCES cuda_test.cpp frameworks_test.cpp llama_test.cpp quantised_test.cpp startup_test.cpp
-  LINKS dnnsweep::measure dnnsweep::models
+  LINKS dnnsweep::verify dnnsweep::models
   NEEDS dnnsweep python_workers)

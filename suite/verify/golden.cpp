@@ -1,4 +1,4 @@
-#include "suite/measure/golden.hpp"
+#include "suite/verify/golden.hpp"
 
 #include <fmt/format.h>
 
