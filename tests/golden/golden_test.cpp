@@ -1,45 +1,51 @@
-// The generator in this folder reproduces its rows of configs/golden.csv.
-#include <gtest/gtest.h>
+// The generator in this folder reproduces configs/golden.csv.
+#include <gmock/gmock.h>
 
-#include "models/graph/checksum.hpp"
-#include "suite/io/csv_table.hpp"
 #include "tests/support/command.hpp"
 
 namespace dnnsweep::testing {
 namespace {
 
-TEST(Generator, SlowReproducesTheCommittedRows) {
-  const Scratch scratch;
-  const std::string python = "dnnsweep-backend-torch --python -B ";
-  if (scratch.run(python + "-c ''").status != 0) GTEST_SKIP() << "no Python has torch";
-  const Outcome run = scratch.run(python + shell_word(source_dir() / "tests/golden/generate.py"));
-  ASSERT_EQ(run.status, 0) << run.err;
-  const CsvTable generated("the output", run.out, {"model"});
-  const CsvTable committed("golden.csv", read_file(source_dir() / "configs/golden.csv"), {"model"});
-
-  std::size_t next = 0;
-  for (std::size_t row = 0; row < committed.size(); ++row) {
-    const std::string model(committed.text(row, committed.find("model")));
-    if (model != "retinanet" && model != "transformer_base") continue;
-    ASSERT_LT(next, generated.size());
-    for (const char* name : {"model", "output", "image", "length", "vocab", "batch", "mode", "optimizer",
-                             "learning_rate", "seed", "params", "step_flops"}) {
-      EXPECT_EQ(generated.text(next, generated.find(name)), committed.text(row, committed.find(name)))
-          << name;
-    }
-    // The last printed digit may differ between processors.
-    for (const char* name : {"loss", "grad_norm", "loss_after"}) {
-      const double expected = committed.real(row, committed.find(name)).value_or(0);
-      EXPECT_NEAR(generated.real(next, generated.find(name)).value_or(0), expected, 2e-8 * expected)
-          << model << ' ' << name;
-    }
-    EXPECT_LT(checksum_distance(generated.reals(next, generated.find("checksum")),
-                                committed.reals(row, committed.find("checksum"))),
-              1e-5);
-    ++next;
+class Generator : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (scratch.run(python + "-c ''").status != 0) GTEST_SKIP() << "no Python has torch";
   }
-  EXPECT_EQ(next, generated.size());
-  EXPECT_EQ(next, 4);
+
+  Outcome generate(const std::string& arguments) const {
+    return scratch.run(python + shell_word(source_dir() / "tests/golden/generate.py") + ' ' + arguments);
+  }
+
+  /// Copies the header, and the rows of seven small cases: one of each family, `w4a16`, and two ranks.
+  void write_small_cases() const {
+    scratch.run(
+        "grep -E '^(model,|fc,1,|cnn.*,8,2,train|rnn.*gru,8,.*adam|transformer.*decode|llama,1,)|w4a16' " +
+        shell_word(source_dir() / "configs/golden.csv") + " >small.csv");
+  }
+
+  const std::string python = "dnnsweep-backend-torch --python -B ";
+  const Scratch scratch;
+};
+
+TEST_F(Generator, ReproducesSmallRowsAndNamesAWrongValue) {
+  write_small_cases();
+  scratch.run("sed -n '2s/,0.614271756,/,0.614271856,/p' small.csv >wrong.csv && cat wrong.csv >>small.csv");
+  const Outcome run = generate("--check small.csv");
+  EXPECT_EQ(run.status, 1) << run.err;
+  EXPECT_EQ(run.out,
+            "line 9 (fc): loss is '0.614271856', but should be '0.614271756'\n7 of 8 rows are reproduced\n");
+}
+
+TEST_F(Generator, SlowFillsInTheValuesOfNewCases) {
+  write_small_cases();
+  const std::string fc_case = scratch.run("head -n 2 small.csv").out;
+  scratch.write("new.csv", fc_case.substr(0, fc_case.find(",26,192,")));
+  EXPECT_EQ(generate("new.csv").out, fc_case);
+}
+
+TEST_F(Generator, SlowReproducesEveryRow) {
+  const Outcome run = generate("--check");
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
 }
 
 }  // namespace

@@ -37,40 +37,47 @@ class Stream:
         return self.bits(*shape) * limit >> 24
 
     def reals(self, *shape: int) -> Tensor:
-        """In [-1, 1)."""
-        return self.bits(*shape).double() / 2**23 - 1
+        """In [-1, 1), of the default type. They are exact in float32 too."""
+        return self.bits(*shape) / 2**23 - 1
 
 
 class LastNorm(nn.BatchNorm2d):
-    """The last batch norm of a bottleneck's body, whose scale starts lower."""
+    """The last batch norm of a block's body, whose scale starts lower."""
+
+
+class DenseTable(nn.Embedding):
+    """A token table that is seeded as a dense weight."""
 
 
 def _offset_and_range(layer: nn.Module, name: str, parameter: Tensor) -> tuple[float, float]:
     match layer, name:
-        case nn.Conv2d() | nn.Linear(), "weight":
+        case nn.Conv2d() | nn.Linear() | DenseTable(), "weight":
             return 0, math.sqrt(6 / parameter[0].numel())
         case nn.Conv2d() | nn.Linear(), "bias":
             return 0, 0.01
+        case nn.RNNBase(), _:
+            return 0, math.sqrt(1 / layer.hidden_size) if name.startswith("weight") else 0.01
         case nn.Embedding(), "weight":
             return 0, 1
         case LastNorm(), "weight":
             return 0.25, 0.1
-        case nn.BatchNorm2d() | nn.LayerNorm(), "weight":
+        case nn.BatchNorm2d() | nn.LayerNorm() | nn.RMSNorm(), "weight":
             return 1, 0.1
         case nn.BatchNorm2d() | nn.LayerNorm(), "bias":
             return 0, 0.1
     raise TypeError(f"there is no rule for the {name} of {layer}")
 
 
-def seed_parameters(model: nn.Module, seed: int) -> None:
-    """Parameters take their streams in the order in which the model registers them."""
+def seed_parameters(model: nn.Module, seed: int) -> int:
+    """Parameters take their streams in the order in which the model registers them. Returns the next one."""
     for stream, (path, parameter) in enumerate(model.named_parameters(), FIRST_PARAMETER_STREAM):
         owner, _, name = path.rpartition(".")
         offset, extent = _offset_and_range(model.get_submodule(owner), name, parameter)
-        parameter.detach().copy_(offset + extent * Stream(seed, stream).reals(*parameter.shape))
+        parameter.detach().copy_(offset + extent * Stream(seed, stream).reals(*parameter.shape).double())
+    return stream + 1
 
 
 def checksum(outputs: list[Tensor], seed: int) -> list[float]:
-    logits = torch.cat([output.detach().flatten() for output in outputs])
+    logits = torch.cat([output.detach().cpu().double().flatten() for output in outputs])
     signed = torch.where(Stream(seed, SIGN_STREAM).bits(len(logits)) < 2**23, logits, -logits)
     return [float(signed[j::CHECKSUM_SIZE].sum()) for j in range(CHECKSUM_SIZE)]
