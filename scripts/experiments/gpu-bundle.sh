@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 set -euo pipefail
 # shellcheck source=scripts/environments.sh
-source "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../environments.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../environments.sh"
 
 usage() {
   cat <<'END'
@@ -45,12 +45,12 @@ install "$build/tests/bin/ops_test" "$tree/bin"
 "${portable_install[@]}" -Dprograms="$build/tests/bin/ops_test" -Denvironment="$build/env" \
   -DCMAKE_OBJDUMP="$(sed -n 's/^CMAKE_OBJDUMP:FILEPATH=//p' "$build/CMakeCache.txt")" \
   -P "$root/cmake/InstallLibraries.cmake" >/dev/null
-cp "$root"/scripts/experiments/gpu_trial/*.{py,yaml} "$tree"
-install -D -m 644 -t "$tree/stored" "$root"/results/h100/{torch,torch-compile}.csv
+cp "$root/scripts/experiments/gpu-inference.yaml" "$tree"
+install -D -m 644 -t "$tree/stored" "$root"/results/h100/{cudnn,grids,torch,torch-compile}.csv
 
 mkdir -p "$folder"
 tar -czf "$folder/dnnsweep.tar.gz" -C "$tree" .
-install "$root/scripts/experiments/gpu_trial/run.sh" "$folder"
+install "$root/scripts/experiments/gpu-trial.sh" "$folder/run.sh"
 
 mebibytes=$(($(cat "$folder"/{dnnsweep.tar.gz,run.sh} | wc -c) / 2 ** 20))
 ((mebibytes < max_mebibytes)) || die "the bundle has $mebibytes MiB, and must stay under $max_mebibytes."

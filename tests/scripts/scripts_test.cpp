@@ -17,7 +17,7 @@ class Scripts : public ::testing::Test {
     const fs::path clone = scratch.path() / "clone";
     create_directory(clone);
     for (const char* part : {"scripts", "environments", "environment.yml"}) {
-      copy(source_dir() / part, clone / part, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+      copy(source_dir() / part, clone / part, fs::copy_options::recursive);
     }
     scratch.run(
         "mkdir tools && ln -s $(type -P bash cat cksum cut dirname grep head ln mkdir realpath rm sed uname) "
@@ -170,31 +170,6 @@ TEST_F(CudaSetup, WarnsOfAnOldCudnnThatWasNamedOrHasNoReplacement) {
     EXPECT_EQ(set_up("", variable), "") << variable;
     EXPECT_THAT(messages, HasSubstr("cuDNN is older than 9.13")) << variable;
   }
-}
-
-TEST(Experiments, RunFromTheirReleasedPathsAndTheirOwnFolder) {
-  const Scratch scratch;
-  if (scratch.run("python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
-    GTEST_SKIP() << "there is no python3 of 3.10 or later";
-  for (const char* folder : {"scripts", "scripts/experiments"}) {
-    const auto path = [&](const char* name) { return shell_word(source_dir() / folder / name); };
-    for (const char* name : {"gate-trial.sh", "gpu-bundle.sh", "yardstick.py"}) {
-      const Outcome help = scratch.run(path(name) + " --help");
-      EXPECT_EQ(help.status, 0) << help.err;
-      EXPECT_THAT(help.out, HasSubstr(name));
-    }
-    EXPECT_EQ(scratch.run("test -x " + path("slowed_worker.py")).status, 0);
-  }
-}
-
-TEST_F(Scripts, ExperimentsFindTheBuildFromTheirReleasedPaths) {
-  if (scratch.run("python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'").status != 0)
-    GTEST_SKIP() << "there is no python3 of 3.10 or later";
-  permissions(scratch.write("clone/build/bin/dnnsweep", "#!/bin/sh\necho \"$1\" >>calls.txt\nexit 2\n"),
-              fs::perms::owner_all);
-  EXPECT_EQ(scratch.run("clone/scripts/gate-trial.sh trial").status, 2);
-  EXPECT_EQ(scratch.run("clone/scripts/yardstick.py --backend a=/bin/sh --backend b=/bin/sh").status, 2);
-  EXPECT_EQ(scratch.read("calls.txt"), "plan\nrun\nrun\n");
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 
 #include "backends/worker/json.hpp"
 #include "suite/io/csv_table.hpp"
-#include "suite/measure/golden.hpp"
+#include "suite/verify/golden.hpp"
 #include "tests/backends/python/frameworks.hpp"
 #include "tests/support/onednn.hpp"
 
@@ -239,27 +239,22 @@ TEST_F(Torch, ProfilesEveryNodeInBothDirections) {
   EXPECT_EQ(nodes[Direction::update], std::set<std::int64_t>{-1});
 }
 
-/// The script refuses to compare two rows whose losses differ.
-TEST_F(Torch, RunsTheSameModelsAsTheHandWrittenModules) {
+TEST_F(Torch, RunsTheSameModelsAsThePlainModules) {
   const Scratch scratch;
-  const std::string script = shell_word(source_dir() / "scripts/yardstick.py");
-  const Outcome run = scratch.run(fmt::format(
-      "{} --dnnsweep {} --backend torch --backend torch-module --in-turn 0 -o out.csv --set rounds=1 "
-      "--case {} --case {} --case {} --case {}",
-      script, shell_word(build_dir() / "bin/dnnsweep"), small_fc, small_cnn, small_rnn, small_transformer));
+  const Outcome run =
+      scratch.run(fmt::format("dnnsweep run --backend torch --backend module={} -o out.csv --set rounds=1 "
+                              "--case {} --case {} --case {} --case {}",
+                              shell_word(source_dir() / "scripts/experiments/torch-module.sh"), small_fc,
+                              small_cnn, small_rnn, small_transformer));
   ASSERT_EQ(run.status, 0) << run.out << run.err;
-  const CsvTable rows("out.csv", scratch.read("out.csv"), {"resident_bytes"});
+  const CsvTable rows("out.csv", scratch.read("out.csv"), {"loss_after", "checksum"});
   ASSERT_EQ(rows.size(), 8);
   for (std::size_t row = 0; row < rows.size(); ++row) {
-    EXPECT_GT(rows.integer(row, rows.find("resident_bytes")),
-              rows.integer(row, rows.find("idle_resident_bytes")));
     const double paired = rows.real(row ^ 1U, rows.find("loss_after")).value_or(NAN);
     EXPECT_NEAR(rows.real(row, rows.find("loss_after")).value_or(NAN), paired, 1e-4 * paired);
     const auto checksum = rows.find("checksum");
     EXPECT_LT(checksum_distance(rows.reals(row, checksum), rows.reals(row ^ 1U, checksum)), 1e-4);
   }
-  EXPECT_THAT(run.out, HasSubstr("times as long (12 pairs)"));
-  EXPECT_EQ(scratch.run(script + " out.csv").out, run.out);
 }
 
 TEST(Jax, LowersEveryModelForTheTpu) {
@@ -345,31 +340,6 @@ TEST_F(PlainPython, IsUsedWhenItHasTheFramework) {
       "PYTHONPATH=$PWD/site dnnsweep-backend-torch --python" +
       which);
   EXPECT_EQ(run.out, scratch.run("python3" + which).out) << run.err;
-}
-
-TEST_F(PlainPython, PrintsTheYardsticksRatiosMeansAndWorstCase) {
-  const std::string rows = R"(case,backend,status,precision,loss,step_ms_min
-a,onednn,ok,fp32,2,1
-a,torch,ok,fp32,2,8
-a,torch-compile,ok,fp32,2,4
-b,onednn,ok,fp32,3,10
-b,torch,ok,fp32,3,9
-)";
-  const std::string print = shell_word(source_dir() / "scripts/yardstick.py") + " rows.csv";
-  scratch.write("rows.csv", rows + "b,torch-compile,ok,fp32,3,20\n");
-  const Outcome sound = scratch.run(print);
-  EXPECT_EQ(sound.status, 0) << sound.err;
-  EXPECT_THAT(sound.out, HasSubstr("| a | 1 | 8 | 4 | 8.00 | 4.00 | 4.00 |"));
-  EXPECT_THAT(sound.out, HasSubstr("| **2.68** | **2.83** | **1.90** |"));
-  EXPECT_THAT(sound.out, HasSubstr("any peer: 0.90, against torch on b"));
-  EXPECT_EQ(scratch.run(print + " --within 12").status, 0);
-  EXPECT_EQ(scratch.run(print + " --within 11").status, 1);
-
-  scratch.write("rows.csv", rows + "b,torch-compile,ok,fp32,3.01,20\n");
-  const Outcome unequal = scratch.run(print);
-  EXPECT_EQ(unequal.status, 1);
-  EXPECT_THAT(unequal.out, HasSubstr("the losses of onednn and torch-compile differ"));
-  EXPECT_THAT(unequal.out, Not(HasSubstr("2.83")));
 }
 
 }  // namespace

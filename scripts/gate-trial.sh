@@ -1,1 +1,0 @@
-experiments/gate-trial.sh

@@ -1,1 +1,0 @@
-experiments/gpu-bundle.sh

@@ -1,1 +1,0 @@
-experiments/slowed_worker.py

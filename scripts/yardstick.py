@@ -1,1 +1,0 @@
-experiments/yardstick.py
