@@ -15,7 +15,6 @@ dependencies:
   - libhwloc>=2.9
   - eigen
   - libboost-headers>=1.88
-  - icu
   - inja
   - gtest
   - mpich>=5  # for cases with several ranks

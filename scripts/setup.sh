@@ -184,7 +184,8 @@ if command -v flock >/dev/null; then flock 9 2>/dev/null || true; fi  # concurre
 cmake=$build/env/bin/cmake
 unset OMP_NUM_THREADS OMP_THREAD_LIMIT  # nproc obeys them
 
-ensure_environment env "$root/environment.yml" finish_toolchain
+# The pin selects the libxml2, for hwloc, that does not load ICU. A package would otherwise carry its 36 MB.
+CONDA_PINNED_PACKAGES='icu<0' MAMBA_PINNED_PACKAGES='icu<0' ensure_environment env "$root/environment.yml" finish_toolchain
 if $frameworks || [[ -e $build/frameworks/recipe.txt ]]; then
   ensure_environment frameworks "$root/environments/frameworks.yml"
 fi

@@ -63,9 +63,10 @@ void add_import(CLI::App& app, Exit& /*exit*/) {
       ->required();
   add_value(command, "--precision", "PRECISION", platform.precision,
             "The precision that it ran in: fp32, tf32, bf16 or fp16");
-  add_value(command, "--peak-tflops", "N", platform.peak_tflops_per_s,
+  add_value(command, "--peak-tflops", "NUMBER", platform.peak_tflops_per_s,
             "Its peak in that precision, in TFLOP/s");
-  add_value(command, "--bandwidth-gb", "N", platform.bandwidth_gb_per_s, "Its memory bandwidth, in GB/s");
+  add_value(command, "--bandwidth-gb", "NUMBER", platform.bandwidth_gb_per_s,
+            "Its memory bandwidth, in GB/s");
   add_price(command, arguments->price);
   command.option_defaults()->group("For CSV");
   CsvMapping& mapping = arguments->mapping;

@@ -19,6 +19,12 @@ bool needs_quotes(std::string_view text) {
          std::ranges::any_of(text, [](char each) { return each == ',' || each == '"' || each == ';'; });
 }
 
+/// Most fields are numbers and words, which need neither an escape nor quotes.
+bool is_plain(std::string_view text) {
+  const auto is_safe = [](char each) { return each >= '.' && each <= 'z' && each != ';'; };
+  return !text.starts_with('=') && !text.starts_with('@') && std::ranges::all_of(text, is_safe);
+}
+
 /// A number, or several with spaces between them.
 bool is_numbers(std::string_view text) {
   return std::ranges::all_of(split(trimmed(text), ' '),
@@ -50,7 +56,11 @@ std::string csv_line(const std::vector<std::string>& fields) {
   std::string line;
   for (const std::string& field : fields) {
     if (&field != fields.data()) line += ',';
-    if (!field.empty()) append_field(line, one_line(field));
+    if (is_plain(field)) {
+      line += field;
+    } else {
+      append_field(line, one_line(field));
+    }
   }
   line += '\n';
   return line;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <memory>
 #include <set>
 
@@ -192,9 +193,8 @@ std::string_view CsvTable::text(std::size_t row, std::optional<std::size_t> colu
   if (!column) return {};
   if (std::exchange(split_row_, row) != row) {
     cell_starts_.assign(1, starts_.at(row));
-    for (std::size_t at = starts_[row], end = starts_.at(row + 1); at < end;) {
-      if (text_[at++] == '\0') cell_starts_.push_back(at);
-    }
+    for (std::size_t at = starts_[row], end = starts_.at(row + 1); at < end;)
+      cell_starts_.push_back(at += text_[at] == '\0' ? 1 : std::strlen(&text_[at]) + 1);
   }
   if (*column + 1 >= cell_starts_.size()) return {};
   return {&text_[cell_starts_[*column]], cell_starts_[*column + 1] - cell_starts_[*column] - 1};

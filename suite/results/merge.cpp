@@ -83,14 +83,18 @@ std::string describe(const Input& input) {
 
 void choose_rows(const std::vector<Input>& inputs, RetriedElsewhere retried, Merged& merged) {
   const std::vector<const Row*> keyed = replacements(inputs, retried);
-  std::unordered_map<std::string, std::size_t> places;  // in `kept`
+  // The keys are made when they are needed, as storing them would take a tenth of the rows' memory.
+  const auto key = [](const Row* row) { return attempt_of(*row, machine_of(*row)) + row->device; };
+  const auto hash = [&](const Row* row) { return std::hash<std::string>()(key(row)); };
+  const auto same = [&](const Row* a, const Row* b) { return key(a) == key(b); };
+  std::unordered_map<const Row*, std::size_t, decltype(hash), decltype(same)> places(inputs.size(), hash,
+                                                                                     same);
   std::vector<Input> kept;
   std::vector<std::pair<std::size_t, Input>> dropped;  // with the place of the row that is kept
   std::vector<std::string> unordered;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Input& input = inputs[i];
-    const auto [found, is_new] =
-        places.emplace(attempt_of(*keyed[i], machine_of(*keyed[i])) + keyed[i]->device, kept.size());
+    const auto [found, is_new] = places.emplace(keyed[i], kept.size());
     if (is_new) {
       kept.push_back(input);
       continue;

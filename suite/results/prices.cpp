@@ -44,7 +44,6 @@ Prices::Prices(std::span<const std::string> options) {
 }
 
 void Prices::apply(std::span<Row> rows) {
-  const std::scoped_lock lock(mutex_);
   for (Row& row : rows) {
     const auto price = std::ranges::find_if(prices_, [&](const Price& each) {
       return each.device.empty() || has_words(lower_case(row.device), each.device) ||

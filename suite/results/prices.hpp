@@ -1,7 +1,6 @@
 // What an hour of a platform costs.
 #pragma once
 
-#include <mutex>
 #include <span>
 
 #include "suite/io/warn.hpp"
@@ -19,7 +18,7 @@ class Prices {
   /// backend, or a host; the longest that matches counts. Throws InputError.
   explicit Prices(std::span<const std::string> options = {});
 
-  /// Also calls add_missing_rates(). Several threads may call it at once.
+  /// Also calls add_missing_rates().
   void apply(std::span<Row> rows);
   /// Names each price that no row has taken.
   void warn_of_unused(const Warn& warn) const;
@@ -31,7 +30,6 @@ class Prices {
     double amount = 0;
     bool used = false;
   };
-  std::mutex mutex_;
   std::vector<Price> prices_;  // the longest device first
 };
 
