@@ -94,6 +94,9 @@ class RowReader {
     }
     check_times(row);
     row.time = canonical_timestamp(row.time);
+    for (std::string* number : {&row.cpu_family, &row.cpu_model}) {
+      if (number->ends_with(".0")) number->resize(number->size() - 2);  // pandas' form in a column with gaps
+    }
     for (const auto& [name, column] : extras_) {
       if (!table_.columns()[column].empty() || !text(column).empty())
         row.extras.emplace_back(name, text(column));

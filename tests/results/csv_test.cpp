@@ -220,6 +220,12 @@ TEST_F(Spreadsheet, WhatPandasAndExcelDoToNumbers) {
   EXPECT_EQ(read(saved()), clean);
 }
 
+TEST_F(Spreadsheet, AProcessorsNumbersStayIntegers) {
+  cell(1, "cpu_family") = "25.0";
+  cell(1, "cpu_model") = "10";
+  EXPECT_EQ(processor_of(read(saved()).at(0)), "family 25, model 10");
+}
+
 TEST_F(Spreadsheet, ExtraColumnsAreKept) {
   lines[0].insert(lines[0].begin(), "My note");
   lines[1].insert(lines[1].begin(), "two\nlines");
