@@ -24,18 +24,18 @@ CaseCalibration calibrate_case(const Pair& pair, const Runs& runs, double least,
                                double threshold) {
   const double within = std::max(error_within_runs(runs).value(), least);
   const double between = error_between_runs(runs).value();
-  // The error within a run is taken to fall with the root of the rounds. That between runs does not fall.
-  const auto resolution = [&](double fixed) {
-    Resolution found{std::expm1(ratio * std::hypot(std::max(within, fixed), within))};
-    const double budget = std::pow(std::log1p(threshold) / ratio, 2);
-    const double variance = std::min(budget / 2, budget - fixed * fixed);
-    const double needed = std::ceil(static_cast<double>(runs.back().size()) * within * within / variance);
-    if (variance > 0 && needed <= most_rounds) found.rounds_needed = std::max(2, static_cast<int>(needed));
+  // The error within runs is taken to fall with the root of the rounds. That between runs does not fall.
+  const auto resolution = [&](double baseline_runs, double fixed) {
+    const double error = within * std::sqrt(1 + 1 / baseline_runs), limit = std::log1p(threshold) / ratio;
+    Resolution found{std::expm1(ratio * std::max(error, fixed))};
+    const double needed = std::ceil(static_cast<double>(runs.back().size()) * std::pow(error / limit, 2));
+    if (fixed <= limit && needed <= most_rounds) found.rounds_needed = std::max(2, static_cast<int>(needed));
     return found;
   };
   std::vector<double> deviations(runs.size());
   std::ranges::transform(runs, deviations.begin(), deviation_of_logarithms);
-  return {pair, median(deviations), between, resolution(0), resolution(between)};
+  return {pair, median(deviations), between, resolution(1, 0),
+          resolution(static_cast<double>(runs.size()), between)};
 }
 
 /// Leave-one-out cross-validation.
@@ -82,14 +82,19 @@ Calibration calibrate(const Side& runs, double threshold) {
   if (pairs.empty())
     throw InputError("calibration needs a case that is ok in two runs, each of two rounds or more");
 
-  std::vector<double> errors(pairs.size());
-  std::ranges::transform(pairs, errors.begin(), [](const Pair& pair) {
-    return error_within_runs(rounds_of(pair).baseline).value();
-  });
-  const double least = least_error_among(errors), ratio = critical_value(pairs.size()) + z_90;
+  // A run's standard error is itself random, so the 90th percentile of all is the least that is planned for.
+  std::vector<double> errors, ranges;
+  for (const Pair& pair : pairs) {
+    const Runs of_case = rounds_of(pair).baseline;
+    ranges.push_back(range_of(of_case));
+    for (const Rounds& run : of_case) errors.push_back(error_within_runs({run}).value_or(0));
+  }
+  const double least = std::max(quantile(errors, 0.9), least_error),
+               ratio = critical_value(pairs.size()) + z_90;
   for (const Pair& pair : pairs)
     calibration.cases.push_back(calibrate_case(pair, rounds_of(pair).baseline, least, ratio, threshold));
   std::ranges::stable_sort(calibration.cases, {}, [](const auto& each) { return -each.across_runs.change; });
+  calibration.drift = median(ranges);
   compare_each_run(calibration, runs);
   return calibration;
 }
@@ -114,6 +119,7 @@ std::string format_calibration(const Calibration& calibration, const Screen& scr
   text += conclusion(calibration, &CaseCalibration::in_one_run);
   text += fmt::format("Against a baseline of {}, it\n", counted(calibration.runs, "run"));
   text += conclusion(calibration, &CaseCalibration::across_runs);
+  text += fmt::format("A change of most cases must also exceed the drift, {}.\n", percent(calibration.drift));
   text += fmt::format(
       "Each run against the others, without --remeasure: {} in {}, {} of the verdicts inconclusive.\n",
       counted(calibration.alarms, "false alarm"), calibration.compared,

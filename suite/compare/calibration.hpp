@@ -29,6 +29,7 @@ struct Calibration {
   std::size_t runs = 0;
   std::vector<CaseCalibration> cases = {};  // the least resolved first
   std::size_t left_out = 0;                 // cases without two runs of two rounds
+  double drift = 0;                         // the median case's range_of()
 
   // From comparing some of the runs, each with all the others, without re-measuring.
   std::size_t compared = 0;

@@ -11,9 +11,6 @@
 namespace dnnsweep {
 namespace {
 
-/// The resolution of a timing: no standard error of a logarithm is taken to be smaller.
-constexpr double least_error = 1e-3;
-
 /// Two-sided at 5% for all `cases` together.
 double student_t(double degrees_of_freedom, std::size_t cases) {
   const boost::math::students_t distribution(degrees_of_freedom);
@@ -52,24 +49,18 @@ std::vector<double> fastest_rounds(const Runs& runs) {
   return fastest;
 }
 
-/// Of the logarithm of the speedup. Several runs on one side also show how a single round on the other
+/// Of the logarithm of the speedup. Several runs of one side also show how a single round of the other
 /// varies.
 std::optional<double> standard_error(const PairRounds& pair) {
-  const auto of_side = [](const Runs& runs) {
-    return std::max(error_within_runs(runs), error_between_runs(runs));
+  const auto within = [](const Runs& runs) {
+    return error_within_runs(runs).value_or(0) / std::sqrt(static_cast<double>(runs.size()));
   };
-  const auto baseline = of_side(pair.baseline), candidate = of_side(pair.candidate);
-  if (!(baseline && candidate) && pair.baseline.size() + pair.candidate.size() == 2) return std::nullopt;
-  return std::hypot(baseline.value_or(0), candidate.value_or(0));
-}
-
-/// How much longer the rounds take than the fastest, as a fraction. Each run's slowest is left out as an
-/// outlier.
-double range_of(const Runs& runs) {
-  double slowest = 0;
-  for (const Rounds& rounds : runs)
-    slowest = std::max(slowest, rounds[std::max<std::size_t>(rounds.size(), 2) - 2]);
-  return slowest / fastest_of(runs) - 1;
+  const auto between = [](const Runs& runs) { return error_between_runs(runs).value_or(0); };
+  if (pair.baseline.size() + pair.candidate.size() == 2 &&
+      std::min(pair.baseline[0].size(), pair.candidate[0].size()) < 2)
+    return std::nullopt;
+  return std::max(std::hypot(within(pair.baseline), within(pair.candidate)),
+                  std::hypot(between(pair.baseline), between(pair.candidate)));
 }
 
 }  // namespace
@@ -94,8 +85,11 @@ std::optional<double> error_between_runs(const Runs& runs) {
   return deviation_of_logarithms(fastest_rounds(runs)) * std::sqrt(1 + 1 / static_cast<double>(runs.size()));
 }
 
-double least_error_among(const std::vector<double>& errors) {
-  return errors.empty() ? least_error : std::max(lower_median(errors), least_error);
+double range_of(const Runs& runs) {
+  std::vector<double> ranges;
+  for (const Rounds& rounds : runs)
+    ranges.push_back(rounds[std::max<std::size_t>(rounds.size(), 2) - 2] / rounds[0] - 1);
+  return median(ranges);
 }
 
 // Each side of each case adds one degree of freedom.
@@ -117,7 +111,8 @@ std::vector<Speedup> speedups_of(std::span<const PairRounds> cases, double thres
   for (const PairRounds& each : cases) {
     if (const auto error = standard_error(each)) errors.push_back(*error);
   }
-  const double least = least_error_among(errors);
+  // A few rounds may agree by chance, so no case's standard error is taken to be below the median one.
+  const double least = errors.empty() ? least_error : std::max(lower_median(errors), least_error);
   const double critical = critical_value(std::max<std::size_t>(cases.size(), 1));
 
   std::vector<Speedup> speedups;

@@ -38,8 +38,11 @@ double speedup_of(const Row& baseline, const Row& candidate);
 std::optional<double> error_within_runs(const Runs& runs);
 std::optional<double> error_between_runs(const Runs& runs);
 
-/// A few rounds may agree by chance, so no case's standard error is taken to be below the median one.
-double least_error_among(const std::vector<double>& errors);
+/// The resolution of a timing: no standard error of a logarithm is taken to be smaller.
+inline constexpr double least_error = 1e-3;
+
+/// How much longer the second slowest round takes than the fastest, as a fraction, in the median run.
+double range_of(const Runs& runs);
 
 /// Of Student's t, two-sided at 5% for all `cases` together (Bonferroni's correction).
 double critical_value(std::size_t cases);

@@ -24,6 +24,7 @@ TEST_F(CompareCommand, ExitsWithOneOnlyAsAGate) {
   folder_.write("allow.txt",
                 "\xEF\xBB\xBF# known\r\nfc/layers=1/nodes=8/input=8/output=8/batch=4/train  30% # why\r\n");
   expect(0, "dnnsweep compare a.csv slow.csv --gate --allow allow.txt");
+  expect(0, "dnnsweep compare a.csv slow.csv --gate --where batch!=4");
   measure("other.csv", "", "--set nodes=16");
   EXPECT_THAT(expect(1, "dnnsweep compare a.csv other.csv --gate"), HasSubstr("No case in common"));
 }
@@ -82,8 +83,7 @@ TEST_F(CompareCommand, RemeasuresOnlyWhereTheFileWasMeasured) {
   const std::string gate =
       "dnnsweep compare a.csv b.csv --gate --remeasure --patience 0 --rounds 6 --backend fake=fake-worker";
   EXPECT_THAT(expect(0, "FAKE_LOG=log " + gate), HasSubstr("re-measured in 3 rounds"));
-  EXPECT_THAT(folder_.read("log"),
-              AllOf(HasSubstr(R"("batch":4)"), HasSubstr(R"("batch":2)"), Not(HasSubstr(R"("batch":8)"))));
+  EXPECT_THAT(folder_.read("log"), AllOf(HasSubstr(R"("batch":4)"), Not(HasSubstr(R"("batch":8)"))));
   EXPECT_THAT(expect(1, "FAKE_STEP_MS_4=1.3 " + gate), HasSubstr("re-measured in 6 rounds"));
   EXPECT_THAT(expect(2, "FAKE_LIBRARY=other " + gate),
               HasSubstr("library is other here, but fake 1.0 in the file"));
@@ -100,14 +100,15 @@ TEST_F(CompareCommand, InterleavesTheBaselinesBuildAndGoesOnWithoutOneThatIsUnus
   const std::string gate =
       "dnnsweep compare a.csv b.csv --gate --remeasure --patience 0 --rounds 3 --drift 25% "
       "--backend fake=./slow.sh --base-backend fake=";
-  EXPECT_THAT(expect(1, gate + "fake-worker"),
-              AllOf(HasSubstr("3 slower"), HasSubstr("interleaved with BASE's"), Not(HasSubstr("Drift"))));
+  EXPECT_THAT(
+      expect(1, gate + "fake-worker"),
+      AllOf(HasSubstr("3 slower"), HasSubstr("interleaved with BASE's"), Not(HasSubstr("has slowed"))));
   // What slows both builds passes, but not in silence.
   EXPECT_THAT(expect(0, gate + "./slow.sh"),
-              AllOf(HasSubstr("3 same"), HasSubstr("median speedup is 0.833")));
+              AllOf(HasSubstr("3 same"), HasSubstr("mean speedup of 0.833 over its own rows")));
   EXPECT_THAT(expect(1, gate + "./crash.sh"), AllOf(HasSubstr("2 slower"), HasSubstr("left out: crashed")));
   EXPECT_THAT(expect(0, gate + "./other.sh"),
-              AllOf(HasSubstr("left out: its instruction set, library"), HasSubstr("Drift")));
+              AllOf(HasSubstr("left out: its instruction set, library"), HasSubstr("3 inconclusive")));
   EXPECT_THAT(expect(0, gate + "./broken.sh"), HasSubstr("during 'describe' the worker exited"));
 }
 
@@ -152,8 +153,8 @@ TEST_F(CompareCommand, CalibratesByMeasuringOrFromFiles) {
 }
 
 TEST_F(CompareCommand, TrialScriptCountsCatchesAndMisses) {
-  const std::string trial =
-      script("gate-trial.sh") + " --config sweep.yaml --worker fake-worker --nights 6 --slowed 1 ";
+  const std::string trial = script("experiments/gate-trial.sh") +
+                            " --config sweep.yaml --worker fake-worker --nights 6 --slowed 1 ";
   const std::string quick = " --patience 0 --rounds 3";
   EXPECT_THAT(expect(0, trial + "met" + quick), AllOf(HasSubstr("| 0 in 6 |"), HasSubstr("| 1 of 1 |")));
   // The fake worker is no slower for having AVX2 alone, and a threshold of 50% is blind to 20%.

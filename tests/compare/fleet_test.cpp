@@ -14,18 +14,18 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 /// One run for each factor on the times, on hosts called node0 and so on.
-std::vector<Rows> fleet_of(const std::vector<double>& factors) {
-  std::vector<Rows> runs;
+std::vector<RunRows> fleet_of(const std::vector<double>& factors) {
+  std::vector<RunRows> runs;
   for (const double factor : factors) {
-    Rows rows = steady_run(std::vector(8, 10 * factor));
+    RunRows rows = steady_run(std::vector(8, 10 * factor));
     for (Row& row : rows) row.host = fmt::format("node{}", runs.size());
     runs.push_back(rows);
   }
   return runs;
 }
 
-std::vector<MemberFinding> judge(const std::vector<Rows>& runs) {
-  return compare_fleet(side_of(runs, "file"), 0.05, Metric::time);
+std::vector<MemberFinding> judge(const std::vector<RunRows>& runs) {
+  return compare_fleet(side_of(runs, "file"));
 }
 
 TEST(Fleet, NamesTheSlowMemberFirst) {
@@ -43,7 +43,7 @@ TEST(Fleet, AWideSpreadIsNoOutlier) {
 }
 
 TEST(Fleet, FindsFailedWrongAndMissingCases) {
-  std::vector<Rows> runs = fleet_of({1, 1, 1, 1, 1, 1});
+  std::vector<RunRows> runs = fleet_of({1, 1, 1, 1, 1, 1});
   runs[0][2].loss = 3;
   runs[1].pop_back();
   runs[2][0].status = Status::crashed;
@@ -54,8 +54,21 @@ TEST(Fleet, FindsFailedWrongAndMissingCases) {
                                             "node4 same", "node5 same"));
 }
 
+TEST(Fleet, TakesAMembersNewestRunInAnyOrderOfTheFiles) {
+  std::vector<RunRows> runs = fleet_of({1, 1, 1, 3});
+  for (RunRows& rows : runs) {
+    for (Row& row : rows) row.time = &rows == &runs.back() ? "2027-01-02T00:00:00Z" : "2027-01-01T00:00:00Z";
+  }
+  for (Row& row : runs.back()) row.host = "node1";
+  for (int order = 0; order < 2; ++order, std::ranges::reverse(runs)) {
+    const auto findings = judge(runs);
+    EXPECT_EQ(std::tie(findings[0].host, findings[0].verdict), std::tuple("node1", Verdict::slower));
+    EXPECT_NEAR(*findings[0].speedup, 1.0 / 3, 1e-9);
+  }
+}
+
 TEST(Fleet, ComparesEachKindOfDeviceWithItself) {
-  std::vector<Rows> runs = fleet_of({1, 1, 1, 3, 3});
+  std::vector<RunRows> runs = fleet_of({1, 1, 1, 3, 3});
   for (const int node : {3, 4}) {
     for (Row& row : runs[node]) row.device = "older";
   }
@@ -63,11 +76,16 @@ TEST(Fleet, ComparesEachKindOfDeviceWithItself) {
 }
 
 TEST_F(CompareCommand, AFleetIsGatedFromItsFilesOrFromOneThatKeepsAllHosts) {
-  const std::vector<Rows> runs = fleet_of({1, 1, 1.3, 1});
-  for (const Rows& rows : runs) folder_.write(rows[0].host + ".csv", format_results(rows));
+  const std::vector<RunRows> runs = fleet_of({1, 1, 1.3, 1});
+  for (const RunRows& rows : runs) folder_.write(rows[0].host + ".csv", format_results(rows));
   EXPECT_THAT(expect(1, "dnnsweep compare --fleet node*.csv --gate"),
               HasSubstr("1 outlier among 4 members: node2."));
   expect(0, "dnnsweep compare --fleet node[013].csv --gate");
+
+  expect(0, "dnnsweep compare --fleet node*.csv --gate --where host!=node2");
+  expect(0, "head -1 node0.csv >header.csv && touch nothing.csv");
+  EXPECT_THAT(expect(1, "dnnsweep compare --fleet node[013].csv header.csv nothing.csv --gate"),
+              HasSubstr("2 outliers among 5 members: header.csv, nothing.csv."));
 
   EXPECT_THAT(expect(2, "dnnsweep compare --fleet node0.csv"), HasSubstr("needs two hosts"));
   EXPECT_THAT(expect(0, "dnnsweep merge node*.csv node0.csv -o all.csv"), HasSubstr("32 rows from"));

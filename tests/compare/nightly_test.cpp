@@ -6,8 +6,10 @@ namespace dnnsweep::testing {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
+using ::testing::StartsWith;
 
 class Nightly : public CompareCommand {
  protected:
@@ -152,6 +154,47 @@ TEST_F(Nightly, KeepsAFarSlowerNightOutOfTheBaselineEvenIfItPasses) {
   folder_.write("my nights/allow.txt", "*\n");
   EXPECT_THAT(expect(0, "FAKE_STEP_MS=3 " + on_fake()), HasSubstr("does not join the baseline"));
   EXPECT_EQ(baseline_nights(), 1);
+}
+
+TEST_F(Nightly, AddsADisturbedNightToTheBaselineWithoutItsSlowRows) {
+  expect(0, on_fake());
+  const auto disturbed = folder_.write("disturbed.sh", R"(#!/usr/bin/env bash
+[[ $1 != run ]] || export FAKE_STEP_MS_4=1.4
+exec dnnsweep "$@"
+)");
+  permissions(disturbed, std::filesystem::perms::owner_all);
+  std::string night = on_fake();
+  EXPECT_THAT(expect(0, night.replace(0, night.find(' '), "DNNSWEEP=./disturbed.sh")),
+              HasSubstr("re-measured"));
+  EXPECT_EQ(expect(0, "dnnsweep show 'my nights'/baseline/* --sort batch --columns batch -o -"),
+            "batch\n2\n2\n4\n8\n8\n");
+}
+
+TEST_F(Nightly, SaysWhatHappenedSinceTheLastGoodNight) {
+  expect(0, on_fake("--tag commit=older"));
+  expect(0, on_fake("--tag commit=good"));
+  EXPECT_THAT(folder_.read("my nights/latest.md"), ContainsRegex("^# Passed: 20[0-9-]+ [0-9:]+ UTC on ."));
+  expect(1, "FAKE_STEP_MS=2 " + on_fake("--tag commit=bad"));
+  expect(1, "FAKE_STEP_MS=2 " + on_fake("--tag 'commit=<b>'"));
+  const std::string latest = folder_.read("my nights/latest.md");
+  EXPECT_THAT(latest,
+              AllOf(StartsWith("# Failed: "), ContainsRegex("commit=good.*commit=bad.*commit=\\\\<b>"),
+                    Not(HasSubstr("older")), HasSubstr("## Operations against the baseline")));
+  EXPECT_EQ(expect(0, "grep -c 're-measured in' 'my nights/latest.md'"), "1\n");
+  EXPECT_THAT(folder_.read("my nights/history.html"), HasSubstr("commit=bad"));
+}
+
+TEST_F(Nightly, RefusesABadOptionBeforeMeasuringAndKeepsTheLastVerdict) {
+  expect(0, on_fake());
+  const std::string latest = folder_.read("my nights/latest.md");
+  for (const std::string& night :
+       {on_fake() + " --accept", on_fake() + " --tag a=b", on_fake() + " --backend onednn",
+        on_fake() + " --device=1", on_fake() + " --threshold lots", on_fake("--threshold 3%"),
+        on_fake("--config none.yaml"), on_fake("--tag =")}) {
+    expect(2, night);
+    EXPECT_EQ(folder_.read("my nights/latest.md"), latest) << night;
+  }
+  EXPECT_EQ(expect(0, "ls 'my nights'/nights/*.csv | wc -l"), "1\n");
 }
 
 TEST_F(Nightly, FailsAnEmptyNightAndKeepsTheBaseline) {

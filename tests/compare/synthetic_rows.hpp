@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <deque>
 #include <stdexcept>
 
 #include "suite/compare/comparison.hpp"
@@ -10,7 +11,7 @@
 
 namespace dnnsweep::testing {
 
-using Rows = std::vector<Row>;
+using RunRows = std::vector<Row>;
 
 /// A case is told by its `layers`.
 inline Row timed(int layers, const std::vector<double>& rounds) {
@@ -32,9 +33,9 @@ inline Row timed(int layers, const std::vector<double>& rounds) {
 inline Row steady(int layers, double ms) { return timed(layers, {ms, ms * 1.004, ms * 1.01}); }
 
 /// Eight cases of 10 ms, but for the first ones.
-inline Rows steady_run(std::vector<double> times = {}) {
+inline RunRows steady_run(std::vector<double> times = {}) {
   times.resize(8, 10);
-  Rows rows;
+  RunRows rows;
   for (const double ms : times) rows.push_back(steady(static_cast<int>(rows.size()) + 1, ms));
   return rows;
 }
@@ -48,36 +49,38 @@ inline Row ended(int layers, Status status) {
   return row;
 }
 
-inline Side side_of(std::vector<Rows> runs, const std::string& name) {
+/// The rows live as long as the program.
+inline Side side_of(std::vector<RunRows> runs, const std::string& name) {
+  static std::deque<Row> kept;
   Side side;
-  for (Rows& rows : runs) {
-    const std::string run_id = fmt::format("{}{}", name, side.size());
-    for (Row& row : rows) row.run_id = row.run_id.empty() ? run_id : row.run_id;
-    side.push_back(make_source(run_id, std::move(rows)));
+  for (RunRows& rows : runs) {
+    Source& source = side.emplace_back(fmt::format("{}{}", name, side.size()));
+    for (Row& row : rows) {
+      if (row.run_id.empty()) row.run_id = source.name;
+      source.rows.push_back(&kept.emplace_back(std::move(row)));
+    }
   }
   return side;
 }
 
-inline std::vector<Pair> pairs_of(const std::vector<Rows>& baseline, const Rows& candidate,
+inline std::vector<Pair> pairs_of(const std::vector<RunRows>& baseline, const RunRows& candidate,
                                   const std::vector<std::string>& ignored = {}) {
   return join(side_of(baseline, "base"), side_of({candidate}, "new"), ignored);
 }
 
-struct Judged {
-  explicit Judged(std::vector<Pair> joined, const Criteria& criteria = {})
-      : pairs(std::move(joined)), all(compare(pairs, criteria)) {}
-  Judged(const Rows& baseline, const Rows& candidate, const Criteria& criteria = {})
+struct Judged : Comparison {
+  explicit Judged(Comparison comparison) : Comparison(std::move(comparison)) {}
+  explicit Judged(std::vector<Pair> pairs, const Criteria& criteria = {})
+      : Comparison(compare(std::move(pairs), criteria)) {}
+  Judged(const RunRows& baseline, const RunRows& candidate, const Criteria& criteria = {})
       : Judged(pairs_of({baseline}, candidate), criteria) {}
 
   const Finding& operator[](int layers) const {
-    for (const Finding& finding : all.findings) {
-      if (finding.pair->row().spec[Key::layers] == layers) return finding;
+    for (const Finding& finding : findings) {
+      if (finding.pair.row().spec[Key::layers] == layers) return finding;
     }
     throw std::out_of_range("there is no such finding");
   }
-
-  std::vector<Pair> pairs;
-  Comparison all;
 };
 
 }  // namespace dnnsweep::testing
