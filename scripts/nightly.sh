@@ -10,14 +10,17 @@ Usage: nightly.sh [OPTION]... FOLDER [COMPARE_OPTION]...
   --config FILE|PRESET   the sweep (default: nightly)
   --backend NAME         as for `dnnsweep run`, also LABEL=PATH of a program or a library; may be repeated
   --device INDEX         as for `dnnsweep run`
+  --tag KEY=VALUE        as for `dnnsweep run`, such as commit=abc1234; may be repeated
   --accept               begin a new baseline with this night
 
 FOLDER keeps, from night to night:
   nights/                every run, and its comparison
-  baseline/              the first five runs that passed
+  baseline/              the first five runs that passed, without their slow rows
   base-build/            the onednn and cudnn programs of the first of them, with their libraries
+  base-profile.csv       the baseline's time by operation
   allow.txt              known slowdowns, if you write one
-  latest.md, latest.xml  the last comparison, as Markdown and as JUnit XML
+  latest.md, latest.xml  the last night, as Markdown and as JUnit XML
+  history.html           the report of all nights
 
 DNNSWEEP names the program (default: the one beside this script, in build/bin, or on PATH).
 Exit status: 0 passed; 1 a case is slower, missing or failed, or none was timed; 2 bad usage or input.
@@ -30,6 +33,7 @@ refuse() { say "$@" && exit 2; }
 baseline_nights=5
 config=nightly
 platform=()
+tags=()
 declare -A given=() # the PATH of each --backend LABEL=PATH
 accept=false
 while [[ ${1:-} == -* ]]; do
@@ -37,6 +41,7 @@ while [[ ${1:-} == -* ]]; do
     -h | --help) usage && exit ;;
     --accept) accept=true ;;
     --config) config=${2:-} && shift ;;
+    --tag) tags+=(--tag "${2:-}") && shift ;;
     --backend | --device)
       [[ $1 != --backend || ${2:-} != ?*=* ]] || given[${2%%=*}]=${2#*=}
       platform+=("$1" "${2:-}") && shift
@@ -58,6 +63,22 @@ programs=$(dirname "$(realpath "$dnnsweep")")
 base_build=$folder/base-build
 new_build=$base_build.new
 
+# compare takes --backend and --device too, but needs them only for what the config names.
+previous=''
+for word in "$@"; do
+  case $previous=$word in
+    --backend=* | *=--backend=*) named=${word#--backend=} && named=${named%%=*}= ;;
+    --device=* | *=--device=*) named=device ;;
+    *) previous=$word && continue ;;
+  esac
+  grep -qsF -- "$named" "$config" || refuse "--backend and --device go before the folder; see --help"
+  previous=''
+done
+[[ ! -e $folder/allow.txt ]] || set -- --allow "$folder/allow.txt" "$@"
+# A comparison of no rows checks the other options.
+said=$("$dnnsweep" compare /dev/null /dev/null --remeasure "$@" 2>&1) ||
+  refuse "what follows the folder goes to \`dnnsweep compare\`, which says:"$'\n'"$said"
+
 mkdir -p "$folder/nights" "$folder/baseline" || exit 2
 exec 9>"$folder/lock"
 lock_busy=75
@@ -65,7 +86,8 @@ flock --nonblock --conflict-exit-code $lock_busy 9 || case $? in
   "$lock_busy") refuse "another night is being measured in $folder" ;;
   *) say "warning: $folder cannot be locked, as on a file system without locks; let no other job use it" ;;
 esac
-rm -f "$folder/latest.md" "$folder/latest.xml" # an old verdict must not be mistaken for tonight's
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 night=$folder/nights/$(date --utc +%Y%m%d-%H%M%S.%3N)
 
 loader=/lib64/ld-linux-x86-64.so.2
@@ -155,23 +177,56 @@ keep_build() {
   mv "$new_build" "$base_build"
 }
 
-# A run with failed cases exits with 1 and is still compared, so that the reports name them.
+profile() { "$dnnsweep" profile "$config" "${platform[@]}" --set rounds=3 -o "$scratch/profile.csv" &>/dev/null; }
+
+# The last good night and those since, with their tags.
+list_nights() {
+  local file good=''
+  [[ ! -e $folder/last-good ]] || good=$(<"$folder/last-good")
+  mkdir "$scratch/nights"
+  for file in "$folder"/nights/*.csv; do
+    [[ ${file##*/} < $good ]] || head -n 2 "$file" >"$scratch/nights/${file##*/}"
+  done
+  "$dnnsweep" show "$scratch"/nights/* --columns time,tags -o "$scratch/nights.md" &>/dev/null || return 0
+  printf '%s\n\n%s\n\n' "The nights${good:+ from the last good one on}:" "$(<"$scratch/nights.md")"
+}
+
+# finish STATUS [SENTENCE]: writes latest.md and the history, and exits.
+finish() {
+  local outcome=Failed
+  (($1 != 0)) || outcome=Passed
+  [[ -z ${2:-} ]] || say "$2"
+  {
+    printf '# %s: %s on %s\n\n' "$outcome" "$(date --utc '+%F %R UTC')" "$HOSTNAME"
+    list_nights
+    [[ -z ${2:-} ]] || printf '%s\n\n' "$2"
+    [[ ! -e $scratch/comparison.md ]] || cat "$scratch/comparison.md"
+    [[ ! -e $scratch/operations.md ]] || printf '\n## Operations against the baseline\n\n%s\n' "$(<"$scratch/operations.md")"
+  } >"$folder/latest.md"
+  (($1 != 0)) || echo "${night##*/}.csv" >"$folder/last-good"
+  "$dnnsweep" report "$folder"/nights/*.csv --title "Nightly runs" -o "$folder/history.html" --quiet ||
+    say "warning: history.html was not written"
+  exit "$1"
+}
+
+# An old verdict must not be mistaken for tonight's, so it is put back only if the run is refused.
+latest=("$folder"/latest.@(md|xml))
+((${#latest[@]} == 0)) || mv "${latest[@]}" "$scratch/"
 status=0
-"$dnnsweep" run "$config" "${platform[@]}" -o "$night.csv" >/dev/null || status=$?
-((status <= 1)) || exit "$status"
-# A file passes the gate against itself only if it has an `ok` row and no failure.
-if ! "$dnnsweep" compare "$night.csv" "$night.csv" --gate &>/dev/null; then
-  status=1
-  say "the run has a failure or no ok row, so it cannot join or begin a baseline." \
-    "See the messages above and $night.csv, remove the cause, and run again."
-  [[ -s $night.csv ]] || exit 1
+"$dnnsweep" run "$config" "${platform[@]}" "${tags[@]}" -o "$night.csv" >/dev/null || status=$?
+if ((status > 1)); then
+  [[ -s $night.csv || ${#latest[@]} == 0 ]] || mv "$scratch"/latest.* "$folder/"
+  exit "$status"
 fi
+# A file passes the gate against itself only if it has an `ok` row and no failure. Any other is still compared,
+# so that the reports name its cases.
+"$dnnsweep" compare "$night.csv" "$night.csv" --gate &>/dev/null || status=1
 
 baseline=("$folder"/baseline/*.csv)
 if $accept && ((status == 0)); then baseline=(); fi
 
+gate=0 good_rows=$night.csv
 if ((${#baseline[@]} > 0)); then
-  [[ ! -e $folder/allow.txt ]] || set -- --allow "$folder/allow.txt" "$@"
   for label in $(tonights_backends); do
     kept=$base_build/bin/dnnsweep-backend-$label
     [[ -x $kept && " $*" != *" --base-backend"[\ =]"$label="* ]] || continue
@@ -180,24 +235,23 @@ if ((${#baseline[@]} > 0)); then
       say "warning: $kept was kept without its libraries, so it runs on tonight's. --accept keeps them."
     fi
   done
-  gate=0
-  "$dnnsweep" compare "${baseline[@]}" "$night.csv" --gate --remeasure "${platform[@]}" \
-    -o "$night.txt" -o "$folder/latest.md" -o "$folder/latest.xml" "$@" || gate=$?
-  if ((gate == 1 && status == 0)); then
-    say "this night does not join the baseline. If the change is to stay, --accept begins a new baseline."
-  fi
-  ((gate == 0)) || exit "$gate"
+  good_rows=$scratch/good.csv
+  "$dnnsweep" compare "${baseline[@]}" "$night.csv" --gate --remeasure "${platform[@]}" --good-rows "$good_rows" \
+    -o "$night.txt" -o "$scratch/comparison.md" -o "$folder/latest.xml" "$@" || gate=$?
 fi
-((status == 0 && ${#baseline[@]} < baseline_nights)) || exit "$status"
+((gate <= 1)) || finish "$gate" "The comparison could not be made."
+if ((gate == 1)) && [[ -e $folder/base-profile.csv ]] && profile; then
+  "$dnnsweep" compare "$folder/base-profile.csv" "$scratch/profile.csv" --top 20 -o "$scratch/operations.md" || true
+fi
+((status == 0)) || finish 1 "The run has a failure or no ok row, so it cannot join or begin a baseline."
+((gate == 0)) || finish 1 "This night does not join the baseline. If the change is to stay, --accept begins a new one."
 
-# The gate passes such a night if its cases are allowed, or were fast when re-measured.
-if grep -qs '^Every case is far slower' "$night.txt"; then
-  say "this night does not join the baseline, as every case was far slower."
-  exit
-fi
 if ((${#baseline[@]} == 0)); then
   keep_build
-  rm -f "$folder"/baseline/*.csv # nights/ has them all
+  rm -f "$folder"/baseline/*.csv "$folder/base-profile.csv" # nights/ has all the runs
 fi
-cp "$night.csv" "$folder/baseline/"
-echo "The baseline now has $((${#baseline[@]} + 1)) of its $baseline_nights nights." >&2
+if [[ ! -e $folder/base-profile.csv ]] && profile; then mv "$scratch/profile.csv" "$folder/base-profile.csv"; fi
+((${#baseline[@]} < baseline_nights)) || finish 0
+(($(wc -l <"$good_rows") > 1)) || finish 0 "This night does not join the baseline, as every case was slower."
+cp "$good_rows" "$folder/baseline/${night##*/}.csv"
+finish 0 "The baseline now has $((${#baseline[@]} + 1)) of its $baseline_nights nights."
