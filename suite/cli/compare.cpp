@@ -247,7 +247,7 @@ void add_compare(CLI::App& app, Exit& exit) {
   add("--base-json", arguments->base_json, "FILE", "BASE as Google Benchmark JSON, to go with NEW's");
   add("--good-rows", arguments->good_rows, "FILE",
       "NEW's rows without the slower and failed ones, for a baseline");
-  add_overwrite(command, arguments->overwrite, {"--output", "--base-json", "--good-rows"});
+  add_overwrite(command, arguments->overwrite);
   add("--base", selection.baseline, "KEY=VALUE",
       "BASE's rows: by backend, device, threads, host, run_id, tag or a key of a case");
   add("--new", selection.candidate, "KEY=VALUE", "NEW's rows, likewise; a name alone is a backend");

@@ -2,7 +2,6 @@
 
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
-#include "suite/io/output.hpp"
 #include "suite/measure/selection.hpp"
 #include "suite/results/inputs.hpp"
 #include "suite/sweep/axis.hpp"
@@ -63,25 +62,16 @@ void add_platform_options(CLI::App& command, PlatformRequest& request) {
       ->check(CLI::Range(1, 65'536));
 }
 
-void add_each_device(CLI::App& command, PlatformRequest& request) {
-  command.add_flag("--each-device", request.each_device,
-                   "Measure every case on every card, to find a slow one");
-}
-
 void add_price(CLI::App& command, std::string& price) {
   add_value(command, "--price", "AMOUNT", price, "The cost of an hour of all that a row uses");
-}
-
-void add_prices(CLI::App& command, std::vector<std::string>& prices) {
-  add_value(command, "--price", "DEVICE=AMOUNT", prices,
-            "The cost of an hour, for rows that have none; may be repeated");
 }
 
 void add_input_options(CLI::App& command, InputOptions& options) {
   add_value(
       command, "--where", "TEST", options.conditions,
       "Only the rows that pass, as in 'p99_ms<50'; takes < <= > >= = != and ~ for contains; may be repeated");
-  add_prices(command, options.prices);
+  add_value(command, "--price", "DEVICE=AMOUNT", options.prices,
+            "The cost of an hour, for rows that have none; may be repeated");
 }
 
 void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optional<int>& top) {
@@ -94,17 +84,21 @@ void add_top(CLI::App& command, std::optional<int>& top, const char* help) {
   add_value(command, "--top", "N", top, help)->check(CLI::Range(1, INT_MAX));
 }
 
-CLI::Option* add_overwrite(CLI::App& command, bool& overwrite, std::vector<std::string> outputs) {
-  const auto set = [&command, &overwrite, outputs = std::move(outputs)] {
-    overwrite = true;
-    const auto names_no_file = [&](const std::string& option) {
-      return std::ranges::all_of(command.get_option(option)->results(),
-                                 [](const std::string& path) { return is_standard_output(path); });
-    };
-    if (std::ranges::all_of(outputs, names_no_file)) warn_no_effect("--overwrite", "-o names no file");
-  };
-  return command.add_flag_callback("--overwrite", set,
-                                   "Replace an existing file even if what it holds is lost");
+CLI::Option* add_overwrite(CLI::App& command, bool& overwrite) {
+  return command.add_flag("--overwrite", overwrite, "Replace an existing file even if what it holds is lost");
+}
+
+void add_run_options(CLI::App& command, RunRequest& request) {
+  auto* output = add_value(command, "-o,--output", "FILE", request.output,
+                           "The results (default: a new file in results/)");
+  command.add_flag("--each-device", request.sweep.platforms.each_device,
+                   "Measure every case on every card, to find a slow one");
+  add_value(command, "--tag", "KEY=VALUE", request.tags, "A label for every row; may be repeated");
+  add_price(command, request.price);
+  command.add_flag("--resume", request.resume, "Measure only the rows that are missing")->needs(output);
+  command.add_flag("--retry-failed", request.retry_failed, "Resume, and measure the failures again")
+      ->needs(output);
+  add_overwrite(command, request.overwrite)->excludes("--resume")->excludes("--retry-failed");
 }
 
 void add_set_option(CLI::App& command, SweepRequest& request) {

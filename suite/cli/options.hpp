@@ -28,17 +28,15 @@ CLI::Option* add_value(CLI::App& command, const char* flags, const char* value_n
 
 void add_backend_options(CLI::App& command, PlatformRequest& request);
 void add_platform_options(CLI::App& command, PlatformRequest& request);
-void add_each_device(CLI::App& command, PlatformRequest& request);
-/// The price of what is measured, and prices by device for rows that were measured without one.
+/// The price of what is measured.
 void add_price(CLI::App& command, std::string& price);
-void add_prices(CLI::App& command, std::vector<std::string>& prices);
 /// --where and --price.
 void add_input_options(CLI::App& command, InputOptions& options);
 void add_ranking(CLI::App& command, std::vector<std::string>& sort, std::optional<int>& top);
 void add_top(CLI::App& command, std::optional<int>& top, const char* help);
-/// `outputs` are the command's options that name what it writes.
-CLI::Option* add_overwrite(CLI::App& command, bool& overwrite,
-                           std::vector<std::string> outputs = {"--output"});
+CLI::Option* add_overwrite(CLI::App& command, bool& overwrite);
+/// All but those of its sweep.
+void add_run_options(CLI::App& command, RunRequest& request);
 void add_set_option(CLI::App& command, SweepRequest& request);
 void add_sweep_options(CLI::App& command, SweepRequest& request);
 

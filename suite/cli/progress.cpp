@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "suite/cli/console.hpp"
 #include "suite/io/words.hpp"
@@ -25,25 +26,17 @@ std::string time_left(const Progress& progress, std::string_view prefix) {
   return left > Seconds{} ? fmt::format(", {}{} left", prefix, format_duration(left)) : "";
 }
 
-/// A key that one of the two cases lacks, such as the optimizer in inference, is no difference.
-bool differ(const Case& a, const Case& b, Key key) {
-  return a.has(key) && b.has(key) && a.get(key) != b.get(key);
-}
-
 }  // namespace
 
 ProgressDisplay::ProgressDisplay(std::span<const Case> cases, std::string unit)
     : unit_(std::move(unit)), redraws_(can_redraw(stderr)) {
   if (!redraws_ || is_quiet()) return;
-  std::map<std::string_view, std::vector<const Case*>> by_model;
-  for (const Case& spec : cases) by_model[spec.model()].push_back(&spec);
-  for (const auto& [model, specs] : by_model) {
-    std::vector<Key>& keys = varying_keys_[model];
+  std::map<std::pair<std::string_view, Key>, Value> first_values;
+  for (const Case& spec : cases) {
     for (const Key key : all_keys) {
-      const auto first = std::ranges::find_if(specs, [&](const Case* spec) { return spec->has(key); });
-      if (std::any_of(first, specs.end(), [&](const Case* spec) { return differ(**first, *spec, key); })) {
-        keys.push_back(key);
-      }
+      if (!spec.has(key)) continue;  // such as the optimizer in inference, which is no difference
+      const auto first = first_values.try_emplace({spec.model(), key}, spec.get(key)).first;
+      if (first->second != spec.get(key)) varying_keys_.insert(first->first);
     }
   }
 }
@@ -62,8 +55,8 @@ void ProgressDisplay::show(const Progress& progress) {
 
 std::string ProgressDisplay::varying_part(const Case& spec) const {
   std::string text(spec.model());
-  for (const Key key : varying_keys_.at(spec.model())) {
-    if (!spec.has(key)) continue;
+  for (const Key key : all_keys) {
+    if (!spec.has(key) || !varying_keys_.contains({spec.model(), key})) continue;
     text += key_info(key).id_form == IdForm::named ? fmt::format(" {}=", name_of(key)) : " ";
     text += to_text(spec.get(key));
   }

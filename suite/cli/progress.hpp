@@ -1,10 +1,9 @@
 // The progress of a sweep, on standard error.
 #pragma once
 
-#include <map>
+#include <set>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "suite/measure/progress.hpp"
 
@@ -28,7 +27,7 @@ class ProgressDisplay {
 
   std::string unit_;
   bool redraws_;
-  std::map<std::string_view, std::vector<Key>> varying_keys_;  // among the cases of each model
+  std::set<std::pair<std::string_view, Key>> varying_keys_;  // among the cases of each model
   Seconds next_log_line_{};
 };
 

@@ -67,7 +67,7 @@ void add_report(CLI::App& app, Exit& /*exit*/) {
             "The figures' size, as in 85x60mm or 3.3x2.4in");
   add_value(command, "--view", "SETTINGS", request->figure_options.view,
             "The controls of those charts: the page's address, or as in 'x=batch&y=nodes&layers=8'");
-  add_overwrite(command, request->overwrite, {"--output", "--weights", "--data", "--figures"});
+  add_overwrite(command, request->overwrite);
   command.callback([request] { report(*request); });
 }
 

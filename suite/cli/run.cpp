@@ -42,17 +42,6 @@ constexpr const char* examples = R"(Examples:
 
 `dnnsweep info` lists the backends, the presets and the models.)";
 
-struct RunRequest {
-  SweepRequest sweep;
-  std::string output;  // empty: a new file under results/
-  std::vector<std::string> tags;
-  std::string budget;
-  std::string price;
-  bool resume = false;
-  bool retry_failed = false;  // implies `resume`
-  bool overwrite = false;
-};
-
 constexpr double noisy_spread = 0.2;
 
 std::optional<Seconds> parse_budget(const std::string& text) {
@@ -61,15 +50,6 @@ std::optional<Seconds> parse_budget(const std::string& text) {
   if (budget > Seconds{}) return budget;
   throw InputError(
       fmt::format("--budget takes a duration above 0, such as 90s, 45m or 2h, not {}", in_quotes(text)));
-}
-
-OpenMode open_mode(const RunRequest& request) {
-  if (!request.resume && !request.retry_failed)
-    return request.overwrite ? OpenMode::overwrite : OpenMode::create;
-  if (request.overwrite)
-    throw InputError("--overwrite would discard the rows to resume; give one or the other");
-  if (request.output.empty()) throw InputError("name the file to resume with -o");
-  return OpenMode::resume;
 }
 
 std::string interrupt_advice;
@@ -162,15 +142,14 @@ void select_cases(const std::string& shard_text, Config& config, MeasureOptions&
 
 /// Whether the file that was named ends up with an `ok` row, and no failure or mismatch. Bad input throws
 /// InputError before the file is touched.
-bool run_sweep(const RunRequest& request) {
-  const OpenMode mode = open_mode(request);
+bool run_sweep(const RunRequest& request, const std::string& budget) {
   SweepRequest all_shards = request.sweep;
   const std::string shard = std::exchange(all_shards.shard, "");
   Config config = resolve(all_shards);
   check_destination(request.output, Output::results, {.inputs = input_files(request.sweep, config)});
   MeasureOptions options{.method = config.method,
                          .labels = {.sweep = config.name, .tags = join_tags(request.tags)},
-                         .budget = parse_budget(request.budget)};
+                         .budget = parse_budget(budget)};
   if (!request.price.empty()) options.labels.price_per_hour = parse_price(request.price);
   select_cases(shard, config, options);
   const std::vector<Platform> platforms = find_platforms(config);
@@ -182,6 +161,9 @@ bool run_sweep(const RunRequest& request) {
   ProgressDisplay display(config.cases);
   options.on_warning = warn;
   const fs::path output = request.output.empty() ? new_results_path(config.name) : fs::path(request.output);
+  const OpenMode mode = request.resumes()   ? OpenMode::resume
+                        : request.overwrite ? OpenMode::overwrite
+                                            : OpenMode::create;
   ResultsFile file(output, mode, options.on_warning);
   const bool to_stdout = is_standard_output(output);
   const auto destination = [&] { return to_stdout ? "standard output" : file.path().string(); };
@@ -232,19 +214,13 @@ bool run_sweep(const RunRequest& request) {
 
 void add_run(CLI::App& app, Exit& exit) {
   const auto request = std::make_shared<RunRequest>();
+  const auto budget = std::make_shared<std::string>();
   CLI::App& command = add_command(app, "run", "Measure a sweep and write its results as CSV", examples);
-  add_value(command, "-o,--output", "FILE", request->output,
-            "The results, or - for standard output (default: a new file in results/)");
   add_sweep_options(command, request->sweep);
-  add_each_device(command, request->sweep.platforms);
-  add_value(command, "--tag", "KEY=VALUE", request->tags, "A label for every row; may be repeated");
-  add_price(command, request->price);
-  add_value(command, "--budget", "TIME", request->budget,
+  add_run_options(command, *request);
+  add_value(command, "--budget", "TIME", *budget,
             "Measure what fits in this time, such as 2h, spread evenly over the grid");
-  command.add_flag("--resume", request->resume, "Measure only the rows that the file does not have yet");
-  command.add_flag("--retry-failed", request->retry_failed, "Resume, and measure the file's failures again");
-  add_overwrite(command, request->overwrite);
-  command.callback([request, &exit] { exit = run_sweep(*request) ? Exit::done : Exit::failed; });
+  command.callback([=, &exit] { exit = run_sweep(*request, *budget) ? Exit::done : Exit::failed; });
 }
 
 }  // namespace dnnsweep

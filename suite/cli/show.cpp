@@ -46,21 +46,26 @@ void show_rows(const ShowRequest& request) {
     excerpt.add_column("verdict", std::move(columns.verdicts));
   }
   const std::size_t all = excerpt.size();
+  // An existing file is judged by the whole new text, and by the rows that it could be made from again.
   std::error_code ignored;
-  const bool may_lose_rows =
-      !as_markdown && !request.overwrite && std::filesystem::is_regular_file(request.output, ignored);
-  const std::string source = may_lose_rows ? excerpt.csv() : "";
+  const bool is_judged = !request.overwrite && std::filesystem::is_regular_file(request.output, ignored);
+  const bool as_csv = !request.output.empty() && !as_markdown;
+  const std::string source = as_csv && is_judged ? excerpt.csv() : "";
   excerpt.choose_columns(request.columns);
   excerpt.filter(request.inputs.conditions, warn);
   excerpt.sort(request.sort, warn);
   excerpt.keep_first(request.top.value_or(INT_MAX));
-  const std::string text = request.output.empty() ? excerpt.text(screen_of(stdout))
-                           : as_markdown          ? excerpt.markdown()
-                                                  : excerpt.csv();
+  const std::size_t rows_per_part = is_judged ? INT_MAX : 1000;
+  const std::string text = as_csv        ? excerpt.csv(0, rows_per_part)
+                           : as_markdown ? excerpt.markdown()
+                                         : excerpt.text(screen_of(stdout));
   check_destination(
       request.output, Output::excerpt,
       {.inputs = request.files, .overwrite = request.overwrite, .text = text, .source = source});
-  write_output(request.output, text, warn);
+  std::string part;
+  write_output(request.output, text, warn, [&, first = std::size_t{0}]() mutable -> std::string_view {
+    return part = as_csv ? excerpt.csv(first += rows_per_part, rows_per_part) : "";
+  });
   if (excerpt.size() < all || all == 0)
     inform(fmt::format("{} of {}", fmt::group_digits(excerpt.size()), counted(all, "row")));
 }

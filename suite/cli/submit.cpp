@@ -38,7 +38,6 @@ Config checked_config(const SubmitRequest& request, bool dry_run) {
   if (!request.output.empty() && is_standard_output(request.output)) {
     throw InputError("the jobs cannot write to this terminal; name a file with -o");
   }
-  if (request.resumes() && request.output.empty()) throw InputError("name the file to resume with -o");
   join_tags(request.tags);
   if (!request.price.empty()) parse_price(request.price);
   Config config = resolve(request.sweep);
@@ -93,17 +92,11 @@ void add_submit(CLI::App& app, Exit& /*exit*/) {
   CLI::App& command =
       add_command(app, "submit", "Run a sweep on Slurm, as a job array and a merge job", examples);
   add_value(command, "config", "CONFIG", request->sweep.config, "A YAML file or a preset")->required();
-  add_value(command, "-o,--output", "FILE", request->output, "The results (default: a new file in results/)");
   add_value(command, "--shards", "N", request->shards, "The number of tasks (default: 8)")
       ->check(CLI::Range(1, 1'000'000));
   add_set_option(command, request->sweep);
   add_platform_options(command, request->sweep.platforms);
-  add_each_device(command, request->sweep.platforms);
-  add_value(command, "--tag", "KEY=VALUE", request->tags, "A label for every row; may be repeated");
-  add_price(command, request->price);
-  command.add_flag("--resume", request->resume, "Submit again, to measure only the rows that are missing");
-  command.add_flag("--retry-failed", request->retry_failed, "Resume, and measure the failures again");
-  add_overwrite(command, request->overwrite)->excludes("--resume")->excludes("--retry-failed");
+  add_run_options(command, *request);
   const CLI::Option* dry_run =
       command.add_flag("--dry-run", "Print the two job scripts, and do nothing else");
   add_slurm_options(command, request->slurm);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <unordered_map>
 
 #include "suite/io/cell_order.hpp"
@@ -136,7 +137,7 @@ void Excerpt::choose_columns(std::span<const std::string> names) {
   for (const std::string& name : names) chosen_.push_back(column(name));
 }
 
-std::string Excerpt::csv() const {
+std::string Excerpt::csv(std::size_t first, std::size_t count) const {
   Indices columns = chosen_;
   for (std::size_t index = 0; chosen_.empty() && index < columns_.size(); ++index) {
     if (index < inputs_.columns().size() || columns_[index] != file_column) columns.push_back(index);
@@ -144,8 +145,8 @@ std::string Excerpt::csv() const {
   // Line by line, as a Table of all the cells would take several times the memory of the text.
   Cells line(columns.size());
   std::ranges::transform(columns, line.begin(), [&](std::size_t index) { return columns_[index]; });
-  std::string text = csv_line(line);
-  for (const std::size_t row : shown_) {
+  std::string text = first == 0 ? csv_line(line) : "";
+  for (const std::size_t row : shown_ | std::views::drop(first) | std::views::take(count)) {
     std::ranges::transform(columns, line.begin(), [&](std::size_t index) { return cell(row, index); });
     text += csv_line(line);
   }

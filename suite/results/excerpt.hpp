@@ -1,6 +1,7 @@
 // A choice of the rows and columns of results or of profiles: what `show` prints.
 #pragma once
 
+#include <climits>
 #include <map>
 
 #include "suite/io/table.hpp"
@@ -27,8 +28,9 @@ class Excerpt {
   /// These alone, in place of the usual columns, unless the list is empty.
   void choose_columns(std::span<const std::string> names);
 
-  /// The usual columns are all but `input_file`.
-  std::string csv() const;
+  /// Up to `count` rows from `first`, with the header before row 0. The usual columns are all but
+  /// `input_file`.
+  std::string csv(std::size_t first = 0, std::size_t count = INT_MAX) const;
   /// The usual columns are the case, what tells its rows apart, and the main figures. Measurements are
   /// rounded.
   std::string text(const Screen& screen) const;

@@ -84,12 +84,8 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
                                          {"status", colour_of},
                                          {"note", ColumnRole::footnote}};
   std::string text = format_case_table({columns, std::move(table)}, cases, screen);
-  if (shown.size() < rows.size()) {
-    // In a pipe, the count comes before the footnotes.
-    const std::size_t end =
-        screen.is_terminal() ? text.size() - 1 : std::min(text.find("\n[1] "), text.size() - 1);
-    text.insert(end + 1, fmt::format("and {}\n", counted(rows.size() - shown.size(), "more row")));
-  }
+  if (shown.size() < rows.size())
+    text += fmt::format("and {}\n", counted(rows.size() - shown.size(), "more row"));
   return text;
 }
 

@@ -6,18 +6,9 @@
 
 namespace dnnsweep {
 
-struct SubmitRequest {
-  SweepRequest sweep;
-  std::string output;  // empty: a new file under results/
-  Words tags;
-  std::string price;
+struct SubmitRequest : RunRequest {
   int shards = 8;  // at most; there is never an empty one
-  bool resume = false;
-  bool retry_failed = false;
-  bool overwrite = false;
   SlurmRequest slurm;
-
-  bool resumes() const { return resume || retry_failed; }
 };
 
 struct QueuedJob {

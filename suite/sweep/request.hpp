@@ -29,6 +29,19 @@ struct SweepRequest {
   PlatformRequest platforms = {};
 };
 
+/// What `run` and `submit` share.
+struct RunRequest {
+  SweepRequest sweep;
+  std::string output;  // empty: a new file under results/
+  std::vector<std::string> tags;
+  std::string price;
+  bool resume = false;
+  bool retry_failed = false;
+  bool overwrite = false;
+
+  bool resumes() const { return resume || retry_failed; }
+};
+
 /// The config with all of the request applied but its shard. Throws InputError.
 Config requested_config(const SweepRequest& request);
 

@@ -85,7 +85,7 @@ TEST_F(RunCommand, RefusesBadUsageBeforeItMakesAFile) {
            {"--set layres=2", "layers"},
            {"--case fc/layers=1", "--case fc/layers=1"},
            {"--case resnet50/batch=1 --set batch=2", "change the id"},
-           {"--resume --overwrite", "one or the other"}}) {
+           {"--resume --overwrite", "excludes --"}}) {
     SCOPED_TRACE(options);
     const Outcome outcome = run(options);
     EXPECT_EQ(outcome.status, 2);

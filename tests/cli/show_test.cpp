@@ -71,6 +71,14 @@ TEST_F(Show, WritesResultsThatKeepTheUsersColumnsAsText) {
               ::testing::ContainsRegex("batch=64/train +cudnn +NVIDIA A100 +1 +25 +26 +2560 +ok"));
 }
 
+TEST_F(Show, WritesEveryRowOfALongFileOnce) {
+  std::vector<Row> rows(2001, timed_row(fc_id(8, 8), "cudnn", 2));
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i].host = "node" + std::to_string(i);
+  scratch.write("a.csv", format_results(rows));
+  ASSERT_EQ(scratch.run("dnnsweep show a.csv -o b.csv && dnnsweep show a.csv -o b.csv").status, 0);
+  EXPECT_TRUE(scratch.read("b.csv") == scratch.read("a.csv"));
+}
+
 TEST_F(Show, PrintsWhatTellsRowsOfOneCaseApart) {
   Row first = timed_row(fc_id(8, 8), "cudnn", 2);
   first.host = "ann";

@@ -67,17 +67,16 @@ TEST_F(Usage, BashCompletesCommandsFlagsPresetsBackendsAndFiles) {
 
 TEST_F(Usage, WarnsOfAnOptionThatHasNoEffect) {
   ASSERT_EQ(run("--set rounds=1").status, 0);
-  for (const auto& [command, warning] :
-       Examples{{"dnnsweep run sweep.yaml --set rounds=1 --device 7", "--device 7 has no effect"},
-                {"dnnsweep info --backend fake=fake-worker --device 7", "--device 7 has no effect"},
-                {"FAKE_GPU=1 dnnsweep plan sweep.yaml --threads 1", "--threads has no effect"},
-                {"dnnsweep plan sweep.yaml --threads 1 --set threads=2", "--set threads has no effect"},
-                {"dnnsweep plan sweep.yaml --set mode=infer --set lr=0.1", "learning_rate has no effect"},
-                {"dnnsweep plan sweep.yaml --case resnet50/batch=1/infer/adam", "optimizer has no effect"},
-                {"dnnsweep report out.csv -o x.pdf", "x.pdf will hold HTML"},
-                {"dnnsweep compare out.csv out.csv -o x.html", "x.html will hold CSV"},
-                {"dnnsweep compare out.csv out.csv --remeasure --backend a=b", "--backend a=b has no effect"},
-                {"dnnsweep merge out.csv --overwrite", "--overwrite has no effect"}}) {
+  for (const auto& [command, warning] : Examples{
+           {"dnnsweep run sweep.yaml --set rounds=1 --device 7", "--device 7 has no effect"},
+           {"dnnsweep info --backend fake=fake-worker --device 7", "--device 7 has no effect"},
+           {"FAKE_GPU=1 dnnsweep plan sweep.yaml --threads 1", "--threads has no effect"},
+           {"dnnsweep plan sweep.yaml --threads 1 --set threads=2", "--set threads has no effect"},
+           {"dnnsweep plan sweep.yaml --set mode=infer --set lr=0.1", "learning_rate has no effect"},
+           {"dnnsweep plan sweep.yaml --case resnet50/batch=1/infer/adam", "optimizer has no effect"},
+           {"dnnsweep report out.csv -o x.pdf", "x.pdf will hold HTML"},
+           {"dnnsweep compare out.csv out.csv -o x.html", "x.html will hold CSV"},
+           {"dnnsweep compare out.csv out.csv --remeasure --backend a=b", "--backend a=b has no effect"}}) {
     const Outcome outcome = scratch.run(command);
     EXPECT_EQ(outcome.status, 0) << command;
     EXPECT_THAT(outcome.err, HasSubstr(fmt::format("warning: {}", warning)));
