@@ -4,25 +4,21 @@ set -euo pipefail
 usage() {
   cat <<'EOF'
 Measures the regression gate's false alarms and detection rate on this machine, with the oneDNN backend.
-docs/nightly.md has the method. A busy machine takes longer, and may not finish all comparisons in time.
+docs/nightly.md has the method.
 
 Usage: scripts/experiments/gate-trial.sh [OPTION]... FOLDER [COMPARE_OPTION]...
   --config FILE|PRESET   the sweep (default: nightly)
   --nights N             comparisons of unchanged code (default: 20)
   --slowed N             comparisons with one case 20% slower, at least five fewer than --nights (default: 10)
-  --seconds N            the time limit (default: 5400)
   --worker PATH          the backend's program (default: dnnsweep-backend-onednn beside dnnsweep)
   --no-base-build        compare with the baseline's results only, and do not run its build
 
 FOLDER, which must be new, gets every run and comparison. DNNSWEEP names the program (default: build/bin/dnnsweep).
-Exit status: 0 the gate met its targets; 1 it missed one, or ran out of time; 2 the trial could not run.
+Exit status: 0 the gate met its targets; 1 it missed one; 2 the trial could not run.
 EOF
 }
 
-refuse() {
-  echo "gate-trial.sh: $1" >&2
-  exit 2
-}
+refuse() { echo "gate-trial.sh: $1" >&2 && exit 2; }
 
 here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 dnnsweep=$(command -v "${DNNSWEEP:-$here/../../build/bin/dnnsweep}") || refuse "build dnnsweep, or name it in DNNSWEEP"
@@ -30,7 +26,6 @@ worker=$(dirname "$dnnsweep")/dnnsweep-backend-onednn
 config=nightly
 nights=20
 slowed=10
-seconds=5400
 baseline_nights=5
 keep_build=true
 while [[ ${1:-} == -* ]]; do
@@ -40,15 +35,12 @@ while [[ ${1:-} == -* ]]; do
     --config) config=${2:-} ;;
     --nights) nights=${2:-} ;;
     --slowed) slowed=${2:-} ;;
-    --seconds) seconds=${2:-} ;;
     --worker) worker=${2:-} ;;
     *) refuse "unknown option $1; see --help" ;;
   esac
   shift 2 || refuse "$1 needs a value"
 done
-for count in "$nights" "$slowed" "$seconds"; do
-  [[ $count =~ ^[1-9][0-9]*$ ]] || refuse "expected a count, not '$count'"
-done
+[[ $nights$slowed =~ ^[1-9][0-9]*$ ]] || refuse "--nights and --slowed take counts"
 ((nights >= slowed + baseline_nights)) || refuse "--nights must be at least $baseline_nights above --slowed"
 [[ -n ${1:-} ]] || refuse "name a new folder for the runs; see --help"
 folder=$1
@@ -96,14 +88,6 @@ gate() {
 # count_verdicts PATTERN FILE...
 count_verdicts() { awk -F, -v wanted="^($1)\$" 'FNR > 1 && $3 ~ wanted {n++} END {print n + 0}' "${@:2}"; }
 
-# time_for SECONDS: whether that much of the time limit is left.
-time_for() { ((SECONDS + $1 <= seconds)); }
-
-gate_night() {
-  ((++compared))
-  gate "night-$1" "$worker" "$1" || ((++false_alarms))
-}
-
 gate_slowed() {
   local speedup verdict
   gate "slowed-$tried" "$slowed_worker" "$measured" || true
@@ -125,7 +109,7 @@ try_isa() {
   ! grep -q "environment: .*ONEDNN_MAX_CPU_ISA=$1" "$folder/limited.txt" || limited=${limited/but not/and}
 }
 
-measured=0 compared=0 false_alarms=0 tried=0 caught=0 simple_alarms=0
+measured=0 false_alarms=0 tried=0 caught=0 simple_alarms=0
 limit=AVX2 limited="not tried: this CPU has neither AVX-512 nor AVX2"
 while ((measured < baseline_nights)); do measure "night-$((++measured))"; done
 if grep -qi avx512 "$folder/night-1.csv"; then
@@ -134,20 +118,18 @@ elif grep -qi ,avx2 "$folder/night-1.csv"; then
   try_isa AVX
 fi
 
-while ((measured < nights)) && time_for 60; do
+while ((measured < nights)); do
   if ((tried < slowed)); then
     SLOWED_CASE=$((tried * ${#cases[@]} / slowed))
     measure_with_slowed "$((++measured))" "$((++tried))"
-    gate_night "$measured"
     gate_slowed
   else
     measure "night-$((++measured))"
-    gate_night "$measured"
   fi
+  gate "night-$measured" "$worker" "$measured" || ((++false_alarms))
 done
-((compared > 0)) || refuse "$seconds s are too few"
 for ((night = 1; night <= baseline_nights; night++)); do
-  if time_for 25; then gate_night "$night"; fi
+  gate "night-$night" "$worker" "$night" || ((++false_alarms))
 done
 
 # For comparison, the simplest use: each night against the one before, with no re-measurement.
@@ -160,7 +142,7 @@ verdicts=("$folder"/night-*.verdicts)
 cat <<EOF
 | Trial | Target | Measured |
 |---|---|---|
-| False alarms on unchanged code | at most 1 in 20 | $false_alarms in $compared |
+| False alarms on unchanged code | at most 1 in 20 | $false_alarms in $nights |
 | Inconclusive verdicts in those comparisons | | $(count_verdicts inconclusive "${verdicts[@]}") of $(count_verdicts '.*' "${verdicts[@]}") |
 | One case 20% slower | caught in at least 9 of 10 | $caught of $tried |
 | \`ONEDNN_MAX_CPU_ISA=$limit\` | caught and named | $limited |
@@ -168,6 +150,5 @@ cat <<EOF
 
 The trial took $SECONDS s.
 EOF
-((compared == nights)) || echo "It ran out of time for $nights comparisons; raise --seconds." >&2
-((compared == nights && false_alarms * 20 <= nights && caught * 10 >= slowed * 9)) &&
+((false_alarms * 20 <= nights && caught * 10 >= slowed * 9)) &&
   [[ $limited == *"and named" || $limited == "not tried"* ]]
