@@ -10,14 +10,12 @@ namespace {
 constexpr auto relu = Activation::relu;
 constexpr auto relu6 = Activation::relu6;
 
-struct Entries {
-  using Build = std::function<void(Builder&)>;
+struct Entries : std::vector<Entry> {
+  using Build = decltype(Entry::build);
 
-  std::vector<Entry> list;
-
-  void add(std::string name, Build build) { list.push_back({std::move(name), std::move(build)}); }
+  void add(std::string name, Build build) { push_back({std::move(name), std::move(build)}); }
   void add(std::string name, Mode only, Build build) {
-    list.push_back({std::move(name), std::move(build), {only}});
+    push_back({std::move(name), std::move(build), {only}});
   }
 };
 
@@ -239,7 +237,7 @@ void add_resampling(Entries& table) {
     regress(b, b.conv(x, {1, 1, 263}));
     classify(b, b.add(GlobalPool{x}));
   });
-  table.list.back().seed = 7;
+  table.back().seed = 7;
 }
 
 void add_recurrent(Entries& table) {
@@ -365,7 +363,7 @@ std::vector<Entry> op_table() {
   for (const auto add :
        {add_dense, add_conv, add_norms, add_resampling, add_recurrent, add_attention, add_llama})
     add(table);
-  return table.list;
+  return table;
 }
 
 std::vector<Entry> tiling_table() {
@@ -395,7 +393,7 @@ std::vector<Entry> tiling_table() {
   table.add("dense_by_rows", Mode::train, [](Builder& b) { regress(b, b.dense(rows(b, {601, 590}), 263)); });
   table.add("dense_by_columns", Mode::train,
             [](Builder& b) { classify(b, b.dense(b.dense(rows(b, {193, 170}, 3), 801, then_relu), 259)); });
-  return table.list;
+  return table;
 }
 
 }  // namespace dnnsweep::verify
