@@ -38,18 +38,24 @@ std::vector<Rows> passes_of(const Rows& history) {
 /// A case that first appears in a later pass counts from the next pass on.
 std::vector<TrendPoint> points_of(std::vector<Rows> passes) {
   std::vector<TrendPoint> points;
-  std::map<std::pair<std::string_view, std::string>, const Row*> firsts;  // by case and machine
+  std::unordered_multimap<std::string_view, const Row*> firsts;  // of each case, on each machine
   for (Rows& pass : passes) {
-    Rows earlier;
+    std::vector<Pair> pairs;
     for (const Row* row : pass) {
-      const auto [first, is_new] = firsts.try_emplace({row->id, machine_of(*row)}, row);
-      if (!is_new) earlier.push_back(first->second);
+      const auto [begin, end] = firsts.equal_range(row->id);
+      const auto first = std::find_if(
+          begin, end, [&](const auto& each) { return machine_of(*each.second) == machine_of(*row); });
+      if (first == end) {
+        firsts.emplace(row->id, row);
+      } else {
+        pairs.push_back({.baseline = {first->second}, .candidate = {row}});
+      }
     }
     if (points.empty()) {
       points.push_back({pass, pass.size()});
       continue;
     }
-    const Comparison change = compare_runs(earlier, pass);
+    const Comparison change = compare(std::move(pairs));
     if (!change.mean) continue;
     std::vector<double> speedups;
     for (const Finding& each : change.findings) {

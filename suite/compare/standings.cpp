@@ -10,7 +10,12 @@ namespace dnnsweep {
 
 PlatformPair compare_platforms(const Study& study, std::size_t platform, std::size_t baseline) {
   const auto side = [&](std::size_t index) { return Side{{"", study.snapshots[index].rows}}; };
-  const Comparison all = compare(join(side(baseline), side(platform), {"precision", "device_id"}));
+  const auto precision = [&](std::size_t index) {
+    return study.platforms[index].rows.front()->spec.settings().precision;
+  };
+  std::vector<std::string> ignored{"device_id"};
+  if (precision(platform) != precision(baseline)) ignored.emplace_back("precision");
+  const Comparison all = compare(join(side(baseline), side(platform), ignored));
   PlatformPair pair{.platform = platform, .baseline = baseline, .mean = all.mean, .common = all.matched};
   for (const Finding& each : all.findings) {
     pair.mismatches += each.verdict == Verdict::mismatch;

@@ -22,8 +22,11 @@ struct Analysis {
 /// The sentences that a report opens with.
 std::vector<std::string> findings(const Analysis& analysis);
 
-/// What page/data.js reads. Long lists go column by column, to keep the page small.
-nlohmann::json chart_data(const Analysis& analysis);
+/// Fills page/page.html with `text`, escaped, and adds the style, Plotly, the scripts and their data.
+std::string render_page(const nlohmann::json& text, const Analysis& analysis);
+
+/// Appends the element that page/data.js reads.
+void append_chart_data(std::string& page, const Analysis& analysis);
 
 /// What page/page.html shows: the platforms, and the most common messages of each platform and status.
 nlohmann::json platform_table(const Study& study);
@@ -41,7 +44,7 @@ std::string platform_letter(std::size_t platform);
 std::string format_integer(std::size_t count);
 /// Such as 61%, 4.2% or 0.03%.
 std::string format_percent(double fraction);
-/// Such as "0.833 (0.790 to 0.878), slower".
+/// Such as "0.833 (0.790 to 0.878): slower".
 std::string with_its_verdict(const Speedup& speedup);
 
 }  // namespace dnnsweep

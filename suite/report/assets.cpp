@@ -1,5 +1,5 @@
-#include "suite/report/assets.hpp"
-
+// The files of page/, and Plotly, as they were when the program was built.
+//
 // The assembler copies a file in, as text that ends in a zero. A string literal of Plotly's size would be
 // beyond what compilers must accept.
 #define DNNSWEEP_EMBED(symbol, path) \

@@ -37,30 +37,57 @@ Json value_json(const Case& spec, Key key) {
 }
 
 Json list_of(const auto& items, const auto& convert) {
-  Json list = Json::array();
-  for (const auto& item : items) list.push_back(std::invoke(convert, item));
+  Json::array_t list;
+  list.reserve(items.size());
+  for (const auto& item : items) list.emplace_back(std::invoke(convert, item));
   return list;
 }
 
-Json workload_columns(const Group& group) {
+/// Without a '<', so that no name from a file can end the element that holds it.
+void append_json(std::string& page, const Json& json) {
+  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string_view rest = text;
+  for (std::size_t at = rest.find('<'); at != std::string_view::npos; at = rest.find('<')) {
+    page.append(rest.substr(0, at)).append("\\u003c");
+    rest.remove_prefix(at + 1);
+  }
+  page += rest;
+}
+
+/// The lists with a value for each case. They go into the page one at a time, and the rest of the data has
+/// their indices, so that a large sweep is never in memory as JSON.
+struct Lists {
+  std::string& page;
+  std::size_t count = 0;
+
+  /// Null if all its values are.
+  Json add(const auto& items, const auto& convert) {
+    const Json list = list_of(items, convert);
+    if (std::ranges::all_of(list, &Json::is_null)) return nullptr;
+    page += count > 0 ? "," : "";
+    append_json(page, list);
+    return count++;
+  }
+};
+
+Json workload_columns(Lists& lists, const Group& group) {
   Json columns = Json::array();
   for (const Key key : all_keys) {
     const auto in_id = [&](const Case* spec) { return spec->id_includes(key); };
     if (key == Key::precision || key == Key::mode || std::ranges::none_of(group.workloads, in_id)) continue;
     columns.push_back({{"key", name_of(key)}, {"isChoice", !choices(key).empty()}});
     columns.back()["values"] =
-        list_of(group.workloads, [&](const Case* spec) { return value_json(*spec, key); });
+        lists.add(group.workloads, [&](const Case* spec) { return value_json(*spec, key); });
   }
   return columns;
 }
 
 bool counts_tokens(const Group& group) { return group.mode == Mode::prefill || group.mode == Mode::decode; }
 
-Json result_columns(const Study& study, const Group& group, std::size_t platform) {
+Json result_columns(Lists& lists, const Study& study, const Group& group, std::size_t platform) {
   Json columns;
   const auto add = [&](const char* name, const auto& measure) {
-    Json values = list_of(group.newest.at(platform), [&](const Row* row) { return measure(*row); });
-    if (!std::ranges::all_of(values, &Json::is_null)) columns[name] = std::move(values);
+    columns[name] = lists.add(group.newest.at(platform), [&](const Row* row) { return measure(*row); });
   };
   const auto timed = [](std::optional<double> Row::* field) {
     return [field](const Row& row) { return has_speed(row) ? positive(row.*field) : Json(); };
@@ -105,24 +132,24 @@ Json scaling_json(const Study& study, const Group& group, std::size_t platform, 
   });
 }
 
-Json group_json(const Study& study, const Group& group) {
+Json group_json(Lists& lists, const Study& study, const Group& group) {
   Json out{{"family", group.family},
            {"mode", name_of(group.mode)},
            {"title", group.title()},
            {"realWorld", group.family == real_world_family},
            {"unit", counts_tokens(group) ? "tokens" : "examples"},
            {"pairs", Json::array()}};
-  out["keys"] = workload_columns(group);
+  out["keys"] = workload_columns(lists, group);
   const bool has_ranks =
       std::ranges::any_of(group.workloads, [](const Case* spec) { return spec->settings().data_parallel(); });
   for (const auto& [platform, rows] : group.newest) {
     Json& results = out["results"].emplace_back(Json{{"platform", platform}});
-    results["columns"] = result_columns(study, group, platform);
+    results["columns"] = result_columns(lists, study, group, platform);
     if (!has_ranks) continue;
     results["weak"] = scaling_json(study, group, platform, Scaling::weak);
     results["strong"] = scaling_json(study, group, platform, Scaling::strong);
   }
-  out["leads"] = list_of(leads(study, group), [&](const Lead& each) {
+  out["leads"] = lists.add(leads(study, group), [&](const Lead& each) {
     return Json::array(
         {each.platform, study.places.at(each.row).workload, positive(each.margin), each.is_tie});
   });
@@ -137,20 +164,20 @@ Json pair_json(const PlatformPair& pair, const Speedup& mean, std::size_t cases)
 }
 
 /// Gives the pairs over all groups, and adds to each group its own.
-Json add_pairs(Json& groups, const Analysis& analysis) {
+Json add_pairs(Lists& lists, Json& groups, const Analysis& analysis) {
   Json all = Json::array();
   for (const PlatformPair& pair : analysis.pairs) {
     if (pair.mean) all.push_back(pair_json(pair, *pair.mean, pair.common));
     for (const auto& [group, own] : pair.by_group) {
       Json& columns =
           groups[group]["pairs"].emplace_back(pair_json(pair, own.mean, own.cases.size()))["columns"];
-      columns["workload"] = list_of(
+      columns["workload"] = lists.add(
           own.cases, [&](const CaseSpeedup& each) { return analysis.study.places.at(each.row).workload; });
-      columns["speedup"] = list_of(
+      columns["speedup"] = lists.add(
           own.cases, [](const CaseSpeedup& each) { return positive(std::optional(each.speedup.ratio)); });
-      columns["verdict"] = list_of(own.cases, [](const CaseSpeedup& each) { return each.speedup.verdict; });
+      columns["verdict"] = lists.add(own.cases, [](const CaseSpeedup& each) { return each.speedup.verdict; });
       columns["unverified"] =
-          list_of(own.cases, [](const CaseSpeedup& each) { return static_cast<int>(each.unverified); });
+          lists.add(own.cases, [](const CaseSpeedup& each) { return static_cast<int>(each.unverified); });
     }
   }
   return all;
@@ -256,7 +283,9 @@ Json profile_json(const Profile& profile, const std::string& name) {
 
 }  // namespace
 
-Json chart_data(const Analysis& analysis) {
+void append_chart_data(std::string& page, const Analysis& analysis) {
+  page += R"(<script id="data" type="application/json">{"lists":[)";
+  Lists lists{page};
   const Study& study = analysis.study;
   Json data{{"platforms", Json::array()},
             {"profiles", Json::array()},
@@ -267,11 +296,13 @@ Json chart_data(const Analysis& analysis) {
     data["platforms"].push_back(platform_json(study, i));
   for (const std::string& name : profile_names(analysis.profiles))
     data["profiles"].push_back(profile_json(analysis.profiles[data["profiles"].size()], name));
-  data["groups"] = list_of(study.groups, [&](const Group& group) { return group_json(study, group); });
-  data["pairs"] = add_pairs(data["groups"], analysis);
+  data["groups"] = list_of(study.groups, [&](const Group& group) { return group_json(lists, study, group); });
+  data["pairs"] = add_pairs(lists, data["groups"], analysis);
   data["fits"] = list_of(analysis.fits, [&](const Sensitivity& each) { return fit_json(study, each); });
   data["trends"] = list_of(analysis.trends, [&](const Trend& trend) { return trend_json(study, trend); });
-  return data;
+  page += R"(],"data":)";
+  append_json(page, data);
+  page += "}</script>\n";
 }
 
 }  // namespace dnnsweep

@@ -19,6 +19,7 @@ namespace {
 using Sentences = std::vector<std::string>;
 
 constexpr std::size_t max_per_topic = 2;
+constexpr std::size_t least_fleet = 3;  // two machines are a pair
 
 /// The first three, and a count of the others.
 std::string some_of(const Sentences& items) {
@@ -81,7 +82,7 @@ void add_history(Sentences& out, const Study& study, const Trend& trend) {
       fall.mean) {
     const auto& [before, onset, worst, depth] = *setback;
     std::string text =
-        fmt::format("The worst of {} of {} is that of {}: its speedup over the run of {} is {}.",
+        fmt::format("The worst of {} of {} is that of {}. Its speedup over the run of {} is {}.",
                     counted(trend.points.size(), "run"), name, date_of(worst->first()),
                     date_of(before->first()), with_its_verdict(*fall.mean));
     if (onset != worst) text += fmt::format(" The drop began on {}.", date_of(onset->first()));
@@ -127,7 +128,7 @@ void add_histories(Sentences& out, const Analysis& analysis) {
 }
 
 void add_machines(Sentences& out, const Study& study) {
-  if (study.machines < 3) return;  // two are a pair
+  if (study.machines < least_fleet) return;
   std::map<std::string, std::vector<MemberFinding>> kinds;
   for (MemberFinding& each : compare_fleet(study.files)) {
     if (each.speedup) kinds[each.platform].push_back(std::move(each));
@@ -143,7 +144,7 @@ void add_machines(Sentences& out, const Study& study) {
       if (each.verdict == Verdict::slower) others.push_back(name(each));
     }
     out.push_back(fmt::format(
-        "Of {} with {}, {} is the slowest: its speedup over their median is {}. It loses most in {} ({}).{}",
+        "Of {} with {}, {} is the slowest. Its speedup over their median is {}. It loses most in {} ({}).{}",
         counted(members.size(), "machine"), kind, name(slowest),
         with_its_verdict({*slowest.speedup, {}, slowest.verdict}), slowest.worst_case,
         speedup_text(*slowest.worst_speedup, {}),
@@ -153,7 +154,7 @@ void add_machines(Sentences& out, const Study& study) {
 
 /// The platforms that are ahead of every one that they are compared with.
 void add_fastest(Sentences& out, const Analysis& analysis) {
-  if (analysis.study.platforms.size() < 3 || analysis.study.machines >= 3) return;
+  if (analysis.study.platforms.size() < 3 || analysis.study.machines >= least_fleet) return;
   std::map<std::size_t, bool> always_ahead;
   for (const PlatformPair& pair : analysis.pairs) {
     if (!pair.mean) continue;
@@ -177,15 +178,26 @@ std::string describe(const Analysis& analysis, const PlatformPair& pair) {
   const auto [worst, best] = std::ranges::minmax(cases, {}, ratio);
   const bool is_same_history =
       analysis.study.platforms[pair.platform].history == analysis.study.platforms[pair.baseline].history;
+  constexpr auto relations =
+      name_list("is faster than", "is slower than", "has the same speed as", "is inconclusive against");
   return fmt::format(
-      "The speedup of {} over {} is {}, by the geometric mean. It is ahead in {} of {}.{}{}{}{}",
-      analysis.name(pair.platform), analysis.name(pair.baseline), with_its_verdict(*pair.mean),
+      "{} {} {}: the geometric mean of its speedup is {}, and it is ahead in {} of {}.{}{}{}{}",
+      analysis.name(pair.platform), relations.at(static_cast<std::size_t>(pair.mean->verdict)),
+      analysis.name(pair.baseline), speedup_text(pair.mean->ratio, pair.mean->interval),
       format_integer(std::ranges::count_if(cases, [&](const CaseSpeedup* each) { return ratio(each) > 1; })),
       counted(cases.size(), "common case"),
       ratio(worst) < 1 ? extreme("loses", *worst->row, ratio(worst)) : "",
       ratio(best) > 1 ? extreme("gains", *best->row, ratio(best)) : "",
       noise(std::ranges::count(cases, true, &CaseSpeedup::noisy)),
       is_same_history ? what_changed(*worst->baseline, *worst->row) : "");
+}
+
+/// Whether add_machines() has compared the two.
+bool are_in_a_fleet(const Study& study, const PlatformPair& pair) {
+  const Row &a = *study.platforms[pair.platform].rows.back(),
+            &b = *study.platforms[pair.baseline].rows.back();
+  return study.machines >= least_fleet && a.backend == b.backend && a.device == b.device &&
+         machine_of(a) != machine_of(b);
 }
 
 /// Pairs that use the most threads come first, then those with the most cases, then those furthest apart.
@@ -195,7 +207,7 @@ void add_pairs(Sentences& out, const Analysis& analysis) {
   std::size_t unverified = 0;
   for (const PlatformPair& pair : analysis.pairs) {
     const std::string both = analysis.name(pair.baseline) + " and " + analysis.name(pair.platform);
-    if (pair.mean) compared.push_back(&pair);
+    if (pair.mean && !are_in_a_fleet(analysis.study, pair)) compared.push_back(&pair);
     if (pair.mismatches > 0)
       mismatched.push_back(fmt::format("{} in {}", both, counted(pair.mismatches, "case")));
     if (pair.common + pair.mismatches == 0) disjoint.push_back(both);
@@ -336,7 +348,7 @@ std::string format_percent(double fraction) {
 }
 
 std::string with_its_verdict(const Speedup& speedup) {
-  return fmt::format("{}, {}", speedup_text(speedup.ratio, speedup.interval), name_of(speedup.verdict));
+  return fmt::format("{}: {}", speedup_text(speedup.ratio, speedup.interval), name_of(speedup.verdict));
 }
 
 std::vector<std::string> findings(const Analysis& analysis) {

@@ -10,7 +10,6 @@
 #include "suite/io/output.hpp"
 #include "suite/io/words.hpp"
 #include "suite/report/analysis.hpp"
-#include "suite/report/page.hpp"
 #include "suite/results/destination.hpp"
 #include "suite/results/profile_file.hpp"
 #include "suite/results/redactor.hpp"
@@ -138,7 +137,7 @@ std::vector<std::string> write_report(const ReportRequest& request, const Warn& 
                                         {"findings", sentences},
                                         {"platforms", platform_table(study)},
                                         {"messages", message_table(study)}},
-                                       chart_data(analysis));
+                                       analysis);
   if (!request.output.empty()) write_output(request.output, page, warn);
 
   Folders folders{request, warn, profile_header()};

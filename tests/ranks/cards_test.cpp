@@ -67,7 +67,7 @@ TEST_F(Cards, AreToldApartInMergeCompareAndReport) {
   EXPECT_EQ(
       scratch.run("dnnsweep compare out.csv --base device_id=GPU-0 --new device_id=GPU-1 --gate").status, 1);
   EXPECT_THAT(scratch.run("dnnsweep report out.csv -o page.html").out,
-              ::testing::ContainsRegex("GPU-1 over fake fp32, [^ ]* GPU-0 is 0\\."));
+              HasSubstr("GPU-1 is slower than fake fp32, "));
 }
 
 TEST_F(Cards, RefusesABadList) {

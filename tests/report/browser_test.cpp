@@ -192,7 +192,7 @@ TEST_F(Browser, DrawsProfilesAndKeepsNamesAsText) {
   }
   ASSERT_NO_FATAL_FAILURE(open(rows, "'<i>.csv' --title " + shell_word(name)));
   EXPECT_EQ(seen["foreign"], 0);
-  EXPECT_THAT(seen["findings"].get<Words>(), Contains(HasSubstr(name + " fp32 over old")));
+  EXPECT_THAT(seen["findings"].get<Words>(), Contains(HasSubstr(name + " fp32 is faster")));
   EXPECT_THAT(seen["cells"].get<Words>(), Contains(name + " fp32"));
   for (const char* id : {"fc-train-fastest", "fc-train-energy", "operations-time", "operations-roofline"}) {
     EXPECT_THAT(labels(id), Contains(HasSubstr(name))) << id;
@@ -211,7 +211,7 @@ TEST_F(Browser, DrawsScalingCommunicationAndFeeding) {
             timed_row(fc_id(8, 4) + "/ranks=2", "a", 8), timed_row(fc_id(8, 4) + "/feed=serial", "a", 20)};
   rows[1].exposed_comm_ms = 2.5;
   rows[3].exposed_feed_ms = 10;
-  rows[3].utilisation = 0.3;
+  rows[3].gflops_per_s = 30;
   ASSERT_NO_FATAL_FAILURE(open(rows));
   EXPECT_THAT(along("fc-train-weak-scaling", "4", "y"), are({1, 0.8}));
   EXPECT_THAT(along("fc-train-strong-scaling", "4", "y"), are({1, 0.625}));
@@ -240,8 +240,7 @@ TEST_F(Browser, MarksFailuresAndTiesAndKeepsSmallPercentages) {
     rows.push_back(timed_row(fc_id(16, batch, 1), "a", 1));
   }
   rows.push_back(untimed_row(fc_id(16, 1, 2), "a", Status::failed, "lost"));
-  for (Row& row : rows) row.utilisation = row.spec[Key::batch] == 4 ? 1.2 : 0.0015;
-  rows[10].gflops_per_s = 120;
+  for (Row& row : rows) row.gflops_per_s = row.spec[Key::batch] == 4 ? 120 : 0.15;
   ASSERT_NO_FATAL_FAILURE(open(rows, "", "?platform=a+fp32&x=batch&y=nodes&fc-train-fastest.y=layers"));
   EXPECT_EQ(figure("fc-train-utilisation")["traces"][0]["text"][1], Json({"0.15%*", "0.15%", "120%"}));
   EXPECT_EQ(std::ranges::count(labels("fc-train-fastest"), "tie"), 2);
@@ -354,6 +353,14 @@ TEST_F(Browser, KeepsOneDirectionAndOneColourWhicheverPlatformIsChosen) {
   EXPECT_THAT(along("fc-train-speedup", "1", "y"), are({3, 3, 3, 3}));
   EXPECT_EQ(figure("fc-train-fastest")["colours"]["C: new fp32"],
             figure("fc-train-cost")["colours"].at("new fp32"));
+}
+
+TEST_F(Browser, ReturnsToItsPlaceAndSavesAChartAsItIsOnScreen) {
+  ASSERT_NO_FATAL_FAILURE(open(two_platforms(), "", "?visited=fc-train-roofline"));
+  EXPECT_NEAR(seen["visited"]["top"].get<double>(), -40, 1);
+  EXPECT_LT(seen["visited"]["markers"], figure("fc-train-roofline")["markers"]);
+  EXPECT_EQ(seen["visited"]["savedMarkers"], seen["visited"]["markers"]);
+  EXPECT_EQ(seen["visited"]["savedTicks"], seen["visited"]["ticks"]);
 }
 
 TEST_F(Browser, ShowsOneRow) {

@@ -6,6 +6,10 @@
   const width = new URLSearchParams(location.search).get("width");
   if (width) document.documentElement.style.cssText = `width: ${width}px`;
 
+  // As if the reader had scrolled to this chart, and then reloaded the page.
+  const visited = new URLSearchParams(location.search).get("visited");
+  if (visited) history.replaceState({ id: visited, top: -40 }, "");
+
   const errors = [];
   addEventListener("error", (event) => errors.push(event.message ?? `cannot load ${event.target.outerHTML}`), true);
   addEventListener("unhandledrejection", (event) => errors.push(String(event.reason?.stack ?? event.reason)));
@@ -45,6 +49,21 @@
     return seen;
   }
 
+  /** Hides a series, changes the x axis and presses the camera. */
+  async function useCamera(figure) {
+    const { top } = figure.getBoundingClientRect();
+    const plot = figure.querySelector(".plot");
+    await Plotly.update(plot, { visible: "legendonly" }, { "xaxis.range": [-0.75, 0.35] }, [plot.data.length - 1]);
+    const saved = await new Promise((resolve) => {
+      URL.createObjectURL = (blob) => resolve(blob.text());
+      HTMLAnchorElement.prototype.click = () => {};
+      plot.querySelector(".modebar-btn").click();
+    });
+    const svg = new DOMParser().parseFromString(saved, "image/svg+xml");
+    const markers = (within) => all(".cartesianlayer .point", within).length;
+    return { top, markers: markers(plot), savedMarkers: markers(svg), ticks: texts(".xtick", plot), savedTicks: texts(".xtick", svg) };
+  }
+
   function describe(figure) {
     const plot = figure.querySelector(".plot");
     return {
@@ -75,6 +94,7 @@
       figures: Object.fromEntries(figures().map((figure) => [figure.id, describe(figure)])),
       foreign: all("body img, .plot a[href], main script").length,
     };
+    if (visited) seen.visited = await useCamera(document.getElementById(visited));
     const map = document.querySelector("#fc-train-throughput:not([hidden]) .plot");
     if (map) seen.table = useTable(map);
     for (const section of all("section").slice(0, 4)) await useControls(section);

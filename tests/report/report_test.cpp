@@ -18,7 +18,7 @@ TEST_F(Report, OpensWithItsFindings) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   // The speedups are 3 and 1.5 four times each, and 0.75 twice.
   for (const char* finding : {"22 timed results on 2 platforms; 2 ran out of memory.",
-                              "The speedup of new fp32 over old fp32 is 1.723",
+                              "new fp32 is faster than old fp32: the geometric mean of its speedup is 1.723",
                               "ahead in 8 of 10 common cases", "batch=4/train (0.750)"}) {
     EXPECT_THAT(outcome.out, HasSubstr(finding));
     EXPECT_NE(folder.read("report.html").find(finding), std::string::npos) << finding;
@@ -44,8 +44,8 @@ TEST_F(Report, GivesTheSpeedupThatCompareGivesAndSaysWhenTheRoundsWereNoisy) {
   folder.write("1.csv", format_results(Rows{after}));
   EXPECT_THAT(folder.run("dnnsweep compare 0.csv 1.csv -o -").out, HasSubstr(",0.666666667,"));
   EXPECT_THAT(folder.run("dnnsweep report 0.csv 1.csv --data out").out,
-              AllOf(HasSubstr("a fp32, 1.csv over a fp32, 0.csv is 0.667"), HasSubstr("noisy in 1 case"),
-                    HasSubstr("driver: (none) -> 570")));
+              AllOf(HasSubstr("a fp32, 0.csv: the geometric mean of its speedup is 0.667"),
+                    HasSubstr("noisy in 1 case"), HasSubstr("driver: (none) -> 570")));
   EXPECT_THAT(folder.read("out/speedups.csv"), HasSubstr(",1.5,2,0.666666667,"));
 }
 
@@ -56,8 +56,8 @@ TEST_F(Report, NamesTheWorstNightAndWhatChangedAlthoughItRecovered) {
       report(rows).out,
       AllOf(HasSubstr("on 1 platform"),
             HasSubstr(
-                "is that of 2030-01-03 03:00 UTC: its speedup over the run of 2030-01-02 03:00 UTC is 0.370"),
-            HasSubstr("), slower. What changed: environment: (none) -> ONEDNN_MAX_CPU_ISA=SSE41."),
+                "is that of 2030-01-03 03:00 UTC. Its speedup over the run of 2030-01-02 03:00 UTC is 0.370"),
+            HasSubstr("): slower. What changed: environment: (none) -> ONEDNN_MAX_CPU_ISA=SSE41."),
             HasSubstr("batch=2/train (0.333)"), HasSubstr("over the first of 1.000"),
             HasSubstr("leaves out 1 failure")));
   EXPECT_THAT(report(rows, "--where environment!=ONEDNN_MAX_CPU_ISA=SSE41").out,
@@ -72,7 +72,7 @@ TEST_F(Report, NamesTheSlowHostOfThree) {
   }
   EXPECT_THAT(folder.run("dnnsweep report n?.csv -o report.html").out,
               AllOf(HasSubstr("on 3 platforms"),
-                    HasSubstr("n2 is the slowest: its speedup over their median is 0.333, slower"),
+                    HasSubstr("n2 is the slowest. Its speedup over their median is 0.333: slower"),
                     Not(HasSubstr("run of"))));
 }
 
@@ -81,8 +81,7 @@ TEST_F(Report, LeadsWithTwoDevicesAndNotTwoThreadCounts) {
             timed_row(fc_id(8, 1), "gpu", 1)};
   rows[1].threads = 2;
   const std::string out = report(rows).out;
-  EXPECT_EQ(out.find("The speedup of"), out.find("The speedup of gpu fp32 over cpu fp32, 2 threads is 3.000"))
-      << out;
+  EXPECT_EQ(out.find("speedup is"), out.find("speedup is 3.000")) << out;
 }
 
 TEST_F(Report, ExplainsARowAboveItsPeak) {
@@ -148,7 +147,7 @@ TEST_F(Report, TellsGenerationsOfAProcessorApart) {
   rows[0].cpu_model = "1";
   rows[1].cpu_model = "17";
   EXPECT_THAT(report(rows).out,
-              HasSubstr("a fp32, family 25 model 17 over a fp32, family 25 model 1 is 2.000"));
+              HasSubstr("a fp32, family 25 model 17 is inconclusive against a fp32, family 25 model 1:"));
 }
 
 TEST_F(Report, GivesTheCaveatsOfImportedRows) {

@@ -5,6 +5,7 @@
 // that of one section or chart.
 const address = new URLSearchParams(location.search);
 const singleChart = address.get("chart");
+const hasLargeText = Boolean(singleChart || address.get("save"));
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

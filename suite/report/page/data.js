@@ -1,13 +1,13 @@
 // The data that chart_data.cpp wrote into the page, and ways to slice it.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const { lists: caseLists, data } = JSON.parse(document.getElementById("data").textContent);
 data.platforms.forEach((platform, index) => Object.assign(platform, { index }));
 
-/** The rows of a table that is stored column by column, each added to what `start` gives for its workload. */
+/** The rows of a table whose columns are indices into `caseLists`, each added to what `start` gives for its workload. */
 const rowsOf = (columns, start) =>
-  columns.workload.map((workload, row) => {
+  caseLists[columns.workload].map((workload, row) => {
     const made = start(workload);
-    for (const name in columns) made[name] = columns[name][row];
+    for (const name in columns) made[name] = caseLists[columns[name]]?.[row] ?? null;
     return made;
   });
 
@@ -15,6 +15,7 @@ const linkPair = (pair) => Object.assign(pair, { platform: data.platforms[pair.p
 data.pairs.forEach(linkPair);
 
 data.groups.forEach((group, index) => {
+  for (const column of group.keys) column.values = caseLists[column.values];
   const [batches, lengths, ranks] = ["batch", "length", "ranks"].map((name) => group.keys.find(({ key }) => key === name)?.values);
   group.index = index;
   group.pairs.forEach(linkPair);

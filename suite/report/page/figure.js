@@ -69,7 +69,7 @@ class Figure {
   compute(context, width) {
     this.context = context;
     const chart = this.chartOf({ ...context, narrow: width < narrowPixels }, this.controls.begin());
-    return chart ? { ...chart, title: this.title, subject: chart.subject ?? this.subjectOf?.(context) ?? "" } : null;
+    return chart && { ...chart, title: this.title, subject: chart.subject ?? this.subjectOf?.(context) ?? "" };
   }
 
   async draw(context) {

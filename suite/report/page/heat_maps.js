@@ -159,7 +159,7 @@ function decideCell(cell, group) {
 }
 
 function fastestMap({ group }, choose) {
-  const leads = group.leads.map(([platform, workload, margin, isTie]) => ({ ...resultAt(group, platform, workload), margin, isTie }));
+  const leads = (caseLists[group.leads] ?? []).map(([platform, workload, margin, isTie]) => ({ ...resultAt(group, platform, workload), margin, isTie }));
   const grid = gridOf(leads, choose);
   if (!grid) return null;
   for (const cell of grid.cells.flat()) decideCell(cell, group);

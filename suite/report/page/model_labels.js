@@ -21,7 +21,7 @@ function modelLabels(results, own, { x, y, describe, xaxis, yaxis, fixed = [], l
 
 /** Puts each label where it is near its point and clear of other labels and the `line`; if it can, of the `dots` too. */
 function spreadLabels(labels, { fixed, line, dots }, { width, height }, [left, right], [bottom, top]) {
-  const lineHeight = singleChart ? 18 : 15;
+  const lineHeight = hasLargeText ? 18 : 15;
   const halfWidth = ({ text }) => 0.22 * lineHeight * text.length;
   const toPixels = ({ x, y }) => ({ x: (width * (x - left)) / (right - left), y: (height * (top - y)) / (top - bottom) });
   const pointBox = (point) => ({ ...point, across: 4, up: 4 });
@@ -52,7 +52,7 @@ function spreadLabels(labels, { fixed, line, dots }, { width, height }, [left, r
     obstacles.push(boxAt(offset), ...leader(offset));
     return {
       ...label, ...offset, text: escapeHtml(label.text), xanchor: ["right", "center", "left"][Math.sign(offset.ax) + 1],
-      font: { size: singleChart ? 13 : 11 }, bgcolor: "rgba(255,255,255,0.7)", borderpad: 0,
+      font: { size: hasLargeText ? 13 : 11 }, bgcolor: "rgba(255,255,255,0.7)", borderpad: 0,
       arrowhead: 0, arrowwidth: 0.7, arrowcolor: mutedColour, standoff: 5,
     };
   });

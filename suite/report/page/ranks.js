@@ -35,7 +35,7 @@ const strongScaling = (context) => efficiencyChart(context, "strong", (result) =
 /** With the platform's other thread counts, as by default the ranks share out the cores. */
 function communicationChart({ group, platform }, choose) {
   const all = data.platforms.filter((each) => each.fewestThreads === platform.fewestThreads)
-    .flatMap((each) => timedOf(group, each)).filter((result) => Number.isFinite(result.commShare) && result.params);
+    .flatMap((each) => timedOf(group, each)).filter((result) => result.commShare !== null && result.params);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
   const { series, legend } = colouredSeries(shown, choose);
@@ -50,7 +50,7 @@ function communicationChart({ group, platform }, choose) {
 }
 
 function feedingChart({ group, platform }) {
-  const all = timedOf(group, platform).filter((result) => Number.isFinite(result.feedShare) && result.utilisation);
+  const all = timedOf(group, platform).filter((result) => result.feedShare !== null && result.utilisation);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
   const feed = group.keys.find(({ key }) => key === "feed");

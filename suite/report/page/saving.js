@@ -1,7 +1,9 @@
 // A chart for use outside the page: as SVG that says what it shows, and as the rows that it draws.
 
-// report.html?save=WIDTHxHEIGHT gives every figure that size, in pixels.
-const [savedWidth, savedHeight] = address.get("save") ? address.get("save").split("x").map(Number) : [760];
+// report.html?save=WIDTHxHEIGHT gives every figure that size, in pixels. A narrow one is drawn larger, and scaled down.
+const [givenWidth, givenHeight] = address.get("save") ? address.get("save").split("x").map(Number) : [760];
+const savedScale = Math.max(1, narrowPixels / givenWidth);
+const [savedWidth, savedHeight] = [givenWidth, givenHeight].map((pixels) => Math.round(pixels * savedScale));
 
 /** Sentences that name the platforms with their devices, and the keys that are the same in all of the chart's cases. */
 function legendOf(chart, { context: { group, platform, pair }, subjectOf }) {
@@ -18,30 +20,30 @@ function legendOf(chart, { context: { group, platform, pair }, subjectOf }) {
 
 /** Gives {svg, width, height}. The title goes above the plot and the notes below; at a given size, only the platforms do. */
 async function savedImage(figure, chart) {
-  const font = savedWidth < narrowPixels ? 9 : 13;
+  const font = savedScale > 1 ? 15 : 13;
   const linesOf = (text, size) => wrapped(text, Math.floor((savedWidth - 16) / (0.53 * size)));
   const [platforms, held] = legendOf(chart, figure);
-  const heading = linesOf(chart.subject ? `${chart.title}: ${chart.subject}` : chart.title, font + 3);
+  const heading = linesOf(`${chart.title}: ${chart.subject}`, font + 3);
   const notes = (savedHeight ? [platforms] : [platforms, held, chart.caption]).flatMap((text) => linesOf(text, font - 1));
   const [top, bottom] = [4 + (font + 5) * heading.length, 8 + (font + 3) * notes.length];
   const plotHeight = savedHeight ? Math.max(savedHeight - top - bottom, 60) : Math.max(chart.height ?? 0, 400);
-  const height = top + plotHeight + bottom;
+  const [width, height] = [givenWidth, Math.round((top + plotHeight + bottom) / savedScale)];
 
   const plot = element("div", { style: `position: absolute; left: -6000px; top: 0; width: ${savedWidth}px; height: ${plotHeight}px` });
   document.body.append(plot);
-  await drawChart(plot, { ...chart, layout: { margin: { l: 4, r: 14, t: 8, b: 4 }, ...chart.layout } }, font);
+  await drawChart(plot, { ...chart, layout: { margin: { l: 8, r: 14, t: 12, b: 4 }, ...chart.layout } }, font);
   const url = await Plotly.toImage(plot, { format: "svg", width: savedWidth, height: plotHeight });
   Plotly.purge(plot);
   plot.remove();
 
   const text = (lines, y, step, style) => lines.map((line, i) => `<text x="8" y="${y + step * (i + 1)}" ${style}>${line}</text>`).join("");
   const svg =
-    `<svg xmlns="http://www.w3.org/2000/svg" width="${savedWidth}" height="${height}" viewBox="0 0 ${savedWidth} ${height}" font-family="Helvetica, Arial, sans-serif">` +
+    `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${savedWidth} ${top + plotHeight + bottom}" font-family="Helvetica, Arial, sans-serif">` +
     `<desc>${escapeHtml(`${held} ${chart.caption}`)}</desc><rect width="100%" height="100%" fill="#fff"/>` +
     `<g transform="translate(0 ${top})">${decodeURIComponent(url.slice(url.indexOf(",") + 1))}</g>` +
     text(heading, 0, font + 5, `font-size="${font + 1}" font-weight="bold" fill="${textColour}"`) +
     text(notes, top + plotHeight, font + 3, `font-size="${font - 1}" fill="${mutedColour}"`) + "</svg>";
-  return { svg, width: savedWidth, height };
+  return { svg, width, height };
 }
 
 /** With the zoom that the reader chose, and without the series that they hid. */

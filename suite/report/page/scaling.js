@@ -59,7 +59,7 @@ function threadScaling({ group, platform }, choose) {
 const trendOf = (platform, group) => data.trends.find((each) => each.history === platform.history && each.group === (group?.index ?? null));
 
 /** Of one group, or else of all cases. */
-function trendChart({ group, platform, narrow }) {
+function trendChart({ group, platform }) {
   const trend = trendOf(platform, group);
   if (!trend) return null;
   const runs = trend.points;
@@ -68,11 +68,12 @@ function trendChart({ group, platform, narrow }) {
   const along = (name, more) => ({ type: "scatter", mode: "lines", name, x, y: runs.map((run) => run[name]), showlegend: false, hoverinfo: "skip", ...more });
   const describe = (run) => tooltip(run.time, run.run, `${times(run.speed)} over ${counted(run.cases, "case")}`, ...run.changes.map((each) => shortened(each, 100)));
   const marked = [...runs.keys()].filter((i) => runs[i].events.length > 0);
-  const label = (i) => ({
-    x: x[i], y: 0, yref: "paper", yanchor: "bottom", xanchor: "right", textangle: -90, showarrow: false, align: "left",
-    text: runs[i].events.slice(0, 2).map((each) => escapeHtml(shortened(each, narrow ? 26 : 44))).join("<br>"), font: { size: 11, color: mutedColour },
-  });
   const yaxis = speedupAxis(runs.flatMap(({ low, speed, high }) => [low, speed, high]), "Speedup over the first run (×)");
+  const isLow = (i) => 2 * Math.log10(runs[i].speed) < yaxis.range[0] + yaxis.range[1];  // its label then goes to the top
+  const label = (i) => ({
+    x: x[i], y: isLow(i) ? 1 : 0, yref: "paper", yanchor: isLow(i) ? "top" : "bottom", xanchor: "right", textangle: -90, showarrow: false, align: isLow(i) ? "right" : "left",
+    text: runs[i].events.slice(0, 2).map((each) => escapeHtml(shortened(each, savedHeight ? 30 : 44))).join("<br>"), font: { size: 11, color: mutedColour },
+  });
   return {
     traces: [
       along("low", { line: { width: 0 } }),
