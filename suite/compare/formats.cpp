@@ -70,12 +70,13 @@ std::string as_text(const Comparison& comparison, const Screen& screen) {
 
 std::string as_markdown(const Comparison& comparison) {
   Redactor redactor;
+  const std::vector<std::string> differing = describe_differences(comparison.findings, &redactor);
   std::string text;
   for (const std::string& line : summary_lines(comparison))
     text += markdown_text(redactor.text(line)) + "\n\n";
-  if (const auto lines = describe_differences(comparison.findings, &redactor); !lines.empty()) {
+  if (!differing.empty()) {
     text += fmt::format("{}\n\n", differences_title);
-    for (const std::string& line : lines) text += "- " + markdown_text(line) + '\n';
+    for (const std::string& line : differing) text += "- " + markdown_text(line) + '\n';
     text += '\n';
   }
   return text + table_of(comparison, &redactor).markdown();

@@ -56,6 +56,7 @@ std::string message_of(const Finding& finding, Redactor& redactor) {
 
 std::string format_junit(const Comparison& comparison) {
   Redactor redactor;
+  const std::vector<std::string> differing = describe_differences(comparison.findings, &redactor);
   Suite suite;
   for (const Finding& finding : comparison.findings) {
     suite.add(finding.pair.row().spec.model(), finding.pair.name(), message_of(finding, redactor),
@@ -65,8 +66,7 @@ std::string format_junit(const Comparison& comparison) {
 
   std::string summary;
   for (const std::string& line : summary_lines(comparison)) summary += xml_text(redactor.text(line)) + '\n';
-  for (const std::string& line : describe_differences(comparison.findings, &redactor))
-    summary += xml_text(line) + '\n';
+  for (const std::string& line : differing) summary += xml_text(line) + '\n';
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="dnnsweep compare" tests="{}" failures="{}" errors="0" skipped="{}">
