@@ -17,8 +17,7 @@ namespace {
 using Json = nlohmann::json;
 
 /// Six significant digits. Null for nothing, and for what a logarithmic axis cannot show.
-template <class Number>
-Json positive(std::optional<Number> number) {
+Json positive(const auto& number) {
   if (!(number > 0)) return nullptr;
   const auto value = static_cast<double>(*number);
   const double places = 5 - std::floor(std::log10(value));
@@ -89,17 +88,17 @@ Json result_columns(Lists& lists, const Study& study, const Group& group, std::s
   const auto add = [&](const char* name, const auto& measure) {
     columns[name] = lists.add(group.newest.at(platform), [&](const Row* row) { return measure(*row); });
   };
-  const auto timed = [](std::optional<double> Row::* field) {
+  const auto timed = [](OptionalReal Row::* field) {
     return [field](const Row& row) { return has_speed(row) ? positive(row.*field) : Json(); };
   };
   const auto rate = counts_tokens(group) ? &Row::tokens_per_s : &Row::examples_per_s;
-  const auto in_the_rates_unit = [&](std::optional<double> Row::* examples) {
+  const auto in_the_rates_unit = [&](OptionalReal Row::* examples) {
     return [=](const Row& row) {
       if (!has_speed(row) || !(row.*examples) || !(row.*rate)) return Json();
       return positive(std::optional(*(row.*examples) * *(row.*rate) / *row.examples_per_s));
     };
   };
-  const auto share_of_step = [](std::optional<double> Row::* part) {
+  const auto share_of_step = [](OptionalReal Row::* part) {
     return [part](const Row& row) {
       return has_speed(row) && row.*part ? Json(std::max(0.0, *(row.*part) / *row.step_ms)) : Json();
     };

@@ -17,6 +17,7 @@ std::string render_page(const nlohmann::json& text, const Analysis& analysis) {
 
   page.insert(page.find("</head>"), std::string("<style>\n") + dnnsweep_page_css + "</style>\n");
   page.resize(page.find("</body>"));
+  page.reserve(page.size() + 8'000'000 + 400 * analysis.study.places.size());  // growing would copy it
   append_chart_data(page, analysis);
   for (const char* script : {dnnsweep_plotly_js, dnnsweep_page_js})
     page.append("<script>").append(script).append("</script>\n");

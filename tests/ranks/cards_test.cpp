@@ -13,7 +13,7 @@ class Cards : public FakeSweep {
     return all;
   }
 
-  std::vector<std::string> column(std::string Row::* member) const {
+  std::vector<std::string> column(InternedString Row::* member) const {
     std::vector<std::string> values;
     for (const Row& row : rows()) values.push_back(row.*member);
     return values;
@@ -67,7 +67,7 @@ TEST_F(Cards, AreToldApartInMergeCompareAndReport) {
   EXPECT_EQ(
       scratch.run("dnnsweep compare out.csv --base device_id=GPU-0 --new device_id=GPU-1 --gate").status, 1);
   EXPECT_THAT(scratch.run("dnnsweep report out.csv -o page.html").out,
-              HasSubstr("GPU-1 is slower than fake fp32, "));
+              ::testing::ContainsRegex("GPU-0 is faster than .*GPU-1|GPU-1 is slower than .*GPU-0"));
 }
 
 TEST_F(Cards, RefusesABadList) {

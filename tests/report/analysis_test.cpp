@@ -33,7 +33,7 @@ std::vector<std::string> platform_names(const Files& files, const std::vector<Sp
   return found;
 }
 
-Row with(Row row, std::string Row::* field, const std::string& value) {
+Row with(Row row, InternedString Row::* field, const std::string& value) {
   row.*field = value;
   return row;
 }

@@ -76,6 +76,17 @@ TEST_F(Report, NamesTheSlowHostOfThree) {
                     Not(HasSubstr("run of"))));
 }
 
+TEST_F(Report, GrowsInProportionToTheHosts) {
+  const auto page_bytes = [&](int hosts) {
+    Rows rows(hosts, timed_row(fc_id(8, 1), "a", 1));
+    for (int i = 0; i < hosts; ++i) rows[i].host = fmt::format("n{:04}", i);
+    EXPECT_EQ(report(rows, "--split host").status, 0);
+    return static_cast<double>(folder.read("report.html").size());
+  };
+  const double middle = page_bytes(400);
+  EXPECT_NEAR((page_bytes(600) - middle) / (middle - page_bytes(200)), 1, 0.05);
+}
+
 TEST_F(Report, LeadsWithTwoDevicesAndNotTwoThreadCounts) {
   Rows rows{timed_row(fc_id(8, 1), "cpu", 4), timed_row(fc_id(8, 1), "cpu", 3),
             timed_row(fc_id(8, 1), "gpu", 1)};

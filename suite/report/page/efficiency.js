@@ -1,14 +1,18 @@
 // What a buyer weighs: throughput against latency, and work for a joule and for a dollar.
 
-const pointsByPlatform = (results, x, y, describe) =>
-  [...groupBy(results, (result) => result.platform)].map(([platform, own]) => points(platformSeries(platform, own), results.length, x, y, describe));
+/** Very many platforms share one trace without a legend, which would take Plotly minutes. */
+function pointsByPlatform(results, x, y, describe) {
+  const series = [...groupBy(results, (result) => result.platform)].map(([platform, own]) => platformSeries(platform, own));
+  const shared = { name: "", colour: results.map((result) => platformColour(result.platform)), results };
+  return (series.length > 24 ? [shared] : series).map((each) => points(each, results.length, x, y, describe));
+}
 
 /** `efficiency` gives a result's examples or tokens for each `unit`, or nothing. */
 function efficiencyByParameters(group, unit, efficiency, more, caption) {
   const all = timedOnAllPlatforms(group).filter((result) => efficiency(result) && result.params);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
-  const describe = (result) => tooltip(result.id, `${scaled(efficiency(result))} ${group.unit}/${unit}${more(result)}`);
+  const describe = (result) => tooltip(result.id, result.platform.name, `${scaled(efficiency(result))} ${group.unit}/${unit}${more(result)}`);
   return {
     traces: pointsByPlatform(shown, paramsOf, efficiency, describe),
     layout: { xaxis: logAxis("Parameters", shown.map(paramsOf)), yaxis: logAxis(`Efficiency (${group.unit}/${unit})`, shown.map(efficiency)), legend: legendAbove },

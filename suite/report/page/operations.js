@@ -32,7 +32,7 @@ function timeBreakdown({ narrow }) {
       marker: { color: kindColour(kind), line: { color: "#fff", width: 1 } },
     };
   });
-  const labels = profiles.map(({ name }) => wrapped(name, narrow ? 18 : 44));
+  const labels = profiles.map(({ name }) => wrapped(name, narrow ? 18 : savedHeight ? 30 : 44));
   const platforms = [...new Set(profiles.map(({ platform }) => platform))];
   const overhead = profiles.some(({ isInflated }) => isInflated) ? " On a GPU, timing adds microseconds to every kernel, so the shares of short ones are too large." : "";
   return {

@@ -21,7 +21,7 @@ function legendOf(chart, { context: { group, platform, pair }, subjectOf }) {
 /** Gives {svg, width, height}. The title goes above the plot and the notes below; at a given size, only the platforms do. */
 async function savedImage(figure, chart) {
   const font = savedScale > 1 ? 15 : 13;
-  const linesOf = (text, size) => wrapped(text, Math.floor((savedWidth - 16) / (0.53 * size)));
+  const linesOf = (text, size) => wrapped(text, Math.floor((savedWidth - 16) / (0.57 * size)));
   const [platforms, held] = legendOf(chart, figure);
   const heading = linesOf(`${chart.title}: ${chart.subject}`, font + 3);
   const notes = (savedHeight ? [platforms] : [platforms, held, chart.caption]).flatMap((text) => linesOf(text, font - 1));

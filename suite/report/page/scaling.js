@@ -68,7 +68,7 @@ function trendChart({ group, platform }) {
   const along = (name, more) => ({ type: "scatter", mode: "lines", name, x, y: runs.map((run) => run[name]), showlegend: false, hoverinfo: "skip", ...more });
   const describe = (run) => tooltip(run.time, run.run, `${times(run.speed)} over ${counted(run.cases, "case")}`, ...run.changes.map((each) => shortened(each, 100)));
   const marked = [...runs.keys()].filter((i) => runs[i].events.length > 0);
-  const yaxis = speedupAxis(runs.flatMap(({ low, speed, high }) => [low, speed, high]), "Speedup over the first run (×)");
+  const yaxis = speedupAxis(runs.flatMap(({ low, speed, high }) => [low, speed, high]), "Speedup over run 1 (×)");
   const isLow = (i) => 2 * Math.log10(runs[i].speed) < yaxis.range[0] + yaxis.range[1];  // its label then goes to the top
   const label = (i) => ({
     x: x[i], y: isLow(i) ? 1 : 0, yref: "paper", yanchor: isLow(i) ? "top" : "bottom", xanchor: "right", textangle: -90, showarrow: false, align: isLow(i) ? "right" : "left",
