@@ -41,7 +41,10 @@ while [[ ${1:-} == -* ]]; do
     -h | --help) usage && exit ;;
     --accept) accept=true ;;
     --config) config=${2:-} && shift ;;
-    --tag) tags+=(--tag "${2:-}") && shift ;;
+    --tag)
+      [[ ${2:-} == ?*=* ]] || refuse "--tag takes KEY=VALUE"
+      tags+=(--tag "$2") && shift
+      ;;
     --backend | --device)
       [[ $1 != --backend || ${2:-} != ?*=* ]] || given[${2%%=*}]=${2#*=}
       platform+=("$1" "${2:-}") && shift
@@ -76,7 +79,7 @@ for word in "$@"; do
 done
 [[ ! -e $folder/allow.txt ]] || set -- --allow "$folder/allow.txt" "$@"
 # A comparison of no rows checks the other options.
-said=$("$dnnsweep" compare /dev/null /dev/null --remeasure "$@" 2>&1) ||
+said=$("$dnnsweep" compare /dev/null /dev/null --remeasure "$@" 2>&1) || (($? == 1)) ||
   refuse "what follows the folder goes to \`dnnsweep compare\`, which says:"$'\n'"$said"
 
 mkdir -p "$folder/nights" "$folder/baseline" || exit 2
@@ -191,13 +194,15 @@ list_nights() {
   printf '%s\n\n%s\n\n' "The nights${good:+ from the last good one on}:" "$(<"$scratch/nights.md")"
 }
 
+heading() { echo "# $1: $(date --utc '+%F %R UTC') on $HOSTNAME"; }
+
 # finish STATUS [SENTENCE]: writes latest.md and the history, and exits.
 finish() {
   local outcome=Failed
   (($1 != 0)) || outcome=Passed
   [[ -z ${2:-} ]] || say "$2"
   {
-    printf '# %s: %s on %s\n\n' "$outcome" "$(date --utc '+%F %R UTC')" "$HOSTNAME"
+    printf '%s\n\n' "$(heading "$outcome")"
     list_nights
     [[ -z ${2:-} ]] || printf '%s\n\n' "$2"
     [[ ! -e $scratch/comparison.md ]] || cat "$scratch/comparison.md"
@@ -209,15 +214,12 @@ finish() {
   exit "$1"
 }
 
-# An old verdict must not be mistaken for tonight's, so it is put back only if the run is refused.
-latest=("$folder"/latest.@(md|xml))
-((${#latest[@]} == 0)) || mv "${latest[@]}" "$scratch/"
+# An old verdict must not be mistaken for tonight's, even if this script is killed.
+rm -f "$folder/latest.xml"
+printf '%s\n\nThe night has not finished.\n' "$(heading Failed)" >"$folder/latest.md"
 status=0
 "$dnnsweep" run "$config" "${platform[@]}" "${tags[@]}" -o "$night.csv" >/dev/null || status=$?
-if ((status > 1)); then
-  [[ -s $night.csv || ${#latest[@]} == 0 ]] || mv "$scratch"/latest.* "$folder/"
-  exit "$status"
-fi
+((status <= 1)) || finish "$status" "The run could not be made."
 # A file passes the gate against itself only if it has an `ok` row and no failure. Any other is still compared,
 # so that the reports name its cases.
 "$dnnsweep" compare "$night.csv" "$night.csv" --gate &>/dev/null || status=1

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "suite/compare/comparison.hpp"
 #include "suite/io/csv.hpp"
@@ -82,15 +83,18 @@ Calibration calibrate(const Side& runs, double threshold) {
   if (pairs.empty())
     throw InputError("calibration needs a case that is ok in two runs, each of two rounds or more");
 
-  // A run's standard error is itself random, so the 90th percentile of all is the least that is planned for.
-  std::vector<double> errors, ranges;
+  std::vector<double> ranges;
+  std::map<std::size_t, std::vector<double>> errors;  // by run
   for (const Pair& pair : pairs) {
     const Runs of_case = rounds_of(pair).baseline;
     ranges.push_back(range_of(of_case));
-    for (const Rounds& run : of_case) errors.push_back(error_within_runs({run}).value_or(0));
+    for (std::size_t run = 0; run < of_case.size(); ++run)
+      errors[run].push_back(error_within_runs({of_case[run]}).value_or(0));
   }
-  const double least = std::max(quantile(errors, 0.9), least_error),
-               ratio = critical_value(pairs.size()) + z_90;
+  // A standard error is itself random, so the median run's 90th percentile is the least that is planned for.
+  std::vector<double> upper(errors.size());
+  std::ranges::transform(errors, upper.begin(), [](const auto& run) { return quantile(run.second, 0.9); });
+  const double least = std::max(median(upper), least_error), ratio = critical_value(pairs.size()) + z_90;
   for (const Pair& pair : pairs)
     calibration.cases.push_back(calibrate_case(pair, rounds_of(pair).baseline, least, ratio, threshold));
   std::ranges::stable_sort(calibration.cases, {}, [](const auto& each) { return -each.across_runs.change; });

@@ -13,23 +13,19 @@
 namespace dnnsweep {
 namespace {
 
-/// Checks each side's last `ok` row against every `ok` row of the other side. The notes are those of the
-/// first mismatch, or else of the two last rows.
+/// Checks the candidate against every `ok` row of the baseline. The notes are those of the first mismatch, or
+/// else of the last row.
 WorkCheck check_all_runs(const Pair& pair) {
-  const Row *baseline = last_timed(pair.baseline), *candidate = last_timed(pair.candidate);
-  WorkCheck all = check_work(*baseline, *candidate);
-  const auto include = [&](const Row* from, const Row* to) {
-    if (from->status != Status::ok || to->status != Status::ok || (from == baseline && to == candidate))
-      return;
-    WorkCheck check = check_work(*from, *to);
+  const Row* last = last_timed(pair.baseline);
+  WorkCheck all = check_work(*last, pair.row());
+  for (const Row* row : pair.baseline) {
+    if (row == last || row->status != Status::ok || all.mismatch) continue;
+    WorkCheck check = check_work(*row, pair.row());
     all.unverified &= check.unverified;
-    if (all.mismatch || !check.mismatch) return;
+    if (!check.mismatch) continue;
     all = std::move(check);
-    all.notes.front().insert(
-        0, from == baseline ? "NEW's run " + to->run_id + ": " : "BASE's run " + from->run_id + ": ");
-  };
-  for (const Row* row : pair.baseline) include(row, candidate);
-  for (const Row* row : pair.candidate) include(baseline, row);
+    all.notes.front().insert(0, fmt::format("BASE's run {}: ", row->run_id));
+  }
   return all;
 }
 

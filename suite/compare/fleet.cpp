@@ -9,7 +9,6 @@
 #include <ranges>
 #include <set>
 
-#include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/platform_key.hpp"
 #include "suite/results/redactor.hpp"
@@ -32,8 +31,7 @@ struct Peers {
 
   void add(const Member& member, const Row* row) {
     members.insert(member);
-    const Row*& newest = cases[{row->request_id(), row->threads}][member];
-    if (!newest || !std::is_lt(compare_timestamps(row->time, newest->time))) newest = row;
+    keep_newer(cases[{row->request_id(), row->threads}][member], row);
   }
 };
 
@@ -50,7 +48,7 @@ const Row* median_row(Rows timed, Metric metric) {
                runs.begin()];
 }
 
-/// Pairs each member's rows with the median ones. A member is not faulted for what most others lack too.
+/// Pairs each member's rows with the median ones. Only a failure counts if most members lack a time.
 std::map<Member, std::vector<Pair>> pair_with_medians(const Peers& peers, Metric metric) {
   std::map<Member, std::vector<Pair>> pairs;
   for (const auto& [key, rows] : peers.cases) {
@@ -58,15 +56,16 @@ std::map<Member, std::vector<Pair>> pair_with_medians(const Peers& peers, Metric
     for (const auto& [member, row] : rows) {
       if (row->status == Status::ok) timed.push_back(row);
     }
-    if (timed.empty()) continue;
-    const Row* median = median_row(timed, metric);
+    Rows median;
+    if (!timed.empty()) median.push_back(median_row(timed, metric));
     for (const auto& [member, row] : rows) {
-      if (row->status == Status::ok ? timed.size() > 1 : 2 * timed.size() >= rows.size())
-        pairs[member].push_back({.baseline = {median}, .candidate = {row}});
+      if (row->status == Status::ok ? timed.size() > 1
+                                    : is_failure(row->status) || 2 * timed.size() >= rows.size())
+        pairs[member].push_back({.baseline = median, .candidate = {row}});
     }
-    if (2 * rows.size() <= peers.members.size()) continue;
+    if (timed.empty() || 2 * rows.size() <= peers.members.size()) continue;
     for (const Member& member : peers.members) {
-      if (!rows.contains(member)) pairs[member].push_back({.baseline = {median}});
+      if (!rows.contains(member)) pairs[member].push_back({.baseline = median});
     }
   }
   return pairs;
@@ -147,9 +146,9 @@ std::vector<MemberFinding> compare_fleet(const Side& files, const Criteria& crit
       findings.push_back({.host = names[i], .verdict = Verdict::missing, .note = "the file has no rows"});
     for (const Row* row : files[i].rows) {
       const bool never_started = row->device.empty() && is_failure(row->status);
-      const PlatformKey kind{row->backend, {}, never_started ? devices[row->backend] : row->device};
+      const PlatformKey kind{row->backend, {}, never_started ? devices[row->backend] : row->device.str()};
       kinds[{kind, !row->threads && row->spec.settings().data_parallel()}].add(
-          {machines.size() > 1 && !row->host.empty() ? row->host : names[i],
+          {machines.size() > 1 && !row->host.empty() ? row->host.str() : names[i],
            machine_of(*row) == row->host ? "" : row->device_id},
           row);
     }

@@ -11,6 +11,7 @@
 
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/platform_key.hpp"
 
@@ -85,7 +86,15 @@ class Joiner {
     }
   }
 
-  std::vector<Pair> take() { return std::move(pairs_); }
+  std::vector<Pair> take() {
+    for (Pair& pair : pairs_) {
+      if (pair.candidate.size() < 2) continue;
+      const Row* newest = nullptr;
+      for (const Row* row : pair.candidate) keep_newer(newest, row);
+      pair.candidate = {newest};
+    }
+    return std::move(pairs_);
+  }
 
  private:
   void add_if_needed(Axis axis, const std::vector<Platforms>& sources) {
@@ -152,6 +161,10 @@ std::vector<Pair> join(const Side& baseline, const Side& candidate, const std::v
   joiner.add(baseline, &Pair::baseline);
   joiner.add(candidate, &Pair::candidate);
   return joiner.take();
+}
+
+void keep_newer(const Row*& newest, const Row* row) {
+  if (!newest || !std::is_lt(compare_timestamps(row->time, newest->time))) newest = row;
 }
 
 const Row* last_timed(const Rows& rows) {

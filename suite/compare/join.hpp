@@ -23,9 +23,9 @@ using Side = std::vector<Source>;
 struct Pair {
   std::string platform = {};  // such as "threads=2", where a side holds the case more than once
   Rows baseline = {};
-  Rows candidate = {};
+  Rows candidate = {};  // at most one, the newest
 
-  /// The candidate's last row, or else the baseline's.
+  /// The candidate's row, or else the baseline's last.
   const Row& row() const { return *(candidate.empty() ? baseline : candidate).back(); }
   /// The id and the platform.
   std::string name() const;
@@ -37,6 +37,9 @@ struct Pair {
 /// as it takes to tell the platforms within a source apart. Throws InputError where that leaves a choice.
 std::vector<Pair> join(const Side& baseline, const Side& candidate,
                        const std::vector<std::string>& ignored = {});
+
+/// Of a case's rows the newest counts, or else the last: sets `newest` to `row` unless that is older.
+void keep_newer(const Row*& newest, const Row* row);
 
 /// The last row whose status is `ok`, or else null.
 const Row* last_timed(const Rows& rows);

@@ -181,12 +181,15 @@ Comparison compare_and_remeasure(std::vector<Pair> pairs, const Criteria& criter
   using Clock = std::chrono::steady_clock;
   // The added cases come last, so that a finding has its pair's index.
   std::ranges::stable_partition(pairs, [](const Pair& pair) { return !pair.baseline.empty(); });
+  // New rounds are measured at another time, so a slow run no longer explains a change.
+  Criteria after_waiting = criteria;
+  after_waiting.drift = criteria.drift.value_or(0);
   std::map<std::size_t, Remeasurement> remeasured;
   auto start = Clock::now();  // of the patience
   for (std::size_t rounds = 0;; rounds += rounds_in_a_pass) {
     if (rounds < plan.rounds + rounds_in_a_pass) start = Clock::now();
     const bool patient = Clock::now() - start < plan.patience;
-    Comparison comparison = judge(pairs, criteria);
+    Comparison comparison = judge(pairs, rounds == 0 ? criteria : after_waiting);
     std::vector<Remeasurement*> open;
     for (std::size_t i = 0; i < comparison.findings.size(); ++i) {
       Finding& finding = comparison.findings[i];

@@ -231,6 +231,14 @@ TEST(Join, AcrossAnIgnoredKey) {
               ThrowsMessage<InputError>(HasSubstr("are one case once keys are ignored")));
 }
 
+TEST(Join, TakesTheCandidatesNewestRun) {
+  Row older = steady(1, 10), newer = steady(1, 20);
+  older.run_id = older.time = "2027-01-01T00:00:00Z";
+  newer.run_id = newer.time = "2027-01-02T00:00:00Z";
+  for (const RunRows& candidate : {RunRows{older, newer}, RunRows{newer, older}})
+    EXPECT_DOUBLE_EQ(*Judged({steady(1, 10)}, candidate)[1].speedup, 0.5);
+}
+
 TEST(Join, RefusesWhatWouldCountTwiceOrMixDevices) {
   EXPECT_THAT([] { pairs_of({{steady(1, 10), steady(1, 11)}}, steady_run()); },
               ThrowsMessage<InputError>(HasSubstr("twice from one run")));

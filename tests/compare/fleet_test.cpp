@@ -54,6 +54,15 @@ TEST(Fleet, FindsFailedWrongAndMissingCases) {
                                             "node4 same", "node5 same"));
 }
 
+TEST(Fleet, FailsACaseThatCrashesEverywhereButNotOneThatFitsNowhere) {
+  for (const auto& [status, verdict] :
+       {std::pair(Status::crashed, Verdict::failed), std::pair(Status::out_of_memory, Verdict::same)}) {
+    std::vector<RunRows> runs = fleet_of({1, 1, 1});
+    for (RunRows& rows : runs) rows[0].status = status;
+    EXPECT_EQ(std::ranges::count(judge(runs), verdict, &MemberFinding::verdict), 3);
+  }
+}
+
 TEST(Fleet, TakesAMembersNewestRunInAnyOrderOfTheFiles) {
   std::vector<RunRows> runs = fleet_of({1, 1, 1, 3});
   for (RunRows& rows : runs) {

@@ -190,11 +190,19 @@ TEST_F(Nightly, RefusesABadOptionBeforeMeasuringAndKeepsTheLastVerdict) {
   for (const std::string& night :
        {on_fake() + " --accept", on_fake() + " --tag a=b", on_fake() + " --backend onednn",
         on_fake() + " --device=1", on_fake() + " --threshold lots", on_fake("--threshold 3%"),
-        on_fake("--config none.yaml"), on_fake("--tag =")}) {
+        on_fake("--tag =")}) {
     expect(2, night);
     EXPECT_EQ(folder_.read("my nights/latest.md"), latest) << night;
   }
   EXPECT_EQ(expect(0, "ls 'my nights'/nights/*.csv | wc -l"), "1\n");
+  expect(0, on_fake() + " --strict");
+}
+
+TEST_F(Nightly, ReplacesTheLastVerdictIfTheBackendIsGone) {
+  expect(0, on_fake());
+  expect(2, on_fake("--backend gone=./gone"));
+  EXPECT_THAT(folder_.read("my nights/latest.md"),
+              AllOf(StartsWith("# Failed: "), HasSubstr("could not be made")));
 }
 
 TEST_F(Nightly, FailsAnEmptyNightAndKeepsTheBaseline) {

@@ -157,6 +157,14 @@ TEST_F(Remeasure, FailsIfEveryCaseIsFarSlowerAlthoughBothBuildsAre) {
   EXPECT_FALSE(with_both_builds(30, 30).passes_gate());
 }
 
+TEST(RemeasuredRun, IsNoLongerExcusedByTheBaselinesSlowRounds) {
+  const auto again = [](const Rows& rows, int) { return RunRows(rows.size(), timed(1, {12, 12, 17})); };
+  const auto pairs = pairs_of({{timed(1, {10, 10, 14, 14})}}, {timed(1, {12, 12, 17, 17})});
+  std::deque<Row> storage;
+  EXPECT_EQ(compare(pairs).count(Verdict::inconclusive), 1);
+  EXPECT_EQ(compare_and_remeasure(pairs, {}, {.patience = {}}, again, storage).count(Verdict::slower), 1);
+}
+
 TEST(FarSlower, IsNotExcusedByTheNightsOwnNoiseOrByAnotherPlatform) {
   RunRows baseline;
   RunRows candidate;
