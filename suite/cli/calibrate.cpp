@@ -46,7 +46,7 @@ std::vector<InputFile> measure_new_runs(const Arguments& arguments) {
     MeasureOptions options{.method = config.method, .labels = {.sweep = config.name}, .ceilings = false};
     options.on_progress = [&](const Progress& progress) { display.show(progress); };
     measure(config.cases, platforms, options, [&](Row row) {
-      row.run_id += fmt::format(".{}", number);
+      row.run_id = fmt::format("{}.{}", row.run_id, number);
       run.rows.push_back(std::move(row));
     });
   }

@@ -123,7 +123,7 @@ void warn_of_unused_options(std::span<const Pair> pairs, const Arguments& argume
     warn_no_effect("--device " + device, "no row was measured on a GPU");
   }
   for (const std::string& given : arguments.setup.backends) {
-    if (any_row([&](const Row& row) { return given.starts_with(row.backend + '='); })) continue;
+    if (any_row([&](const Row& row) { return given.starts_with(row.backend + "="); })) continue;
     warn_no_effect("--backend " + given, "it takes LABEL=PATH, where LABEL is a backend of NEW");
   }
 }

@@ -14,7 +14,7 @@ std::vector<Rows> passes_of(const Rows& history) {
   for (const Row* row : history) {
     if (!has_speed(*row) || row->time.empty()) continue;
     const auto [found, is_new] =
-        indices.try_emplace(row->run_id.empty() ? row->time : row->run_id, runs.size());
+        indices.try_emplace(row->run_id.empty() ? row->time : row->run_id.str(), runs.size());
     if (is_new) runs.emplace_back();
     runs[found->second].push_back(row);
   }

@@ -16,7 +16,7 @@ constexpr std::size_t most_lines_for_a_column = 3;
 
 std::string shown(const std::string& text) { return text.empty() ? "(none)" : one_line(text); }
 template <class Number>
-std::string shown(const std::optional<Number>& number) {
+std::string shown(OptionalNumber<Number> number) {
   return number ? fmt::to_string(*number) : "(none)";
 }
 
@@ -53,7 +53,7 @@ std::vector<Difference> differences(const Row& baseline, const Row& candidate) {
     if (baseline.*field != candidate.*field)
       found.push_back({column, shown(baseline.*field), shown(candidate.*field)});
   };
-  const auto check_list = [&](const char* column, std::string Row::* field) {
+  const auto check_list = [&](const char* column, InternedString Row::* field) {
     if (baseline.*field == candidate.*field) return;
     Difference difference{column, only_in(baseline.*field, candidate.*field),
                           only_in(candidate.*field, baseline.*field)};

@@ -63,7 +63,7 @@ bool needs_dividing(const Subset& subset, const Label& label, When when) {
     const Row& row = *each->row;
     const std::string run = when == When::a_case_has_several ? ""
                             : row.run_id.empty()             ? row.time
-                                                             : row.run_id;
+                                                             : row.run_id.str();
     const auto [found, is_new] =
         firsts.try_emplace(fmt::format("{} {} {}", row.id, row.threads.value_or(0), run), each);
     return !is_new && label(*found->second) != label(*each);
@@ -141,7 +141,7 @@ std::vector<std::string> short_names(const Subsets& subsets) {
 Rows oldest_first(const Subset& subset) {
   Rows rows;
   for (const Entry* entry : subset.entries) rows.push_back(entry->row);
-  std::ranges::stable_sort(rows, {}, &Row::time);
+  if (!std::ranges::is_sorted(rows, {}, &Row::time)) std::ranges::stable_sort(rows, {}, &Row::time);
   return rows;
 }
 

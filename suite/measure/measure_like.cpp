@@ -32,7 +32,7 @@ Method method_of(const Row& row, int rounds) {
 
 std::optional<std::string> program_given_for(const Row& row, const std::vector<std::string>& programs) {
   const auto given = std::ranges::find_if(
-      programs, [&](const std::string& each) { return each.starts_with(row.backend + '='); });
+      programs, [&](const std::string& each) { return each.starts_with(row.backend + "="); });
   return given == programs.end() ? std::nullopt : std::optional(*given);
 }
 
@@ -57,7 +57,7 @@ Platform platform_for(const Row& row, const RemeasureSetup& setup, Seconds timeo
 void load_graph_of(const Row& row) {
   if (!row.spec.has(Key::digest) || !file_of_user_graph(row.spec[Key::digest]).empty()) return;
   try {
-    if (load_graph_file(row.graph_file).keys.at(Key::digest) != row.spec.get(Key::digest))
+    if (load_graph_file(row.graph_file.str()).keys.at(Key::digest) != row.spec.get(Key::digest))
       throw ModelError("it has changed");
   } catch (const std::runtime_error& error) {
     throw InputError(

@@ -205,7 +205,7 @@ Row describe_run(const RunLabels& labels, const Method& method) {
 Row describe_case(Row run, const Case& spec, const Work& work, const Platform& platform) {
   Row row = std::move(run);
   row.spec = spec;
-  row.graph_file = file_of_user_graph(spec[Key::digest]);
+  row.graph_file = file_of_user_graph(spec[Key::digest]).string();
   row.params = work.params;
   row.step_flops = work.step_flops;
   row.step_bytes = work.step_bytes;
@@ -232,7 +232,8 @@ void record_rounds(Row& row, std::span<const Round> rounds, const Platform& plat
   const bool diverged = rounds.back().samples.empty();
   const Round& reported = diverged ? rounds.back() : rounds.front();
   record_fingerprint(row, reported.fingerprint);
-  for (const Round& round : rounds) row.memory_bytes = std::max(row.memory_bytes, round.loaded.memory_bytes);
+  for (const Round& round : rounds)
+    row.memory_bytes = std::max(row.memory_bytes.get(), round.loaded.memory_bytes);
   const Notes& kernels = reported.loaded.kernels;
   if (!kernels.empty()) row.kernels = digest(fmt::to_string(fmt::join(kernels, "\n")));
   if (reported.places) {

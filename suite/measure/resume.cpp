@@ -28,8 +28,8 @@ void check_method(const ResultsFile& file, const Row& row, const Method& method)
     refuse(file, fmt::format("another method, {}", column), before ? fmt::format("{:g}", *before) : "",
            fmt::format("{:g}", now));
   };
-  check("rounds", row.rounds, method.rounds);
-  check("repeats", row.repeats, method.repeats);
+  check("rounds", row.rounds.get(), method.rounds);
+  check("repeats", row.repeats.get(), method.repeats);
   check("warmup_ms", row.warmup_ms, method.warmup.count() * 1000);
   check("sample_time_ms", row.sample_time_ms, method.sample_time.count() * 1000);
   check("latency_s", row.latency_s.value_or(0), method.latency.count());

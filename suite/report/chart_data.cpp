@@ -53,7 +53,7 @@ void append_json(std::string& page, const Json& json) {
   page += rest;
 }
 
-/// The lists with a value for each case. They go into the page one at a time, and the rest of the data has
+/// The lists with a value for each case. They go into the page in short parts, and the rest of the data has
 /// their indices, so that a large sweep is never in memory as JSON.
 struct Lists {
   std::string& page;
@@ -61,10 +61,16 @@ struct Lists {
 
   /// Null if all its values are.
   Json add(const auto& items, const auto& convert) {
-    const Json list = list_of(items, convert);
-    if (std::ranges::all_of(list, &Json::is_null)) return nullptr;
+    constexpr std::size_t part_size = 1024;
+    if (std::ranges::all_of(items, [&](const auto& item) { return Json(convert(item)).is_null(); }))
+      return nullptr;
     page += count > 0 ? "," : "";
-    append_json(page, list);
+    for (std::size_t first = 0; first < items.size(); first += part_size) {
+      const std::size_t end = page.size();
+      append_json(
+          page, list_of(std::span(items).subspan(first, std::min(part_size, items.size() - first)), convert));
+      if (first > 0) page.replace(end - 1, 2, ",");  // in place of "]["
+    }
     return count++;
   }
 };

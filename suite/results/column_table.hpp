@@ -13,7 +13,7 @@ namespace dnnsweep {
 /// complete.
 struct Column {
   std::string_view name;
-  std::variant<std::string Row::*, std::optional<double> Row::*, std::optional<std::int64_t> Row::*,
+  std::variant<std::string Row::*, InternedString Row::*, OptionalReal Row::*, OptionalInteger Row::*,
                std::vector<double> Row::*, Status Row::*>
       member;
 };

@@ -176,7 +176,7 @@ void check_nothing_lost(const fs::path& path, std::span<const Row* const> rows) 
   }
   for (const Row* row : rows) {
     lost.erase(identity_of(*row));
-    for (const std::string& machine : {machine_of(*row), row->host, std::string(any_machine)})
+    for (const std::string& machine : {machine_of(*row), row->host.str(), std::string(any_machine)})
       lost.erase(attempt_of(*row, machine));
   }
   if (!lost.empty())

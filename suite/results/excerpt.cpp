@@ -30,7 +30,8 @@ bool contains(const auto& items, const auto& item) { return std::ranges::find(it
 bool holds_text(std::string_view name) {
   const auto found = std::ranges::find(row_columns(), name, &Column::name);
   return name == file_column ||
-         (found != row_columns().end() && std::holds_alternative<std::string Row::*>(found->member));
+         (found != row_columns().end() && (std::holds_alternative<std::string Row::*>(found->member) ||
+                                           std::holds_alternative<InternedString Row::*>(found->member)));
 }
 
 /// A user's own name for a case stays as it is.

@@ -35,10 +35,10 @@ struct Property {
 };
 
 constexpr auto properties = std::to_array<Property>({
-    {"devices", [](const Row& row) { return row.device; }},
+    {"devices", [](const Row& row) { return row.device.str(); }},
     {"processors", [](const Row& row) { return row.threads ? processor_of(row) : ""; }},
-    {"instruction sets", [](const Row& row) { return row.isa; }},
-    {"libraries", [](const Row& row) { return row.library; }, may_be_same_library},
+    {"instruction sets", [](const Row& row) { return row.isa.str(); }},
+    {"libraries", [](const Row& row) { return row.library.str(); }, may_be_same_library},
     {"methods", method_of},
 });
 

@@ -94,8 +94,9 @@ class RowReader {
     }
     check_times(row);
     row.time = canonical_timestamp(row.time);
-    for (std::string* number : {&row.cpu_family, &row.cpu_model}) {
-      if (number->ends_with(".0")) number->resize(number->size() - 2);  // pandas' form in a column with gaps
+    for (InternedString* number : {&row.cpu_family, &row.cpu_model}) {
+      const std::string_view cell = *number;  // pandas writes 25.0 in a column with gaps
+      if (cell.ends_with(".0")) *number = cell.substr(0, cell.size() - 2);
     }
     for (const auto& [name, column] : extras_) {
       if (!table_.columns()[column].empty() || !text(column).empty())
@@ -130,17 +131,16 @@ class RowReader {
     refuse(fmt::format("checksum must be {} numbers with spaces between them, but has {}", checksum_size,
                        row.checksum.size()));
   }
-  void read_cell(ColumnIndex column, std::optional<double>& number) const {
-    number = table_.real(index_, column);
-  }
-  void read_cell(ColumnIndex column, std::optional<std::int64_t>& number) const {
+  void read_cell(ColumnIndex column, OptionalReal& number) const { number = table_.real(index_, column); }
+  void read_cell(ColumnIndex column, OptionalInteger& number) const {
     number = table_.integer(index_, column);
   }
   void read_cell(ColumnIndex column, std::vector<double>& numbers) const {
     numbers = table_.reals(index_, column);
   }
-  void read_cell(ColumnIndex column, std::string& words) const {
-    if (const std::string_view cell = text(column); !cell.empty()) words = std::string(cell);
+  void read_cell(ColumnIndex column, std::string& words) const { words = std::string(text(column)); }
+  void read_cell(ColumnIndex column, InternedString& words) const {
+    if (const std::string_view cell = text(column); !cell.empty()) words = cell;
   }
   void read_cell(ColumnIndex column, Status& status) const {
     const auto named = from_name<Status>(snake_case(text(column)));
@@ -192,8 +192,7 @@ class RowReader {
   /// only for a count with an exponent, which dnnsweep never writes.
   void restore_work(Row& row) const {
     std::vector<Work> works;  // for each type that a worker may keep a quantised case's floats in
-    const auto restore = [&](ColumnIndex column, std::optional<std::int64_t>& count,
-                             std::int64_t Work::* member) {
+    const auto restore = [&](ColumnIndex column, OptionalInteger& count, std::int64_t Work::* member) {
       if (!count || text(column).find_first_of("eE") == std::string_view::npos) return;
       if (works.empty() && !row.spec.has(Key::digest)) {
         Graph graph = build_graph(row.spec);

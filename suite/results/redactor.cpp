@@ -219,9 +219,13 @@ void Redactor::apply(Row& row) {
   row.message = message(row);
   row.environment = environment(row.environment);
   if (!row.graph_file.empty()) row.graph_file = path(row.graph_file);
+  const auto redact = [&](const auto* member) {
+    if (member && std::string_view(row.**member).find('/') != none)
+      row.** member = repeated_text(row.**member);
+  };
   for (const Column& column : row_columns()) {
-    const auto* member = std::get_if<std::string Row::*>(&column.member);
-    if (member && (row.**member).find('/') != none) row.** member = repeated_text(row.**member);
+    redact(std::get_if<std::string Row::*>(&column.member));
+    redact(std::get_if<InternedString Row::*>(&column.member));
   }
   row.extras.clear();
 }

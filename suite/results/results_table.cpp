@@ -61,7 +61,7 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
     cases.push_back(&row->spec);
     table.push_back({short_id(row->spec),
                      row->one_of_several_cards ? platform_of(*row).name()
-                     : backends_vary           ? row->backend
+                     : backends_vary           ? row->backend.str()
                                                : "",
                      threads_vary && row->threads ? fmt::to_string(*row->threads) : "", number(row->step_ms),
                      percent(row->spread), number(row->p99_ms), number(row->examples_per_s),

@@ -40,7 +40,7 @@ void derive(Row& row) {
 
 void add_missing_rates(Row& row) {
   if (!(row.step_ms > 0)) return;
-  const auto add = [](std::optional<double>& field, double value) { field = field.value_or(value); };
+  const auto add = [](OptionalReal& field, double value) { field = field.value_or(value); };
   const auto batch = static_cast<double>(row.spec[Key::batch]);
   const double steps_per_s = 1e3 / *row.step_ms;
   const std::int64_t length = row.spec.settings().mode == Mode::decode ? 1 : row.spec[Key::length];
@@ -60,7 +60,7 @@ std::string processor_of(const Row& row) {
 
 std::string machine_of(const Row& row) {
   if (!on_one_card(row)) return row.host;
-  return row.host.empty() ? row.device_id : row.host + " " + row.device_id;
+  return row.host.empty() ? row.device_id.str() : row.host + " " + row.device_id;
 }
 
 void mark_cards(std::span<Row> rows) {

@@ -9,6 +9,8 @@
 
 #include "backends/worker/protocol.hpp"
 #include "models/case.hpp"
+#include "suite/results/interned_string.hpp"
+#include "suite/results/optional_number.hpp"
 
 namespace dnnsweep {
 
@@ -20,97 +22,97 @@ inline constexpr std::string_view before_stderr_tail = "; it printed: ";
 struct Row {
   std::string id;  // the `case` column
   Case spec;
-  std::string batch_search;  // `max` if the batch was searched for
-  std::string graph_file;
+  InternedString batch_search;  // `max` if the batch was searched for
+  InternedString graph_file;
 
-  std::string backend;
-  std::string device;
-  std::optional<std::int64_t> threads;
+  InternedString backend;
+  InternedString device;
+  OptionalInteger threads;
 
   Status status = Status::ok;
   std::string message;
 
-  std::optional<double> step_ms;  // the median of all samples
-  std::optional<double> step_ms_min;
-  std::optional<double> step_ms_max;
-  std::optional<double> spread;  // (the slowest round's median - the fastest round's) / step_ms
-  std::optional<double> examples_per_s;
-  std::optional<double> tokens_per_s;
-  std::optional<double> gflops_per_s;
+  OptionalReal step_ms;  // the median of all samples
+  OptionalReal step_ms_min;
+  OptionalReal step_ms_max;
+  OptionalReal spread;  // (the slowest round's median - the fastest round's) / step_ms
+  OptionalReal examples_per_s;
+  OptionalReal tokens_per_s;
+  OptionalReal gflops_per_s;
   std::vector<double> round_ms;      // each round's median sample
   std::vector<double> round_ms_min;  // each round's fastest sample
-  std::optional<std::int64_t> steps_per_sample;
+  OptionalInteger steps_per_sample;
 
-  std::optional<double> p50_ms;
-  std::optional<double> p90_ms;
-  std::optional<double> p99_ms;
-  std::optional<std::int64_t> latency_steps;
+  OptionalReal p50_ms;
+  OptionalReal p90_ms;
+  OptionalReal p99_ms;
+  OptionalInteger latency_steps;
 
-  std::optional<std::int64_t> params;
-  std::optional<std::int64_t> step_flops;
-  std::optional<std::int64_t> step_bytes;
-  std::optional<double> intensity;
-  std::optional<std::int64_t> memory_bytes;
-  std::optional<std::int64_t> quantised_layers;
+  OptionalInteger params;
+  OptionalInteger step_flops;
+  OptionalInteger step_bytes;
+  OptionalReal intensity;
+  OptionalInteger memory_bytes;
+  OptionalInteger quantised_layers;
 
-  std::optional<double> peak_gflops_per_s;
-  std::optional<double> bandwidth_gb_per_s;
-  std::optional<double> utilisation;  // gflops_per_s / peak_gflops_per_s
-  std::string bound;                  // compute or memory
+  OptionalReal peak_gflops_per_s;
+  OptionalReal bandwidth_gb_per_s;
+  OptionalReal utilisation;  // gflops_per_s / peak_gflops_per_s
+  InternedString bound;      // compute or memory
 
-  std::optional<double> clock_mhz;
-  std::optional<double> memory_clock_mhz;
-  std::string throttling;
-  std::optional<double> joules_per_step;
-  std::optional<double> watts;
-  std::optional<double> examples_per_joule;
-  std::optional<double> price_per_hour;
-  std::optional<double> examples_per_dollar;
+  OptionalReal clock_mhz;
+  OptionalReal memory_clock_mhz;
+  InternedString throttling;
+  OptionalReal joules_per_step;
+  OptionalReal watts;
+  OptionalReal examples_per_joule;
+  OptionalReal price_per_hour;
+  OptionalReal examples_per_dollar;
 
-  std::optional<std::int64_t> hosts;
-  std::string collectives;  // the library that reduces the gradients
-  std::optional<double> compute_ms;
-  std::optional<double> exposed_comm_ms;
-  std::optional<double> allreduce_ms;
-  std::optional<double> bus_gb_per_s;
+  OptionalInteger hosts;
+  InternedString collectives;  // the library that reduces the gradients
+  OptionalReal compute_ms;
+  OptionalReal exposed_comm_ms;
+  OptionalReal allreduce_ms;
+  OptionalReal bus_gb_per_s;
 
-  std::optional<std::int64_t> feed_bytes;
-  std::optional<double> feed_ms;
-  std::optional<double> exposed_feed_ms;
+  OptionalInteger feed_bytes;
+  OptionalReal feed_ms;
+  OptionalReal exposed_feed_ms;
 
-  std::optional<double> loss;
-  std::optional<double> grad_norm;
-  std::optional<double> loss_after;
+  OptionalReal loss;
+  OptionalReal grad_norm;
+  OptionalReal loss_after;
   Checksum checksum;
 
-  std::string source = "measured";  // or imported
-  std::string run_id;
-  std::string sweep;                        // the config's name
-  std::string shard;                        // I/N
-  std::optional<std::int64_t> sweep_cases;  // in all the shards together
-  std::string tags;                         // KEY=VALUE;KEY=VALUE
-  std::string time;                         // ISO 8601, UTC
-  std::string host;
-  std::string device_id;  // a GPU's UUID, or the CPUs used
-  std::string isa;
-  std::optional<std::int64_t> numa_nodes;
-  std::string cpu_name;  // of the host, whatever the device
-  std::string cpu_family;
-  std::string cpu_model;
-  std::optional<std::int64_t> host_memory_bytes;
-  std::string os_kernel;
-  std::string suite_version;
-  std::string library;
-  std::string driver;
-  std::string environment;  // NAME=VALUE;NAME=VALUE
-  std::string kernels;      // a hash of the kernel names
+  InternedString source = "measured";  // or imported
+  InternedString run_id;
+  InternedString sweep;         // the config's name
+  InternedString shard;         // I/N
+  OptionalInteger sweep_cases;  // in all the shards together
+  InternedString tags;          // KEY=VALUE;KEY=VALUE
+  std::string time;             // ISO 8601, UTC
+  InternedString host;
+  InternedString device_id;  // a GPU's UUID, or the CPUs used
+  InternedString isa;
+  OptionalInteger numa_nodes;
+  InternedString cpu_name;  // of the host, whatever the device
+  InternedString cpu_family;
+  InternedString cpu_model;
+  OptionalInteger host_memory_bytes;
+  InternedString os_kernel;
+  InternedString suite_version;
+  InternedString library;
+  InternedString driver;
+  InternedString environment;  // NAME=VALUE;NAME=VALUE
+  std::string kernels;         // a hash of the kernel names
 
-  std::optional<std::int64_t> rounds;
-  std::optional<std::int64_t> repeats;
-  std::optional<double> warmup_ms;
-  std::optional<double> sample_time_ms;
-  std::optional<double> timeout_s;
-  std::optional<double> latency_s;
+  OptionalInteger rounds;
+  OptionalInteger repeats;
+  OptionalReal warmup_ms;
+  OptionalReal sample_time_ms;
+  OptionalReal timeout_s;
+  OptionalReal latency_s;
 
   /// The cells, by column name, that a user or a later release added to the file.
   std::vector<std::pair<std::string, std::string>> extras = {};

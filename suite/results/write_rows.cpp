@@ -12,8 +12,8 @@ namespace {
 
 struct ToField {
   std::string operator()(const std::string& text) const { return text; }
-  std::string operator()(const std::optional<double>& number) const { return csv_real(number); }
-  std::string operator()(const std::optional<std::int64_t>& number) const { return csv_integer(number); }
+  std::string operator()(const OptionalReal& number) const { return csv_real(number); }
+  std::string operator()(const OptionalInteger& number) const { return csv_integer(number); }
   std::string operator()(Status status) const { return std::string(name_of(status)); }
   std::string operator()(const std::vector<double>& numbers) const {
     // A list that lacked one of its numbers would be misread or refused.

@@ -87,8 +87,7 @@ TEST_F(Show, PrintsWhatTellsRowsOfOneCaseApart) {
   first.library = "cuDNN 9.1";
   first.driver = "580.178";
   scratch.write("1.csv", format_results({&first, 1}));
-  const auto shown_with = [&](std::string Row::* member, const std::string& value,
-                              const std::string& options = "") {
+  const auto shown_with = [&](auto member, const std::string& value, const std::string& options = "") {
     Row second = first;
     second.*member = value;
     scratch.write("2.csv", format_results({&second, 1}));
@@ -97,11 +96,12 @@ TEST_F(Show, PrintsWhatTellsRowsOfOneCaseApart) {
   for (const auto& [member, value] : {std::pair(&Row::host, "bob"),
                                       {&Row::tags, "commit=b"},
                                       {&Row::library, "cuDNN 9.2"},
-                                      {&Row::driver, "580.179"},
-                                      {&Row::time, "2026-01-02T00:00:00Z"}}) {
+                                      {&Row::driver, "580.179"}}) {
     EXPECT_THAT(shown_with(member, value),
                 AllOf(HasSubstr(first.*member), HasSubstr(value), Not(HasSubstr(".csv"))));
   }
+  EXPECT_THAT(shown_with(&Row::time, "2026-01-02T00:00:00Z"),
+              AllOf(HasSubstr(first.time), HasSubstr("2026-01-02T00:00:00Z"), Not(HasSubstr(".csv"))));
   EXPECT_THAT(shown_with(&Row::run_id, "other"), AllOf(HasSubstr(" 2.csv "), Not(HasSubstr("2026"))));
   EXPECT_THAT(shown_with(&Row::tags, "commit=b", "--top 1"), HasSubstr("commit=a"));
 }

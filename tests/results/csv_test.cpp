@@ -39,10 +39,15 @@ struct RandomCells {
     text.clear();
     for (auto count = random() % 6; count > 0; --count) text += pieces[random() % pieces.size()];
   }
-  void operator()(std::optional<double>& number) {
+  void operator()(InternedString& text) {
+    std::string plain;
+    (*this)(plain);
+    text = plain;
+  }
+  void operator()(OptionalReal& number) {
     if (random() % 4 != 0) number = real();
   }
-  void operator()(std::optional<std::int64_t>& number) {
+  void operator()(OptionalInteger& number) {
     if (random() % 4 != 0) number = static_cast<std::int64_t>(random() >> (1 + random() % 63));
   }
   void operator()(std::vector<double>& numbers) {
