@@ -185,6 +185,7 @@ Comparison judge(std::vector<Pair> pairs, const Criteria& criteria) {
   comparison.findings.reserve(pairs.size());
   std::vector<Finding*> timed;
   std::vector<PairRounds> cases;  // one for each of those
+  cases.reserve(pairs.size());
   for (Pair& pair : pairs) {
     Finding& finding = comparison.findings.emplace_back(std::move(pair));
     if (judge_without_times(finding, criteria.metric)) continue;

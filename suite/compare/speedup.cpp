@@ -65,7 +65,9 @@ std::optional<double> standard_error(const PairRounds& pair) {
 
 }  // namespace
 
-double fastest_of(const Runs& runs) { return lower_median(fastest_rounds(runs)); }
+double fastest_of(const Runs& runs) {
+  return runs.size() == 1 ? runs.front().front() : lower_median(fastest_rounds(runs));
+}
 
 double speedup_of(const Row& baseline, const Row& candidate) {
   const PairRounds rounds = rounds_of({.baseline = {&baseline}, .candidate = {&candidate}});

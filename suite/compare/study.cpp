@@ -18,14 +18,17 @@ void place_rows(Study& study) {
   for (const Source& file : study.files) {
     for (const Row* row : file.rows) by_group[rank_of_group(row->spec)].push_back(row);
   }
-  const auto hash = [](const Case& spec) { return spec.hash(); };
+  const auto workload = [](const Case* spec) { return spec->with(Key::precision, {}); };
+  const auto hash = [&](const Case* spec) { return workload(spec).hash(); };
+  const auto same = [&](const Case* a, const Case* b) { return *a == *b || workload(a) == workload(b); };
   for (const auto& [rank, rows] : by_group) {
     const Family& family = family_of(rows.front()->spec);
     Group& group =
         study.groups.emplace_back(family.real_world ? real_world_family : family.name, rank.second);
-    std::unordered_map<Case, std::size_t, decltype(hash)> indices;
+    std::unordered_map<const Case*, std::size_t, decltype(hash), decltype(same)> indices(rows.size(), hash,
+                                                                                         same);
     for (const Row* row : rows) {
-      const auto [found, is_new] = indices.try_emplace(row->spec.with(Key::precision, {}), indices.size());
+      const auto [found, is_new] = indices.try_emplace(&row->spec, indices.size());
       if (is_new) group.workloads.push_back(&row->spec);
       study.places[row] = {study.groups.size() - 1, found->second};
     }

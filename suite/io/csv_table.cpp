@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <ranges>
 #include <set>
 
 #include "suite/io/csv.hpp"
@@ -159,10 +160,14 @@ void CsvTable::add_row(Fields fields, unsigned line) {
   const DecimalMark usual = separator_ == ',' ? DecimalMark::point : DecimalMark::comma;
   char* end = text_.data() + starts_.back();
   for (std::size_t column = 0; column < fields.size(); ++column) {
+    if (fields[column].empty()) {
+      *end++ = '\0';
+      continue;
+    }
     const std::string_view cell = without_apostrophe(fields[column]);
     end += cell.copy(end, cell.size());
     *end++ = '\0';
-    const DecimalMark mark = cell.empty() ? DecimalMark::unknown : decimal_mark_of(trimmed(cell));
+    const DecimalMark mark = decimal_mark_of(trimmed(cell));
     if (mark == DecimalMark::unknown) continue;
     const int vote = mark == DecimalMark::point ? 1 : -1;
     points_in_column_[column] += vote;
@@ -244,6 +249,8 @@ std::optional<double> CsvTable::real(std::size_t row, std::optional<std::size_t>
 std::optional<std::int64_t> CsvTable::integer(std::size_t row, std::optional<std::size_t> column) const {
   const std::string_view cell = trimmed(text(row, column));
   if (is_absent(cell)) return std::nullopt;
+  if (cell.size() < 19 && std::ranges::all_of(cell, [](char each) { return each >= '0' && each <= '9'; }))
+    return parse_integer(cell);
   // Whatever the decimal mark, 1,024 and 1.024 can be only one integer.
   const bool has_thousands = depends_on_decimal_mark(cell) && !cell.ends_with("000");
   const DecimalMark other =
@@ -261,9 +268,9 @@ std::vector<double> CsvTable::reals(std::size_t row, std::optional<std::size_t> 
   if (is_absent(cell)) return numbers;
   // A spreadsheet treats a list of several numbers as text, and so keeps its decimal points.
   const bool as_written = cell.find(' ') != std::string_view::npos;
-  const std::vector<std::string_view> pieces = split(cell, ' ');
-  numbers.reserve(pieces.size());
-  for (const std::string_view piece : pieces) {
+  numbers.reserve(std::ranges::count(cell, ' ') + 1);
+  for (const auto part : std::views::split(cell, ' ')) {
+    const std::string_view piece(part.begin(), part.end());
     const auto parsed = as_written ? parse_real(piece) : std::nullopt;
     if (!piece.empty()) numbers.push_back(parsed ? *parsed : number(piece, row, *column));
   }

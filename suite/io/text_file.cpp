@@ -108,7 +108,9 @@ bool remove_damaged_end(std::string& bytes) {
 }
 
 std::string decode_text(const std::string& name, std::string bytes) {
-  for (const char *at = bytes.data(), *end = at + bytes.size(); at != end;) {
+  const auto is_ascii = [](unsigned char each) { return each > 0 && each < 0x80; };
+  for (const char *at = bytes.data(), *end = at + bytes.size();
+       (at = std::find_if_not(at, end, is_ascii)) != end;) {
     const std::string_view before(bytes.data(), at);
     const utf::code_point character = utf::utf_traits<char>::decode(at, end);
     if (character != 0 && character != utf::illegal && character != utf::incomplete) continue;

@@ -1,4 +1,5 @@
 // The page as one file.
+#include <cstring>
 #include <inja/inja.hpp>
 
 #include "suite/report/analysis.hpp"
@@ -18,6 +19,9 @@ std::string render_page(const nlohmann::json& text, const Analysis& analysis) {
   page.insert(page.find("</head>"), std::string("<style>\n") + dnnsweep_page_css + "</style>\n");
   page.resize(page.find("</body>"));
   page.reserve(page.size() + 8'000'000 + 400 * analysis.study.places.size());  // growing would copy it
+  // Growing would hold a large page twice. Memory that is reserved but not written costs nothing.
+  constexpr std::size_t bytes_per_row = 300;
+  page.reserve(page.size() + std::strlen(dnnsweep_plotly_js) + bytes_per_row * analysis.study.places.size());
   append_chart_data(page, analysis);
   for (const char* script : {dnnsweep_plotly_js, dnnsweep_page_js})
     page.append("<script>").append(script).append("</script>\n");

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -132,6 +133,7 @@ std::vector<std::string> write_report(const ReportRequest& request, const Warn& 
   const Study study(inputs.results, splits);
   Analysis analysis{study, inputs.profiles};
   std::vector<std::string> sentences = findings(analysis);
+  ::malloc_trim(0);  // the page cannot reuse the small blocks that the comparisons have freed
   const std::string page = render_page({{"title", one_line(request.title)},
                                         {"files", list_files(inputs.names)},
                                         {"findings", sentences},

@@ -87,6 +87,17 @@ TEST_F(Report, GrowsInProportionToTheHosts) {
   EXPECT_NEAR((page_bytes(600) - middle) / (middle - page_bytes(200)), 1, 0.05);
 }
 
+TEST_F(Report, JoinsThePartsOfALongList) {
+  Rows rows;
+  std::string workloads;
+  for (int i = 0; i < 2100; ++i) {
+    rows.push_back(timed_row(fc_id(8, i + 1), "a", 1));
+    workloads += (i == 0 ? "[" : ",") + std::to_string(i);
+  }
+  EXPECT_EQ(report(rows).status, 0);
+  EXPECT_NE(folder.read("report.html").find(workloads + "]"), std::string::npos);
+}
+
 TEST_F(Report, LeadsWithTwoDevicesAndNotTwoThreadCounts) {
   Rows rows{timed_row(fc_id(8, 1), "cpu", 4), timed_row(fc_id(8, 1), "cpu", 3),
             timed_row(fc_id(8, 1), "gpu", 1)};
