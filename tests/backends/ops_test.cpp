@@ -259,7 +259,12 @@ TEST(OpTable, ReachesTheCapOfRelu6) {
   for (const Entry& entry : op_table()) {
     if (!entry.name.ends_with("relu6")) continue;
     const Reference reference(entry.graph(Mode::train, fp32));
-    const auto capped = std::ranges::find_if(reference.graph().nodes, branches);
+    const auto is_capped = [](const auto& op) {
+      if constexpr (requires { op.activation; }) return op.activation == Activation::relu6;
+      return false;
+    };
+    const auto capped = std::ranges::find_if(
+        reference.graph().nodes, [&](const Node& node) { return std::visit(is_capped, node.op); });
     EXPECT_GT(std::ranges::count(reference[capped->output], 6.0), 20) << entry.name;
   }
 }
