@@ -207,10 +207,10 @@ Comparison compare_and_remeasure(std::vector<Pair> pairs, const Criteria& criter
       // Without the baseline's build, only waiting tells a slowdown from a noisy neighbour. With it, each
       // pass is another chance to be significant, so stopping early takes a whole interval beyond the
       // threshold.
-      const bool proven =
-          paired && finding.interval && loses_more_than(finding.interval->high, criteria.threshold);
-      if (found->second.rounds() < plan.rounds || (patient && looks_slower && !proven))
-        open.push_back(&found->second);
+      const bool is_open =
+          paired ? finding.speedup < 1 && !loses_more_than(finding.interval.value().high, criteria.threshold)
+                 : looks_slower;
+      if (found->second.rounds() < plan.rounds || (patient && is_open)) open.push_back(&found->second);
     }
     if (open.empty()) {
       remark_on_shared_slowdown(comparison, criteria.threshold);

@@ -13,7 +13,7 @@ namespace dnnsweep {
 
 struct RemeasurePlan {
   std::size_t rounds = 15;  // the least, for a case that is not cleared
-  Seconds patience{120};    // how long to go on beyond them, while a case is slower than the threshold
+  Seconds patience{120};    // how long to go on beyond them, while a case looks slower
   /// The backends whose baseline build is available.
   std::set<std::string> baseline_builds = {};
 };
