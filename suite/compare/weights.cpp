@@ -33,8 +33,7 @@ std::vector<Term> varying_terms(std::span<const FitPoint> points) {
     if (!is_hyperparameter(key) && key != Key::batch && key != Key::optimizer) continue;
     if (!points.front().spec->has(key)) continue;
     if (choices(key).empty()) {
-      auto scores =
-          z_scores(points, [&](const FitPoint& point) { return to_number(point.spec->get(key)); });
+      auto scores = z_scores(points, [&](const FitPoint& point) { return to_number(point.spec->get(key)); });
       if (scores) terms.push_back({std::string(name_of(key)), std::move(*scores)});
     }
     bool is_reference = true;

@@ -36,6 +36,6 @@ class InternedString {
 };
 
 /// For fmt.
-inline std::string_view format_as(InternedString text) { return text; }
+inline std::string_view format_as(const InternedString& text) { return text.str(); }
 
 }  // namespace dnnsweep

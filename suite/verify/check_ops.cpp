@@ -89,7 +89,7 @@ std::vector<Check> op_checks(std::span<const Platform> platforms, std::span<cons
   for (const Platform& platform : platforms) {
     for (const Precision precision : precisions) {
       const auto on = std::make_shared<OpCheck>(platform, precision);
-      const auto add = [&](const std::string& name, auto... subject) {
+      const auto add = [&](const std::string& name, const auto&... subject) {
         checks.push_back({&platform, fmt::format("{} {}", name_of(precision), name), std::nullopt,
                           [=] { return on->with_remarks(on->check(subject...)); }});
       };

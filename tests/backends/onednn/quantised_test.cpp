@@ -83,8 +83,9 @@ TEST(Quantised, StepBytesCountTheCacheAsItIsStored) {
 
 TEST(Quantised, InfoGivesEachPrecisionAndTheReasons) {
   const Outcome outcome = Scratch().run("ONEDNN_MAX_CPU_ISA=AVX2 dnnsweep info --backend onednn");
-  EXPECT_THAT(outcome.out, ::testing::ContainsRegex("fp32 +tf32 +bf16 +fp16 +int8 +fp8 +w8a16 +w4a16\n[- ]+\n"
-                                                    "onednn +yes +no +no +no +yes +no +yes +yes\n"));
+  EXPECT_THAT(outcome.out,
+              ::testing::ContainsRegex("fp32 +tf32 +bf16 +fp16 +int8 +fp8 +w8a16 +w4a16 +notes\n[- ]+\n"
+                                       "onednn +yes +no +no +no +yes +no +yes +yes +\\[1]\n"));
   EXPECT_THAT(outcome.out, HasSubstr("fp8 needs AVX10.2 with AMX"));
 }
 

@@ -20,7 +20,6 @@ namespace dnnsweep::testing {
 namespace {
 
 using ::testing::HasSubstr;
-using ::testing::Not;
 
 const std::string small_cnn = "cnn/block=bottleneck/blocks=1/filters=4/image=32/output=5/batch=2";
 const std::string small_rnn = "rnn/cell=lstm/layers=2/embedding=8/length=4/vocab=9/batch=2";
