@@ -71,6 +71,16 @@ std::map<Member, std::vector<Pair>> pair_with_medians(const Peers& peers, Metric
   return pairs;
 }
 
+std::ptrdiff_t count_from_earlier_runs(const Comparison& comparison) {
+  const Row* newest = nullptr;
+  for (const Finding& each : comparison.findings) {
+    for (const Row* row : each.pair.candidate) keep_newer(newest, row);
+  }
+  return std::ranges::count_if(comparison.findings, [&](const Finding& each) {
+    return !each.pair.candidate.empty() && each.pair.row().run_id != newest->run_id;
+  });
+}
+
 /// All but the verdict on its speed, which depends on the other members.
 void describe(MemberFinding& member, const Comparison& comparison) {
   std::vector<std::string> notes;
@@ -86,6 +96,8 @@ void describe(MemberFinding& member, const Comparison& comparison) {
   if (const auto count = std::ranges::count_if(comparison.findings, &Finding::unverified); count > 0)
     notes.push_back(counted(count, "case") + " unverified");
   if (notes.empty() && !comparison.mean) notes.emplace_back("no other member of its kind has its cases");
+  if (const auto count = count_from_earlier_runs(comparison); count > 0)
+    notes.push_back(counted(count, "case") + " not in its newest run, and taken from an earlier one");
   member.note = fmt::to_string(fmt::join(notes, "; "));
   if (!comparison.mean) return;
 

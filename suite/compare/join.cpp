@@ -21,7 +21,12 @@ namespace {
 enum class Axis { backend, threads, device, device_id };
 constexpr auto names(Axis) { return name_list("backend", "threads", "device", "device_id"); }
 
-constexpr const char* how_to_choose = "choose with --base KEY=VALUE and --new KEY=VALUE";
+/// Names the option of each side that is ambiguous.
+std::string how_to_choose(bool baseline, bool candidate) {
+  return fmt::format("choose with {} KEY=VALUE", baseline == candidate ? "--base KEY=VALUE and --new"
+                                                 : baseline            ? "--base"
+                                                                       : "--new");
+}
 
 /// Such as "backend=onednn/threads=2".
 std::string label_on(const std::vector<Axis>& axes, const PlatformKey& platform) {
@@ -74,7 +79,7 @@ class Joiner {
       for (const Row* row : source.rows) {
         const std::size_t index = index_of_pair(*row);
         Rows& runs = pairs_[index].*member;
-        if (!runs.empty()) require_same_subject(source, *runs.back(), *row);
+        if (!runs.empty()) require_same_subject(source, *runs.back(), *row, member == &Pair::baseline);
         auto& [earlier, its_source] = seen[{index, row->run_id}];
         // A search may find a batch that the config also lists.
         if (earlier && earlier->batch_search != row->batch_search) continue;
@@ -109,8 +114,9 @@ class Joiner {
   void require_common_platform(const Platforms& baseline, const Platforms& candidate) const {
     const auto from = labels_on(axes_, baseline), to = labels_on(axes_, candidate);
     if (from.empty() || to.empty() || std::ranges::find_first_of(from, to) != from.end()) return;
-    throw InputError(one_line(fmt::format("BASE holds {} and NEW holds {}: {}", fmt::join(from, ", "),
-                                          fmt::join(to, ", "), how_to_choose)));
+    throw InputError(
+        one_line(fmt::format("BASE holds {} and NEW holds {}: {}", fmt::join(from, ", "), fmt::join(to, ", "),
+                             how_to_choose(from.size() > 1, to.size() > 1))));
   }
 
   std::string case_key(const Row& row) const {
@@ -130,15 +136,16 @@ class Joiner {
   }
 
   /// Two rows on one side of one pair must be two runs of the same thing.
-  static void require_same_subject(const Source& source, const Row& earlier, const Row& row) {
+  static void require_same_subject(const Source& source, const Row& earlier, const Row& row,
+                                   bool is_baseline) {
     if (earlier.id != row.id && earlier.request_id() != row.request_id()) {
       throw InputError(fmt::format("{}: {} and {} are one case once keys are ignored: {}", source.name,
-                                   earlier.id, row.id, how_to_choose));
+                                   earlier.id, row.id, how_to_choose(is_baseline, !is_baseline)));
     }
     if (platform_of(earlier) != platform_of(row)) {
       throw InputError(one_line(fmt::format("{}: one side mixes {} and {}: {}", source.name,
                                             platform_of(earlier).full_name(), platform_of(row).full_name(),
-                                            how_to_choose)));
+                                            how_to_choose(is_baseline, !is_baseline))));
     }
   }
 

@@ -9,20 +9,20 @@
 namespace dnnsweep {
 
 PlatformPair compare_platforms(const Study& study, std::size_t platform, std::size_t baseline) {
-  const auto side = [&](std::size_t index) { return Side{{"", study.snapshots[index].rows}}; };
   const auto precision = [&](std::size_t index) {
     return study.platforms[index].rows.front()->spec.settings().precision;
   };
   std::vector<std::string> ignored{"device_id"};
   if (precision(platform) != precision(baseline)) ignored.emplace_back("precision");
-  const Comparison all = compare(join(side(baseline), side(platform), ignored));
+  const Snapshot &from = study.snapshots[baseline], &to = study.snapshots[platform];
+  const Comparison all = compare(join({{"", from.earlier}, {"", from.rows}}, {{"", to.rows}}, ignored));
   PlatformPair pair{.platform = platform, .baseline = baseline, .mean = all.mean, .common = all.matched};
   for (const Finding& each : all.findings) {
     pair.mismatches += each.verdict == Verdict::mismatch;
     if (!each.is_timed()) continue;
     const Row* row = each.pair.candidate.back();
     pair.by_group[study.places.at(row).group].cases.push_back({row,
-                                                               each.pair.baseline.back(),
+                                                               last_timed(each.pair.baseline),
                                                                {*each.speedup, each.interval, each.verdict},
                                                                each.unverified,
                                                                each.noisy});

@@ -20,7 +20,7 @@ struct Speedups {
   Speedup mean = {};
 };
 
-/// The speedup of `platform` over `baseline`, in their newest rows.
+/// The speedup of the newest rows of `platform` over all runs of `baseline`.
 struct PlatformPair {
   std::size_t platform = 0;
   std::size_t baseline = 0;

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "models/family.hpp"
+#include "suite/results/platform_key.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -36,15 +39,20 @@ void place_rows(Study& study) {
 }
 
 void take_snapshot(Study& study, std::size_t platform) {
-  std::map<std::pair<std::size_t, std::size_t>, const Row*> newest;
-  for (const Row* row : study.platforms[platform].rows) {
-    const auto [group, workload] = study.places.at(row);
-    newest[{group, workload}] = row;
-  }
   Snapshot& snapshot = study.snapshots.emplace_back();
+  std::map<Study::Place, const Row*> newest;
+  std::set<std::pair<Study::Place, std::string_view>> runs;
+  for (const Row* row : study.platforms[platform].rows | std::views::reverse) {
+    const Study::Place place = study.places.at(row);
+    const Row* last = newest.try_emplace(place, row).first->second;
+    if (row->run_id != last->run_id && platform_of(*row) == platform_of(*last) &&
+        runs.emplace(place, row->run_id.str()).second)
+      snapshot.earlier.push_back(row);
+  }
+  std::ranges::reverse(snapshot.earlier);
   for (const auto& [place, row] : newest) {
     snapshot.rows.push_back(row);
-    study.groups[place.first].newest[platform].push_back(row);
+    study.groups[place.group].newest[platform].push_back(row);
     if (!(row->peak_gflops_per_s > 0)) continue;
     const Row*& highest = snapshot.ceilings[row->spec.settings().rank_count()];
     if (!highest || row->peak_gflops_per_s > highest->peak_gflops_per_s) highest = row;

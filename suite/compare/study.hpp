@@ -12,7 +12,8 @@ inline bool has_speed(const Row& row) { return row.status == Status::ok && row.s
 
 /// A platform as it is now.
 struct Snapshot {
-  Rows rows = {};  // the newest of each case
+  Rows rows = {};     // the newest of each case
+  Rows earlier = {};  // one of a case from each other run, which count where the platform is a baseline
   /// For each number of ranks, the row with the highest peak, as other load only lowers a peak. Every share
   /// of the peak and every roofline is of these ceilings, and not of each row's own.
   std::map<std::int64_t, const Row*> ceilings = {};
@@ -41,6 +42,7 @@ inline constexpr std::string_view real_world_family = "real-world";
 struct Study : Variants {
   struct Place {
     std::size_t group, workload;
+    auto operator<=>(const Place&) const = default;
   };
 
   explicit Study(Side sources, std::span<const Split> splits = {});

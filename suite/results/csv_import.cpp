@@ -169,11 +169,11 @@ class Importer {
   double step_ms(const Case& spec, double timing) const {
     if (timing_.starts_with("step_"))
       return timing * (timing_ == "step_s" ? 1e3 : timing_ == "step_us" ? 1e-3 : 1);
-    if (timing_ == "tokens_per_s" && !spec.has(Key::length))
-      throw ModelError(fmt::format("{} reads no tokens", spec.model()));
-    const std::int64_t examples = timing_ == "steps_per_s" ? 1 : spec[Key::batch];
-    const bool per_position = timing_ == "tokens_per_s" && spec.settings().mode != Mode::decode;
-    return 1e3 * static_cast<double>(examples * (per_position ? spec[Key::length] : 1)) / timing;
+    const std::int64_t per_step = timing_ == "steps_per_s"    ? 1
+                                  : timing_ == "tokens_per_s" ? tokens_per_step(spec)
+                                                              : spec[Key::batch];
+    if (per_step == 0) throw ModelError(fmt::format("{} reads no tokens", spec.model()));
+    return 1e3 * static_cast<double>(per_step) / timing;
   }
 
   Row shared_;

@@ -38,14 +38,18 @@ void derive(Row& row) {
   add_missing_rates(row);
 }
 
+std::int64_t tokens_per_step(const Case& spec) {
+  return spec[Key::batch] * (spec.settings().mode == Mode::decode ? 1 : spec[Key::length]);
+}
+
 void add_missing_rates(Row& row) {
   if (!(row.step_ms > 0)) return;
   const auto add = [](OptionalReal& field, double value) { field = field.value_or(value); };
   const auto batch = static_cast<double>(row.spec[Key::batch]);
   const double steps_per_s = 1e3 / *row.step_ms;
-  const std::int64_t length = row.spec.settings().mode == Mode::decode ? 1 : row.spec[Key::length];
   add(row.examples_per_s, batch * steps_per_s);
-  if (length > 0) add(row.tokens_per_s, batch * static_cast<double>(length) * steps_per_s);
+  if (const std::int64_t tokens = tokens_per_step(row.spec); tokens > 0)
+    add(row.tokens_per_s, static_cast<double>(tokens) * steps_per_s);
   if (row.price_per_hour > 0) add(row.examples_per_dollar, 3600 * *row.examples_per_s / *row.price_per_hour);
   if (!(row.joules_per_step > 0)) return;
   add(row.watts, *row.joules_per_step * steps_per_s);

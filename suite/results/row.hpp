@@ -132,6 +132,9 @@ struct Row {
 /// those of add_missing_rates().
 void derive(Row& row);
 
+/// Zero for a model without a `length`.
+std::int64_t tokens_per_step(const Case& spec);
+
 /// Fills in those of examples_per_s, tokens_per_s, watts, examples_per_joule and examples_per_dollar that are
 /// empty, as they are in older files, and follow from the row's other fields.
 void add_missing_rates(Row& row);

@@ -76,6 +76,19 @@ TEST(Fleet, TakesAMembersNewestRunInAnyOrderOfTheFiles) {
   }
 }
 
+TEST(Fleet, SaysWhenAMembersNewestRunLacksCases) {
+  std::vector<RunRows> runs = fleet_of({1, 1, 1, 1});
+  for (Row& row : runs[1]) row.time = "2027-01-01T00:00:00Z";
+  runs.back().resize(2);
+  for (Row& row : runs.back()) {
+    row.host = "node1";
+    row.run_id = "newer";
+    row.time = "2027-01-02T00:00:00Z";
+  }
+  for (const MemberFinding& each : judge(runs))
+    EXPECT_EQ(each.note.find("6 cases not in its newest run") != std::string::npos, each.host == "node1");
+}
+
 TEST(Fleet, ComparesEachKindOfDeviceWithItself) {
   std::vector<RunRows> runs = fleet_of({1, 1, 1, 3, 3});
   for (const int node : {3, 4}) {

@@ -49,6 +49,14 @@ TEST_F(Report, GivesTheSpeedupThatCompareGivesAndSaysWhenTheRoundsWereNoisy) {
   EXPECT_THAT(folder.read("out/speedups.csv"), HasSubstr(",1.5,2,0.666666667,"));
 }
 
+TEST_F(Report, TakesTheBaselinesMedianRunAsCompareDoes) {
+  const auto run = [](double step_ms, int day) { return on_day(timed_row(fc_id(8, 1), "a", step_ms), day); };
+  folder.write("0.csv", format_results(Rows{run(2, 1), run(3, 2), run(9, 3)}));
+  folder.write("1.csv", format_results(Rows{run(7, 4), run(4, 5)}));
+  EXPECT_THAT(folder.run("dnnsweep compare 0.csv 1.csv -o -").out, HasSubstr(",0.75,"));
+  EXPECT_THAT(folder.run("dnnsweep report 0.csv 1.csv -o page.html").out, HasSubstr("its speedup is 0.750"));
+}
+
 TEST_F(Report, NamesTheWorstNightAndWhatChangedAlthoughItRecovered) {
   Rows rows = nights();
   rows.push_back(on_day(untimed_row(fc_id(8, 4), "a", Status::crashed, "signal 11"), 2));
