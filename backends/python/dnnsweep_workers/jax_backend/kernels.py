@@ -107,7 +107,9 @@ def _eight_bit(op: ops.Dense | ops.Conv, t: Trace, multiply: Callable[[Array, Ar
     """`multiply` takes the quantised input and weight, and gives their sums."""
     weight, scales = (t.values[each] for each in EightBitIds.of(t.graph, op.weight))
     scale = t.input_scales[op.input]
-    x = t.wide(op.input) * (1 / scale)
+    # XLA removes a conversion to 16 bits and back, which would move some inputs by a quantisation step.
+    stored = jnp.finfo(DTYPES[t.graph.precision])
+    x = lax.reduce_precision(t.wide(op.input), stored.nexp, stored.nmant) * (1 / scale)
     x = jnp.rint(x).clip(-128, 127) if weight.dtype == jnp.int8 else x.clip(-FP8_LARGEST, FP8_LARGEST)
     y = multiply(x.astype(weight.dtype), weight).astype(jnp.float32) * (scales * scale)
     return _finish(op, t, y if op.bias is None else y + t.wide(op.bias))
