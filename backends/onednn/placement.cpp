@@ -65,6 +65,14 @@ void require_one_runtime() {
                   other.string()));
 }
 
+/// By default a waiting thread of LLVM's runtime yields its core. Any other busy process then keeps the core
+/// for a whole time slice at each barrier, and a step takes up to 20 times as long. So the threads spin briefly
+/// and then sleep, as GCC's do. The runtime reads these variables at its first call, and a user's own stay.
+void wait_without_yielding() {
+  setenv("KMP_USE_YIELD", "2", 0);  // yields only if there are more threads than CPUs
+  if (!std::getenv("OMP_WAIT_POLICY")) setenv("KMP_BLOCKTIME", "5", 0);  // milliseconds
+}
+
 [[noreturn]] void refuse(const std::string& fault) {
   throw std::runtime_error(fmt::format("{}; check the cpuset and the OMP_ and KMP_ variables (OpenMP is {})",
                                        fault, file_defining("GOMP_parallel").string()));
@@ -92,6 +100,7 @@ void restart_placed(const Placement& placement, const char* argument) {
 
 void start_threads(const Placement& placement) {
   require_one_runtime();
+  wait_without_yielding();
   const std::span cores(placement.cores);
   if (!cores.empty()) {
     // libgomp has bound this thread to the first core even where another runtime is preloaded in its place.

@@ -91,7 +91,7 @@ def _runnable_threads() -> int:
 
 
 def wait_until_quiet() -> None:
-    """OpenMP's threads spin for up to 200 ms after their last work, on cores that the next worker needs."""
+    """OpenMP's threads spin for a while after their last work, on cores that the next worker needs."""
     interval = 0.02
     for _ in range(50):
         before = time.process_time()

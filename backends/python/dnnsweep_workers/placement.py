@@ -38,6 +38,11 @@ class Placement:
     def bind_openmp(self) -> None:
         """Must come before OpenMP is loaded."""
         os.environ.update(self.openmp_binding())
+        # As in the oneDNN worker, a waiting thread spins briefly and then sleeps. One that yields loses a
+        # whole time slice to any other busy process.
+        os.environ.setdefault("KMP_USE_YIELD", "2")
+        if "OMP_WAIT_POLICY" not in os.environ:
+            os.environ.setdefault("KMP_BLOCKTIME", "5")
 
     def verify_bound(self) -> None:
         """For a framework whose OpenMP threads have started: each core must have a thread bound to it."""
@@ -65,7 +70,7 @@ def _affinities() -> dict[int, set[int]]:
 
 
 def _misplaced(problem: str) -> UnavailableError:
-    ours = "OMP_NUM_THREADS", "OMP_PLACES", "OMP_PROC_BIND"
+    ours = "OMP_NUM_THREADS", "OMP_PLACES", "OMP_PROC_BIND", "KMP_USE_YIELD", "KMP_BLOCKTIME"
     variables = [
         f"{name}={value}"
         for name, value in sorted(os.environ.items())
