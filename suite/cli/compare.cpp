@@ -87,10 +87,10 @@ Comparison remeasure(const std::vector<Pair>& pairs, const Criteria& criteria, c
   RemeasureSetup setup = arguments.setup;
   for (const std::string& given : arguments.base_backends) add_baseline_build(given, pairs, plan, setup);
   std::size_t announced = 0;
-  const auto measure_again = [&](const Rows& rows, int rounds) {
+  const auto measure_again = [&](const Rows& rows, int rounds, Seconds least_sample_time) {
     if (std::exchange(announced, rows.size()) != rows.size())
       inform("Re-measuring " + counted(rows.size(), "row"));
-    return measure_like(rows, rounds, setup);
+    return measure_like(rows, rounds, least_sample_time, setup);
   };
   return compare_and_remeasure(pairs, criteria, plan, measure_again, storage);
 }

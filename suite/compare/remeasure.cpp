@@ -18,6 +18,10 @@ namespace {
 
 constexpr int rounds_in_a_pass = 3;
 
+/// On a shared core, a short sample either meets another process's time slice or misses it. That lets unpaired
+/// rounds find the quiet time, but it scatters the ratio of a pair. A long sample spans many slices.
+constexpr Seconds paired_sample_time{0.05};
+
 /// The row keeps its provenance and its fingerprint. It takes the outcome, and adds the rounds to its own.
 void add_rounds(Row& row, const Row& again) {
   if (again.status != Status::ok) {
@@ -208,8 +212,7 @@ Comparison compare_and_remeasure(std::vector<Pair> pairs, const Criteria& criter
       // pass is another chance to be significant, so stopping early takes a whole interval beyond the
       // threshold.
       const bool is_open =
-          paired ? finding.speedup < 1 && !loses_more_than(finding.interval.value().high, criteria.threshold)
-                 : looks_slower;
+          looks_slower && !(paired && loses_more_than(finding.interval.value().high, criteria.threshold));
       if (found->second.rounds() < plan.rounds || (patient && is_open)) open.push_back(&found->second);
     }
     if (open.empty()) {
@@ -219,7 +222,8 @@ Comparison compare_and_remeasure(std::vector<Pair> pairs, const Criteria& criter
 
     Rows rows;
     for (const Remeasurement* each : open) each->ask(rows);
-    const std::vector<Row> again = measure_again(rows, rounds_in_a_pass);
+    const bool paired = std::ranges::any_of(open, &Remeasurement::is_paired);
+    const std::vector<Row> again = measure_again(rows, rounds_in_a_pass, paired ? paired_sample_time : Seconds());
     std::span rest(again);
     for (Remeasurement* each : open) each->take(rest);
   }

@@ -22,7 +22,7 @@ struct RemeasurePlan {
 inline std::string label_of_baseline_build(const std::string& label) { return label + ".base"; }
 
 /// Measures these rows' cases anew, each on its own platform, and returns a row for each in the same order.
-using MeasureAgain = std::function<std::vector<Row>(const Rows& rows, int rounds)>;
+using MeasureAgain = std::function<std::vector<Row>(const Rows& rows, int rounds, Seconds least_sample_time)>;
 
 /// Compares, and re-measures each possible regression in passes of three rounds. Each round is paired with
 /// one of the baseline's build, if the plan has it or the sides are of one run. The findings point to new

@@ -21,12 +21,16 @@ using Job = std::tuple<std::string, std::string, std::optional<std::int64_t>>;
 
 Job job_of(const Row& row) { return {row.spec.id(), row.backend, row.threads}; }
 
-Method method_of(const Row& row, int rounds) {
+Method method_of(const Row& row, int rounds, Seconds least_sample_time) {
   Method method{.rounds = rounds};
   if (row.repeats) method.repeats = static_cast<int>(*row.repeats);
   if (row.warmup_ms) method.warmup = Seconds(*row.warmup_ms / 1000);
   if (row.sample_time_ms) method.sample_time = Seconds(*row.sample_time_ms / 1000);
   if (row.timeout_s) method.timeout = Seconds(*row.timeout_s);
+  if (method.sample_time < least_sample_time) {
+    method.repeats = std::max(1, static_cast<int>(method.repeats * method.sample_time / least_sample_time));
+    method.sample_time = least_sample_time;
+  }
   return method;
 }
 
@@ -67,8 +71,9 @@ void load_graph_of(const Row& row) {
 
 }  // namespace
 
-std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, const RemeasureSetup& setup) {
-  MeasureOptions options{.method = method_of(*rows.front(), rounds), .ceilings = false};
+std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, Seconds least_sample_time,
+                              const RemeasureSetup& setup) {
+  MeasureOptions options{.method = method_of(*rows.front(), rounds, least_sample_time), .ceilings = false};
   std::vector<Case> cases;
   std::set<std::string> ids;
   std::vector<Platform> platforms;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "suite/io/quantity.hpp"
 #include "suite/results/row.hpp"
 
 namespace dnnsweep {
@@ -16,7 +17,9 @@ struct RemeasureSetup {
   std::string device;
 };
 
-/// A new row for each, on its own platform and with the first row's method. Throws InputError.
-std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, const RemeasureSetup& setup);
+/// A new row for each, on its own platform and with the first row's method. Samples that would be shorter
+/// than `least_sample_time` are joined into fewer of that length. Throws InputError.
+std::vector<Row> measure_like(const std::vector<const Row*>& rows, int rounds, Seconds least_sample_time,
+                              const RemeasureSetup& setup);
 
 }  // namespace dnnsweep

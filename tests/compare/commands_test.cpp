@@ -112,6 +112,19 @@ TEST_F(CompareCommand, InterleavesTheBaselinesBuildAndGoesOnWithoutOneThatIsUnus
   EXPECT_THAT(expect(0, gate + "./broken.sh"), HasSubstr("during 'describe' the worker exited"));
 }
 
+TEST_F(CompareCommand, TakesLongSamplesOnlyForPairedRounds) {
+  write_worker("slow.sh", "FAKE_LOG=log FAKE_STEP_MS=2");
+  measure("a.csv");
+  measure("b.csv", "FAKE_STEP_MS=2");
+  const std::string gate =
+      "dnnsweep compare a.csv b.csv --gate --remeasure --patience 0 --rounds 3 --backend fake=./slow.sh";
+  const std::string fifty_ms = R"("steps":25)";
+  expect(1, gate);
+  EXPECT_THAT(folder_.read("log"), Not(HasSubstr(fifty_ms)));
+  expect(1, gate + " --base-backend fake=fake-worker");
+  EXPECT_THAT(folder_.read("log"), HasSubstr(fifty_ms));
+}
+
 TEST_F(CompareCommand, RefusesBadUsageAndLosesNoResults) {
   measure("a.csv");
   measure("b.csv");

@@ -61,7 +61,7 @@ class SharedMachine {
     auto pairs = pairs_of({night(), night(), night(), night(), night()}, night(slowed));
     const Comparison comparison = compare_and_remeasure(
         pairs, {}, {.patience = {}},
-        [&](const auto& rows, int rounds) {
+        [&](const auto& rows, int rounds, Seconds) {
           std::vector<int> cases(rows.size());
           std::ranges::transform(rows, cases.begin(), [](const Row* row) { return row->spec[Key::layers]; });
           return measure(cases, rounds, slowed);

@@ -61,7 +61,7 @@ class Remeasure : public ::testing::Test {
     if (base_build) plan.baseline_builds = {"fake"};
     rounds_.clear();
     int pass = 0;
-    const auto measure = [&](const Rows& asked, int rounds) {
+    const auto measure = [&](const Rows& asked, int rounds, Seconds) {
       ++pass;
       RunRows again;
       for (const Row* row : asked) {
@@ -158,7 +158,7 @@ TEST_F(Remeasure, FailsIfEveryCaseIsFarSlowerAlthoughBothBuildsAre) {
 }
 
 TEST(RemeasuredRun, IsNoLongerExcusedByTheBaselinesSlowRounds) {
-  const auto again = [](const Rows& rows, int) { return RunRows(rows.size(), timed(1, {12, 12, 17})); };
+  const auto again = [](const Rows& rows, int, Seconds) { return RunRows(rows.size(), timed(1, {12, 12, 17})); };
   const auto pairs = pairs_of({{timed(1, {10, 10, 14, 14})}}, {timed(1, {12, 12, 17, 17})});
   std::deque<Row> storage;
   EXPECT_EQ(compare(pairs).count(Verdict::inconclusive), 1);
