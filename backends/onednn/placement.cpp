@@ -66,8 +66,9 @@ void require_one_runtime() {
 }
 
 /// By default a waiting thread of LLVM's runtime yields its core. Any other busy process then keeps the core
-/// for a whole time slice at each barrier, and a step takes up to 20 times as long. So the threads spin briefly
-/// and then sleep, as GCC's do. The runtime reads these variables at its first call, and a user's own stay.
+/// for a whole time slice at each barrier, and a step takes up to 20 times as long. So the threads spin
+/// briefly and then sleep, as GCC's do. The runtime reads these variables at its first call, and a user's own
+/// stay.
 void wait_without_yielding() {
   setenv("KMP_USE_YIELD", "2", 0);  // yields only if there are more threads than CPUs
   if (!std::getenv("OMP_WAIT_POLICY")) setenv("KMP_BLOCKTIME", "5", 0);  // milliseconds

@@ -18,8 +18,8 @@ namespace {
 
 constexpr int rounds_in_a_pass = 3;
 
-/// On a shared core, a short sample either meets another process's time slice or misses it. That lets unpaired
-/// rounds find the quiet time, but it scatters the ratio of a pair. A long sample spans many slices.
+/// On a shared core, a short sample either meets another process's time slice or misses it. That lets
+/// unpaired rounds find the quiet time, but it scatters the ratio of a pair. A long sample spans many slices.
 constexpr Seconds paired_sample_time{0.05};
 
 /// The row keeps its provenance and its fingerprint. It takes the outcome, and adds the rounds to its own.
@@ -223,7 +223,8 @@ Comparison compare_and_remeasure(std::vector<Pair> pairs, const Criteria& criter
     Rows rows;
     for (const Remeasurement* each : open) each->ask(rows);
     const bool paired = std::ranges::any_of(open, &Remeasurement::is_paired);
-    const std::vector<Row> again = measure_again(rows, rounds_in_a_pass, paired ? paired_sample_time : Seconds());
+    const std::vector<Row> again =
+        measure_again(rows, rounds_in_a_pass, paired ? paired_sample_time : Seconds());
     std::span rest(again);
     for (Remeasurement* each : open) each->take(rest);
   }

@@ -158,7 +158,9 @@ TEST_F(Remeasure, FailsIfEveryCaseIsFarSlowerAlthoughBothBuildsAre) {
 }
 
 TEST(RemeasuredRun, IsNoLongerExcusedByTheBaselinesSlowRounds) {
-  const auto again = [](const Rows& rows, int, Seconds) { return RunRows(rows.size(), timed(1, {12, 12, 17})); };
+  const auto again = [](const Rows& rows, int, Seconds) {
+    return RunRows(rows.size(), timed(1, {12, 12, 17}));
+  };
   const auto pairs = pairs_of({{timed(1, {10, 10, 14, 14})}}, {timed(1, {12, 12, 17, 17})});
   std::deque<Row> storage;
   EXPECT_EQ(compare(pairs).count(Verdict::inconclusive), 1);

@@ -41,7 +41,8 @@ TEST_P(OpenMpWaiting, SpinsBrieflyWithoutYieldingUnlessTheUserChoosesOtherwise) 
 
   EXPECT_THAT(settings_with("KMP_USE_YIELD=1 KMP_BLOCKTIME=70"),
               AllOf(HasSubstr("KMP_USE_YIELD=1"), HasSubstr("KMP_BLOCKTIME=70ms")));
-  EXPECT_THAT(environment, AllOf(Contains(Pair("KMP_USE_YIELD", "1")), Contains(Pair("KMP_BLOCKTIME", "70"))));
+  EXPECT_THAT(environment,
+              AllOf(Contains(Pair("KMP_USE_YIELD", "1")), Contains(Pair("KMP_BLOCKTIME", "70"))));
 
   EXPECT_THAT(settings_with("OMP_WAIT_POLICY=passive"), HasSubstr("KMP_BLOCKTIME=0ms"));
 }
