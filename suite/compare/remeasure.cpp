@@ -162,7 +162,7 @@ class Remeasurement {
 };
 
 bool is_cleared(const Finding& finding, const Criteria& criteria) {
-  return !finding.is_timed() || finding.verdict == Verdict::same || finding.verdict == Verdict::faster ||
+  return finding.verdict == Verdict::same || finding.verdict == Verdict::faster ||
          is_allowed(finding.pair, *finding.speedup, criteria);
 }
 
@@ -200,11 +200,15 @@ Comparison compare_and_remeasure(std::vector<Pair> pairs, const Criteria& criter
       auto found = remeasured.find(i);
       const bool paired =
           found != remeasured.end() && found->second.revise(finding, comparison, criteria.threshold);
-      if (is_cleared(finding, criteria)) continue;
+      if (!finding.is_timed()) continue;
+      const bool has_build = comparison.interleaved || plan.baseline_builds.contains(pairs[i].row().backend);
+      // On a busy machine a slower case looks faster if only its run had a quiet round, so the build checks
+      // it.
+      const bool is_unconfirmed = has_build && !comparison.interleaved && found == remeasured.end() &&
+                                  finding.verdict == Verdict::faster;
+      if (is_cleared(finding, criteria) && !is_unconfirmed) continue;
       const bool looks_slower = loses_more_than(*finding.speedup, criteria.threshold);
       if (found == remeasured.end()) {
-        const bool has_build =
-            comparison.interleaved || plan.baseline_builds.contains(pairs[i].row().backend);
         if (!looks_slower && !has_build && !criteria.strict) continue;
         found = remeasured.try_emplace(i, pairs[i], comparison.interleaved, has_build, storage).first;
       }

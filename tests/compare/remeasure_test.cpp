@@ -114,6 +114,16 @@ TEST_F(Remeasure, LetsTheBaselinesBuildDecideOnABusyMachine) {
   EXPECT_THAT(judged.remarks, Contains(HasSubstr("the machine has slowed")));
 }
 
+TEST_F(Remeasure, ChecksAFasterCaseAgainstTheBaselinesBuild) {
+  const Judged judged = gate({7, 7}, [](int layers, int) { return layers == 1 ? 12 : 7; }, always(10));
+  EXPECT_EQ(judged[1].verdict, Verdict::slower);
+  EXPECT_EQ(judged[2].verdict, Verdict::faster);
+  EXPECT_THAT(rounds_, ElementsAre(std::pair(1, 15), std::pair(2, 3)));
+  EXPECT_EQ(gate({7}, always(7), always(0))[1].verdict, Verdict::faster);
+  EXPECT_EQ(gate({7}, always(12))[1].verdict, Verdict::faster);
+  EXPECT_TRUE(rounds_.empty());
+}
+
 TEST_F(Remeasure, DoesNotLetTheBaselinesBuildHideWhatSlowsOneCaseInBoth) {
   const Judged judged = gate({13}, always(13), always(13));
   EXPECT_EQ(judged[1].verdict, Verdict::slower);
