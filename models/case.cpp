@@ -18,7 +18,7 @@ static_assert(std::ranges::all_of(key_table,
                                   [](const KeyInfo& key) {
                                     return key.role != KeyRole::hyperparameter || key.name == "digest" ||
                                            key.type.kind != Kind::integer ||
-                                           (key.type.min >= 1 && key.type.max <= ValueType::size().max);
+                                           (key.type.min >= 0 && key.type.max <= ValueType::size().max);
                                   }),
               "A Case stores an integer hyperparameter in 32 bits, with 0 for unset.");
 

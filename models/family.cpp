@@ -67,7 +67,7 @@ Case with_defaults(Case spec) {
   }
   for (const Hyperparameter& each : family.hyperparameters) {
     if (!spec.has(each.key)) spec.set(each.key, each.default_value());
-    if (!spec.has(each.key) && !each.derived.value)
+    if (!spec.has(each.key) && each.required())
       throw ModelError(fmt::format("{} needs {} ({})", family.name, name_of(each.key), each.description()));
   }
   if (!spec.has(Key::batch))
@@ -77,6 +77,7 @@ Case with_defaults(Case spec) {
 
 void derive_defaults(Case& spec) {
   for (const Hyperparameter& each : family_of(spec).hyperparameters) {
+    if (each.only_with && !spec.has(*each.only_with)) spec.set(each.key, {});
     if (!each.derived.value || spec.has(each.key)) continue;
     if (const std::int64_t value = each.derived.value(spec); value != 0) spec.set(each.key, value);
   }
@@ -86,7 +87,10 @@ Case complete(Case spec) {
   spec = with_defaults(spec);
   derive_defaults(spec);
   for (const Hyperparameter& each : family_of(spec).hyperparameters) {
-    if (spec.has(each.key)) continue;
+    if (spec.has(each.key) || (each.only_with && !spec.has(*each.only_with))) continue;
+    if (each.only_with)
+      throw ModelError(fmt::format("{} with {} needs {} ({})", spec.model(), name_of(*each.only_with),
+                                   name_of(each.key), each.description()));
     throw ModelError(fmt::format("{} needs {} where its default, {}, is not an integer", spec.model(),
                                  name_of(each.key), each.derived.formula));
   }

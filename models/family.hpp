@@ -23,7 +23,11 @@ struct Hyperparameter {
   std::string_view meaning;
   std::int64_t default_number = 0;  // 0: none
   DerivedDefault derived = {};
+  /// A case has this key only if that one is above 0. It may be this key itself, which is then optional.
+  std::optional<Key> only_with = {};
 
+  /// Whether every case must give the key.
+  bool required() const { return default_value().index() == 0 && !derived.value && !only_with; }
   /// Unset where the key is required or its default is derived. A boolean defaults to false, and a choice
   /// whose default is in no id defaults to its first word.
   Value default_value() const;

@@ -68,37 +68,39 @@ enum class DefaultIn { every_id, full_id, no_id };
 // The order of the lines is that of the CSV columns, of the parts of an id and of a sweep's nested loops.
 // A new line may go anywhere after `model`, but released lines must keep their relative order.
 // clang-format off
-#define DNNSWEEP_KEYS(KEY)                                                     \
-  /*  name           ValueType              KeyRole         IdForm DefaultIn */ \
-  KEY(model,         choice(model_names),   model,          bare,  every_id)   \
-  KEY(layers,        size(),                hyperparameter, named, every_id)   \
-  KEY(nodes,         size(),                hyperparameter, named, every_id)   \
-  KEY(input,         size(),                hyperparameter, named, every_id)   \
-  KEY(output,        size(),                hyperparameter, named, every_id)   \
-  KEY(block,         choice<Block>(),       hyperparameter, bare,  every_id)   \
-  KEY(blocks,        size(),                hyperparameter, named, every_id)   \
-  KEY(filters,       size(),                hyperparameter, named, every_id)   \
-  KEY(image,         size(),                hyperparameter, named, every_id)   \
-  KEY(cell,          choice<Cell>(),        hyperparameter, bare,  every_id)   \
-  KEY(embedding,     size(),                hyperparameter, named, every_id)   \
-  KEY(length,        size(),                hyperparameter, named, every_id)   \
-  KEY(vocab,         size(),                hyperparameter, named, every_id)   \
-  KEY(heads,         size(),                hyperparameter, named, every_id)   \
-  KEY(kv_heads,      size(),                hyperparameter, named, every_id)   \
-  KEY(head_size,     size(),                hyperparameter, named, every_id)   \
-  KEY(feed_forward,  size(),                hyperparameter, named, every_id)   \
-  KEY(tied,          boolean(),             hyperparameter, named, no_id)      \
-  KEY(qkv_bias,      boolean(),             hyperparameter, named, no_id)      \
-  KEY(qk_norm,       boolean(),             hyperparameter, named, no_id)      \
-  KEY(digest,        integer(1, INT64_MAX), hyperparameter, named, every_id)   \
-  KEY(batch,         size(),                setting,        named, every_id)   \
-  KEY(ranks,         integer(1, 65'536),    training,       named, no_id)      \
-  KEY(feed,          choice<Feed>(),        setting,        named, no_id)      \
-  KEY(mode,          choice<Mode>(),        setting,        bare,  every_id)   \
-  KEY(precision,     choice<Precision>(),   setting,        bare,  full_id)    \
-  KEY(optimizer,     choice<Optimizer>(),   training,       bare,  full_id)    \
-  KEY(learning_rate, positive_real(),       training,       named, full_id)    \
-  KEY(seed,          integer(0, INT64_MAX), setting,        named, full_id)
+#define DNNSWEEP_KEYS(KEY)                                                                \
+  /*  name            ValueType                       KeyRole         IdForm DefaultIn */ \
+  KEY(model,          choice(model_names),            model,          bare,  every_id)    \
+  KEY(layers,         size(),                         hyperparameter, named, every_id)    \
+  KEY(nodes,          size(),                         hyperparameter, named, every_id)    \
+  KEY(input,          size(),                         hyperparameter, named, every_id)    \
+  KEY(output,         size(),                         hyperparameter, named, every_id)    \
+  KEY(block,          choice<Block>(),                hyperparameter, bare,  every_id)    \
+  KEY(blocks,         size(),                         hyperparameter, named, every_id)    \
+  KEY(filters,        size(),                         hyperparameter, named, every_id)    \
+  KEY(image,          size(),                         hyperparameter, named, every_id)    \
+  KEY(cell,           choice<Cell>(),                 hyperparameter, bare,  every_id)    \
+  KEY(embedding,      size(),                         hyperparameter, named, every_id)    \
+  KEY(length,         size(),                         hyperparameter, named, every_id)    \
+  KEY(vocab,          size(),                         hyperparameter, named, every_id)    \
+  KEY(heads,          size(),                         hyperparameter, named, every_id)    \
+  KEY(kv_heads,       size(),                         hyperparameter, named, every_id)    \
+  KEY(head_size,      size(),                         hyperparameter, named, every_id)    \
+  KEY(feed_forward,   size(),                         hyperparameter, named, every_id)    \
+  KEY(tied,           boolean(),                      hyperparameter, named, no_id)       \
+  KEY(qkv_bias,       boolean(),                      hyperparameter, named, no_id)       \
+  KEY(qk_norm,        boolean(),                      hyperparameter, named, no_id)       \
+  KEY(experts,        integer(0, Experts::max_count), hyperparameter, named, every_id)    \
+  KEY(active_experts, size(),                         hyperparameter, named, every_id)    \
+  KEY(digest,         integer(1, INT64_MAX),          hyperparameter, named, every_id)    \
+  KEY(batch,          size(),                         setting,        named, every_id)    \
+  KEY(ranks,          integer(1, 65'536),             training,       named, no_id)       \
+  KEY(feed,           choice<Feed>(),                 setting,        named, no_id)       \
+  KEY(mode,           choice<Mode>(),                 setting,        bare,  every_id)    \
+  KEY(precision,      choice<Precision>(),            setting,        bare,  full_id)     \
+  KEY(optimizer,      choice<Optimizer>(),            training,       bare,  full_id)     \
+  KEY(learning_rate,  positive_real(),                training,       named, full_id)     \
+  KEY(seed,           integer(0, INT64_MAX),          setting,        named, full_id)
 // clang-format on
 
 #define DNNSWEEP_ENUMERATOR(name, ...) name,

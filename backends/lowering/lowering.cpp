@@ -36,7 +36,8 @@ Lowering::Lowering(Graph graph, bool inspect, std::optional<Quantisation> quanti
       state(id).uses_ahead = ++state(id).use_count;
       state(id).last_reader = &node;
     }
-    if (quantises(node.op) && quantises_inputs(quantisation_->precision))
+    const bool has_router = std::holds_alternative<Experts>(node.op);  // which reads the input unquantised
+    if (quantises(node.op) && quantises_inputs(quantisation_->precision) && !has_router)
       ++state(operands(node.op).front()).quantised_uses;
     if (settings().training()) state(node.output).read_late = backward_may_read_output(node.op);
     if (const Loss* loss = as_loss(node.op)) {
@@ -49,7 +50,7 @@ Lowering::Lowering(Graph graph, bool inspect, std::optional<Quantisation> quanti
 
 std::optional<Precision> Lowering::quantises(const Op& op) const {
   if (!quantisation_ || quantisation_->calibrating) return {};
-  if (!quantised_matmul(op, graph_.tensors, quantisation_->precision)) return {};
+  if (quantised_matmuls(op, graph_.tensors, quantisation_->precision).empty()) return {};
   return quantisation_->precision;
 }
 
@@ -62,6 +63,11 @@ InputScales Lowering::calibrated_scales(const std::function<float(Buffer)>& read
   for (const auto& [id, largest] : largest_magnitudes_)
     scales[id] = power_of_two_scale(quantisation_->precision, read(largest));
   return scales;
+}
+
+Buffer Lowering::inner_largest_magnitude(TensorId weight) const {
+  const auto found = largest_magnitudes_.find(weight);
+  return found == largest_magnitudes_.end() ? Buffer() : found->second;
 }
 
 bool Lowering::may_overwrite(TensorId id) const {
@@ -130,11 +136,11 @@ void Lowering::lower_calibration() {
   phase_ = Phase::setup;
   for (const Node& node : graph_.nodes) {
     if (as_loss(node.op)) continue;
-    const auto matmul = quantised_matmul(node.op, graph_.tensors, quantisation_->precision);
-    if (matmul && !largest_magnitudes_.contains(matmul->input)) {
-      const Buffer largest = largest_magnitudes_[matmul->input] = program_.allocate(sizeof(float));
+    for (const auto& [input, weight] : quantised_matmuls(node.op, graph_.tensors, quantisation_->precision)) {
+      if (largest_magnitudes_.contains(input)) continue;
+      const Buffer largest = largest_magnitudes_[input] = program_.allocate(sizeof(float));
       program_.keep(largest);
-      emit_largest_magnitude(matmul->input, largest);
+      if (input != weight) emit_largest_magnitude(input, largest);
     }
     lower_node(node);
     for (const TensorId id : operands(node.op)) --state(id).uses_ahead;

@@ -43,6 +43,9 @@ class Lowering {
   bool is_read_quantised(TensorId id) const { return state(id).quantised_uses > 0; }
   /// Whether every op that reads a tensor quantises it as its input, so that its producer may write 8 bits.
   bool only_read_quantised(TensorId id) const;
+  /// Where an op writes the largest magnitude of this weight's input, as one fp32 value, if that input exists
+  /// only inside the op. Null unless the program calibrates.
+  Buffer inner_largest_magnitude(TensorId weight) const;
   /// The result of a calibrating program, after its setup. `read` copies one fp32 value to the host.
   InputScales calibrated_scales(const std::function<float(Buffer)>& read) const;
 

@@ -253,6 +253,25 @@ std::int64_t GroupedCachedAttention::multiply_adds(const Tensors& tensors) const
   return product({element_count(shape(tensors)), 2, length(tensors)});
 }
 
+Shape Experts::shape(const Tensors& tensors) const {
+  const Shape& in = shape_of_rank(tensors[input], 3);
+  const std::int64_t x = count(tensors), f = width(tensors);
+  if (x > max_count) throw ModelError(fmt::format("experts ({}) must be at most {}", x, max_count));
+  if (active > x)
+    throw ModelError(fmt::format("active_experts ({}) must be at most experts ({})", active, x));
+  expect_shape(tensors[router], {x, in[2]});
+  expect_shape(tensors[gate_and_up], {product({x, 2, f}), in[2]});
+  expect_shape(tensors[down], {product({x, in[2]}), f});
+  expect_shape(tensors, residual, in);
+  if (product({in[0], in[1], active}) > INT32_MAX)
+    throw ModelError("batch * length * active_experts must be under 2^31");
+  return in;
+}
+
+std::int64_t Experts::multiply_adds(const Tensors& tensors) const {
+  return product({tensors[input].size(), sum({count(tensors), product({active, 3, width(tensors)})})});
+}
+
 Shape SoftmaxLoss::shape(const Tensors& tensors) const {
   const Shape& logits = tensors[input].shape;
   expect_shape(tensors[target], Shape(logits.begin(), logits.end() - 1));

@@ -321,6 +321,31 @@ struct GroupedCachedAttention : GroupedHeads {
   std::int64_t length(const Tensors& tensors) const { return keys ? tensors[*keys].shape.at(1) + 1 : 1; }
 };
 
+/// [batch, length, E] -> the same: residual + the sum of share * down(swiglu(gate_and_up(input))) over each
+/// token's `active` experts, which choose_experts() gives. The shares are a softmax over their router logits.
+/// Expert e owns the e-th of X equal runs of rows in both weights.
+struct Experts {
+  static constexpr std::string_view name = "experts";
+  static constexpr std::int64_t max_count = 4096;
+  TensorId input{};
+  TensorId router{};                      // [X, E]; never quantised
+  TensorId gate_and_up{};                 // [X * 2F, E]
+  TensorId down{};                        // [X * E, F]
+  std::optional<TensorId> residual = {};  // as the output
+  std::int64_t active = 1;
+  std::int64_t layer = 0;  // selects the random stream of the choice
+
+  static void fields(auto& op, auto&& visit) {
+    DNNSWEEP_FIELD(input), DNNSWEEP_FIELD(router), DNNSWEEP_FIELD(gate_and_up), DNNSWEEP_FIELD(down),
+        DNNSWEEP_FIELD(residual), DNNSWEEP_FIELD(active), DNNSWEEP_FIELD(layer);
+  }
+  Shape shape(const Tensors& tensors) const;
+  std::int64_t multiply_adds(const Tensors& tensors) const;
+  /// X and F.
+  std::int64_t count(const Tensors& tensors) const { return tensors[router].shape[0]; }
+  std::int64_t width(const Tensors& tensors) const { return tensors[down].shape.back(); }
+};
+
 /// An op that gives one fp32 value: `weight` times a sum over its input. A graph's loss is the sum of these.
 struct Loss {
   TensorId input{};
@@ -356,9 +381,10 @@ struct HuberLoss : Loss {
 
 #undef DNNSWEEP_FIELD
 
-using Op = std::variant<Dense, Conv, BatchNorm, LayerNorm, Relu, Gelu, Pool, GlobalPool, Concat, Upsample,
-                        Embedding, Recurrent, Attention, CachedAttention, SoftmaxLoss, FocalLoss, HuberLoss,
-                        RmsNorm, SwiGlu, LastPosition, Rotary, GroupedAttention, GroupedCachedAttention>;
+using Op =
+    std::variant<Dense, Conv, BatchNorm, LayerNorm, Relu, Gelu, Pool, GlobalPool, Concat, Upsample, Embedding,
+                 Recurrent, Attention, CachedAttention, SoftmaxLoss, FocalLoss, HuberLoss, RmsNorm, SwiGlu,
+                 LastPosition, Rotary, GroupedAttention, GroupedCachedAttention, Experts>;
 
 std::string_view op_name(const Op& op);
 /// The tensors that an op reads, in the order of its fields.

@@ -2,14 +2,16 @@
 
 namespace dnnsweep {
 
-std::optional<MatmulOperands> quantised_matmul(const Op& op, const Tensors& tensors, Precision precision) {
+std::vector<MatmulOperands> quantised_matmuls(const Op& op, const Tensors& tensors, Precision precision) {
   constexpr std::int64_t least_channels = 16;
   if (const auto* dense = std::get_if<Dense>(&op); dense && is_quantised(precision))
-    return MatmulOperands{dense->input, dense->weight};
+    return {{dense->input, dense->weight}};
+  if (const auto* experts = std::get_if<Experts>(&op); experts && is_quantised(precision))
+    return {{experts->input, experts->gate_and_up}, {experts->down, experts->down}};
   const auto* conv = std::get_if<Conv>(&op);
   if (conv && quantises_inputs(precision) && conv->groups == 1 &&
       tensors[conv->input].shape[1] >= least_channels)
-    return MatmulOperands{conv->input, conv->weight};
+    return {{conv->input, conv->weight}};
   return {};
 }
 

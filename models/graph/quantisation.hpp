@@ -5,15 +5,15 @@
 
 namespace dnnsweep {
 
-/// The two operands of a dense or conv op.
+/// The two operands of a matmul or convolution.
 struct MatmulOperands {
-  TensorId input{};
+  TensorId input{};  // an input that exists only inside an op goes by the id of the weight
   TensorId weight{};
 };
 
-/// The operands of `op` if `precision` covers it: every dense op, and in int8 and fp8 also an ungrouped conv
-/// of 16 or more input channels.
-std::optional<MatmulOperands> quantised_matmul(const Op& op, const Tensors& tensors, Precision precision);
+/// The matmuls of `op` that `precision` covers: those of dense ops and of experts, and in int8 and fp8 also
+/// an ungrouped conv of 16 or more input channels.
+std::vector<MatmulOperands> quantised_matmuls(const Op& op, const Tensors& tensors, Precision precision);
 
 /// Weights as symmetric integers. A scale is the largest magnitude among its weights over `largest`.
 struct IntegerFormat {

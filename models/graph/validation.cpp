@@ -190,7 +190,8 @@ class Validator {
         require(!field.empty(), "{} is empty", name);
         for (const TensorId id : field) check_operand(node, name, id, role_of<Each>(name));
       } else if constexpr (std::is_same_v<Field, std::int64_t>) {
-        require_within(name, field, name == "padding" || name == "first_position" ? 0 : 1, max_size);
+        constexpr auto from_zero = name_list("padding", "first_position", "layer");
+        require_within(name, field, std::ranges::count(from_zero, name) != 0 ? 0 : 1, max_size);
       } else if constexpr (std::is_same_v<Field, double>) {
         require_within(name, field, 1 / max_value, max_value);
       }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "models/graph/batch.hpp"
+#include "models/graph/expert_choice.hpp"
 #include "models/graph/quantisation.hpp"
 
 namespace dnnsweep {
@@ -31,9 +32,20 @@ std::int64_t multiply_adds(const Graph& graph, const Op& op) {
       op);
 }
 
-std::optional<TensorId> quantised_weight(const Graph& graph, const Op& op) {
-  const auto matmul = quantised_matmul(op, graph.tensors, graph.settings.precision);
-  return matmul ? std::optional(matmul->weight) : std::nullopt;
+bool quantises_weight(const Graph& graph, const Op& op, TensorId id) {
+  const auto matmuls = quantised_matmuls(op, graph.tensors, graph.settings.precision);
+  return std::ranges::count(matmuls, id, &MatmulOperands::weight) != 0;
+}
+
+/// Outside training, an expert without a token is not read.
+std::int64_t bytes_not_read(const Graph& graph, const Op& op) {
+  const auto* experts = std::get_if<Experts>(&op);
+  if (!experts || graph.settings.training()) return 0;
+  const bool quantised = is_quantised(graph.settings.precision);
+  const std::int64_t count = experts->count(graph.tensors),
+                     all = sum({stored_bytes(graph, experts->gate_and_up, quantised),
+                                stored_bytes(graph, experts->down, quantised)});
+  return all / count * (count - experts_in_use(graph, *experts));
 }
 
 std::int64_t bytes_read(const Graph& graph, const Op& op) {
@@ -42,12 +54,11 @@ std::int64_t bytes_read(const Graph& graph, const Op& op) {
         if constexpr (requires { each.reads(graph.tensors); }) {
           return product({each.reads(graph.tensors), element_bytes(graph.floats())});
         }
-        const std::optional<TensorId> packed = quantised_weight(graph, op);
         std::int64_t bytes = 0;
         for (const TensorId id : operands(op)) {
-          bytes = sum({bytes, stored_bytes(graph, id, id == packed)});
+          bytes = sum({bytes, stored_bytes(graph, id, quantises_weight(graph, op, id))});
         }
-        return bytes;
+        return bytes - bytes_not_read(graph, op);
       },
       op);
 }
@@ -69,10 +80,10 @@ std::int64_t parameter_count(const Graph& graph) {
 std::int64_t quantised_parameter_bytes(const Graph& graph) {
   std::map<std::pair<TensorId, bool>, std::int64_t> stored;  // by parameter, and whether it is quantised
   for (const Node& node : graph.nodes) {
-    const std::optional<TensorId> packed = quantised_weight(graph, node.op);
     for (const TensorId id : operands(node.op)) {
       if (graph[id].role != Role::parameter) continue;
-      stored[{id, id == packed}] = stored_bytes(graph, id, id == packed);
+      const bool quantised = quantises_weight(graph, node.op, id);
+      stored[{id, quantised}] = stored_bytes(graph, id, quantised);
     }
   }
   std::int64_t total = 0;
@@ -150,8 +161,9 @@ std::vector<const Node*> quantised_layers(const Graph& graph) {
   std::vector<const Node*> layers;
   std::set<TensorId> weights;
   for (const Node& node : graph.nodes) {
-    const std::optional<TensorId> weight = quantised_weight(graph, node.op);
-    if (weight && graph.in_step(node) && weights.insert(*weight).second) layers.push_back(&node);
+    for (const MatmulOperands& matmul : quantised_matmuls(node.op, graph.tensors, graph.settings.precision)) {
+      if (graph.in_step(node) && weights.insert(matmul.weight).second) layers.push_back(&node);
+    }
   }
   return layers;
 }

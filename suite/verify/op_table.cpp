@@ -326,6 +326,19 @@ void add_llama(Entries& table) {
   table.add("swiglu", [](Builder& b) {
     classify(b, b.add(SwiGlu{b.dense(b.add(SwiGlu{rows(b, {2, 5, 34}, 3)}), 80)}));
   });
+  const auto experts = [](Builder& b, const Shape& shape, std::int64_t count, std::int64_t active,
+                          std::int64_t width, bool residual) {
+    const TensorId x = rows(b, shape);
+    const std::int64_t e = shape.back();
+    classify(b, b.add(Experts{x, b.weights({count, e}, false).weight,
+                              b.weights({count * 2 * width, e}, false).weight,
+                              b.weights({count * e, width}, false).weight,
+                              residual ? std::optional(x) : std::nullopt, active, count % 3}));
+  };
+  table.add("experts", [=](Builder& b) { experts(b, {3, 7, 18}, 5, 2, 11, false); });
+  table.add("experts_with_residual", [=](Builder& b) { experts(b, {2, 19, 32}, 4, 4, 48, true); });
+  table.add("experts_without_tokens", [=](Builder& b) { experts(b, {2, 1, 16}, 12, 3, 16, true); });
+  table.add("experts_one_active", [=](Builder& b) { experts(b, {1, 9, 8}, 3, 1, 5, false); });
   table.add("rotary", [](Builder& b) { classify(b, b.add(Rotary{grouped(b, {2, 9, 4, 2, 6}, 9)})); });
   table.add("rotary_with_norms_at_late_positions", [](Builder& b) {
     classify(

@@ -37,6 +37,7 @@ struct ReferenceOps {
   Values compute(const Rotary& op) const;
   Values compute(const GroupedAttention& op) const;
   Values compute(const GroupedCachedAttention& op) const;
+  Values compute(const Experts& op) const;
   Values compute(const SoftmaxLoss& op) const;
   /// activation(y + residual).
   Values finish(Values y, std::optional<TensorId> residual, Activation activation) const;

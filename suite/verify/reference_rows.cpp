@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 
+#include "models/graph/expert_choice.hpp"
 #include "suite/verify/reference_ops.hpp"
 
 namespace dnnsweep::verify {
@@ -219,6 +220,31 @@ Values ReferenceOps::compute(const SwiGlu& op) const {
     for (Index j = 0; j < out.back(); ++j) y.push_back(x[j] * sigmoid(x[j]) * x[out.back() + j]);
   }
   return y;
+}
+
+Values ReferenceOps::compute(const Experts& op) const {
+  const Index e = out.back(), f = op.width(graph.tensors);
+  const ExpertChoice choice = choose_experts(graph, op);
+  Values y(element_count(out));
+  for (Index r = 0; r < graph[op.input].rows(); ++r) {
+    const Row x = row(values.at(op.input), r, e);
+    const auto chosen = std::span(choice.experts).subspan(r * op.active, op.active);
+    Values logits;
+    for (const Index expert : chosen) logits.push_back(dot(row(values.at(op.router), expert, e), x));
+    for (Index slot = 0; slot < op.active; ++slot) {
+      const Index expert = chosen[slot];
+      Values hidden(f);
+      for (Index j = 0; j < f; ++j) {
+        const double gate = dot(row(values.at(op.gate_and_up), 2 * expert * f + j, e), x);
+        hidden[j] =
+            gate * sigmoid(gate) * dot(row(values.at(op.gate_and_up), (2 * expert + 1) * f + j, e), x);
+      }
+      const double share = std::exp(logits[slot] - log_sum_exp(logits));
+      for (Index j = 0; j < e; ++j)
+        y[r * e + j] += share * dot(row(values.at(op.down), expert * e + j, f), hidden);
+    }
+  }
+  return finish(y, op.residual, Activation::none);
 }
 
 Values ReferenceOps::compute(const LastPosition& op) const {
