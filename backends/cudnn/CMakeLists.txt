@@ -15,6 +15,12 @@ dnnsweep_library(cudnn
   LINKS dnnsweep::cuda_headers dnnsweep::lowering dnnsweep::worker ${CMAKE_DL_LIBS}
   HEADERS_FROM dnnsweep_cudnn_headers)
 
+file(GLOB kernel_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" kernels/*.hpp)
+list(TRANSFORM kernel_headers REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" includes ${kernel_headers})
+file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/all_kernels.inc" CONTENT "@includes@" @ONLY)
+set_source_files_properties(kernels/launch.cu PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+
 dnnsweep_program(dnnsweep-backend-cudnn
   SOURCES main.cpp kernels/launch.cu
   LINKS dnnsweep::cudnn CUDNN::cudnn CUDA::cublasLt CUDA::cudart_static)

@@ -90,7 +90,7 @@ void launch_test_kernel(const Device& device) {
       cudaErrorNoKernelImageForDevice, cudaErrorUnsupportedPtxVersion,  cudaErrorInvalidPtx,
       cudaErrorJitCompilerNotFound,    cudaErrorJitCompilationDisabled, cudaErrorInvalidDeviceFunction};
   const DeviceMemory memory = allocate_on(device, sizeof(float));
-  launch(device.stream, 1, Seed{.out = {memory}, .size = 1});
+  start_kernel(device.stream, Seed{.out = {memory}, .size = 1});
   const cudaError_t status = cudaGetLastError();
   if (std::ranges::count(no_code, status) != 0) {
     refuse(

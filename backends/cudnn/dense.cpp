@@ -13,10 +13,6 @@ struct ReluMask {
 };
 using ReluMasks = std::map<TensorId, ReluMask>;
 
-Matmul matmul_into(Destination destination, Grid grid, const Matrix& left, const Matrix& right) {
-  return {left, right, {destination.array, grid}, destination.adds ? destination.array.buffer : Buffer()};
-}
-
 /// A mask saves a launch, but restricts cuBLASLt to slower kernels. On an H100 it gained 30% with layers of
 /// 2^18 multiply-adds, and lost from 2^28 on.
 bool uses_relu_mask(GpuLowering& gpu, const Dense& op, TensorId output) {
@@ -65,9 +61,7 @@ void emit_backward(GpuLowering& gpu, const Dense& op, TensorId output, const Mat
   const Activation activation = masks[output].applied ? Activation::none : op.activation;
   const Matrix dy{{emit_epilogue_backward(gpu, output, op.bias, activation), gpu.type()}, gpu.grid(output)};
 
-  // A gradient that is summed over several uses or ranks stays in fp32.
-  const bool summed = gpu.use_count(op.weight) > 1 || gpu.settings().data_parallel();
-  const Destination dw = gpu.parameters().gradient(op.weight, summed ? Type::fp32 : gpu.type());
+  const Destination dw = weight_gradient(gpu, op.weight);
   gpu.emit_aside([&] { emit_matmul(gpu, matmul_into(dw, w.grid, dy.transposed(), x)); });
 
   gpu.accumulate_gradient(op.input, [&](Destination dx) {

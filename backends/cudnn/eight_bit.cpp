@@ -10,7 +10,6 @@
 #include "backends/cudnn/conv.hpp"
 #include "backends/cudnn/elementwise.hpp"
 #include "backends/cudnn/kernels/quantise.hpp"
-#include "backends/cudnn/matmul.hpp"
 
 namespace dnnsweep::cudnn {
 namespace {
@@ -32,10 +31,19 @@ struct Operands {
   Buffer scales;  // fp32 [outputs]: the weight's times the input's
 };
 
-Index padded(Index size) { return divide_up(size, 16) * 16; }
+constexpr auto& padded = eight_bit_padded;
+
+void note_any_padding(GpuLowering& gpu, Index outputs, Index channels) {
+  if (padded(outputs) != outputs || padded(channels) != channels)
+    gpu.note("8-bit operands are padded with zeros to multiples of 16");
+}
+
+/// The output of a weight that each stored row holds, or -1 for padding. Empty if they keep their order.
+using SourceRows = std::vector<std::int32_t>;
 
 /// The scale of each output of a weight, times `factor`, from the largest magnitude of each.
-Buffer upload_scales(GpuLowering& gpu, Buffer largest, Precision precision, float factor) {
+Buffer upload_scales(GpuLowering& gpu, Buffer largest, Precision precision, float factor,
+                     const SourceRows& sources = {}) {
   const Index outputs = largest.bytes() / bytes_of(Type::fp32);
   const auto make = [=, &device = gpu.device()] {
     std::vector<float> scales = device.download<float>(largest.data(), outputs);
@@ -43,23 +51,40 @@ Buffer upload_scales(GpuLowering& gpu, Buffer largest, Precision precision, floa
     const std::optional<IntegerFormat> format = integer_format(precision);
     for (float& each : scales) each = factor * (format ? integer_scale(*format, each) : of_all);
     scales.resize(padded(outputs));
-    return scales;
+    if (sources.empty()) return scales;
+    std::vector<float> rearranged;
+    for (const std::int32_t row : sources) rearranged.push_back(row < 0 ? 0 : scales[row]);
+    return rearranged;
   };
-  return gpu.upload<float>(padded(outputs), make, largest);
+  return gpu.upload<float>(sources.empty() ? padded(outputs) : std::ssize(sources), make, largest);
 }
 
-EightBitValues emit_weight(GpuLowering& gpu, TensorId id, Precision precision, Type type) {
+struct UnquantisedWeights {
+  Array largest;
+};
+
+/// Room for a weight in fp32, which all weights share. Were it freed after each, the 8-bit ones would split
+/// it.
+Array unquantised_weight(GpuLowering& gpu, Index size) {
+  Array& room = gpu.shared<UnquantisedWeights>().largest;
+  if (room.buffer.bytes() / bytes_of(Type::fp32) < size) room = gpu.allocate(size, Type::fp32);
+  return room.slice(0, size);
+}
+
+EightBitValues emit_weight(GpuLowering& gpu, TensorId id, Precision precision, Type type,
+                           const SourceRows& sources = {}) {
   const Index outputs = gpu.graph()[id].shape[0], size = gpu.graph()[id].size();
   const Grid grid = gpu.grid(id);
   const Index taps = grid.rows / outputs;
-  const Grid stored{padded(outputs) * taps, padded(grid.columns)};
-  const Array values = gpu.allocate(size, Type::fp32);
+  const Grid stored{sources.empty() ? padded(outputs) * taps : std::ssize(sources), padded(grid.columns)};
+  const Array values = unquantised_weight(gpu, size);
   const EightBitValues weight{gpu.allocate(product({stored.rows, stored.columns}), type).buffer,
                               gpu.allocate(outputs, Type::fp32).buffer};
   gpu.emit_seeded(id, 0, values);
   gpu.launch_in<LargestMagnitudes>(Phase::setup, values, Grid{outputs, size / outputs}, weight.largest);
   gpu.launch_in<Quantise>(Phase::setup, values, grid, weight.elements, stored, type, 1.0F,
-                          upload_scales(gpu, weight.largest, precision, 1), taps);
+                          upload_scales(gpu, weight.largest, precision, 1), taps,
+                          sources.empty() ? Buffer() : gpu.upload(sources));
   return weight;
 }
 
@@ -76,8 +101,7 @@ Operands emit_operands(GpuLowering& gpu, TensorId input, TensorId weight, Precis
   if (!known.contains(weight)) known[weight] = emit_weight(gpu, weight, precision, type);
   if (!known.contains(input)) known[input] = emit_input(gpu, input, type);
   const Shape& shape = gpu.graph()[weight].shape;
-  if (padded(shape[0]) != shape[0] || padded(shape[1]) != shape[1])
-    gpu.note("8-bit operands are padded with zeros to multiples of 16");
+  note_any_padding(gpu, shape[0], shape[1]);
   return {{known[input].elements, type},
           {known[weight].elements, type},
           padded(shape[1]),
@@ -139,7 +163,7 @@ bool try_fused_matmul(GpuLowering& gpu, const Operation& op, TensorId output, Ma
   if (!useful_forms(gpu, output).floats && unfused == Activation::none) {
     const Output y(gpu, output, {.floats = false, .eight_bits = true});
     Matmul quantising = matmul;
-    quantising.out = {{y.eight_bits, Type::fp8}, gpu.grid(output)};
+    quantising.out = {{y.eight_bits, gpu.eight_bit_type()}, gpu.grid(output)};
     quantising.out_scale = gpu.upload({y.inverse_scale});
     if (try_matmul(gpu, quantising)) {
       y.publish(gpu);
@@ -156,18 +180,17 @@ bool try_fused_matmul(GpuLowering& gpu, const Operation& op, TensorId output, Ma
 /// and writes the int32 sums.
 template <class Operation>
 void emit_as_matmul(GpuLowering& gpu, const Operation& op, TensorId output, const Operands& operands) {
-  const Type type = operands.input.type;
+  const Type summed = sum_type_of(operands.input.type);
   const Grid grid = gpu.grid(output), of_sums{grid.rows, operands.outputs};
   const Matrix x{operands.input, {grid.rows, operands.channels}};
   const Matrix w = Matrix{operands.weight, {operands.outputs, operands.channels}}.transposed();
-  if (type == Type::fp8 && of_sums == grid) {
+  if (summed == Type::fp32 && of_sums == grid) {
     if (try_fused_matmul(gpu, op, output, {.left = x, .right = w, .out = {}, .scale = operands.scales}))
       return;
     gpu.note(std::is_same_v<Operation, Dense> ? "a dense layer's epilogue is not fused"
                                               : "a convolution's epilogue is not fused");
   }
-  const Array sums =
-      gpu.allocate(product({of_sums.rows, of_sums.columns}), type == Type::fp8 ? Type::fp32 : Type::int32);
+  const Array sums = gpu.allocate(product({of_sums.rows, of_sums.columns}), summed);
   emit_matmul(gpu, {x, w, {sums, of_sums}});
   emit_dequantising(gpu, op, output, sums, operands.scales);
 }
@@ -195,7 +218,7 @@ class ScaledConv {
     x[1] = w[1] = operands.channels;
     y[1] = w[0] = operands.outputs;
     y_ = Layout::channels_last(y);
-    const cudnnDataType_t summed = type_ == Type::int8 ? CUDNN_DATA_INT32 : CUDNN_DATA_FLOAT;
+    const cudnnDataType_t summed = data_type(sum_type_of(type_));
     const Value input = graph_.operand(Layout::channels_last(x), type_);
     const Value weight = graph_.operand(Layout::channels_last(w), type_);
     const Value scales = graph_.operand(per_channel(), Type::fp32);
@@ -278,11 +301,43 @@ Result allocate_result(GpuLowering& gpu, TensorId output) {
   return {{y.eight_bits, gpu.eight_bit_type()}, y.inverse_scale};
 }
 
+void emit_largest_of(GpuLowering& gpu, Buffer values, Grid grid, Buffer result) {
+  const Array of_rows = gpu.allocate(grid.rows, Type::fp32);
+  gpu.launch<LargestMagnitudes>(values, grid, of_rows.buffer);
+  gpu.launch<LargestMagnitudes>(of_rows, Grid{1, grid.rows}, result);
+}
+
 void GpuLowering::emit_largest_magnitude(TensorId id, Buffer result) {
-  const Grid rows = grid(id);
-  const Array of_rows = allocate(rows.rows, Type::fp32);
-  launch<LargestMagnitudes>(value(id), rows, of_rows.buffer);
-  launch<LargestMagnitudes>(of_rows, Grid{1, rows.rows}, result);
+  emit_largest_of(*this, value(id), grid(id), result);
+}
+
+ScaledWeight emit_eight_bit_matrices(GpuLowering& gpu, MatmulOperands ids, Precision precision, Index rows,
+                                     std::span<const std::int32_t> order) {
+  if (gpu.grid(ids.weight).rows > INT32_MAX)
+    throw CaseError(Status::unsupported, "an 8-bit weight has 2^31 rows or more");
+  SourceRows sources;
+  for (const std::int32_t matrix : order) {
+    for (Index row = 0; row < padded(rows); ++row)
+      sources.push_back(row < rows ? static_cast<std::int32_t>(matrix * rows + row) : -1);
+  }
+  note_any_padding(gpu, rows, gpu.grid(ids.weight).columns);
+  const EightBitValues weight = emit_weight(gpu, ids.weight, precision, gpu.eight_bit_type(), sources);
+  return {{weight.elements, gpu.eight_bit_type()},
+          upload_scales(gpu, weight.largest, precision, gpu.input_scale(ids.input), sources)};
+}
+
+void emit_eight_bit_batch(GpuLowering& gpu, Matmul matmul, Buffer scales) {
+  const Type summed = sum_type_of(matmul.left.array.type);
+  if (summed == Type::fp32) {
+    matmul.scale = scales;
+    return emit_batched_matmul(gpu, matmul);
+  }
+  const Matrix y = matmul.out;
+  const Grid grid{matmul.batch * y.grid.rows, y.grid.columns};
+  matmul.out.array = gpu.allocate(product({grid.rows, grid.columns}), summed);
+  emit_batched_matmul(gpu, matmul);
+  gpu.launch<Dequantise>(matmul.out.array, grid.columns, scales, Buffer(), Buffer(), y.array,
+                         Activation::none, grid, Buffer(), gpu.eight_bit_type(), 1.0F, y.grid.rows);
 }
 
 void emit_eight_bit(GpuLowering& gpu, const Dense& op, TensorId output, Precision precision) {

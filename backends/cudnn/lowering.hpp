@@ -40,9 +40,7 @@ class GpuLowering : public Lowering {
   /// The type of activations, their gradients, and the weights that matmuls read.
   Type type() const { return type_; }
   /// The type of quantised operands, in int8 and fp8.
-  Type eight_bit_type() const {
-    return options_.quantisation->precision == Precision::fp8 ? Type::fp8 : Type::int8;
-  }
+  Type eight_bit_type() const { return eight_bit_type_of(options_.quantisation->precision); }
   Arithmetic arithmetic() const { return arithmetic_of(settings().precision); }
   Parameters& parameters() { return parameters_; }
   Feeder& feeder() { return feeder_; }
@@ -124,8 +122,9 @@ class GpuLowering : public Lowering {
     });
     return buffer;
   }
-  Buffer upload(const std::vector<float>& values) {
-    return upload<float>(std::ssize(values), [values] { return values; });
+  template <class T = float>
+  Buffer upload(const std::vector<T>& values) {
+    return upload<T>(std::ssize(values), [values] { return values; });
   }
 
  private:

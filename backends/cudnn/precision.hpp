@@ -39,4 +39,37 @@ inline Arithmetic arithmetic_of(Precision precision) {
   unknown_value(precision);
 }
 
+/// The type of the quantised operands of a precision that has them in 8 bits.
+inline Type eight_bit_type_of(Precision precision) {
+  switch (precision) {
+    case Precision::int8:
+      return Type::int8;
+    case Precision::fp8:
+      return Type::fp8;
+    case Precision::fp32:
+    case Precision::tf32:
+    case Precision::bf16:
+    case Precision::fp16:
+    case Precision::w8a16:
+    case Precision::w4a16:
+      break;
+  }
+  unknown_value(precision);
+}
+
+/// The type in which the libraries sum the products of two operands. They scale only sums in fp32.
+inline Type sum_type_of(Type operands) {
+  switch (operands) {
+    case Type::int8:
+    case Type::int32:
+      return Type::int32;
+    case Type::fp32:
+    case Type::bf16:
+    case Type::fp16:
+    case Type::fp8:
+      return Type::fp32;
+  }
+  unknown_value(operands);
+}
+
 }  // namespace dnnsweep::cudnn

@@ -159,6 +159,7 @@ std::vector<DeviceMemory> Tuner::random_operands(const Problem& problem) const {
     const FillSpec spec{.stream = std::ssize(operands)};
     if (bytes >= bytes_of(type)) device_.start(Seed{{memory, type}, bytes / bytes_of(type), 0, spec});
   }
+  if (problem.prepare) problem.prepare({operands.begin(), operands.end()});
   return operands;
 }
 

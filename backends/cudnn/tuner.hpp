@@ -27,6 +27,8 @@ struct Candidate {
 struct Problem {
   std::string key;                   // the same only for the same problem
   std::vector<Index> operand_bytes;  // 0 for one that is absent
+  /// Fills the operands of a trial that must not be random, such as arrays of pointers.
+  std::function<void(const Addresses& operands)> prepare = {};
 };
 
 /// What a worker keeps from case to case, by the precision and the key of a problem.

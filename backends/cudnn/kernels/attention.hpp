@@ -135,4 +135,9 @@ struct SoftmaxBackward {
   }
 };
 
+DNNSWEEP_KERNEL(CopyHeads);
+DNNSWEEP_KERNEL(StoreInCache);
+DNNSWEEP_KERNEL(SoftmaxForward);
+DNNSWEEP_KERNEL(SoftmaxBackward);
+
 }  // namespace dnnsweep::cudnn

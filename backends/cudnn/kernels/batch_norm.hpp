@@ -308,4 +308,9 @@ struct BatchNormBackward : NormGradient {
   }
 };
 
+DNNSWEEP_KERNEL(BatchNormMoments);
+DNNSWEEP_KERNEL(BatchNormForward);
+DNNSWEEP_KERNEL(BatchNormGradientSums);
+DNNSWEEP_KERNEL(BatchNormBackward);
+
 }  // namespace dnnsweep::cudnn

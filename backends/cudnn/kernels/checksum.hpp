@@ -29,4 +29,6 @@ struct ChecksumSums {
   }
 };
 
+DNNSWEEP_KERNEL(ChecksumSums);
+
 }  // namespace dnnsweep::cudnn

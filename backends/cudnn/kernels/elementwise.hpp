@@ -178,4 +178,11 @@ struct GeluBackward {
   }
 };
 
+DNNSWEEP_KERNEL(EpilogueForward);
+DNNSWEEP_KERNEL(Convert);
+DNNSWEEP_KERNEL(SumColumns);
+DNNSWEEP_KERNEL(EpilogueBackward);
+DNNSWEEP_KERNEL(GeluForward);
+DNNSWEEP_KERNEL(GeluBackward);
+
 }  // namespace dnnsweep::cudnn

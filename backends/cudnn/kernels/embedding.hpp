@@ -42,4 +42,7 @@ struct EmbeddingBackward {
   }
 };
 
+DNNSWEEP_KERNEL(EmbeddingForward);
+DNNSWEEP_KERNEL(EmbeddingBackward);
+
 }  // namespace dnnsweep::cudnn

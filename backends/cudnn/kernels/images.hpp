@@ -113,4 +113,9 @@ struct UpsampleBackward {
   }
 };
 
+DNNSWEEP_KERNEL(Join);
+DNNSWEEP_KERNEL(Split);
+DNNSWEEP_KERNEL(UpsampleForward);
+DNNSWEEP_KERNEL(UpsampleBackward);
+
 }  // namespace dnnsweep::cudnn

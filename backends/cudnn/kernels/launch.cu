@@ -1,5 +1,6 @@
 // The only code that cannot run on a host: three grids, a thread group's reductions, and a block's barriers
 // and atomics.
+#define DNNSWEEP_COMPILES_KERNELS
 #include "backends/cudnn/kernels/launch.hpp"
 #include "backends/cudnn/kernels/tiles.hpp"
 #include "backends/cudnn/kernels/values.hpp"
@@ -114,4 +115,4 @@ void launch_tiles(cudaStream_t stream, const Kernel& kernel) {
 
 }  // namespace dnnsweep::cudnn
 
-#include "backends/cudnn/kernels/instances.hpp"
+#include "all_kernels.inc"

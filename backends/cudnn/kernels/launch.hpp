@@ -34,6 +34,13 @@ void launch_tiles(cudaStream_t stream, const Kernel& kernel);
 
 /// Runs a kernel in the way that its members ask for.
 template <class Kernel>
+void start_kernel(cudaStream_t stream, const Kernel& kernel);
+
+// A kernel's header names it in DNNSWEEP_KERNEL. The one file that defines the three templates above first
+// defines DNNSWEEP_COMPILES_KERNELS, and ends by including all_kernels.inc, which has every header of this
+// folder.
+#ifdef DNNSWEEP_COMPILES_KERNELS
+template <class Kernel>
 void start_kernel(cudaStream_t stream, const Kernel& kernel) {
   if constexpr (requires { kernel.tiles(); }) {
     launch_tiles(stream, kernel);
@@ -43,5 +50,9 @@ void start_kernel(cudaStream_t stream, const Kernel& kernel) {
     launch(stream, kernel.count(), kernel);
   }
 }
+#define DNNSWEEP_KERNEL(...) template void start_kernel(cudaStream_t, const __VA_ARGS__&)
+#else
+#define DNNSWEEP_KERNEL(...) extern template void start_kernel(cudaStream_t, const __VA_ARGS__&)
+#endif
 
 }  // namespace dnnsweep::cudnn

@@ -166,4 +166,10 @@ struct SumTerms {
   }
 };
 
+DNNSWEEP_KERNEL(CrossEntropy<long_row_loads>);
+DNNSWEEP_KERNEL(CrossEntropy<short_row_loads>);
+DNNSWEEP_KERNEL(FocalTerms);
+DNNSWEEP_KERNEL(HuberTerms);
+DNNSWEEP_KERNEL(SumTerms);
+
 }  // namespace dnnsweep::cudnn

@@ -92,4 +92,8 @@ struct SumSquares {
   }
 };
 
+DNNSWEEP_KERNEL(AdvanceRates);
+DNNSWEEP_KERNEL(Update);
+DNNSWEEP_KERNEL(SumSquares);
+
 }  // namespace dnnsweep::cudnn

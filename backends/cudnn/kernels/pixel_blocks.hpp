@@ -59,4 +59,7 @@ struct DepthToSpace {
   }
 };
 
+DNNSWEEP_KERNEL(SpaceToDepth);
+DNNSWEEP_KERNEL(DepthToSpace);
+
 }  // namespace dnnsweep::cudnn

@@ -284,4 +284,13 @@ struct GlobalPoolBackward {
   }
 };
 
+DNNSWEEP_KERNEL(MaxPoolForward<32>);
+DNNSWEEP_KERNEL(MaxPoolForward<8>);
+DNNSWEEP_KERNEL(AveragePoolForward);
+DNNSWEEP_KERNEL(GlobalPoolForward);
+DNNSWEEP_KERNEL(MaxPoolBackward<32>);
+DNNSWEEP_KERNEL(MaxPoolBackward<8>);
+DNNSWEEP_KERNEL(AveragePoolBackward);
+DNNSWEEP_KERNEL(GlobalPoolBackward);
+
 }  // namespace dnnsweep::cudnn

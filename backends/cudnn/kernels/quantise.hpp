@@ -31,15 +31,23 @@ struct LargestMagnitudes {
 DNNSWEEP_DEVICE std::uint64_t eight_bit_pack(const Pack& x, Type type) {
   static_assert(pack_size == sizeof(std::uint64_t));
   std::uint64_t bytes = 0;
-  if (type == Type::fp8) {
-    for (int k = 0; k < pack_size; k += 2)
-      bytes |= std::uint64_t{__nv_cvt_float2_to_fp8x2({x[k], x[k + 1]}, __NV_SATFINITE, __NV_E4M3)}
-               << (8 * k);
-  } else {
-    for (int k = 0; k < pack_size; ++k) {
-      const auto integer = static_cast<int>(rintf(fminf(fmaxf(x[k], -128), 127)));
-      bytes |= std::uint64_t{static_cast<std::uint8_t>(integer)} << (8 * k);
-    }
+  switch (type) {
+    case Type::fp8:
+      for (int k = 0; k < pack_size; k += 2)
+        bytes |= std::uint64_t{__nv_cvt_float2_to_fp8x2({x[k], x[k + 1]}, __NV_SATFINITE, __NV_E4M3)}
+                 << (8 * k);
+      break;
+    case Type::int8:
+      for (int k = 0; k < pack_size; ++k) {
+        const auto integer = static_cast<int>(rintf(fminf(fmaxf(x[k], -128), 127)));
+        bytes |= std::uint64_t{static_cast<std::uint8_t>(integer)} << (8 * k);
+      }
+      break;
+    case Type::fp32:
+    case Type::bf16:
+    case Type::fp16:
+    case Type::int32:
+      break;
   }
   return bytes;
 }
@@ -56,13 +64,15 @@ struct Quantise {
   float inverse_scale = 1;        // of an input, whose scale is a power of two
   const float* scales = nullptr;  // of a weight
   Index rows_per_scale = 1;
+  const std::int32_t* source_rows = nullptr;  // of each row of `padded`, if they are rearranged; -1 for zeros
 
   constexpr Index count() const { return padded.packs(); }
   DNNSWEEP_DEVICE void operator()(Index thread) const {
     const Index i = count() - 1 - thread;  // the rows that were written last may still be in the cache
-    const Index row = padded.row_of(i), column = padded.segment(i).column;
+    const Index row = source_rows ? source_rows[padded.row_of(i)] : padded.row_of(i);
+    const Index column = padded.segment(i).column;
     Pack scaled;
-    if (row < grid.rows && column < grid.columns) {
+    if (row >= 0 && row < grid.rows && column < grid.columns) {
       const Pack in = x.load(Segment::in_row(row * grid.columns, column, grid.columns));
       if (scales) {
         const float scale = scales[row / rows_per_scale];
@@ -88,6 +98,7 @@ struct Dequantise {
   std::uint64_t* packs = nullptr;
   Type type = Type::int8;
   float inverse_scale = 1;
+  Index rows_per_matrix = 0;  // of a batch, in which each matrix has scales of its own
 
   constexpr Index count() const { return grid.packs(); }
   DNNSWEEP_DEVICE void operator()(Index thread) const {
@@ -96,7 +107,8 @@ struct Dequantise {
     Pack sum =
         sums.type == Type::int32 ? sums.as<std::int32_t>().load(of_sums) : sums.as<float>().load(of_sums);
     if (scales.data) {
-      const Pack factors = scales.load(segment.from(0));
+      const Index matrix = rows_per_matrix == 0 ? 0 : grid.row_of(i) / rows_per_matrix;
+      const Pack factors = scales.load(segment.from(matrix * grid.columns));
       sum = pack_of([&](int k) { return sum[k] * factors[k]; });
     }
     if (bias.data) sum += bias.load(segment.from(0));
@@ -124,5 +136,10 @@ struct Subsample {
     y[i] = x[source * words + i - pixel * words];
   }
 };
+
+DNNSWEEP_KERNEL(LargestMagnitudes);
+DNNSWEEP_KERNEL(Quantise);
+DNNSWEEP_KERNEL(Dequantise);
+DNNSWEEP_KERNEL(Subsample);
 
 }  // namespace dnnsweep::cudnn

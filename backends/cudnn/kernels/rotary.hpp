@@ -127,4 +127,7 @@ struct Rotate {
   }
 };
 
+DNNSWEEP_KERNEL(RotaryAngles);
+DNNSWEEP_KERNEL(Rotate);
+
 }  // namespace dnnsweep::cudnn

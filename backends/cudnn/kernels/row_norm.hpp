@@ -179,4 +179,9 @@ struct RowNormBackward {
   }
 };
 
+DNNSWEEP_KERNEL(RowNormForward<RowNorm::layer>);
+DNNSWEEP_KERNEL(RowNormForward<RowNorm::rms>);
+DNNSWEEP_KERNEL(RowNormBackward<RowNorm::layer>);
+DNNSWEEP_KERNEL(RowNormBackward<RowNorm::rms>);
+
 }  // namespace dnnsweep::cudnn

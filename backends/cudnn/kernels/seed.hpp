@@ -75,4 +75,7 @@ struct StoreInOrder {
   DNNSWEEP_DEVICE void operator()(Index stored) const { to.store({stored}, {{from[order.logical(stored)]}}); }
 };
 
+DNNSWEEP_KERNEL(Seed);
+DNNSWEEP_KERNEL(StoreInOrder);
+
 }  // namespace dnnsweep::cudnn

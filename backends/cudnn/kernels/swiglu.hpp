@@ -49,4 +49,7 @@ struct SwiGluBackward {
   }
 };
 
+DNNSWEEP_KERNEL(SwiGluForward);
+DNNSWEEP_KERNEL(SwiGluBackward);
+
 }  // namespace dnnsweep::cudnn

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "backends/cudnn/kernels/launch.hpp"
 #include "models/graph/names.hpp"
 
 #ifdef __CUDACC__

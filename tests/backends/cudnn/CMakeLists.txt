@@ -13,6 +13,7 @@ target_precompile_headers(cudnn_mock REUSE_FROM dnnsweep_headers)
 set_source_files_properties(
   mock/array.cpp mock/convolution.cpp mock/launch.cpp mock/gemm.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(mock/launch.cpp PROPERTIES INCLUDE_DIRECTORIES "${PROJECT_BINARY_DIR}/backends/cudnn")
 
 # Not a dnnsweep_program, so it is never installed.
 add_executable(cudnn-mock mock/main.cpp mock/nccl.cpp)

@@ -1,5 +1,6 @@
 // The backend's own kernels, as loops. A device promises no order, so they run from the last index to the
 // first, and blocks are shuffled.
+#define DNNSWEEP_COMPILES_KERNELS
 #include "backends/cudnn/kernels/launch.hpp"
 
 #include "tests/backends/cudnn/mock/stream.hpp"
@@ -52,4 +53,4 @@ void launch_tiles(cudaStream_t stream, const Kernel& kernel) {
 
 }  // namespace dnnsweep::cudnn
 
-#include "backends/cudnn/kernels/instances.hpp"
+#include "all_kernels.inc"

@@ -58,6 +58,16 @@ View matrix(const char* name, cublasLtMatrixLayout_t layout) {
           {attribute<Index>(get, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET), 1, leading}};
 }
 
+/// Whether the operand is an array, on the device, of a pointer to each matrix of the batch.
+bool has_pointers([[maybe_unused]] cublasLtMatrixLayout_t layout) {
+#if CUBLAS_VERSION >= 120900
+  return attribute<std::uint32_t>(cublasLtMatrixLayoutGetAttribute, layout,
+                                  CUBLASLT_MATRIX_LAYOUT_BATCH_MODE) == CUBLASLT_BATCH_MODE_POINTER_ARRAY;
+#else
+  return false;
+#endif
+}
+
 View transposed(View view) {
   std::swap(view.sizes[1], view.sizes[2]);
   std::swap(view.strides[1], view.strides[2]);
@@ -71,7 +81,10 @@ struct Matmul {
       : a(matrix("A", a_layout)),
         b(matrix("B", b_layout)),
         c(matrix("C", c_layout)),
-        d(matrix("D", d_layout)) {
+        d(matrix("D", d_layout)),
+        takes_pointers(has_pointers(d_layout)) {
+    for (cublasLtMatrixLayout_t layout : {a_layout, b_layout, c_layout})
+      require(has_pointers(layout) == takes_pointers, "the mock needs one batch mode for all matrices");
     const auto setting = [&](cublasLtMatmulDescAttributes_t name) {
       return attribute<std::int32_t>(cublasLtMatmulDescGetAttribute, operation, name);
     };
@@ -94,6 +107,8 @@ struct Matmul {
                                                CUBLASLT_MATMUL_DESC_D_SCALE_POINTER);
     require(!out_scale.address || d.type == Type::fp8, "only an fp8 output takes a scale");
     if (bytes_of(a.type) == 1) require_eight_bit_layout();
+    supported_if(!takes_pointers || epilogue == CUBLASLT_EPILOGUE_DEFAULT,
+                 "arrays of pointers take no epilogue");
     require(epilogue == CUBLASLT_EPILOGUE_DEFAULT || epilogue == CUBLASLT_EPILOGUE_DRELU ||
                 (epilogue & ~CUBLASLT_EPILOGUE_RELU_AUX_BIAS) == 0,
             "the mock has the bias and ReLU epilogues only");
@@ -157,6 +172,44 @@ struct Matmul {
     }
   }
 
+  /// The i-th matmul of a batch with arrays of pointers, which it reads from device memory.
+  Matmul instance(Index i) const {
+    Matmul one = *this;
+    for (View* view : {&one.a, &one.b, &one.c, &one.d}) {
+      view->address = static_cast<const void* const*>(view->address)[i];
+      view->sizes[0] = 1;
+    }
+    return one;
+  }
+
+  void check_operands(const cublasLtMatmulAlgo_t& algorithm, const Blend& blend,
+                      const Region& workspace) const {
+    require(c.address != d.address || c.type == d.type, "C and D share memory, but not their type");
+    int word = first_alignment_word;
+    for (const View* view : {&a, &b, &c, &d}) {
+      if (view != &c || blend.beta != 0) view->check();
+      view->region().check(algorithm.data[word++]);
+    }
+    d.check_writable();
+    bias.region().check(16);
+    mask.check(16);
+    d.region().check_apart_from({a.region(), b.region(), bias.region(), mask, workspace});
+    if (c.address != d.address || c.strides != d.strides) d.region().check_apart_from({c.region()});
+  }
+
+  /// The matrices behind arrays of pointers can be checked only when the work runs.
+  void run_instances(const cublasLtMatmulAlgo_t& algorithm, const Blend& blend,
+                     const Region& workspace) const {
+    std::vector<Region> written;
+    for (Index i = 0; i < d.sizes[0]; ++i) {
+      const Matmul one = instance(i);
+      one.check_operands(algorithm, blend, workspace);
+      for (const Region& earlier : written) one.d.region().check_apart_from({earlier});
+      written.push_back(one.d.region());
+      one.run(blend);
+    }
+  }
+
   /// Computes the transpose, whose rows are contiguous.
   void run(const Blend& blend) const {
     Array sums = gemm(transposed(b).read().rounded(multiplied), transposed(a).read().rounded(multiplied));
@@ -179,6 +232,7 @@ struct Matmul {
   }
 
   View a, b, c, d, bias;
+  bool takes_pointers;
   View scale{"the scale of A", Type::fp32, {1}, {1}};
   View out_scale{"the scale of D", Type::fp32, {1}, {1}};
   Region mask{"the mask"};
@@ -218,7 +272,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
   return cublas_call([&] {
     require(handle && wanted > 0, "no handle, or no room for a result");
     const Matmul matmul(operation, a, b, c, d);
-    *found = switches().no_epilogues && matmul.epilogue != CUBLASLT_EPILOGUE_DEFAULT ? 0 : 1;
+    const bool lacks_kernel = (switches().no_epilogues && matmul.epilogue != CUBLASLT_EPILOGUE_DEFAULT) ||
+                              (switches().no_pointers && matmul.takes_pointers) ||
+                              (switches().no_batches && matmul.d.sizes[0] > 1);
+    *found = lacks_kernel ? 0 : 1;
     if (*found == 0) return;
     const auto get = cublasLtMatmulPreferenceGetAttribute;
     const auto allowed = attribute<std::uint64_t>(get, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
@@ -254,29 +311,21 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     }
     for (const View& scale : {matmul.scale, matmul.out_scale})
       if (scale.address) scale.check();
-    require(c != d || matmul.c.type == matmul.d.type, "C and D share memory, but not their type");
     require(algorithm->data[epilogue_word] == matmul.epilogue,
             "the algorithm was found for another epilogue");
-    int word = first_alignment_word;
-    for (const auto& [view, address] :
-         {std::pair{&matmul.a, a}, {&matmul.b, b}, {&matmul.c, c}, {&matmul.d, d}}) {
-      view->address = address;
-      if (view != &matmul.c || blend.beta != 0) view->check();
-      view->region().check(algorithm->data[word++]);
-    }
-    matmul.d.check_writable();
-    matmul.bias.region().check(16);
-    matmul.mask.check(16);
     const Region workspace =
         scratch("the workspace", workspace_data, workspace_size, algorithm->data[workspace_word]);
     workspace.check(256);
-    matmul.d.region().check_apart_from(
-        {matmul.a.region(), matmul.b.region(), matmul.bias.region(), matmul.mask, workspace});
-    if (c != d || matmul.c.strides != matmul.d.strides)
-      matmul.d.region().check_apart_from({matmul.c.region()});
-    const auto work = [=] {
+    for (const auto& [view, address] :
+         {std::pair{&matmul.a, a}, {&matmul.b, b}, {&matmul.c, c}, {&matmul.d, d}}) {
+      view->address = address;
+      if (matmul.takes_pointers)
+        Region{"an array of pointers", address, view->sizes[0] * sizeof(void*)}.check(sizeof(void*));
+    }
+    if (!matmul.takes_pointers) matmul.check_operands(*algorithm, blend, workspace);
+    const auto work = [=, algorithm = *algorithm] {
       workspace.poison();
-      matmul.run(blend);
+      matmul.takes_pointers ? matmul.run_instances(algorithm, blend, workspace) : matmul.run(blend);
     };
     enqueue(stream, work, algorithm->data[is_second_word] == 0 ? 1 : switches().second_cost.value());
   });

@@ -15,6 +15,8 @@ Switches parse(const char* text) {
                                                          {"no-engines", &Switches::no_engines},
                                                          {"no-plans", &Switches::no_plans},
                                                          {"no-epilogues", &Switches::no_epilogues},
+                                                         {"no-pointers", &Switches::no_pointers},
+                                                         {"no-batches", &Switches::no_batches},
                                                          {"no-persistent", &Switches::no_persistent},
                                                          {"no-kernel-image", &Switches::no_kernel_image},
                                                          {"sm_100", &Switches::sm_100},

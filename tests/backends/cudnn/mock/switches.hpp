@@ -12,6 +12,8 @@ struct Switches {
   bool no_engines = false;       // only the fallback list has engines, and only for single operations
   bool no_plans = false;         // all engines are listed, but only those can be planned
   bool no_epilogues = false;     // cuBLASLt finds algorithms for plain matmuls alone
+  bool no_pointers = false;      // nor any for arrays of pointers
+  bool no_batches = false;       // nor any for a batch of either kind
   bool no_persistent = false;    // recurrent algorithms
   bool no_kernel_image = false;  // our own kernels were compiled for another card
   std::size_t memory_bytes = std::size_t{4} << 30;
