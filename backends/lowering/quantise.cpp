@@ -12,6 +12,23 @@ float rounded_to_bf16(float x) {
   return std::bit_cast<float>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
 }
 
+float largest_input(Precision precision) {
+  switch (precision) {
+    case Precision::int8:
+      return 127;
+    case Precision::fp8:
+      return 448;
+    case Precision::fp32:
+    case Precision::tf32:
+    case Precision::bf16:
+    case Precision::fp16:
+    case Precision::w8a16:
+    case Precision::w4a16:
+      throw std::logic_error("this precision does not quantise inputs");
+  }
+  unknown_value(precision);
+}
+
 }  // namespace
 
 // The bits of magnitudes sort as the magnitudes do, and a maximum of integers vectorises.
@@ -24,7 +41,7 @@ float largest_magnitude(std::span<const float> values) {
 
 float power_of_two_scale(Precision precision, float largest) {
   if (largest == 0 || !std::isfinite(largest)) return 1;
-  const float limit = precision == Precision::fp8 ? 448 : 127;
+  const float limit = largest_input(precision);
   const float scale = std::ldexp(1.F, std::ilogb(largest) - std::ilogb(limit));
   return largest / scale <= limit ? scale : 2 * scale;
 }

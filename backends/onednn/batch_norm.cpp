@@ -7,10 +7,16 @@
 namespace dnnsweep::onednn {
 namespace {
 
+/// The statistics of each channel of a tensor, over the batch.
+struct Moments {
+  Buffer mean, variance;
+};
+
 /// Emits the pass that computes a tensor's moments. DenseNet's features are each read by many norms, so the
 /// moments are computed once, for the first.
 Moments moments_of(CpuLowering& cpu, TensorId id) {
-  if (const auto found = cpu.moments().find(id); found != cpu.moments().end()) return found->second;
+  auto& computed = cpu.shared<std::map<TensorId, Moments>>();
+  if (const auto found = computed.find(id); found != computed.end()) return found->second;
   const Channels channels(cpu, {id});
   const Moments moments{cpu.allocate_floats(channels.count()), cpu.allocate_floats(channels.count())};
   const Buffer input = cpu.value(id);
@@ -41,7 +47,7 @@ Moments moments_of(CpuLowering& cpu, TensorId id) {
   };
   cpu.emit_loop("dnnsweep:batch_norm", channels.elements(),
                 {input, moments.mean, moments.variance, sums.buffer, pivots.buffer}, measure);
-  return cpu.moments()[id] = moments;
+  return computed[id] = moments;
 }
 
 /// y = activation((x - mean) * factor + offset + residual).

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "backends/bandwidth/bandwidth.hpp"
-#include "backends/onednn/eight_bit.hpp"
+#include "backends/onednn/eight_bit_operands.hpp"
 #include "backends/onednn/host.hpp"
 #include "backends/onednn/packed.hpp"
 #include "backends/onednn/threads.hpp"
@@ -42,9 +42,20 @@ Loop filling(Precision precision, const std::shared_ptr<Pages>& memory, std::int
 
 /// Of the input, the weight and the output.
 std::array<Type, 3> matmul_types(Precision precision) {
-  if (precision == Precision::int8) return {Type::u8, Type::s8, Type::s32};
-  if (precision == Precision::fp8) return {Type::f8_e4m3, Type::f8_e4m3, Type::f32};
-  return {type_of(precision), type_of(precision), type_of(precision)};
+  switch (precision) {
+    case Precision::int8:
+      return {Type::u8, Type::s8, Type::s32};
+    case Precision::fp8:
+      return {Type::f8_e4m3, Type::f8_e4m3, Type::f32};
+    case Precision::fp32:
+    case Precision::tf32:
+    case Precision::bf16:
+    case Precision::fp16:
+    case Precision::w8a16:
+    case Precision::w4a16:
+      return {type_of(precision), type_of(precision), type_of(precision)};
+  }
+  unknown_value(precision);
 }
 
 /// The primitive that a dense layer of the precision runs on.

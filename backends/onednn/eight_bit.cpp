@@ -1,9 +1,8 @@
 #include "backends/onednn/eight_bit.hpp"
 
 #include "backends/onednn/conv_pass.hpp"
+#include "backends/onednn/eight_bit_operands.hpp"
 #include "backends/onednn/epilogue.hpp"
-#include "backends/onednn/host.hpp"
-#include "models/graph/seeded.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -26,45 +25,8 @@ bool is_never_negative(const Graph& graph, TensorId id) {
       producer->op);
 }
 
-/// Writes some rows of a weight as `factor` times its integers, and their scales.
-void seed_int8(const Tensor& tensor, std::int64_t seed, Range rows, int factor, std::int8_t* integers,
-               float* scales) {
-  const std::int64_t inputs = tensor.size() / tensor.shape[0];
-  std::vector<float> values(inputs);
-  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    const std::span to(integers + row * inputs, inputs);
-    fill_values(tensor, seed, row * inputs, values);
-    quantise_row(*integer_format(Precision::int8), values, to, {scales + row, 1});
-    if (factor == 1) continue;
-    for (std::int8_t& integer : to) integer = static_cast<std::int8_t>(integer * factor);
-    scales[row] /= static_cast<float>(factor);
-  }
-}
-
-/// All threads must call this. They generate the values twice, as the one scale depends on all of them.
-void seed_fp8(const Tensor& tensor, std::int64_t seed, Thread thread, E4m3* elements, float* scales) {
-  const std::int64_t outputs = tensor.shape[0];
-  const std::int64_t inputs = tensor.size() / outputs;
-  const Range rows = thread.share(outputs);
-  std::vector<float> values(inputs);
-  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    fill_values(tensor, seed, row * inputs, values);
-    scales[row] = largest_magnitude(values);
-  }
-  thread.barrier();
-  const float scale = power_of_two_scale(Precision::fp8, *std::max_element(scales, scales + outputs));
-  thread.barrier();
-  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    fill_values(tensor, seed, row * inputs, values);
-    convert(values.data(), inputs, elements + row * inputs, 1 / scale);
-    scales[row] = scale;
-  }
-}
-
-bool has_vnni() {
-  return has_isa(widest_vectors() == Vectors::avx512 ? dnnl::cpu_isa::avx512_core_vnni
-                                                     : dnnl::cpu_isa::avx2_vnni);
-}
+/// The 8-bit forms of tensors that the steps emitted so far write.
+struct EightBitValues : std::map<TensorId, Buffer> {};
 
 class EightBitOperands {
  public:
@@ -81,7 +43,7 @@ class EightBitOperands {
         epilogue_(cpu, op, out) {}
 
   Type input_type() const;
-  Type weight_type() const { return precision_ == Precision::fp8 ? Type::f8_e4m3 : Type::s8; }
+  Type weight_type() const { return eight_bit_type(precision_); }
   Type output_type() const { return writes_integers_ ? Type::s8 : cpu_.type(); }
 
   /// The scales and the epilogue. `output` is the primitive's view of it.
@@ -92,10 +54,9 @@ class EightBitOperands {
 
  private:
   bool is_conv() const { return shape_.size() == 4; }
-  /// Without VNNI, oneDNN halves the weights of a convolution of signed inputs. Doubled, they stay exact.
-  int weight_factor() const { return is_conv() && input_type() == Type::s8 && !has_vnni() ? 2 : 1; }
+  int weight_factor() const { return is_conv() ? conv_weight_factor(input_type()) : 1; }
   Buffer emit_input() const;
-  Buffer emit_weights(const Layout& packed, Buffer scales) const;
+  Buffer emit_weights(const Layout& packed, const EightBitWeight& weight) const;
 
   CpuLowering& cpu_;
   Precision precision_;
@@ -119,35 +80,23 @@ dnnl::primitive_attr EightBitOperands::attributes(const Layout& output) const {
 }
 
 Buffer EightBitOperands::emit_input() const {
-  const auto [stored, is_new] = cpu_.eight_bit_values().try_emplace(input_);
-  if (!is_new) return stored->second;
-  const std::int64_t size = cpu_.graph()[input_].size();
-  const Buffer from = cpu_.value(input_);
-  const Buffer to = stored->second = cpu_.program().allocate(size);
-  cpu_.emit_loop(
-      "dnnsweep:quantise", size, {from, to},
-      [=, fp8 = precision_ == Precision::fp8, factor = 1 / cpu_.input_scale(input_)]<class T>(Thread thread) {
-        const Range mine = thread.share(size, 4 * line_floats);
-        const T* x = from.data<T>() + mine.begin;
-        if (fp8) return convert(x, mine.size(), to.data<E4m3>() + mine.begin, factor);
-        convert(x, mine.size(), to.data<std::int8_t>() + mine.begin, factor);
-      });
-  return to;
+  Buffer& stored = cpu_.shared<EightBitValues>()[input_];
+  if (!stored) {
+    stored = emit_quantised(cpu_, cpu_.value(input_), cpu_.graph()[input_].size(), precision_,
+                            cpu_.input_scale(input_));
+  }
+  return stored;
 }
 
-Buffer EightBitOperands::emit_weights(const Layout& packed, Buffer scales) const {
-  const Tensor& tensor = cpu_.graph()[weight_];
+Buffer EightBitOperands::emit_weights(const Layout& packed, const EightBitWeight& weight) const {
   const Layout logical = row_major(shape_, weight_type());
   const Buffer plain = cpu_.allocate(logical);
-  const auto fill = [=, &tensor, seed = cpu_.settings().seed, fp8 = precision_ == Precision::fp8,
-                     factor = weight_factor(), input_scale = cpu_.input_scale(input_)](Thread thread) {
-    const Range rows = thread.share(tensor.shape[0]);
-    auto* of_rows = scales.data<float>();
-    fp8 ? seed_fp8(tensor, seed, thread, plain.data<E4m3>(), of_rows)
-        : seed_int8(tensor, seed, rows, factor, plain.data<std::int8_t>(), of_rows);
-    convert(of_rows + rows.begin, rows.size(), of_rows + rows.begin, input_scale);
+  const auto fill = [=, outputs = shape_[0]](Thread thread) {
+    const Range rows = thread.share(outputs);
+    weight.write(rows, plain.data<std::byte>() + plain.bytes() / outputs * rows.begin);
   };
-  cpu_.emit_in(Phase::setup, "dnnsweep:seed", {plain, scales}, CpuLowering::parallel(tensor.size(), fill));
+  cpu_.emit_in(Phase::setup, "dnnsweep:seed", {plain, weight.scales(), weight.common_scale()},
+               CpuLowering::parallel(plain.bytes(), fill));
   const auto pack = [&] {
     return cpu_.reordered(plain, is_conv() ? logical : transposed(logical), packed, true);
   };
@@ -157,23 +106,21 @@ Buffer EightBitOperands::emit_weights(const Layout& packed, Buffer scales) const
 std::vector<Argument> EightBitOperands::emit_arguments(const Layout& packed) const {
   Buffer output_scale;
   if (writes_integers_) {
-    cpu_.set_value(out_, cpu_.eight_bit_values()[out_] = cpu_.program().allocate(cpu_.graph()[out_].size()));
+    cpu_.set_value(out_,
+                   cpu_.shared<EightBitValues>()[out_] = cpu_.program().allocate(cpu_.graph()[out_].size()));
     output_scale = cpu_.allocate_floats(1);
     cpu_.emit_in(Phase::setup, "dnnsweep:seed", {output_scale},
                  CpuLowering::filling(output_scale, cpu_.input_scale(out_)));
   }
-  const Buffer scales = cpu_.allocate_floats(cpu_.shape(weight_)[0]);  // times the input's
-  const Buffer weights = emit_weights(packed, scales);
+  const EightBitWeight weight(cpu_, weight_, precision_, cpu_.input_scale(input_), weight_factor());
+  const Buffer weights = emit_weights(packed, weight);
   std::vector<Argument> arguments = epilogue_.arguments(emit_input(), weights);
-  arguments.insert(arguments.end(), {{weight_scales_role, scales}, {output_scale_role, output_scale}});
+  arguments.insert(arguments.end(),
+                   {{weight_scales_role, weight.scales()}, {output_scale_role, output_scale}});
   return arguments;
 }
 
 }  // namespace
-
-bool runs_dense_as_conv(Precision precision) {
-  return precision == Precision::int8 && widest_vectors() == Vectors::avx2 && !has_vnni();
-}
 
 void emit_eight_bit_conv(CpuLowering& cpu, const Conv& op, TensorId out, Precision precision,
                          const ConvShapes& shapes) {

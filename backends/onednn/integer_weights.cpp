@@ -17,20 +17,20 @@ void pack_row(P /*packing*/, std::span<const std::int8_t> integers, std::uint32_
   }
 }
 
-void seed_panels(const Tensor& tensor, std::int64_t seed, const IntegerFormat& format,
-                 const IntegerWeights& weights, Range panels) {
+/// `first_row` is the tensor's row at which `weights` start.
+void seed_panel(const Tensor& tensor, std::int64_t seed, const IntegerFormat& format, std::int64_t first_row,
+                const IntegerWeights& weights, std::int64_t panel) {
   std::vector<float> values(weights.inputs);
   std::vector<std::int8_t> integers(weights.groups() * group_inputs);
   std::vector<float> scales(weights.scale_groups());
-  for (std::int64_t row = panels.begin * panel_outputs; row < panels.end * panel_outputs; ++row) {
+  for (std::int64_t lane = 0; lane < panel_outputs; ++lane) {
+    const std::int64_t row = panel * panel_outputs + lane;
     if (row < weights.outputs) {
-      fill_values(tensor, seed, row * weights.inputs, values);
+      fill_values(tensor, seed, (first_row + row) * weights.inputs, values);
     } else {
       std::ranges::fill(values, 0);
     }
     quantise_row(format, values, integers, scales);
-    const std::int64_t panel = row / panel_outputs;
-    const std::int64_t lane = row % panel_outputs;
     weights.with_packing([&](auto packing) { pack_row(packing, integers, weights.words_of(panel) + lane); });
     for (std::int64_t group = 0; group < std::ssize(scales); ++group)
       store(weights.scales_of(panel, group)[lane], scales[group]);
@@ -39,30 +39,45 @@ void seed_panels(const Tensor& tensor, std::int64_t seed, const IntegerFormat& f
 
 }  // namespace
 
-IntegerWeights integer_weights(CpuLowering& cpu, TensorId id, Precision precision) {
+IntegerTiles integer_weights(CpuLowering& cpu, TensorId id, Precision precision,
+                             const std::vector<Range>& row_ranges) {
   static_assert(integer_format(Precision::w4a16)->group == group_inputs);
   const Tensor& tensor = cpu.graph()[id];
   const IntegerFormat format = *integer_format(precision);
-  IntegerWeights weights{format.bits, tensor.shape[0], tensor.shape[1]};
-  const std::int64_t outputs = weights.panels() * panel_outputs;
-  const std::int64_t word_bytes = product({outputs, weights.groups(), group_inputs * format.bits / 8});
-  const std::int64_t scale_bytes = product({outputs, weights.scale_groups(), sizeof(Bf16)});
+  std::vector<IntegerWeights> tiles;
+  std::int64_t bytes = 0, panels = 0;
+  for (const Range rows : row_ranges) {
+    const IntegerWeights& tile = tiles.emplace_back(format.bits, rows.size(), tensor.shape[1]);
+    bytes = sum({bytes, tile.word_bytes(), tile.scale_bytes()});
+    panels += tile.panels();
+  }
 
   const auto store_in = [&](Buffer stored) {
-    weights.words = stored.slice(0, word_bytes);
-    weights.scales = stored.slice(word_bytes, scale_bytes);
+    for (std::int64_t at = 0; IntegerWeights& tile : tiles) {
+      tile.words = stored.slice(at, tile.word_bytes());
+      tile.scales = stored.slice(at + tile.word_bytes(), tile.scale_bytes());
+      at += tile.word_bytes() + tile.scale_bytes();
+    }
   };
-  const Layout bytes = row_major({sum({word_bytes, scale_bytes})}, Type::u8);
-  store_in(cpu.parameters().packed_once(id, bytes, [&] {
-    const Buffer stored = cpu.allocate(bytes);
+  const Layout layout = row_major({bytes}, Type::u8);
+  const auto make = [&] {
+    const Buffer stored = cpu.allocate(layout);
     store_in(stored);
-    cpu.emit_in(Phase::setup, "dnnsweep:seed", {stored},
-                CpuLowering::parallel([=, &tensor, seed = cpu.settings().seed](Thread thread) {
-                  seed_panels(tensor, seed, format, weights, thread.share(weights.panels()));
-                }));
+    const auto fill = [=, &tensor, seed = cpu.settings().seed](Thread thread) {
+      const Range mine = thread.share(panels);
+      std::int64_t first = 0;
+      for (std::size_t i = 0; i < tiles.size(); first += tiles[i++].panels()) {
+        const std::int64_t end = std::min(mine.end - first, tiles[i].panels());
+        for (std::int64_t panel = std::max<std::int64_t>(mine.begin - first, 0); panel < end; ++panel)
+          seed_panel(tensor, seed, format, row_ranges[i].begin, tiles[i], panel);
+      }
+    };
+    cpu.emit_in(Phase::setup, "dnnsweep:seed", {stored}, CpuLowering::parallel(fill));
     return stored;
-  }));
-  return weights;
+  };
+  const Buffer stored = tiles.size() == 1 ? cpu.parameters().packed_once(id, layout, make) : make();
+  store_in(stored);
+  return {stored, tiles};
 }
 
 }  // namespace dnnsweep::onednn

@@ -32,6 +32,12 @@ struct IntegerWeights {
   std::int64_t panels() const { return (outputs + panel_outputs - 1) / panel_outputs; }
   std::int64_t groups() const { return (inputs + group_inputs - 1) / group_inputs; }
   std::int64_t scale_groups() const { return bits == 4 ? groups() : 1; }
+  std::int64_t word_bytes() const {
+    return product({panels(), panel_outputs, groups(), group_inputs * bits / 8});
+  }
+  std::int64_t scale_bytes() const {
+    return product({panels(), panel_outputs, scale_groups(), sizeof(Bf16)});
+  }
 
   std::uint32_t* words_of(std::int64_t panel, std::int64_t group = 0) const {
     return words.data<std::uint32_t>() + (panel * groups() + group) * bits * panel_outputs;
@@ -47,7 +53,14 @@ struct IntegerWeights {
   }
 };
 
-/// A weight that setup seeds and quantises a row at a time. Nodes that share a weight share its memory.
-IntegerWeights integer_weights(CpuLowering& cpu, TensorId id, Precision precision);
+/// Ranges of a weight's rows, stored one after another.
+struct IntegerTiles {
+  Buffer stored;
+  std::vector<IntegerWeights> tiles;
+};
+
+/// Setup seeds and quantises the weight a row at a time. Nodes that take it as one tile share its memory.
+IntegerTiles integer_weights(CpuLowering& cpu, TensorId id, Precision precision,
+                             const std::vector<Range>& row_ranges);
 
 }  // namespace dnnsweep::onednn

@@ -131,8 +131,10 @@ void CpuLowering::emit_sum(TensorId id, Buffer total, Buffer term) {
 }
 
 void CpuLowering::emit_largest_magnitude(TensorId id, Buffer result) {
-  const Buffer values = value(id);
-  const std::int64_t size = graph()[id].size();
+  emit_largest_magnitude(value(id), graph()[id].size(), result);
+}
+
+void CpuLowering::emit_largest_magnitude(Buffer values, std::int64_t size, Buffer result) {
   const Scratchpad of_threads = allocate_scratchpad(sizeof(float));
   emit_loop("dnnsweep:largest_magnitude", size, {values, of_threads.buffer, result},
             [=]<class T>(Thread thread) {

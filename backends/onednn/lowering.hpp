@@ -2,7 +2,9 @@
 // NHWC, from the first op to the last.
 #pragma once
 
+#include <any>
 #include <map>
+#include <typeindex>
 
 #include "backends/lowering/lowering.hpp"
 #include "backends/onednn/parameters.hpp"
@@ -26,11 +28,6 @@ struct Scratchpad {
   }
 };
 
-/// The statistics of each channel of a tensor, over the batch.
-struct Moments {
-  Buffer mean, variance;
-};
-
 class CpuLowering final : public Lowering {
  public:
   CpuLowering(Graph graph, bool inspect, std::optional<Quantisation> quantisation = {});
@@ -41,12 +38,12 @@ class CpuLowering final : public Lowering {
   Layout layout(TensorId id) const;
   dnnl::prop_kind forward() const;
   Parameters& parameters() { return parameters_; }
-  /// The moments that the steps emitted so far compute.
-  std::map<TensorId, Moments>& moments() { return moments_; }
-  /// The tables of angles that setup computes, by their first position, length and head size.
-  std::map<Shape, Buffer>& rotary_tables() { return rotary_tables_; }
-  /// The 8-bit forms of tensors that the steps emitted so far write.
-  std::map<TensorId, Buffer>& eight_bit_values() { return eight_bit_values_; }
+  /// The one object of this type, in which the nodes of an op keep what they share. It lives as long as the
+  /// steps.
+  template <class State>
+  State& shared() {
+    return std::any_cast<State&>(shared_.try_emplace(typeid(State), std::in_place_type<State>).first->second);
+  }
   /// The checksum of the last gradient pass in training, and of the last loss pass in the other modes.
   Checksum checksum() const;
 
@@ -69,6 +66,8 @@ class CpuLowering final : public Lowering {
   /// Emits total += term, for each of `terms` consecutive arrays.
   void emit_addition(Precision precision, std::int64_t count, Buffer total, Buffer term,
                      std::int64_t terms = 1);
+  /// Emits the step that writes the largest magnitude of `size` activations, as one fp32 value.
+  void emit_largest_magnitude(Buffer values, std::int64_t size, Buffer result);
 
   /// Emits one of our own loops, `[]<class T>(Thread)` with T the activations' type. `elements` estimates its
   /// work.
@@ -97,9 +96,7 @@ class CpuLowering final : public Lowering {
 
   Parameters parameters_;
   std::int64_t batches_fed_ = 0;
-  std::map<TensorId, Moments> moments_;
-  std::map<Shape, Buffer> rotary_tables_;
-  std::map<TensorId, Buffer> eight_bit_values_;
+  std::map<std::type_index, std::any> shared_;
   std::map<TensorId, std::function<void(Buffer)>> dropped_;
   std::deque<std::vector<ChecksumPart>> checksum_parts_;  // for each loss and thread
 };

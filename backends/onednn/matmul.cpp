@@ -2,6 +2,7 @@
 
 #include "backends/onednn/benchdnn.hpp"
 #include "backends/onednn/packed.hpp"
+#include "backends/onednn/tasks.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -22,36 +23,25 @@ void emit_partial_sums(CpuLowering& cpu, const Matmul& p, const std::vector<Tile
 
 /// For a row-major left operand and a column-major right operand.
 void emit_primitive_tiles(CpuLowering& cpu, const Matmul& p, const std::vector<Tile>& tiles) {
-  const std::int64_t depth = p.full.depth.size();
-  const std::int64_t width = p.full.columns.size();
-  std::vector<Primitive> calls;
-  std::int64_t scratch_bytes = 0;
-  std::map<Shape, std::size_t> kinds;
-  std::vector<std::size_t> kind_of_tile;
-  for (const auto& [rows, columns, all_depth] : tiles) {
-    const auto [kind, is_new] = kinds.try_emplace({rows.size(), columns.size()}, calls.size());
-    kind_of_tile.push_back(kind->second);
-    if (!is_new) continue;
-    calls.push_back(serial_matmul(matrix(rows.size(), depth, Type::f32),
-                                  transposed(matrix(columns.size(), depth, Type::f32)),
-                                  matrix(rows.size(), columns.size(), Type::f32, width), p.adding));
-    scratch_bytes = std::max(scratch_bytes, calls.back().scratch_bytes());
-  }
-  const Scratchpad scratch = cpu.allocate_scratchpad(scratch_bytes);
-  cpu.emit(calls[0].kernel() + ":tiles", {p.a, p.b, p.out, scratch.buffer},
-           CpuLowering::parallel([=](Thread thread) {
-             thread.for_each_task(std::ssize(tiles), [&](std::int64_t tile) {
-               const std::int64_t row = tiles[tile].rows.begin;
-               const std::int64_t column = tiles[tile].columns.begin;
-               const Primitive& call = calls[kind_of_tile[tile]];
-               call({p.a.data<float>() + row * depth, p.b.data<float>() + column * depth,
-                     p.out.data<float>() + row * width + column},
-                    scratch.of(thread.index));
-             });
-           }));
+  const Tile& full = p.full;
+  const Matrix a{matrix(full.rows.size(), full.depth.size(), Type::f32), p.a};
+  const Matrix b{matrix(full.columns.size(), full.depth.size(), Type::f32), p.b};
+  const Matrix out{matrix(full.rows.size(), full.columns.size(), Type::f32), p.out};
+  Tasks tasks(cpu);
+  for (const auto& [rows, columns, all_depth] : tiles)
+    tasks.add_matmul(a.window(rows), b.window(columns).transposed(), out.window(rows, columns), p.adding);
+  tasks.emit("tiles", {p.a, p.b, p.out});
 }
 
 }  // namespace
+
+Matrix Matrix::window(Range down, Range across) const {
+  const Type type = layout.get_data_type();
+  const auto element = static_cast<std::int64_t>(dnnl::memory::data_type_size(type));
+  return {matrix(down.size(), across.size(), type, columns()),
+          buffer.slice((down.begin * columns() + across.begin) * element,
+                       ((down.size() - 1) * columns() + across.size()) * element)};
+}
 
 Matmul::Matmul(const Matrix& left, const Matrix& right, const Matrix& result, bool add)
     : MatmulShape{.full = {{0, result.rows()}, {0, result.columns()}, {0, right.rows()}},

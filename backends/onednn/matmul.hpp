@@ -12,6 +12,9 @@ struct Matrix {
   Buffer buffer;
 
   Matrix transposed() const { return {onednn::transposed(layout), buffer}; }
+  /// Some rows and columns of a row-major matrix. The result is strided, so only a primitive can take it.
+  Matrix window(Range down, Range across) const;
+  Matrix window(Range down) const { return window(down, {0, columns()}); }
   std::int64_t rows() const { return layout.get_dims()[0]; }
   std::int64_t columns() const { return layout.get_dims()[1]; }
   bool is_row_major() const { return layout == matrix(rows(), columns(), layout.get_data_type()); }

@@ -8,7 +8,8 @@ namespace {
 /// For each position, the cosines of its size / 2 angles and then their sines. Setup computes them in double
 /// precision and stores them in fp32, once for all layers.
 Buffer rotary_table(CpuLowering& cpu, std::int64_t first_position, std::int64_t length, std::int64_t size) {
-  Buffer& table = cpu.rotary_tables()[{first_position, length, size}];
+  struct Tables : std::map<Shape, Buffer> {};
+  Buffer& table = cpu.shared<Tables>()[{first_position, length, size}];
   if (table) return table;
   table = cpu.allocate_floats(length * size);
   const auto fill = [=](Thread thread) {

@@ -1,4 +1,4 @@
-#include "backends/onednn/lowering.hpp"
+#include "backends/onednn/swiglu.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
@@ -23,12 +23,7 @@ void for_runs(Thread thread, std::int64_t size, std::int64_t width, const Visit&
 
 }  // namespace
 
-template <>
-Backward lower(CpuLowering& cpu, const SwiGlu& op, TensorId out) {
-  const std::int64_t size = cpu.graph()[out].size();
-  const std::int64_t width = cpu.shape(out).back();
-  const Buffer input = cpu.value(op.input);
-  const Buffer output = cpu.value(out);
+void emit_swiglu(CpuLowering& cpu, Buffer input, Buffer output, std::int64_t size, std::int64_t width) {
   cpu.emit_loop("dnnsweep:swiglu", 2 * size, {input, output}, [=]<class T>(Thread thread) {
     for_runs(thread, size, width, [&](std::int64_t in_input, std::int64_t in_output, std::int64_t count) {
       const T* gate = input.data<T>() + in_input;
@@ -39,29 +34,42 @@ Backward lower(CpuLowering& cpu, const SwiGlu& op, TensorId out) {
         store(y[i], load(gate[i]) * sigmoid(load(gate[i])) * load(up[i]));
     });
   });
+}
+
+void emit_swiglu_gradient(CpuLowering& cpu, Buffer saved, Buffer gradient, Buffer of_input, std::int64_t size,
+                          std::int64_t width) {
+  cpu.emit_loop("dnnsweep:swiglu", 2 * size, {saved, gradient, of_input}, [=]<class T>(Thread thread) {
+    for_runs(thread, size, width, [&](std::int64_t in_input, std::int64_t in_output, std::int64_t count) {
+      const T* gates = saved.data<T>() + in_input;
+      const T* ups = gates + width;
+      const T* g = gradient.data<T>() + in_output;
+      T* of_gate = of_input.data<T>() + in_input;
+      T* of_up = of_gate + width;
+#pragma omp simd
+      for (std::int64_t i = 0; i < count; ++i) {
+        const float gate = load(gates[i]);
+        const float up = load(ups[i]);
+        const float s = sigmoid(gate);
+        const float passed = load(g[i]) * s;
+        store(of_gate[i], passed * up * (1 + gate * (1 - s)));
+        store(of_up[i], passed * gate);
+      }
+    });
+  });
+}
+
+template <>
+Backward lower(CpuLowering& cpu, const SwiGlu& op, TensorId out) {
+  const std::int64_t size = cpu.graph()[out].size();
+  const std::int64_t width = cpu.shape(out).back();
+  const Buffer input = cpu.value(op.input);
+  emit_swiglu(cpu, input, cpu.value(out), size, width);
 
   return [=, &cpu, in_place = cpu.may_overwrite(op.input)] {
     const Buffer saved = cpu.saved(op.input);
     const Buffer gradient = cpu.gradient(out);
     const Buffer of_input = in_place ? saved : cpu.allocate_like(op.input);
-    cpu.emit_loop("dnnsweep:swiglu", 2 * size, {saved, gradient, of_input}, [=]<class T>(Thread thread) {
-      for_runs(thread, size, width, [&](std::int64_t in_input, std::int64_t in_output, std::int64_t count) {
-        const T* gates = saved.data<T>() + in_input;
-        const T* ups = gates + width;
-        const T* g = gradient.data<T>() + in_output;
-        T* of_gate = of_input.data<T>() + in_input;
-        T* of_up = of_gate + width;
-#pragma omp simd
-        for (std::int64_t i = 0; i < count; ++i) {
-          const float gate = load(gates[i]);
-          const float up = load(ups[i]);
-          const float s = sigmoid(gate);
-          const float passed = load(g[i]) * s;
-          store(of_gate[i], passed * up * (1 + gate * (1 - s)));
-          store(of_up[i], passed * gate);
-        }
-      });
-    });
+    emit_swiglu_gradient(cpu, saved, gradient, of_input, size, width);
     cpu.add_gradient(op.input, of_input);
   };
 }

@@ -16,6 +16,8 @@ struct Range {
   std::int64_t size() const { return end - begin; }
 };
 
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
 /// One of the threads that run a loop.
 struct Thread {
   int index = 0;

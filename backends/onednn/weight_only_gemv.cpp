@@ -32,12 +32,11 @@ constexpr std::array<float, group_inputs> inverse_shifts() {
 
 /// Writes [group, row] for some of the rows.
 template <class P, class T>
-void prepare_inputs(const WeightOnlyMatmul& matmul, Range rows, InputGroup* prepared) {
+void prepare_inputs(const T* input, std::int64_t inputs, Range rows, InputGroup* prepared) {
   static constexpr std::array factors = inverse_shifts<P>();
-  const std::int64_t inputs = matmul.weights.inputs;
   for (std::int64_t first = 0; first < inputs; first += group_inputs) {
     for (std::int64_t row = rows.begin; row < rows.end; ++row, ++prepared) {
-      const T* x = matmul.input.data<T>() + row * inputs + first;
+      const T* x = input + row * inputs + first;
       std::array<T, group_inputs> padded;
       if (inputs - first < group_inputs) {
         std::fill(std::copy_n(x, inputs - first, padded.begin()), padded.end(), T{});
@@ -157,31 +156,39 @@ PanelKernel panel_kernel(std::int64_t rows) {
 }  // namespace
 
 void emit_gemv(CpuLowering& cpu, const WeightOnlyMatmul& matmul) {
-  const IntegerWeights& weights = matmul.weights;
+  const IntegerWeights& format = matmul.parts[0].weights;
+  std::vector<PanelTask> tasks;
+  std::int64_t most_rows = 0;
+  for (std::size_t part = 0; part < matmul.parts.size(); ++part) {
+    const auto& [weights, rows, first_output] = matmul.parts[part];
+    for (std::int64_t panel = 0; panel < weights.panels(); ++panel) tasks.push_back({part, rows, panel});
+    most_rows = std::max(most_rows, rows.size());
+  }
   const Scratchpad inputs =
-      cpu.allocate_scratchpad(product({weights.groups(), matmul.rows, sizeof(InputGroup)}));
-  weights.with_packing([&]<class P>(P /*packing*/) {
-    std::vector<std::pair<Range, PanelKernel>> passes;
-    const auto count = static_cast<int>((matmul.rows + kernel_rows - 1) / kernel_rows);
-    for (int pass = 0; pass < count; ++pass) {
-      const Range rows = Thread{pass, count}.share(matmul.rows);
-      passes.emplace_back(rows, panel_kernel<P>(rows.size()));
-    }
+      cpu.allocate_scratchpad(product({format.groups(), most_rows, sizeof(InputGroup)}));
+  format.with_packing([&]<class P>(P /*packing*/) {
+    std::array<PanelKernel, kernel_rows> kernels{};
+    for (int rows = 1; rows <= kernel_rows; ++rows) kernels[rows - 1] = panel_kernel<P>(rows);
     const auto multiply = [=]<class T>(Thread thread) {
-      const auto prepared = [&](Range rows) {
-        return inputs.of<InputGroup>(thread.index) + rows.begin * matmul.weights.groups();
-      };
-      for (const auto& [rows, kernel] : passes) prepare_inputs<P, T>(matmul, rows, prepared(rows));
-      thread.for_each_task(matmul.weights.panels(), [&](std::int64_t panel) {
-        for (const auto& [rows, kernel] : passes) {
+      std::int64_t prepared_from = -1;  // the first of the rows in this thread's scratchpad
+      thread.for_each_task(std::ssize(tasks), [&](std::int64_t task) {
+        const auto [index, all_rows, panel] = tasks[task];
+        const WeightOnlyPart& part = matmul.parts[index];
+        const bool is_prepared = std::exchange(prepared_from, all_rows.begin) == all_rows.begin;
+        const auto passes = static_cast<int>(divide_up(all_rows.size(), kernel_rows));
+        for (int pass = 0; pass < passes; ++pass) {
+          const Range share = Thread{pass, passes}.share(all_rows.size());
+          const Range rows{all_rows.begin + share.begin, all_rows.begin + share.end};
+          InputGroup* prepared = inputs.of<InputGroup>(thread.index) + share.begin * format.groups();
+          if (!is_prepared) prepare_inputs<P>(matmul.input.data<T>(), format.inputs, rows, prepared);
           alignas(64) std::array<float, kernel_rows * panel_outputs> sums{};
-          kernel(matmul.weights, panel, prepared(rows), sums.data());
-          matmul.finish<T>(sums.data(), rows, panel);
+          kernels[rows.size() - 1](part.weights, panel, prepared, sums.data());
+          matmul.finish<T>(sums.data(), part, rows, panel);
         }
       });
     };
-    cpu.emit_loop(std::string(gemv_kernel), weights.outputs * weights.inputs / 4, matmul.uses(inputs.buffer),
-                  multiply);
+    cpu.emit_loop(std::string(gemv_kernel), std::ssize(tasks) * panel_outputs * format.inputs / 4,
+                  matmul.uses(inputs.buffer), multiply);
   });
 }
 

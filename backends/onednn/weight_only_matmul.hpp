@@ -6,24 +6,33 @@
 
 namespace dnnsweep::onednn {
 
-struct WeightOnlyMatmul {
+/// Rows of the input, and the tile of the weight that multiplies them.
+struct WeightOnlyPart {
   IntegerWeights weights;
+  Range rows;
+  std::int64_t first_output = 0;
+};
+
+/// [rows, inputs] -> [rows, outputs]. A dense layer has one part. All parts have the same inputs and bits.
+struct WeightOnlyMatmul {
+  std::vector<WeightOnlyPart> parts;
   std::int64_t rows = 0;
-  Buffer input, bias, residual, output;
+  std::int64_t outputs = 0;
+  Buffer stored, input, output;
+  Buffer bias = {}, residual = {};
   Activation activation = Activation::none;
 
-  std::vector<Buffer> uses(Buffer scratch) const {
-    return {weights.words, input, bias, residual, output, scratch};
-  }
+  std::vector<Buffer> uses(Buffer scratch) const { return {stored, input, bias, residual, output, scratch}; }
 
-  /// Writes some rows of a panel of the output from their sums, [row, output], which it overwrites.
+  /// Writes some rows of a part's panel of the output from their sums, [row, output], which it overwrites.
   template <class T>
-  void finish(float* sums, Range some_rows, std::int64_t panel) const {
-    const std::int64_t first = panel * panel_outputs;
-    const std::int64_t count = std::min(panel_outputs, weights.outputs - first);
+  void finish(float* sums, const WeightOnlyPart& part, Range some_rows, std::int64_t panel) const {
+    const IntegerWeights& weights = part.weights;
+    const std::int64_t first = part.first_output + panel * panel_outputs;
+    const std::int64_t count = std::min(panel_outputs, weights.outputs - panel * panel_outputs);
     const Clamp clamp(activation);
     for (std::int64_t row = some_rows.begin; row < some_rows.end; ++row, sums += panel_outputs) {
-      const std::int64_t at = row * weights.outputs + first;
+      const std::int64_t at = row * outputs + first;
       if (weights.bits == 8) {
         const Bf16* scales = weights.scales_of(panel);
 #pragma omp simd
@@ -36,6 +45,13 @@ struct WeightOnlyMatmul {
       for (std::int64_t i = 0; i < count; ++i) store(y[i], clamp(sums[i]));
     }
   }
+};
+
+/// Some rows and one panel of a part.
+struct PanelTask {
+  std::size_t part = 0;
+  Range rows;
+  std::int64_t panel = 0;
 };
 
 /// Our own kernel, which multiplies in fp32 as it reads the weights. It needs AVX2.

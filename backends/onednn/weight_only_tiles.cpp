@@ -2,25 +2,18 @@
 // inputs in slices, so that the dequantised tile stays in cache while oneDNN multiplies all the rows by it.
 #include <cstring>
 
+#include "backends/onednn/tasks.hpp"
 #include "backends/onednn/weight_only_matmul.hpp"
 
 namespace dnnsweep::onednn {
 namespace {
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 struct Tiling {
-  Tiling(const WeightOnlyMatmul& matmul, int element_bytes) {
+  Tiling(const IntegerWeights& weights, int element_bytes) {
     constexpr std::int64_t tile_bytes = 1 << 17;
     const std::int64_t most_slice_groups = tile_bytes / element_bytes / group_inputs / panel_outputs;
-    constexpr std::int64_t most_block_rows = 512;
-    constexpr std::int64_t least_block_rows = 64;  // each block dequantises the panel again
-    slices = divide_up(matmul.weights.groups(), most_slice_groups);
-    slice_groups = divide_up(matmul.weights.groups(), slices);
-    const std::int64_t for_threads = divide_up(task_count(), matmul.weights.panels());
-    block_rows = divide_up(matmul.rows, std::max(divide_up(matmul.rows, most_block_rows),
-                                                 std::min(for_threads, matmul.rows / least_block_rows)));
-    blocks = divide_up(matmul.rows, block_rows);
+    slices = divide_up(weights.groups(), most_slice_groups);
+    slice_groups = divide_up(weights.groups(), slices);
   }
 
   std::int64_t depth() const { return slice_groups * group_inputs; }
@@ -28,30 +21,48 @@ struct Tiling {
   std::int64_t stride() const { return (slice_groups | 1) * group_inputs; }
 
   std::int64_t slices, slice_groups;
-  std::int64_t blocks, block_rows;
 };
 
-/// Copies the input as [slice, row, input], padded with zeros to equal slices and blocks.
+std::vector<PanelTask> tasks_of(const std::vector<WeightOnlyPart>& parts) {
+  constexpr std::int64_t most_block_rows = 512;
+  constexpr std::int64_t least_block_rows = 64;  // each block dequantises the panel again
+  std::int64_t panels = 0;
+  for (const WeightOnlyPart& part : parts) panels += part.weights.panels();
+  const std::int64_t for_threads = divide_up(task_count(), panels);
+  std::vector<PanelTask> tasks;
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    const auto& [weights, rows, first_output] = parts[part];
+    const std::int64_t block_rows =
+        divide_up(rows.size(), std::max(divide_up(rows.size(), most_block_rows),
+                                        std::min(for_threads, rows.size() / least_block_rows)));
+    for (std::int64_t row = rows.begin; row < rows.end; row += block_rows) {
+      for (std::int64_t panel = 0; panel < weights.panels(); ++panel)
+        tasks.push_back({part, {row, std::min(rows.end, row + block_rows)}, panel});
+    }
+  }
+  return tasks;
+}
+
+/// Copies the input as [slice, row, input], padded with zeros to equal slices.
 Buffer emit_input_slices(CpuLowering& cpu, const WeightOnlyMatmul& matmul, const Tiling& tiling) {
-  const std::int64_t rows = tiling.blocks * tiling.block_rows;
+  const std::int64_t rows = matmul.rows;
+  const std::int64_t inputs = matmul.parts[0].weights.inputs;
+  const Buffer input = matmul.input;
   const Buffer copy = cpu.allocate(matrix(tiling.slices * rows, tiling.stride(), cpu.type()));
-  cpu.emit_loop("dnnsweep:slice_input", rows * matmul.weights.inputs, {matmul.input, copy},
-                [=]<class T>(Thread thread) {
-                  const std::int64_t inputs = matmul.weights.inputs;
-                  const Range mine = thread.share(rows);
-                  for (std::int64_t row = mine.begin; row < mine.end; ++row) {
-                    for (std::int64_t slice = 0; slice < tiling.slices; ++slice) {
-                      const std::int64_t first = slice * tiling.depth();
-                      T* to = copy.data<T>() + (slice * rows + row) * tiling.stride();
-                      T* end = to + tiling.depth();
-                      if (row < matmul.rows && first < inputs) {
-                        to = std::copy_n(matmul.input.data<T>() + row * inputs + first,
-                                         std::min(tiling.depth(), inputs - first), to);
-                      }
-                      std::fill(to, end, T{});
-                    }
-                  }
-                });
+  cpu.emit_loop("dnnsweep:slice_input", rows * inputs, {input, copy}, [=]<class T>(Thread thread) {
+    const Range mine = thread.share(rows);
+    for (std::int64_t row = mine.begin; row < mine.end; ++row) {
+      for (std::int64_t slice = 0; slice < tiling.slices; ++slice) {
+        const std::int64_t first = slice * tiling.depth();
+        T* to = copy.data<T>() + (slice * rows + row) * tiling.stride();
+        T* end = to + tiling.depth();
+        if (first < inputs)
+          to = std::copy_n(input.data<T>() + row * inputs + first, std::min(tiling.depth(), inputs - first),
+                           to);
+        std::fill(to, end, T{});
+      }
+    }
+  });
   return copy;
 }
 
@@ -99,42 +110,54 @@ void dequantise(const IntegerWeights& weights, std::int64_t panel, std::int64_t 
 }  // namespace
 
 void emit_dequantised_tiles(CpuLowering& cpu, const WeightOnlyMatmul& matmul) {
-  const Tiling tiling(matmul, element_bytes(cpu.settings().precision));
+  const IntegerWeights& format = matmul.parts[0].weights;
+  const Tiling tiling(format, element_bytes(cpu.settings().precision));
   const Buffer input = emit_input_slices(cpu, matmul, tiling);
-  const Layout block = matrix(tiling.block_rows, tiling.depth(), cpu.type(), tiling.stride());
   const Layout tile = tile_layout(tiling.depth(), cpu.type());
-  const Layout sums = matrix(tiling.block_rows, panel_outputs, Type::f32);
-  const Primitive writing = serial_matmul(block, tile, sums);
-  const Primitive adding = serial_matmul(block, tile, sums, true);
+  const std::vector<PanelTask> tasks = tasks_of(matmul.parts);
+
+  std::map<std::int64_t, std::array<const Primitive*, 2>>
+      calls;  // by rows: for the first slice, and the rest
+  std::int64_t all_rows = 0, scratch_bytes = 0;
+  for (const PanelTask& task : tasks) {
+    const std::int64_t rows = task.rows.size();
+    all_rows += rows;
+    if (calls.contains(rows)) continue;
+    for (int slice = 0; slice < std::min<std::int64_t>(tiling.slices, 2); ++slice) {
+      calls[rows][slice] = shared_matmul(cpu, matrix(rows, tiling.depth(), cpu.type(), tiling.stride()), tile,
+                                         matrix(rows, panel_outputs, Type::f32), slice > 0);
+      scratch_bytes = std::max(scratch_bytes, calls[rows][slice]->scratch_bytes());
+    }
+  }
+  const auto& [most_rows, largest_calls] = *calls.rbegin();
   const std::int64_t sums_at = bytes_of(tile);
-  const std::int64_t scratch_at = sums_at + bytes_of(sums);
-  const Scratchpad memory =
-      cpu.allocate_scratchpad(scratch_at + std::max(writing.scratch_bytes(), adding.scratch_bytes()));
+  const std::int64_t scratch_at = sums_at + bytes_of(matrix(most_rows, panel_outputs, Type::f32));
+  const Scratchpad memory = cpu.allocate_scratchpad(scratch_at + scratch_bytes);
+  const std::string kernel = largest_calls[0]->kernel() + ":dequantised_tiles";
 
   std::vector<Buffer> uses = matmul.uses(memory.buffer);
   uses.push_back(input);
-  matmul.weights.with_packing([&]<class P>(P /*packing*/) {
+  format.with_packing([&]<class P>(P /*packing*/) {
     const auto multiply = [=]<class T>(Thread thread) {
-      const IntegerWeights& weights = matmul.weights;
       T* values = memory.of<T>(thread.index);
       auto* totals = reinterpret_cast<float*>(memory.of(thread.index) + sums_at);
-      thread.for_each_task(tiling.blocks * weights.panels(), [&](std::int64_t task) {
-        const std::int64_t panel = task % weights.panels();
-        const std::int64_t row = task / weights.panels() * tiling.block_rows;
+      thread.for_each_task(std::ssize(tasks), [&](std::int64_t task) {
+        const auto [index, rows, panel] = tasks[task];
+        const WeightOnlyPart& part = matmul.parts[index];
+        const auto [writing, adding] = calls.at(rows.size());
         for (std::int64_t slice = 0; slice < tiling.slices; ++slice) {
           for (std::int64_t i = 0; i < tiling.slice_groups; ++i) {
             const std::int64_t group = slice * tiling.slice_groups + i;  // the padding meets inputs of zero
-            dequantise<P>(weights, panel, std::min(group, weights.groups() - 1),
+            dequantise<P>(part.weights, panel, std::min(group, format.groups() - 1),
                           values + i * group_inputs * panel_outputs);
           }
-          const T* x = input.data<T>() + (slice * tiling.blocks * tiling.block_rows + row) * tiling.stride();
-          (slice == 0 ? writing : adding)({x, values, totals}, memory.of(thread.index) + scratch_at);
+          const T* x = input.data<T>() + (slice * matmul.rows + rows.begin) * tiling.stride();
+          (slice == 0 ? *writing : *adding)({x, values, totals}, memory.of(thread.index) + scratch_at);
         }
-        matmul.finish<T>(totals, {row, std::min(matmul.rows, row + tiling.block_rows)}, panel);
+        matmul.finish<T>(totals, part, rows, panel);
       });
     };
-    cpu.emit_loop(writing.kernel() + ":dequantised_tiles",
-                  matmul.weights.outputs * matmul.weights.inputs * matmul.rows / 16, uses, multiply);
+    cpu.emit_loop(kernel, all_rows * panel_outputs * format.inputs / 16, uses, multiply);
   });
 }
 
