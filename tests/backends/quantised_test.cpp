@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "backends/lowering/fold.hpp"
 #include "models/graph/builder.hpp"
@@ -21,6 +22,14 @@ using enum Precision;
 // Relative errors. Rounding to bf16 once gives 0.0017, and leaving w8a16's weights unquantised gives 0.0039.
 constexpr double one_rounding = 0.0028;
 constexpr double several_roundings = 0.005;
+// Experts may round the router's logits, the gate and up, the SwiGLU, the shares and each expert's result.
+constexpr double roundings_of_experts = 0.0065;
+
+/// Rounding a value to bf16 before it is quantised moves some values by a step.
+double moved_by_a_step(Precision precision) { return precision == fp8 ? 0.1 : precision == int8 ? 0.03 : 0; }
+
+// With experts of this width, most tokens have no value of the SwiGLU that rounding moves by a step.
+constexpr std::int64_t narrow_experts = 6;
 
 struct QuantisedEntry {
   std::string name;
@@ -116,6 +125,27 @@ void add_real_dense(std::vector<QuantisedEntry>& table) {
                    }});
 }
 
+void add_experts(std::vector<QuantisedEntry>& table) {
+  const auto add = [&](const char* name, const Shape& shape, std::int64_t count, std::int64_t active,
+                       std::int64_t width, bool residual) {
+    table.push_back({name, [=](Builder& b, Precision) {
+                       const TensorId x = activation(b, shape);
+                       const std::int64_t e = shape.back();
+                       const auto weight = [&](Shape sizes) {
+                         return b.weights(std::move(sizes), false).weight;
+                       };
+                       return b.add(Experts{x, weight({count, e}), weight({count * 2 * width, e}),
+                                            weight({count * e, width}),
+                                            residual ? std::optional(x) : std::nullopt, active, 1});
+                     }});
+  };
+  // In w4a16, 75 and 37 inputs end in a short group. The last entry has several blocks of rows an expert.
+  add("experts_narrow", {4, 25, 48}, 6, 2, narrow_experts, false);
+  add("experts_of_one_token", {1, 1, 320}, 8, 3, 96, false);
+  add("experts_of_few_tokens", {3, 3, 75}, 7, 2, 37, false);
+  add("experts_of_many_tokens", {2, 150, 64}, 3, 2, 80, true);
+}
+
 void add_real_conv(std::vector<QuantisedEntry>& table) {
   table.push_back({"conv_folded",
                    [](Builder& b, Precision) {
@@ -146,6 +176,7 @@ std::vector<QuantisedEntry> quantised_table(Precision precision) {
   std::vector<QuantisedEntry> table;
   add_exact_dense(table);
   add_real_dense(table);
+  add_experts(table);
   if (!quantises_inputs(precision)) return table;
   add_exact_conv(table);
   add_real_conv(table);
@@ -168,14 +199,28 @@ std::optional<std::pair<TensorId, TensorId>> covered(const Graph& graph, const O
   return {};
 }
 
-void expect_close(const Values& seen, const Values& expected, double tolerance) {
+double relative_error(std::span<const double> seen, std::span<const double> expected) {
+  if (seen.size() != expected.size()) return INFINITY;
   double errors = 0;
   double squares = 0;
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    errors += std::pow(seen.at(i) - expected[i], 2);
+    errors += std::pow(seen[i] - expected[i], 2);
     squares += std::pow(expected[i], 2);
   }
-  EXPECT_LT(std::sqrt(errors / squares), tolerance);
+  return std::sqrt(errors / squares);
+}
+
+/// The SwiGLU's result cannot be read, so its quantisation shows only in the tokens in which no value moves.
+void expect_experts(const Graph& graph, const Experts& op, const Values& seen, const Values& expected) {
+  ASSERT_LT(relative_error(seen, expected),
+            std::max(roundings_of_experts, moved_by_a_step(graph.settings.precision)));
+  if (op.width(graph.tensors) > narrow_experts) return;
+  const std::size_t width = graph[op.input].shape.back();
+  Values errors;
+  for (std::size_t first = 0; first < expected.size(); first += width)
+    errors.push_back(relative_error({&seen[first], width}, {&expected[first], width}));
+  std::ranges::sort(errors);
+  EXPECT_LT(errors[errors.size() / 2], roundings_of_experts) << "in the median token";
 }
 
 /// An output is the exact sum, or that rounded to bf16.
@@ -205,6 +250,11 @@ void expect_as_defined(Subject& subject, const QuantisedEntry& entry, Precision 
     std::map<TensorId, Values> values;
     for (const TensorId id : operands(node.op))
       values[id] = seen.outputs.contains(id) ? seen.outputs.at(id) : unquantised[id];
+    const Values& output = seen.outputs.at(node.output);
+    if (const auto* experts = std::get_if<Experts>(&node.op)) {
+      expect_experts(graph, *experts, output, quantised_experts(*experts, values, unquantised, precision));
+      continue;
+    }
     const auto matmul = covered(graph, node.op);
     if (matmul) {
       const auto [input, weight] = *matmul;
@@ -214,16 +264,15 @@ void expect_as_defined(Subject& subject, const QuantisedEntry& entry, Precision 
     double margin = 1;
     const ReferenceOps ops{graph, values, graph[node.output].shape, margin};
     const Values expected = std::visit([&](const auto& op) { return ops.compute(op); }, node.op);
-    const Values& output = seen.outputs.at(node.output);
-    expect_close(output, expected,
-                 std::holds_alternative<Gelu>(node.op) ? several_roundings : entry.tolerance);
+    EXPECT_LT(relative_error(output, expected),
+              std::holds_alternative<Gelu>(node.op) ? several_roundings : entry.tolerance);
     if (matmul && entry.exact)
       expect_exact(graph[node.output].shape, output, expected, unquantised[matmul->second],
                    values[matmul->second]);
   }
-  // Uninspected, a node may write 8 bits without rounding to bf16 first, which moves some values by a step.
-  const double moved = precision == fp8 ? 0.1 : precision == int8 ? 0.03 : 1e-6;
-  EXPECT_LT(checksum_distance(seen.uninspected.checksum, seen.totals.checksum), entry.exact ? 1e-6 : moved);
+  // Uninspected, a node may write 8 bits without rounding to bf16 first.
+  EXPECT_LT(checksum_distance(seen.uninspected.checksum, seen.totals.checksum),
+            std::max(1e-6, entry.exact ? 0 : moved_by_a_step(precision)));
 }
 
 class QuantisedOps : public ::testing::TestWithParam<Target> {};

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
+
+#include "models/graph/expert_choice.hpp"
 
 namespace dnnsweep::testing {
 namespace {
@@ -25,6 +28,27 @@ void quantise_group(std::span<double> group, Precision precision) {
   if (scale == 0) return;
   for (double& value : group)
     value = double{scale} * std::nearbyint(std::clamp(static_cast<float>(value) / scale, -limit, limit));
+}
+
+/// Row `row` of x times `outputs` rows of a weight, from row `first`.
+Values matmul_row(const Values& x, std::int64_t row, const Values& weight, std::int64_t first,
+                  std::int64_t outputs, std::int64_t inputs) {
+  Values y(outputs);
+  const auto begin = x.begin() + row * inputs;
+  for (std::int64_t i = 0; i < outputs; ++i)
+    y[i] = std::inner_product(begin, begin + inputs, weight.begin() + (first + i) * inputs, 0.0);
+  return y;
+}
+
+/// The SwiGLU's result for each pair of a token and one of its experts.
+Values hidden_values(const Graph& graph, const Experts& op, const Values& x, const Values& gate_and_up) {
+  const std::int64_t e = graph[op.input].shape.back(), f = op.width(graph.tensors);
+  Values hidden;
+  for (std::int64_t pair = 0; const std::int64_t expert : choose_experts(graph, op).experts) {
+    const Values y = matmul_row(x, pair++ / op.active, gate_and_up, expert * 2 * f, 2 * f, e);
+    for (std::int64_t i = 0; i < f; ++i) hidden.push_back(y[i] / (1 + std::exp(-y[i])) * y[f + i]);
+  }
+  return hidden;
 }
 
 }  // namespace
@@ -56,6 +80,35 @@ Values quantised_input(Values input, const Values& unquantised, Precision precis
                                              : std::nearbyint(std::clamp(x / scale, -128.0, 127.0)));
   }
   return input;
+}
+
+Values quantised_experts(const Experts& op, const std::map<TensorId, Values>& values,
+                         const Reference& unquantised, Precision precision) {
+  const Graph& graph = unquantised.graph();
+  const auto weight = [&](TensorId id) {
+    return quantised_weight(values.at(id), graph[id].shape[0], precision);
+  };
+  const Values& x = values.at(op.input);
+  const Values hidden = quantised_input(
+      hidden_values(graph, op, quantised_input(x, unquantised[op.input], precision), weight(op.gate_and_up)),
+      hidden_values(graph, op, unquantised[op.input], unquantised[op.gate_and_up]), precision);
+  const Values down = weight(op.down);
+  const std::vector<std::int32_t> chosen = choose_experts(graph, op).experts;
+  const std::int64_t e = graph[op.input].shape.back();
+
+  Values y = op.residual ? values.at(*op.residual) : Values(x.size());
+  for (std::int64_t token = 0; token < graph[op.input].rows(); ++token) {
+    const Values logits = matmul_row(x, token, values.at(op.router), 0, op.count(graph.tensors), e);
+    const std::int64_t first = token * op.active, end = first + op.active;
+    double total = 0;
+    for (std::int64_t pair = first; pair < end; ++pair) total += std::exp(logits[chosen[pair]]);
+    for (std::int64_t pair = first; pair < end; ++pair) {
+      const Values result = matmul_row(hidden, pair, down, chosen[pair] * e, e, op.width(graph.tensors));
+      for (std::int64_t i = 0; i < e; ++i)
+        y[token * e + i] += std::exp(logits[chosen[pair]]) / total * result[i];
+    }
+  }
+  return y;
 }
 
 }  // namespace dnnsweep::testing

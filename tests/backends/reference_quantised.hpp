@@ -16,4 +16,8 @@ Values quantised_weight(Values weight, std::int64_t outputs, Precision precision
 /// The same for an input, whose scale comes from its values in an unquantised pass.
 Values quantised_input(Values input, const Values& unquantised, Precision precision);
 
+/// What a layer of experts gives for its operands' `values`, which are not yet quantised.
+Values quantised_experts(const Experts& op, const std::map<TensorId, Values>& values,
+                         const Reference& unquantised, Precision precision);
+
 }  // namespace dnnsweep::testing
