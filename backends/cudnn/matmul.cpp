@@ -253,6 +253,7 @@ bool try_matmul(GpuLowering& gpu, const Matmul& matmul) {
   const Index entries = 3 * pointer_pitch(matmul);
   if (takes_pointers(matmul)) {
     problem.operand_bytes.push_back(entries * Index{sizeof(void*)});
+    problem.needs_trial = true;
     problem.prepare = [&](const Addresses& at) {
       check(cudaMemcpyAsync(at[pointers], static_cast<const void*>(pointers_to(matmul, at).data()),
                             problem.operand_bytes[pointers], cudaMemcpyHostToDevice, gpu.device().stream));

@@ -99,8 +99,10 @@ std::optional<Plan> Tuner::first(const std::string& key, const Problem& problem,
   std::optional<Plan>& plan = cache_.built[key].first;
   if (plan) return plan;
   const std::vector<Candidate> candidates = listed(list);
-  for (std::int64_t rank = 0; !plan && rank < std::ssize(candidates); ++rank)
+  for (std::int64_t rank = 0; !plan && rank < std::ssize(candidates); ++rank) {
     plan = build(problem, candidates, rank);
+    if (plan && problem.needs_trial && !fastest(problem, {candidates[rank]})) plan.reset();
+  }
   return plan;
 }
 
@@ -131,7 +133,7 @@ std::optional<Plan> Tuner::fastest(const Problem& problem, const std::vector<Can
     budget -= cost;
   }
   if (plans.empty()) return {};
-  if (plans.size() == 1) return plans[0];
+  if (plans.size() == 1 && !problem.needs_trial) return plans[0];
 
   const std::vector<DeviceMemory> operands = random_operands(problem);
   std::optional<Plan> winner;

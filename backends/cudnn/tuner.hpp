@@ -29,6 +29,7 @@ struct Problem {
   std::vector<Index> operand_bytes;  // 0 for one that is absent
   /// Fills the operands of a trial that must not be random, such as arrays of pointers.
   std::function<void(const Addresses& operands)> prepare = {};
+  bool needs_trial = false;  // even where nothing is compared, so that a refused call can still fall back
 };
 
 /// What a worker keeps from case to case, by the precision and the key of a problem.

@@ -26,7 +26,7 @@ class EightBits : public ::testing::TestWithParam<Precision> {
   static constexpr const char* cnn = "cnn/output=1000/residual/blocks=2/filters=16/image=64/batch=2/infer";
 };
 
-TEST_P(EightBits, GoldenCasesOfTheFamiliesAgree) { expect_golden_cases(false, 11); }
+TEST_P(EightBits, GoldenCasesOfTheFamiliesAgree) { expect_golden_cases(false, 14); }
 TEST_P(EightBits, SlowGoldenCasesOfTheRealModelsAgree) { expect_golden_cases(true, 6); }
 
 TEST_P(EightBits, AgreeWithPaddedOutputs) {

@@ -1,4 +1,5 @@
 // Experts on the mock: each way to run their batches, and what the real models take.
+#include <cublasLt.h>
 #include <gmock/gmock.h>
 
 #include "suite/verify/op_checks.hpp"
@@ -38,7 +39,7 @@ struct Mixture {
 };
 
 TEST(GpuExperts, AgreeWithTheReferenceWhateverBatchesCublasHas) {
-  for (const char* switches : {"", "no-pointers", "no-batches", "second-cost=0.5"}) {
+  for (const char* switches : {"", "no-pointers", "refused-pointers", "no-batches", "second-cost=0.5"}) {
     Worker worker = start_mock(switches);
     for (const Mixture& mixture : {Mixture{1, 9, 3}, {3, 40, 19}, {2, 11, 2, 2}, {30, 3, 2}}) {
       for (const Mode mode : {Mode::train, Mode::infer}) {
@@ -53,6 +54,7 @@ TEST(GpuExperts, AgreeWithTheReferenceWhateverBatchesCublasHas) {
 }
 
 TEST(GpuExperts, TakePointersOnlyIfAnExpertHasNoToken) {
+  if (CUBLAS_VERSION < 120900) GTEST_SKIP() << "arrays of pointers need cuBLASLt 12.9";
   const Graph sparse = Mixture{2, 40, 3}.graph(Mode::infer), full = Mixture{30, 3, 2}.graph(Mode::infer);
   const auto on_pointers = Contains(HasSubstr("matmul on pointers"));
   Worker worker = start_mock("dry");
@@ -73,7 +75,7 @@ TEST(GpuExperts, NeedNoPointersInEightBits) {
       EXPECT_EQ(std::ranges::count(worker.load(graph).notes, split), splits) << switches;
       return take_fingerprint(worker, graph.settings).checksum;
     };
-    EXPECT_EQ(checksum("no-pointers", false), checksum("no-batches", true));
+    EXPECT_EQ(checksum("refused-pointers", false), checksum("no-batches", true));
   }
 }
 
@@ -92,6 +94,7 @@ TEST(GpuExperts, TrainBitForBitOnSideStreams) {
 // Beside the dense layer's launches, a mixture has the router, the sum, and a gather. One token needs no
 // gather, unless it is quantised.
 TEST(GpuExperts, AddFewLaunchesToADecodersLayer) {
+  if (CUBLAS_VERSION < 120900) GTEST_SKIP() << "arrays of pointers need cuBLASLt 12.9";
   Worker worker = start_mock("dry", "none");
   const auto of_a_layer = [&](int batch, Precision precision) {
     const auto launches = [&](int layers) {
@@ -104,6 +107,18 @@ TEST(GpuExperts, AddFewLaunchesToADecodersLayer) {
   EXPECT_EQ(of_a_layer(4, bf16), 12);
   EXPECT_EQ(of_a_layer(4, fp8), 13);
   EXPECT_EQ(of_a_layer(4, int8), 17);
+}
+
+TEST(GpuExperts, PlanAWeightOfMoreThanTwoToThe32Elements) {
+  Worker worker = start_mock("dry,mebibytes=80000");
+  for (const Precision precision : {bf16, int8}) {
+    const Case spec = case_of(
+        "llama/layers=1/embedding=7168/length=8/vocab=32/heads=56/feed_forward=2048/"
+        "experts=256/active_experts=8/batch=4/decode",
+        precision);
+    EXPECT_GT(*worker.load(build_graph(spec)).memory_bytes, std::int64_t{256} * 3 * 2048 * 7168);
+    worker.run(1);
+  }
 }
 
 TEST(GpuExperts, SlowRealModelsTakeLittleMoreMemoryThanTheirWeights) {

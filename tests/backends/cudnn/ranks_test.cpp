@@ -29,6 +29,11 @@ TEST(MockRanks, AgreeWithTheGoldenValues) {
   expect_agreement("cards=2", "--ranks 2 --feed overlapped --model fc,cnn,rnn --precision fp32,bf16");
 }
 
+TEST(MockRanks, TakeTheirSharesOfTheChoiceOfExperts) {
+  SKIP_WITHOUT_MPI();
+  expect_agreement("cards=2", "--ranks 2 --model llama --precision bf16");
+}
+
 TEST(MockRanks, SlowAgreeInEveryCaseAndWithoutVariants) {
   SKIP_WITHOUT_MPI();
   expect_agreement("cards=3", "--ranks 2 --precision fp32,fp16");

@@ -305,6 +305,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     require(handle && algorithm, "the mock needs a handle and an algorithm");
     Blend blend(alpha, beta);
     Matmul matmul(operation, a_layout, b_layout, c_layout, d_layout);
+    supported_if(!matmul.takes_pointers || !switches().refused_pointers,
+                 "no kernel takes arrays of pointers");
     if (matmul.d.type == Type::int32) {
       for (float* factor : {&blend.alpha, &blend.beta})
         *factor = static_cast<float>(std::bit_cast<std::int32_t>(*factor));

@@ -17,6 +17,7 @@ Switches parse(const char* text) {
                                                          {"no-epilogues", &Switches::no_epilogues},
                                                          {"no-pointers", &Switches::no_pointers},
                                                          {"no-batches", &Switches::no_batches},
+                                                         {"refused-pointers", &Switches::refused_pointers},
                                                          {"no-persistent", &Switches::no_persistent},
                                                          {"no-kernel-image", &Switches::no_kernel_image},
                                                          {"sm_100", &Switches::sm_100},

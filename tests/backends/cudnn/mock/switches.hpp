@@ -9,13 +9,14 @@ namespace dnnsweep::mock {
 struct Switches {
   // What a real device may refuse.
   bool no_capture = false;
-  bool no_engines = false;       // only the fallback list has engines, and only for single operations
-  bool no_plans = false;         // all engines are listed, but only those can be planned
-  bool no_epilogues = false;     // cuBLASLt finds algorithms for plain matmuls alone
-  bool no_pointers = false;      // nor any for arrays of pointers
-  bool no_batches = false;       // nor any for a batch of either kind
-  bool no_persistent = false;    // recurrent algorithms
-  bool no_kernel_image = false;  // our own kernels were compiled for another card
+  bool no_engines = false;        // only the fallback list has engines, and only for single operations
+  bool no_plans = false;          // all engines are listed, but only those can be planned
+  bool no_epilogues = false;      // cuBLASLt finds algorithms for plain matmuls alone
+  bool no_pointers = false;       // nor any for arrays of pointers
+  bool no_batches = false;        // nor any for a batch of either kind
+  bool refused_pointers = false;  // it finds one for arrays of pointers, and then refuses the call
+  bool no_persistent = false;     // recurrent algorithms
+  bool no_kernel_image = false;   // our own kernels were compiled for another card
   std::size_t memory_bytes = std::size_t{4} << 30;
   std::optional<std::size_t> cudnn_version = {};  // what cudnnGetVersion() returns, such as 91002
   bool sm_100 = false;                            // the device reports that compute capability, and not 9.0
