@@ -117,8 +117,8 @@ class GpuLowering : public Lowering {
     const Buffer buffer = program().allocate(count * sizeof(T));
     emit_in(Phase::setup, "upload", {buffer, source}, [this, buffer, make = std::move(make)] {
       const std::vector<T> values = make();  // CUDA has read pageable memory when the call returns
-      check(cudaMemcpyAsync(buffer.data(), values.data(), buffer.bytes(), cudaMemcpyHostToDevice,
-                            device_.stream));
+      check(cudaMemcpyAsync(buffer.data(), static_cast<const void*>(values.data()), buffer.bytes(),
+                            cudaMemcpyHostToDevice, device_.stream));
     });
     return buffer;
   }
