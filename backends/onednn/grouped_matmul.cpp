@@ -117,9 +117,8 @@ Buffer GroupedMatmul::emit_forward(Buffer input) const {
                 const Matrix from = x.window(block), to = y.window(block, tile.columns);
                 if (!streams_unpacked(block.size(), {tile.columns.size(), inputs_}, type))
                   return tasks.add_matmul(from, weights, to);
-                tasks.add("sgemm", 0, [p = Matmul(from, weights, to, false)](std::byte* /*scratch*/) {
-                  p.sgemm(p.full, p.out.data<float>(), false);
-                });
+                const Matmul p(from, weights, to, false);
+                tasks.add_sgemm(p, p.full);
               });
   return y.buffer;
 }
@@ -129,8 +128,15 @@ Buffer GroupedMatmul::emit_input_gradient(Buffer gradient) const {
   const Matrix weights = trained_weights();
   Tasks tasks(*cpu_);
   for (const auto& [group, columns, blocks] : split_groups(starts_, inputs_, outputs_, threads_)) {
-    const Matrix part = weights.window({group * outputs_, (group + 1) * outputs_}, columns);
-    for (const Range block : blocks) tasks.add_matmul(dy.window(block), part, dx.window(block, columns));
+    const Matrix of_group = weights.window({group * outputs_, (group + 1) * outputs_});
+    const Matmul p(dy, of_group, dx, false);
+    for (const Range block : blocks) {
+      if (p.fp32) {  // on a strided tile, sgemm is up to a quarter faster than the primitive
+        tasks.add_sgemm(p, {block, columns, p.full.depth});
+      } else {
+        tasks.add_matmul(dy.window(block), of_group.window(p.full.depth, columns), dx.window(block, columns));
+      }
+    }
   }
   emit(tasks, {dy.buffer, weights.buffer, dx.buffer});
   return dx.buffer;

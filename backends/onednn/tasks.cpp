@@ -41,6 +41,10 @@ void Tasks::add_matmul(const Matrix& a, const Matrix& b, const Matrix& out, bool
       });
 }
 
+void Tasks::add_sgemm(const Matmul& p, const Tile& tile) {
+  add("sgemm", 0, [p, tile](std::byte* /*scratch*/) { p.sgemm(tile, p.out.data<float>(), p.adding); });
+}
+
 std::function<void()> Tasks::step(std::vector<Buffer>& uses) {
   const Scratchpad scratch = cpu_.allocate_scratchpad(scratch_bytes_);
   uses.push_back(scratch.buffer);

@@ -30,6 +30,7 @@ class Tasks {
   /// `kernel` is empty for a task that calls no library.
   void add(const std::string& kernel, std::int64_t scratch_bytes, Task task);
   void add_matmul(const Matrix& a, const Matrix& b, const Matrix& out, bool adding = false);
+  void add_sgemm(const Matmul& p, const Tile& tile);
 
   /// Emits the step, which is named after its kernels and then `suffix`.
   void emit(std::string_view suffix, std::vector<Buffer> uses);

@@ -115,6 +115,18 @@ TEST_P(ManyThreads, NoStepStartsAThreadAndAllAgreeWithOneThread) {
   });
 }
 
+TEST_P(ManyThreads, NorDoExperts) {
+  const std::string shape = "llama/layers=1/embedding=328/heads=2/vocab=9/feed_forward=200/experts=12/";
+  expect_steady_and_right({
+      shape + "active_experts=3/length=600/batch=1/sgd",
+      shape + "active_experts=2/length=3/batch=1/sgd",
+      shape + "active_experts=2/length=3/batch=2/decode",
+      shape + "active_experts=2/length=3/batch=2/decode/int8",
+      shape + "active_experts=2/length=3/batch=2/decode/w8a16",
+      shape + "active_experts=3/length=33/batch=1/prefill/w4a16",
+  });
+}
+
 TEST_P(ManyThreads, SlowNorDoTheRealWorldModels) {
   expect_steady_and_right({"resnet50/batch=4/sgd", "densenet121/batch=4/sgd", "squeezenet/batch=4/sgd",
                            "mobilenet/batch=4/sgd", "retinanet/batch=1/infer",
@@ -140,9 +152,12 @@ TEST_P(ManyThreads, NoThreadFirstTouchesMuchOfTheWeights) {
 
 TEST_P(ManyThreads, TheMemoryDoesNotGrowWithThreadsTimesWeights) {
   CountedWorker two(2);
-  for (const char* id : {"cnn/block=residual/blocks=1/filters=64/image=128/output=100/batch=32",
-                         "fc/layers=2/nodes=4096/input=2000/output=1000/batch=64",
-                         "rnn/layers=1/lstm/embedding=500/length=10/vocab=16/batch=1024"}) {
+  for (const char* id :
+       {"cnn/block=residual/blocks=1/filters=64/image=128/output=100/batch=32",
+        "fc/layers=2/nodes=4096/input=2000/output=1000/batch=64",
+        "rnn/layers=1/lstm/embedding=500/length=10/vocab=16/batch=1024",
+        "llama/layers=1/embedding=512/heads=4/vocab=9/feed_forward=256/experts=64/active_experts=4/"
+        "length=8/batch=1/infer"}) {
     const auto bytes = [&](Worker& worker) { return worker.load(graph_of(id)).memory_bytes.value(); };
     EXPECT_LT(bytes(many.worker), 3 * bytes(two.worker) / 2) << id;
   }

@@ -3,6 +3,7 @@
 
 #include "backends/bandwidth/bandwidth.hpp"
 #include "backends/onednn/conv_tiles.hpp"
+#include "backends/onednn/group_tiles.hpp"
 #include "backends/onednn/matmul_plan.hpp"
 #include "backends/onednn/recurrent_split.hpp"
 #include "tests/support/command.hpp"
@@ -122,6 +123,44 @@ TEST_P(Splits, AGridGivesEachPlaceToOneThreadAndLeavesFewOut) {
     EXPECT_EQ(std::ssize(places), size);
     EXPECT_GE(4 * size, 3 * threads) << most_rows;
   }
+}
+
+/// `rows` for each of every `period` groups, and none for the others.
+std::vector<std::int64_t> group_starts(std::int64_t groups, std::int64_t period, std::int64_t rows) {
+  std::vector<std::int64_t> starts{0};
+  for (std::int64_t group = 0; group < groups; ++group)
+    starts.push_back(starts.back() + (group % period == 0 ? rows : 0));
+  return starts;
+}
+
+TEST_P(Splits, EveryThreadHasAnEvenShareOfTheExperts) {
+  // Groups, their period, rows, columns and depth: Qwen3-30B-A3B and Mixtral, in decode and in prefill.
+  for (const Shape& sizes :
+       {Shape{128, 16, 1, 1536, 2048}, Shape{128, 16, 1, 2048, 768}, Shape{128, 1, 128, 1536, 2048},
+        Shape{8, 4, 1, 28672, 4096}, Shape{8, 1, 512, 4096, 14336}, Shape{4, 1, 50'001, 100, 256}}) {
+    SCOPED_TRACE(::testing::PrintToString(sizes));
+    const std::vector<std::int64_t> starts = group_starts(sizes[0], sizes[1], sizes[2]);
+    std::int64_t stored = 0, total = 0, largest = 0;
+    for (const auto& [group, columns, blocks] : split_groups(starts, sizes[3], sizes[4], threads)) {
+      stored += columns.size();
+      EXPECT_TRUE(blocks.size() <= 1 || sizes[2] > 256) << "a weight would be read twice";
+      for (const Range block : blocks) {
+        EXPECT_TRUE(block.begin >= starts[group] && block.end <= starts[group + 1]);
+        total += block.size() * columns.size();
+        largest = std::max(largest, block.size() * columns.size());
+      }
+    }
+    EXPECT_EQ(stored, sizes[0] * sizes[3]);
+    EXPECT_EQ(total, starts.back() * sizes[3]);
+    EXPECT_LE(largest, total / threads);
+  }
+}
+
+TEST_P(Splits, TheExpertsThatAStepReadsAreSpreadOverTheirMemory) {
+  const std::vector<GroupTile> tiles = split_groups(group_starts(8, 8, 1), 28672, 4096, threads);
+  const auto has_rows = [](const GroupTile& tile) { return !tile.blocks.empty(); };
+  const std::span first_half(tiles.data(), tiles.size() / 2);
+  EXPECT_EQ(2 * std::ranges::count_if(first_half, has_rows), std::ranges::count_if(tiles, has_rows));
 }
 
 TEST(Bandwidth, CountsEveryCacheOnce) {
