@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from attention import Attention, FeedForward, SelfAttention, split_heads
 from classifier import Classifier, seeded_tokens
-from seeded_data import DenseTable, Stream
+from seeded_data import FIRST_CHOICE_STREAM, DenseTable, Stream
 
 EPSILON = 1e-5
 
@@ -78,6 +78,42 @@ class GatedFeedForward(nn.Module):
         return x + self.down(F.silu(gate) * up)
 
 
+class ExpertLinears(nn.Linear):
+    """Each expert owns an equal run of the outputs. A row of the input goes to its own expert alone."""
+
+    def __init__(self, inputs: int, outputs: int, experts: int) -> None:
+        super().__init__(inputs, experts * outputs, bias=False)
+        self.experts = experts
+
+    def forward(self, x: Tensor, chosen: Tensor) -> Tensor:
+        weights = self.weight.unflatten(0, (self.experts, -1))[chosen]
+        return (weights @ x.unsqueeze(-1)).squeeze(-1)
+
+
+class Router(nn.Linear):
+    """It is never quantised."""
+
+
+class Mixture(nn.Module):
+    def __init__(self, width: int, inner: int, experts: int, active: int, seed: int, layer: int) -> None:
+        super().__init__()
+        self.active = active
+        self.stream = seed, FIRST_CHOICE_STREAM + layer
+        self.norm = nn.RMSNorm(width, EPSILON)
+        self.router = Router(width, experts, bias=False)
+        self.gate_and_up = ExpertLinears(width, 2 * inner, experts)
+        self.down = ExpertLinears(inner, width, experts)
+
+    def forward(self, x: Tensor) -> Tensor:
+        normalised = self.norm(x)
+        logits = self.router(normalised)
+        bits = Stream(*self.stream).bits(*logits.shape)
+        chosen = bits.argsort(dim=2, descending=True, stable=True)[:, :, : self.active]
+        gate, up = self.gate_and_up(normalised.unsqueeze(2), chosen).chunk(2, 3)
+        shares = logits.gather(2, chosen).softmax(2)
+        return x + (shares.unsqueeze(3) * self.down(F.silu(gate) * up, chosen)).sum(2)
+
+
 def llama(
     batch: int,
     seed: int,
@@ -92,11 +128,16 @@ def llama(
     tied: bool,
     qkv_bias: bool,
     qk_norm: bool,
+    experts: int = 0,
+    active_experts: int = 0,
 ) -> Classifier:
     network = nn.Sequential(DenseTable(vocab, embedding))
-    for _ in range(layers):
+    for layer in range(layers):
         network.append(RotaryAttention(embedding, heads, kv_heads, head_size, length, qkv_bias, qk_norm))
-        network.append(GatedFeedForward(embedding, feed_forward))
+        if experts:
+            network.append(Mixture(embedding, feed_forward, experts, active_experts, seed, layer))
+        else:
+            network.append(GatedFeedForward(embedding, feed_forward))
     network.extend([nn.RMSNorm(embedding, EPSILON), nn.Linear(embedding, vocab, bias=False)])
     if tied:
         network[-1].weight = network[0].weight

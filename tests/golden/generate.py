@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from attention import Attention
 from classifier import fc, rnn
 from convnets import cnn, densenet121, mobilenet, resnet50, squeezenet
-from decoders import llama, transformer, use_decode, use_prefill
+from decoders import Router, llama, transformer, use_decode, use_prefill
 from optimizers import make_optimizer
 from retinanet import RetinaNet
 from seeded_data import checksum, seed_parameters
@@ -64,7 +64,7 @@ def quantise_weights(model: nn.Module, precision: str) -> None:
     if precision not in ("w8a16", "w4a16"):
         raise ValueError(f"a golden case's precision is w8a16, w4a16 or empty, not {precision}")
     for layer in model.modules():
-        if isinstance(layer, nn.Linear):
+        if isinstance(layer, nn.Linear) and not isinstance(layer, Router):
             limit, group_size = (127, layer.in_features) if precision == "w8a16" else (7, 32)
             groups = []
             for group in layer.weight.detach().float().split(group_size, 1):

@@ -16,7 +16,7 @@ class Generator : public ::testing::Test {
     return scratch.run(python + shell_word(source_dir() / "tests/golden/generate.py") + ' ' + arguments);
   }
 
-  /// Copies the header, and the rows of seven small cases: one of each family, `w4a16`, and two ranks.
+  /// Copies the header, and the rows of nine small cases: each family, experts, `w4a16`, and two ranks.
   void write_small_cases() const {
     scratch.run(
         "grep -E '^(model,|fc,1,|cnn.*,8,2,train|rnn.*gru,8,.*adam|transformer.*decode|llama,1,)|w4a16' " +
@@ -32,8 +32,9 @@ TEST_F(Generator, ReproducesSmallRowsAndNamesAWrongValue) {
   scratch.run("sed -n '2s/,0.614271756,/,0.614271856,/p' small.csv >wrong.csv && cat wrong.csv >>small.csv");
   const Outcome run = generate("--check small.csv");
   EXPECT_EQ(run.status, 1) << run.err;
-  EXPECT_EQ(run.out,
-            "line 9 (fc): loss is '0.614271856', but should be '0.614271756'\n7 of 8 rows are reproduced\n");
+  EXPECT_EQ(
+      run.out,
+      "line 11 (fc): loss is '0.614271856', but should be '0.614271756'\n9 of 10 rows are reproduced\n");
 }
 
 TEST_F(Generator, SlowFillsInTheValuesOfNewCases) {
