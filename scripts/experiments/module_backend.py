@@ -18,6 +18,8 @@ from dnnsweep_workers.errors import UnsupportedError
 from dnnsweep_workers.graph import Graph
 from dnnsweep_workers.protocol import Json, Model, Portion, Reading
 from dnnsweep_workers.torch_backend.backend import TorchBackend
+from dnnsweep_workers.torch_backend.kernels.attention import Attention
+from dnnsweep_workers.torch_backend.kernels.losses import SoftmaxLoss
 from optimizers import make_optimizer
 from seeded_data import checksum, seed_parameters
 
@@ -28,12 +30,12 @@ def recognise(graph: Graph) -> Classifier:
     inputs = graph.tensors[graph.with_role("input", "indices")[0]].shape
     steps = [node.op for node in graph.nodes]
     ends = [op for op in steps if isinstance(op, ops.BatchNorm) and op.residual is not None]
-    attentions = [op for op in steps if isinstance(op, ops.Attention)]
+    attentions = [op for op in steps if isinstance(op, Attention)]
     classes = shapes[-1][0]
     match steps:
         case [ops.Dense(), *_]:
             return fc(inputs[0], graph.seed, len(shapes) // 2 - 1, shapes[0][0], inputs[1], classes)
-        case [ops.Conv(), *_, ops.SoftmaxLoss()] if ends:
+        case [ops.Conv(), *_, SoftmaxLoss()] if ends:
             filters, blocks = shapes[0][0], Counter(graph.tensors[op.scale].size for op in ends)
             kind = "residual" if filters in blocks else "bottleneck"
             return resnet(inputs[0], graph.seed, kind, [*blocks.values()], filters, inputs[2], classes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import UnsupportedError
 from .graph import Graph, Tensor
-from .ops import GroupedCachedAttention, TensorId
+from .ops import TensorId
 from .seeded import seeded
 
 HOST_BATCHES = 3
@@ -40,8 +40,7 @@ def fed_tensors(graph: Graph, cpu: bool) -> list[TensorId]:
     """The inputs, tokens and labels that each step copies from the host."""
     if graph.feed == "overlapped" and cpu:
         raise UnsupportedError("a CPU has no copy engine to overlap with; use feed: serial")
-    ops = [n.op for n in graph.nodes if not n.prefill and not isinstance(n.op, GroupedCachedAttention)]
-    read = {each for op in ops for each in op.operands()}
+    read = {each for node in graph.nodes if not node.prefill for each in node.op.operands()}
     return [each for each in graph.with_role("input", "indices") if each in read and graph.feed != "device"]
 
 

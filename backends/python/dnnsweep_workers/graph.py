@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeGuard, TypeVar, get_args
+from functools import cache
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from .errors import UnsupportedError
-from .ops import OPS, Conv, Dense, GroupedAttention, GroupedCachedAttention, GroupedHeads, Loss, Op, TensorId
+from .ops import OPS, Loss, MatmulOperands, Op, TensorId
 
 T = TypeVar("T")
 
@@ -18,18 +20,8 @@ PRECISIONS: tuple[Precision | Quantised, ...] = (*get_args(Precision), *get_args
 OptimizerName = Literal["rmsprop", "sgd", "momentum", "adam"]
 Feed = Literal["device", "serial", "overlapped"]
 
-FEATURES = [*get_args(Mode), *PRECISIONS, *get_args(OptimizerName), "ranks", "serial", "overlapped", *OPS]
-
-_WORDS = {
-    "mode": get_args(Mode),
-    "precision": PRECISIONS,
-    "optimizer": get_args(OptimizerName),
-    "feed": get_args(Feed),
-    "role": ("activation", "input", "indices", "parameter"),
-    "activation": ("none", "relu", "relu6"),
-    "cell": ("rnn", "lstm", "gru"),
-    "kind": ("max", "average"),
-}
+FEATURES = [*get_args(Mode), *PRECISIONS, *get_args(OptimizerName), "ranks", "serial", "overlapped"]
+"""All but the ops."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class Tensor:
     shape: list[int]
     fill: Fill
     name: str = ""
-    role: str = "activation"
+    role: Literal["activation", "input", "indices", "parameter"] = "activation"
 
     @property
     def size(self) -> int:
@@ -91,34 +83,31 @@ class Graph:
     def quantises_inputs(self) -> bool:
         return self.quantised in ("int8", "fp8")
 
-    def quantises(self, op: Op) -> TypeGuard[Dense | Conv]:
-        """As quantised_matmul in models/graph/quantisation.hpp."""
-        if isinstance(op, Conv):
-            return self.quantises_inputs and op.groups == 1 and self.tensors[op.input].shape[1] >= 16
-        return isinstance(op, Dense) and self.quantised is not None
+    def quantised_matmuls(self, op: Op) -> list[MatmulOperands]:
+        return op.matmuls(self) if self.quantised else []
+
+    def quantises(self, op: Op) -> bool:
+        return bool(self.quantised_matmuls(op))
 
     @property
-    def quantised_ops(self) -> list[Dense | Conv]:
+    def quantised_ops(self) -> list[Op]:
         return [node.op for node in self.nodes if self.quantises(node.op)]
+
+    @property
+    def quantised_weights(self) -> Counter[TensorId]:
+        """With the number of matmuls that read each."""
+        return Counter(each.weight for node in self.nodes for each in self.quantised_matmuls(node.op))
 
     def _only_quantised(self) -> set[TensorId]:
         """The weights that no op reads as floats."""
-        others = {each for node in self.nodes if not self.quantises(node.op) for each in node.op.operands()}
-        return {op.weight for op in self.quantised_ops} - others
+        uses = Counter(each for node in self.nodes for each in node.op.operands())
+        return {weight for weight, matmuls in self.quantised_weights.items() if matmuls == uses[weight]}
 
     def given(self, inspect: bool) -> list[TensorId]:
         """The seeded tensors that a model holds unquantised. A cache takes its own, unless inspected."""
-        caches = [node.op for node in self.nodes if isinstance(node.op, GroupedCachedAttention)]
-        cached = set() if inspect else {each for op in caches for each in (op.keys, op.values)}
+        cached = set() if inspect else {each for node in self.nodes for each in node.op.seeded()}
         elsewhere = cached | self._only_quantised()
         return [each for each in self.with_role("input", "indices", "parameter") if each not in elsewhere]
-
-    def keys_shape(self, op: GroupedHeads) -> tuple[int, int, int, int]:
-        """[batch, kv_heads, length, D] of all the op's keys, cached or new, and of its values."""
-        batch, length, width = self.tensors[op.input].shape
-        if isinstance(op, GroupedCachedAttention) and op.keys is not None:
-            length += self.tensors[op.keys].shape[1]
-        return batch, op.kv_heads, length, width // op.all_heads()
 
     @property
     def prefill(self) -> list[Node]:
@@ -153,24 +142,33 @@ class Graph:
         element = {"fp32": 4, "tf32": 4, "bf16": 2, "fp16": 2}[self.precision]
         states = {"sgd": 0, "momentum": 1, "rmsprop": 2, "adam": 2}[self.optimizer]
         sizes = {"input": element, "indices": 4, "parameter": 4 * (1 + states) if self.training else element}
-        writers = [n.op for n in self.nodes if isinstance(n.op, GroupedAttention) and n.op.writes_cache]
-        written = sum(2 * element * math.prod(self.keys_shape(op)) for op in writers)
+        written = element * sum(node.op.cache_size(self) for node in self.nodes)
         floats = sum(self.tensors[each].size * sizes[self.tensors[each].role] for each in self.given(True))
-        weights = sum(self.tensors[each].size for each in {op.weight for op in self.quantised_ops})
+        weights = sum(self.tensors[each].size for each in self.quantised_weights)
         return written + floats + (weights // 2 if self.quantised == "w4a16" else weights)
 
 
-def require_known(field: str, word: object) -> None:
-    if field in _WORDS and word not in _WORDS[field]:
+def require_known(field: str, word: object, words: tuple[object, ...]) -> None:
+    if word not in words:
         raise UnsupportedError(f"this backend has no {field} called {word}")
+
+
+@cache
+def _words(kind: type) -> dict[str, tuple[object, ...]]:
+    """The values that each Literal field may have."""
+    return {
+        name: get_args(hint) for name, hint in get_type_hints(kind).items() if get_origin(hint) is Literal
+    }
 
 
 def _parse(kind: type[T], json: dict[str, Any], **parsed: object) -> T:
     """An absent or null field keeps its default, and an unknown one is ignored."""
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    declared: Any = kind
+    names = [field.name for field in fields(declared)]
     given = {name: json[name] for name in names if json.get(name) is not None}
-    for name, value in given.items():
-        require_known(name, value)
+    for name, words in _words(declared).items():
+        if name in given:
+            require_known(name, given[name], words)
     return kind(**{**given, **parsed})
 
 
@@ -181,6 +179,7 @@ def _parse_node(place: int, json: dict[str, Any]) -> Node:
 
 
 def parse_graph(json: dict[str, Any]) -> Graph:
+    """The ops are those of the framework whose `kernels` have been imported."""
     tensors = [_parse(Tensor, each, fill=_parse(Fill, each.get("fill") or {})) for each in json["tensors"]]
     nodes = [_parse_node(place, each) for place, each in enumerate(json["nodes"])]
     if json.get("precision") in get_args(Quantised):

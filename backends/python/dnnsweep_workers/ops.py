@@ -1,14 +1,38 @@
-"""The operations of a graph, as models/graph/ops.hpp defines them."""
+"""What the code outside a framework's `kernels` knows of an op. models/graph/ops.hpp defines the ops.
+
+An op is a class in `kernels`, whose fields are those of its node. It may derive from a class here, and must
+if it is a loss or one of the ops that quantise.py looks into.
+"""
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
 from dataclasses import dataclass, fields
-from typing import ClassVar, NewType
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, NewType
+
+if TYPE_CHECKING:
+    from .graph import Graph
 
 TensorId = NewType("TensorId", int)
 """An index into Graph.tensors."""
+PastId = NewType("PastId", TensorId)
+"""A tensor whose values fill a cache at load. No step reads it."""
+SeededId = NewType("SeededId", TensorId)
+"""A tensor that an op seeds straight into its cache, so that it needs no memory of its own."""
+
+Activation = Literal["none", "relu", "relu6"]
+
+FOCAL_ALPHA = 0.25
+HUBER_DELTA = 0.1
 
 OPS: dict[str, type[Op]] = {}
+"""The ops of the framework that this process has imported."""
+
+
+class MatmulOperands(NamedTuple):
+    input: TensorId  # an input that exists only inside an op goes by the id of the weight
+    weight: TensorId
 
 
 @dataclass(frozen=True)
@@ -16,30 +40,64 @@ class Op:
     name: ClassVar[str]
 
     def __init_subclass__(cls, name: str = "") -> None:
+        if name in OPS:
+            raise TypeError(f"{OPS[name].__module__} already has an op called {name}")
         if name:
             cls.name = name
             OPS[name] = cls
 
-    def operands(self) -> list[TensorId]:
+    def _tensors(self, annotation: str) -> list[TensorId]:
         found: list[TensorId] = []
         for field in fields(self):
             value = getattr(self, field.name)
-            if "TensorId" in str(field.type) and value is not None:
+            if annotation in str(field.type) and value is not None:
                 found += value if isinstance(value, list) else [value]
         return found
 
+    def operands(self) -> list[TensorId]:
+        """The tensors that a step reads."""
+        return self._tensors("TensorId")
+
+    def pasts(self) -> list[TensorId]:
+        return self._tensors("PastId")
+
+    def seeded(self) -> list[TensorId]:
+        return self._tensors("SeededId")
+
+    def matmuls(self, graph: Graph) -> list[MatmulOperands]:
+        """Those that a quantised precision covers, as in models/graph/quantisation.hpp."""
+        return []
+
+    def cache_size(self, graph: Graph) -> int:
+        """The values that every step stores in memory of the op's own."""
+        return 0
+
+
+def import_ops(package: str) -> None:
+    """Registers the ops of every module in a package."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
+
 
 @dataclass(frozen=True)
-class Dense(Op, name="dense"):
+class Unary(Op):
+    input: TensorId
+
+
+@dataclass(frozen=True)
+class Dense(Op):
     input: TensorId
     weight: TensorId
     bias: TensorId | None = None
     residual: TensorId | None = None
-    activation: str = "none"
+    activation: Activation = "none"
+
+    def matmuls(self, graph: Graph) -> list[MatmulOperands]:
+        return [MatmulOperands(self.input, self.weight)]
 
 
 @dataclass(frozen=True)
-class Conv(Op, name="conv"):
+class Conv(Op):
     input: TensorId
     weight: TensorId
     bias: TensorId | None = None
@@ -47,92 +105,27 @@ class Conv(Op, name="conv"):
     stride: int = 1
     padding: int = 0
     groups: int = 1
-    activation: str = "none"
+    activation: Activation = "none"
+
+    def matmuls(self, graph: Graph) -> list[MatmulOperands]:
+        covered = graph.quantises_inputs and self.groups == 1 and graph.tensors[self.input].shape[1] >= 16
+        return [MatmulOperands(self.input, self.weight)] if covered else []
 
 
 @dataclass(frozen=True)
-class BatchNorm(Op, name="batch_norm"):
+class BatchNorm(Op):
     inputs: list[TensorId]
     scale: TensorId
     shift: TensorId
     residual: TensorId | None = None
-    activation: str = "none"
+    activation: Activation = "none"
     epsilon: float = 1e-5
 
 
 @dataclass(frozen=True)
-class LayerNorm(Op, name="layer_norm"):
+class Recurrent(Op):
     input: TensorId
-    scale: TensorId
-    shift: TensorId
-    epsilon: float = 1e-5
-
-
-@dataclass(frozen=True)
-class RmsNorm(Op, name="rms_norm"):
-    input: TensorId
-    scale: TensorId
-    epsilon: float = 1e-5
-
-
-@dataclass(frozen=True)
-class Relu(Op, name="relu"):
-    input: TensorId
-
-
-@dataclass(frozen=True)
-class Gelu(Op, name="gelu"):
-    input: TensorId
-
-
-@dataclass(frozen=True)
-class SwiGlu(Op, name="swiglu"):
-    input: TensorId
-
-
-@dataclass(frozen=True)
-class LastPosition(Op, name="last_position"):
-    input: TensorId
-
-
-@dataclass(frozen=True)
-class Pool(Op, name="pool"):
-    input: TensorId
-    kind: str = "max"
-    window: int = 1
-    stride: int = 1
-    padding: int = 0
-    round_up: bool = False
-
-
-@dataclass(frozen=True)
-class GlobalPool(Op, name="global_pool"):
-    input: TensorId
-
-
-@dataclass(frozen=True)
-class Concat(Op, name="concat"):
-    inputs: list[TensorId]
-
-
-@dataclass(frozen=True)
-class Upsample(Op, name="upsample"):
-    input: TensorId
-    size: int
-
-
-@dataclass(frozen=True)
-class Embedding(Op, name="embedding"):
-    tokens: TensorId
-    table: TensorId
-    positions: TensorId | None = None
-    first_position: int = 0
-
-
-@dataclass(frozen=True)
-class Recurrent(Op, name="recurrent"):
-    input: TensorId
-    cell: str
+    cell: Literal["rnn", "lstm", "gru"]
     input_weights: list[TensorId]
     state_weights: list[TensorId]
     input_biases: list[TensorId]
@@ -144,75 +137,7 @@ class Recurrent(Op, name="recurrent"):
 
 
 @dataclass(frozen=True)
-class Attention(Op, name="attention"):
-    input: TensorId
-    memory: TensorId | None = None
-    heads: int = 1
-    causal: bool = False
-
-
-@dataclass(frozen=True)
-class CachedAttention(Op, name="cached_attention"):
-    input: TensorId
-    past: TensorId | None = None
-    heads: int = 1
-
-    def operands(self) -> list[TensorId]:
-        """A step reads the cache, and not the tensor that it was filled from."""
-        return [self.input]
-
-
-@dataclass(frozen=True)
-class GroupedHeads(Op):
-    """An op on [batch, length, (heads + 2 kv_heads) * D]."""
-
-    input: TensorId
-    heads: int = 1
-    kv_heads: int = 1
-
-    def all_heads(self) -> int:
-        return self.heads + 2 * self.kv_heads
-
-
-@dataclass(frozen=True)
-class Rotary(GroupedHeads, name="rotary"):
-    base: ClassVar[float] = 10000.0
-
-    first_position: int = 0
-    query_scale: TensorId | None = None
-    key_scale: TensorId | None = None
-    epsilon: float = 1e-5
-
-
-@dataclass(frozen=True)
-class GroupedAttention(GroupedHeads, name="grouped_attention"):
-    writes_cache: bool = False
-
-
-@dataclass(frozen=True)
-class GroupedCachedAttention(GroupedHeads, name="grouped_cached_attention"):
-    keys: TensorId | None = None
-    values: TensorId | None = None
-
-    def operands(self) -> list[TensorId]:
-        """A step reads the cache, and not the tensors that it was seeded as."""
-        return [self.input]
-
-
-@dataclass(frozen=True)
 class Loss(Op):
     input: TensorId
     target: TensorId
     weight: float = 1
-
-
-class SoftmaxLoss(Loss, name="softmax_loss"):
-    pass
-
-
-class FocalLoss(Loss, name="focal_loss"):
-    alpha = 0.25
-
-
-class HuberLoss(Loss, name="huber_loss"):
-    delta = 0.1

@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from . import host
 from .errors import UnsupportedError, message_of, status_of
 from .graph import FEATURES, PRECISIONS, Graph, Precision, Quantised, parse_graph, require_known
-from .ops import TensorId
+from .ops import OPS, TensorId
 from .placement import Placement
 
 VERSION = 1
@@ -128,7 +128,7 @@ class Server:
             case "profile":
                 return {"kernels": self.model.profile(request["steps"])}
             case "ceilings":
-                require_known("precision", request["precision"])
+                require_known("precision", request["precision"], PRECISIONS)
                 self._require(request["precision"])
                 return self.backend.ceilings(request["precision"])
             case name:
@@ -166,7 +166,7 @@ class Server:
             "unquantised": host.unquantised_precision() if description.get("cpu", True) else "bf16",
             "environment": environment,
             "reusable": True,
-            "features": FEATURES,
+            "features": [*FEATURES, *OPS],
             "precisions": {each: self._backend.support(each)._asdict() for each in PRECISIONS},
         }
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from . import host
 from .errors import UnsupportedError
 from .graph import Graph, Quantised
 from .ops import BatchNorm, Conv, Recurrent, TensorId
-from .seeded import seeded, seeded_blocks
+from .seeded import seeded, seeded_blocks, seeded_parts
 
 GROUP = 32  # the inputs that share a scale in w4a16
 FP8_LARGEST = 448
@@ -82,8 +82,10 @@ def _integers(precision: Quantised, block: np.ndarray) -> tuple[np.ndarray, np.n
     return integers.reshape(block.shape), scales
 
 
-def quantised_blocks(graph: Graph, weight: TensorId) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Some rows of a weight at a time: the float32 values over their scales, and the [row, group] scales.
+def quantised_blocks(
+    graph: Graph, weight: TensorId, parts: int, only: Iterable[int] | None = None
+) -> Iterator[tuple[int, slice, np.ndarray, np.ndarray]]:
+    """As seeded_parts(), with the float32 values over their scales, and then the [row, group] scales.
 
     Integers are rounded already. Values for fp8 are rounded by copying them into that type.
     """
@@ -91,10 +93,10 @@ def quantised_blocks(graph: Graph, weight: TensorId) -> Iterator[tuple[slice, np
     if graph.quantised is None:
         raise ValueError("the graph is not quantised")
     if graph.quantised != "fp8":
-        for rows, block in seeded_blocks(tensor, graph.seed):
-            yield rows, *_integers(graph.quantised, block)
+        for part, rows, block in seeded_parts(tensor, graph.seed, parts, only):
+            yield part, rows, *_integers(graph.quantised, block)
         return
     largest = max(float(np.abs(block).max()) for _, block in seeded_blocks(tensor, graph.seed))
     scale = np.float32(power_of_two_scale("fp8", largest))
-    for rows, block in seeded_blocks(tensor, graph.seed):
-        yield rows, block / scale, np.full((len(block), 1), scale)
+    for part, rows, block in seeded_parts(tensor, graph.seed, parts, only):
+        yield part, rows, block / scale, np.full((len(block), 1), scale)

@@ -1,6 +1,6 @@
 """Seeded data: every value is a pure function of (seed, stream, index)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -49,9 +49,21 @@ def seeded(tensor: Tensor, seed: int) -> np.ndarray:
     return _seeded_rows(tensor, seed, slice(0, tensor.shape[0]))
 
 
+def seeded_parts(
+    tensor: Tensor, seed: int, parts: int, only: Iterable[int] | None = None
+) -> Iterator[tuple[int, slice, np.ndarray]]:
+    """The same in equal parts of the first axis, or `only` some of them, in slices of a part's own rows."""
+    count, size = max(1, BLOCK * tensor.shape[0] // tensor.size), tensor.shape[0] // parts
+    for part in range(parts) if only is None else only:
+        for first in range(0, size, count):
+            end = min(first + count, size)
+            yield (
+                part,
+                slice(first, end),
+                _seeded_rows(tensor, seed, slice(part * size + first, part * size + end)),
+            )
+
+
 def seeded_blocks(tensor: Tensor, seed: int) -> Iterator[tuple[slice, np.ndarray]]:
     """The same in slices of the first axis, to be copied into the tensor's stored type and layout."""
-    count = max(1, BLOCK * tensor.shape[0] // tensor.size)
-    for first in range(0, tensor.shape[0], count):
-        rows = slice(first, min(first + count, tensor.shape[0]))
-        yield rows, _seeded_rows(tensor, seed, rows)
+    return ((rows, block) for _, rows, block in seeded_parts(tensor, seed, 1))

@@ -16,7 +16,8 @@ TEST(MockCuda, TorchReplaysAGraphAndRunsCellsInTheirPrecision) {
   std::map<std::string, std::string> ids{{"fc", small_fc},
                                          {"decode", two_layers + "/decode"},
                                          {"llama_prefill", small_llama + "/prefill"},
-                                         {"llama_decode", small_llama + "/decode"}};
+                                         {"llama_decode", small_llama + "/decode"},
+                                         {"experts", small_mixture}};
   for (const char* cell : {"rnn", "lstm", "gru"})
     ids[cell] = fmt::format("rnn/cell={}/layers=2/embedding=7/length=3/vocab=9/batch=4", cell);
   expect_to_pass("torch", "torch_on_cuda.py", ids);

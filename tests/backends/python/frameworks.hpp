@@ -17,6 +17,8 @@ namespace dnnsweep::testing {
 inline const std::string small_fc = "fc/layers=2/nodes=16/input=8/output=4/batch=4";
 inline const std::string small_llama =
     "llama/layers=2/embedding=16/length=6/vocab=9/heads=6/kv_heads=2/head_size=8/feed_forward=12/batch=3";
+inline const std::string small_mixture =
+    "llama/layers=1/embedding=16/length=5/vocab=9/heads=2/feed_forward=8/experts=4/active_experts=2/batch=4";
 
 inline std::filesystem::path launcher(const std::string& backend) {
   return build_dir() / "bin" / ("dnnsweep-backend-" + backend);

@@ -181,7 +181,7 @@ class Torch : public ::testing::Test {
 };
 
 TEST_F(Torch, AgreesWithTheGoldenFamilies) {
-  expect_golden("torch", "--ranks 1 --model fc,cnn,rnn,transformer,llama", 37);
+  expect_golden("torch", "--ranks 1 --model fc,cnn,rnn,transformer,llama", 43);
 }
 
 TEST_F(Torch, CompilesAGoldenCase) {
@@ -263,8 +263,10 @@ TEST(Jax, LowersEveryModelForTheTpu) {
                                small_transformer + "/decode",
                                small_transformer + "/infer",
                                small_llama + "/prefill",
-                               small_llama + "/decode"};
-  for (const std::string& id : {small_fc, small_cnn, small_rnn, small_transformer, small_llama})
+                               small_llama + "/decode",
+                               small_mixture + "/decode"};
+  for (const std::string& id :
+       {small_fc, small_cnn, small_rnn, small_transformer, small_llama, small_mixture})
     ids.push_back(id + "/train/bf16");
   for (const Family& family : families()) {
     if (family.real_world) ids.push_back(fmt::format("{}/batch=8/train/bf16/sgd", family.name));

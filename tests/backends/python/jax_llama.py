@@ -11,8 +11,8 @@ import numpy as np
 
 from dnnsweep_workers import seeded
 from dnnsweep_workers.graph import parse_graph
+from dnnsweep_workers.heads import GroupedAttention, GroupedCachedAttention
 from dnnsweep_workers.jax_backend.program import Program
-from dnnsweep_workers.ops import GroupedAttention, GroupedCachedAttention
 
 GRAPHS = {name: parse_graph(each) for name, each in json.loads(Path(sys.argv[1]).read_text()).items()}
 

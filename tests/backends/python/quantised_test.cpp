@@ -17,13 +17,13 @@ std::string check(const std::string& options) { return Scratch().run("dnnsweep c
 TEST(QuantisedTorch, GoldenCasesOfTheFamiliesAgree) {
   if (is_absent("torch")) GTEST_SKIP() << "no Python has torch";
   EXPECT_THAT(check("--backend torch --precision int8,w8a16,w4a16 --model fc,cnn,transformer,llama"),
-              HasSubstr("15 passed, 0 failed, 0 skipped"));
+              HasSubstr("20 passed, 0 failed, 0 skipped"));
 }
 
 TEST(QuantisedTorch, SlowCompiledStepsAgree) {
   if (is_absent("torch")) GTEST_SKIP() << "no Python has torch";
   EXPECT_THAT(check("--backend torch-compile --precision w8a16,w4a16"),
-              HasSubstr("4 passed, 0 failed, 0 skipped"));
+              HasSubstr("6 passed, 0 failed, 0 skipped"));
   EXPECT_THAT(check(fmt::format("--backend torch-compile --case {} --case {}", folded_cnn, decoder)),
               HasSubstr("2 passed, 0 failed, 0 skipped"));
 }
@@ -55,6 +55,7 @@ TEST(MockCuda, EightBitKernelsOfAGpuAgreeWithFloats) {
     if (is_absent(backend)) GTEST_SKIP() << "no Python has " << backend;
     expect_to_pass(backend, "eight_bits_on_cuda.py",
                    {{"fc", "fc/layers=2/nodes=37/input=101/output=50/batch=3/infer"},
+                    {"experts", small_mixture + "/infer"},
                     {"cnn", "cnn/output=50/residual/blocks=1/filters=16/image=32/batch=2/infer"}},
                    backend == "torch" ? "Torch" : "Jax");
   }

@@ -182,6 +182,33 @@ print(parse_graph(empty | {"precision": "fp16", "loss_scale": 512}).loss_scale)
   EXPECT_EQ(run.out, "unsupported\nUnsupportedError\nUnsupportedError\nUnsupportedError\n512\n") << run.err;
 }
 
+TEST_F(Startup, AnOpIsOneClassWhoseFieldsAreChecked) {
+  const Outcome run = run_python(R"(from dataclasses import dataclass
+from typing import Literal
+from dnnsweep_workers.graph import parse_graph
+from dnnsweep_workers.ops import Op, TensorId
+
+@dataclass(frozen=True)
+class Blend(Op, name="blend"):
+    inputs: list[TensorId]
+    mask: TensorId | None = None
+    kind: Literal["soft", "hard"] = "soft"
+
+node = {"op": "blend", "output": 3, "inputs": [0, 1]}
+for change in {"kind": None, "new": 1}, {"mask": 2}, {"kind": "new"}, {"op": "new"}, {"inputs": None}:
+    try:
+        op = parse_graph({"tensors": [], "nodes": [node | change]}).nodes[0].op
+        print(op.kind, op.operands())
+    except Exception as error:
+        print(error)
+)");
+  EXPECT_THAT(run.out,
+              AllOf(::testing::StartsWith("soft [0, 1]\nsoft [0, 1, 2]\nthis backend has no kind called new\n"
+                                          "this backend has no op called new\n"),
+                    EndsWith("argument: 'inputs'\n")))
+      << run.err;
+}
+
 TEST_F(Startup, EndsWithTheErrorOfABrokenInterpreter) {
   scratch.write("python", R"(#!/bin/sh
 printf '"quoted" \\ \t\001\377 %%s\nlibpython3.so: cannot open shared object file\n' >&2

@@ -15,8 +15,8 @@ from torch.nn.attention import SDPBackend
 
 from dnnsweep_workers import seeded
 from dnnsweep_workers.graph import Graph, parse_graph
-from dnnsweep_workers.ops import GroupedAttention, GroupedCachedAttention
-from dnnsweep_workers.torch_backend import kernels
+from dnnsweep_workers.heads import GroupedAttention, GroupedCachedAttention
+from dnnsweep_workers.torch_backend.kernels import attention as kernels
 from dnnsweep_workers.torch_backend.model import TorchModel
 
 GRAPHS = {name: parse_graph(each) for name, each in json.loads(Path(sys.argv[1]).read_text()).items()}
@@ -28,7 +28,7 @@ def load(graph: Graph, compiled: bool = False, inspect: bool = False) -> TorchMo
 
 @contextmanager
 def results_of(name: str) -> Iterator[list[Any]]:
-    """Collects what a function of `kernels` returns."""
+    """Collects what a function of the attention kernels returns."""
     function = getattr(kernels, name)
     results = []
 

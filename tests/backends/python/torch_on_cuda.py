@@ -15,6 +15,9 @@ import torch
 from dnnsweep_workers.batch import fed_tensors
 from dnnsweep_workers.graph import Graph, OptimizerName, parse_graph
 from dnnsweep_workers.torch_backend import cuda_cells, kernels
+from dnnsweep_workers.torch_backend.kernels import experts
+from dnnsweep_workers.torch_backend.kernels.losses import SoftmaxLoss
+from dnnsweep_workers.torch_backend.kernels.rows import Dense
 from dnnsweep_workers.torch_backend.model import TorchModel
 
 GRAPHS = {name: parse_graph(each) for name, each in json.loads(Path(sys.argv[1]).read_text()).items()}
@@ -68,6 +71,14 @@ class CudaGraph(unittest.TestCase):
         self.expect_as_eager(GRAPHS["llama_prefill"])
         self.expect_as_eager(GRAPHS["llama_decode"])
 
+    def test_replays_experts_in_a_grouped_matmul_and_in_a_loop(self) -> None:
+        for precision in "bf16", "fp16":
+            with (
+                self.subTest(precision),
+                patch.object(experts, "_has_grouped_mm", return_value=precision == "bf16"),
+            ):
+                self.expect_as_eager(replace(GRAPHS["experts"], precision=precision))
+
     def test_rounds_the_weights_of_cells_in_every_replay(self) -> None:
         with mock_cuda.cudnn_cells():
             self.expect_as_eager(replace(GRAPHS["lstm"], precision="bf16", learning_rate=0.1))
@@ -87,13 +98,13 @@ class CudaGraph(unittest.TestCase):
 
     def test_frees_the_graph_for_the_gradient_pass(self) -> None:
         live_graphs = []
-        dense = kernels.dense
+        dense = Dense.compute
 
         def watched(*arguments: Any) -> Any:
             live_graphs.append(runtime.live_graphs)
             return dense(*arguments)
 
-        with mock_cuda.graphs() as runtime, patch.object(kernels, "dense", watched):
+        with mock_cuda.graphs() as runtime, patch.object(Dense, "compute", watched):
             model = load(GRAPHS["fc"], compiled=True)
             live_graphs.clear()
             model.gradient_norm()
@@ -162,7 +173,7 @@ class Memory(unittest.TestCase):
     def test_leaves_out_what_only_the_first_step_takes(self) -> None:
         allocations: list[int] = []
         sizes = [1000, 10]  # of the first loss and of the second
-        loss = kernels.softmax_loss
+        loss = SoftmaxLoss.compute
 
         def autotuned(*arguments: Any) -> Any:
             allocations.append(sizes.pop(0))
@@ -174,7 +185,7 @@ class Memory(unittest.TestCase):
             reset_peak_memory_stats=allocations.clear,
             create=True,
         )
-        with allocator, patch.object(kernels, "softmax_loss", autotuned):
+        with allocator, patch.object(SoftmaxLoss, "compute", autotuned):
             self.assertEqual(load(GRAPHS["fc"]).summary()["memory_bytes"], 10)
 
 

@@ -19,8 +19,10 @@ from ..ops import Conv
 from ..placement import Placement
 from ..protocol import Json, Model, Support, cpu_support
 from ..quantise import prepared
-from .kernels import DTYPES, EIGHT_BIT_DTYPES, MATMUL_PRECISIONS, eight_bit_matmul
+from .eight_bit import eight_bit_matmul
+from .layout import DTYPES, EIGHT_BIT_DTYPES
 from .model import JaxModel
+from .trace import MATMUL_PRECISIONS
 
 _MAIN_LIBRARY = "libjax_common|xla_extension"  # the second in older releases
 _PLUGINS = r"xla_\w+_plugin|libtpu"

@@ -15,11 +15,11 @@ from ..batch import fed_tensors, rank_share
 from ..checksum import checksum, digest
 from ..errors import UnsupportedError, message_of, status_of
 from ..graph import Graph
-from ..ops import Attention, CachedAttention, GroupedAttention, GroupedCachedAttention, TensorId
+from ..ops import TensorId
 from ..protocol import Json, Portion, Reading
 from ..quantise import InputScales
 from .feed import Feeder
-from .kernels import Caches, Values
+from .kernels import Caches, Values, ops_of
 from .program import Program, calibrate
 from .sharded import ShardedProgram
 
@@ -83,9 +83,9 @@ class JaxModel:
         return self._feeder.batch if self._feeder else {}
 
     def _compiled_step(self, program: Program) -> jax.stages.Compiled:
-        return (
-            jax.jit(program.fed_step, donate_argnums=0).lower(*program.shape_specs(), self._batch()).compile()
-        )
+        # The experts without tokens are unused, and belong to the memory of the model.
+        step = jax.jit(program.fed_step, donate_argnums=0, keep_unused=True)
+        return step.lower(*program.shape_specs(), self._batch()).compile()
 
     def _compile(self, graph: Graph, cudnn_attention: bool) -> None:
         program = self._program = (
@@ -95,13 +95,12 @@ class JaxModel:
         )
         fixed = program.shape_specs()[1]
         self._step = self._compiled_step(program)
-        prefills = any(isinstance(node.op, CachedAttention) for node in program.graph.step)
-        self._prefill = jax.jit(program.prefill).lower(fixed).compile() if prefills else None
+        prefilled_caches, _ = jax.eval_shape(program.prefill, fixed)
+        self._prefill = jax.jit(program.prefill).lower(fixed).compile() if prefilled_caches else None
 
     def _compile_with_cudnn_attention(self, graph: Graph) -> bool:
         """JAX refuses some shapes as it traces, and cuDNN others as XLA compiles."""
-        attentions = Attention | CachedAttention | GroupedAttention | GroupedCachedAttention
-        attends = any(isinstance(node.op, attentions) for node in graph.nodes)
+        attends = any(op.attends for op in ops_of(graph.nodes))
         if not attends or graph.precision not in ("bf16", "fp16"):
             return False
         try:

@@ -1,8 +1,10 @@
 """A graph as pure functions, which know nothing of a device."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import jax
@@ -10,11 +12,12 @@ import numpy as np
 from jax import Array
 
 from ..graph import Graph
-from ..ops import CachedAttention, GroupedAttention, GroupedCachedAttention, GroupedHeads, TensorId
-from ..quantise import InputScales, power_of_two_scale, quantised_blocks
+from ..heads import KeysShape
+from ..ops import TensorId
+from ..quantise import InputScales, power_of_two_scale
 from ..seeded import seeded_blocks
-from .kernels import DTYPES, EIGHT_BIT_DTYPES, Caches, EightBitIds, Trace, Values, length_axis, make_cache
-from .layout import stored_axes
+from .kernels import Caches, Trace, Values, length_axis, ops_of
+from .layout import DTYPES, stored_axes
 from .optimizers import FIRST_SLOTS, Slots, descent
 
 
@@ -38,16 +41,22 @@ class Program:
         input_scales: InputScales | None = None,
     ) -> None:
         self.graph = graph
-        self.axes = stored_axes(graph)
+        ops = ops_of(graph.nodes)
+        self.axes = stored_axes(graph, (op.preferred_axes() for op in ops))
         self.trained = graph.with_role("parameter") if graph.training else []
-        self.fixed = [each for each in graph.given(inspect) if each not in self.trained]
-        self._grouped_caches: list[GroupedHeads] = [
-            op
-            for op in (node.op for node in graph.step)
-            if isinstance(op, GroupedCachedAttention)
-            or (isinstance(op, GroupedAttention) and op.writes_cache)
-        ]
-        self._quantised = sorted({op.weight for op in graph.quantised_ops})
+        packed = [op.packed(graph) for op in ops]
+        ids = map(TensorId, count(len(graph.tensors)))
+        self._packed_ids = {
+            each: [next(ids) for _ in each.specs(graph)] for of_op in packed for each in of_op
+        }
+        uses = Counter(each for op in ops for each in op.operands())
+        packings = Counter(weight for of_op in packed for weight in {each.weight for each in of_op})
+        elsewhere = {
+            *self.trained,
+            *(each for each in packings if packings[each] == uses[each] and not inspect),
+        }
+        self.fixed = [each for each in graph.given(inspect) if each not in elsewhere]
+        self._caches = [(op, shape) for op in ops_of(graph.step) if (shape := op.cache_shape(graph))]
         self._input_scales = input_scales or {}
         self._inspect = inspect
         self._cudnn_attention = cudnn_attention
@@ -66,37 +75,25 @@ class Program:
         self._fill_seeded(value.transpose(np.argsort(self.axes[tensor])), tensor)
         return value
 
-    def _eight_bit_specs(self, weight: TensorId) -> tuple[jax.ShapeDtypeStruct, jax.ShapeDtypeStruct]:
-        """Of the elements, which are [in, out] or HWIO, and of their scales."""
-        outputs, inputs, *window = self.graph.tensors[weight].shape
-        elements = jax.ShapeDtypeStruct(
-            [*window, inputs, outputs], EIGHT_BIT_DTYPES[str(self.graph.quantised)]
-        )
-        return elements, jax.ShapeDtypeStruct([outputs], np.float32)
-
     def fixed_values(self, place: Callable[[np.ndarray], Array]) -> Values:
         values = {each: place(self.stored(each)) for each in self.fixed}
-        for weight in self._quantised:
-            elements, scales = (np.empty(spec.shape, spec.dtype) for spec in self._eight_bit_specs(weight))
-            logical = np.moveaxis(elements, (-1, -2), (0, 1))
-            for rows, block, of_rows in quantised_blocks(self.graph, weight):
-                logical[rows], scales[rows] = block, of_rows[:, 0]
-            values |= zip(EightBitIds.of(self.graph, weight), (place(elements), place(scales)), strict=True)
+        for packed, ids in self._packed_ids.items():
+            values |= zip(ids, map(place, packed.values(self.graph)), strict=True)
         return values
 
     def _fill_seeded(self, target: np.ndarray, tensor: TensorId) -> None:
         for rows, block in seeded_blocks(self.graph.tensors[tensor], self.graph.seed):
             target[rows] = block
 
-    def _cache_spec(self, op: GroupedHeads) -> jax.ShapeDtypeStruct:
-        batch, heads, length, size = self.graph.keys_shape(op)
+    def _cache_spec(self, keys_shape: KeysShape) -> jax.ShapeDtypeStruct:
+        batch, heads, length, size = keys_shape
         shape = [batch, heads, size]
         shape.insert(length_axis(self._cudnn_attention), length)
         return jax.ShapeDtypeStruct(shape, DTYPES[self.graph.precision])
 
-    def _first_cache(self, op: GroupedHeads, past: TensorId | None) -> np.ndarray:
+    def _first_cache(self, shape: KeysShape, past: TensorId | None) -> np.ndarray:
         """The keys or the values: seeded as `past` before the last position, and otherwise zeros."""
-        cache = np.zeros(self.graph.keys_shape(op), DTYPES[self.graph.precision])
+        cache = np.zeros(shape, DTYPES[self.graph.precision])
         if past is not None:
             self._fill_seeded(cache.reshape(-1, *cache.shape[2:])[:, :-1], past)
         return np.ascontiguousarray(cache.swapaxes(2, length_axis(self._cudnn_attention)))
@@ -108,12 +105,12 @@ class Program:
     def shape_specs(self) -> tuple[State, Values]:
         """The arguments of a step as shapes and types, which is all that compiling it takes."""
         fixed = {each: self.shape_spec(each) for each in self.fixed}
-        for weight in self._quantised:
-            fixed |= zip(EightBitIds.of(self.graph, weight), self._eight_bit_specs(weight), strict=True)
+        for packed, ids in self._packed_ids.items():
+            fixed |= zip(ids, packed.specs(self.graph), strict=True)
         weights = {each: self.shape_spec(each) for each in self.trained}
         slots = {each: (weights[each],) * len(FIRST_SLOTS[self.graph.optimizer]) for each in weights}
         caches, _ = jax.eval_shape(self.prefill, fixed)
-        caches = caches | {op.input: (self._cache_spec(op),) * 2 for op in self._grouped_caches}
+        caches = caches | {op.operands()[0]: (self._cache_spec(shape),) * 2 for op, shape in self._caches}
         return State(jax.ShapeDtypeStruct((), np.int32), weights, slots, caches), fixed
 
     def first_state(self, prefilled: Caches, place: Callable[[np.ndarray], Array]) -> State:
@@ -125,19 +122,26 @@ class Program:
             for each, weight in weights.items()
         }
         caches = dict(prefilled)
-        for op in self._grouped_caches:
-            keys, values = (op.keys, op.values) if isinstance(op, GroupedCachedAttention) else (None, None)
-            caches[op.input] = place(self._first_cache(op, keys)), place(self._first_cache(op, values))
+        for op, shape in self._caches:
+            keys, values = (place(self._first_cache(shape, past)) for past in op.seeded() or (None, None))
+            caches[op.operands()[0]] = keys, values
         return State(place(np.zeros((), np.int32)), weights, slots, caches)
 
     def _trace(self, values: Values, caches: Caches) -> Trace:
         return Trace(
-            self.graph, self.axes, dict(values), self._cudnn_attention, dict(caches), self._input_scales
+            self.graph,
+            self.axes,
+            self._packed_ids,
+            dict(values),
+            self._cudnn_attention,
+            dict(caches),
+            self._input_scales,
         )
 
     def largest_magnitudes(self, tensors: list[TensorId], fixed: Values, caches: Caches) -> Values:
         """Of some tensors, in the prefill and one step."""
-        values = self._trace(fixed, caches).run(self.graph.prefill + self.graph.step)
+        trace = self._trace(fixed, caches)
+        values = trace.run(self.graph.prefill + self.graph.step) | trace.largest_inner
         return {each: abs(values[each]).max() for each in tensors}
 
     def prefill(self, fixed: Values) -> tuple[Caches, Values]:
@@ -146,7 +150,7 @@ class Program:
         trace = self._trace(fixed, {})
         values = trace.run(graph.prefill)
         caches = {
-            n.op.input: make_cache(n.op, trace) for n in graph.step if isinstance(n.op, CachedAttention)
+            op.operands()[0]: cache for op in ops_of(graph.step) if (cache := op.prefilled_cache(trace))
         }
         return caches, {node.output: values[node.output] for node in graph.prefill if self._inspect}
 
@@ -204,6 +208,6 @@ def calibrate(graph: Graph, place: Callable[[np.ndarray], Array]) -> InputScales
     program = Program(replace(graph, quantised=None))
     fixed = program.fixed_values(place)
     caches = program.first_state(jax.jit(program.prefill)(fixed)[0], place).caches
-    inputs = [op.input for op in graph.quantised_ops]
+    inputs = [each.input for node in graph.nodes for each in graph.quantised_matmuls(node.op)]
     largest = jax.jit(partial(program.largest_magnitudes, inputs))(fixed, caches)
     return {each: power_of_two_scale(graph.quantised, float(value)) for each, value in largest.items()}

@@ -11,8 +11,7 @@ from ..graph import Graph
 from ..ops import TensorId
 from .kernels import Values
 from .program import Program, State
-
-_AXIS = "ranks"
+from .trace import RANKS_AXIS
 
 
 class ShardedProgram(Program):
@@ -21,8 +20,8 @@ class ShardedProgram(Program):
     def __init__(self, graph: Graph, devices: list[jax.Device], cudnn_attention: bool = False) -> None:
         super().__init__(graph, cudnn_attention=cudnn_attention)
         self._share = Program(rank_share(graph, 0), cudnn_attention=cudnn_attention)
-        self._mesh = Mesh(devices, _AXIS)
-        self._by_batch = PartitionSpec(*[None] * graph.batch_axis, _AXIS)
+        self._mesh = Mesh(devices, RANKS_AXIS)
+        self._by_batch = PartitionSpec(*[None] * graph.batch_axis, RANKS_AXIS)
         self._reduces = True
         self.replicated = NamedSharding(self._mesh, PartitionSpec())
         self.by_batch = NamedSharding(self._mesh, self._by_batch)
@@ -47,7 +46,7 @@ class ShardedProgram(Program):
         def of_rank(weights: Values, fixed: Values) -> tuple[tuple[Values, Values], Values]:
             gradients, results = self._share.gradients(weights, fixed, kept)
             terms = gradients, {each: results[each] for each in losses}
-            return jax.lax.psum(terms, _AXIS) if self._reduces else terms, {
+            return jax.lax.psum(terms, RANKS_AXIS) if self._reduces else terms, {
                 each: results[each] for each in kept
             }
 
@@ -61,7 +60,7 @@ class ShardedProgram(Program):
         spec = PartitionSpec()
         return dict(
             jax.shard_map(
-                lambda each: jax.lax.psum(each, _AXIS),
+                lambda each: jax.lax.psum(each, RANKS_AXIS),
                 mesh=self._mesh,
                 in_specs=spec,
                 out_specs=spec,

@@ -13,17 +13,16 @@ from ..batch import fed_tensors
 from ..checksum import checksum, digest
 from ..errors import UnsupportedError
 from ..graph import Graph
-from ..ops import CachedAttention, Op, Recurrent, TensorId
+from ..ops import TensorId
 from ..placement import unpinned
 from ..protocol import Json, Portion, Reading
 from . import cuda_graph
 from .data_parallel import DataParallel
 from .feed import Feeder
-from .kernels import DTYPES, Kernel, RotaryTables, Values, lower, seeded_tensor
+from .kernels import DTYPES, Lowering, Values, seeded_tensor
 from .optimizers import make_optimizer
 from .profile import Stopwatch
 from .program import Call, compile_calls, execute, keeping, plan
-from .quantised import QuantisedOps
 
 Forward = Callable[[Values], Values]
 
@@ -46,13 +45,12 @@ class TorchModel:
         if self._capturable:
             cuda_graph.leave_default_stream()
         self._notes: set[str] = set()
-        self._quantised = QuantisedOps(graph, device, self._notes)
+        self._lowering = Lowering(graph, device, compiled, self._notes)
         self._given = {each: seeded_tensor(graph, each, device) for each in graph.given(inspect)}
         self._last: Values = {}  # what the last pass left
         self._gradients: Values = {}
         self._weights = [self._given[each] for each in graph.with_role("parameter") if graph.training]
         self._captured: cuda_graph.CapturedStep | None = None
-        self._tables: RotaryTables = {}
         self._parallel: DataParallel | None = None
         self._feeder: Feeder | None = None
         fed = fed_tensors(graph, device.type == "cpu")
@@ -72,16 +70,11 @@ class TorchModel:
             except cuda_graph.CaptureError as error:
                 self._notes.add(f"no CUDA graph: {error}")
 
-    def _bind(self, op: Op, v: Values) -> Kernel:
-        if self._graph.quantises(op):
-            return self._quantised.lower(op)
-        return lower(op, self._graph, self._device, v, self._notes, self._tables)
-
     def _lower(self) -> None:
         """The prefill's outputs are freed on return, so they do not count in a step's memory."""
         graph = self._graph
         prefilled = self._prefill()
-        bind = partial(self._bind, v=prefilled)
+        bind = partial(self._lowering.lower, v=prefilled)
         self._calls = plan(graph.step, graph.results(self._inspect), bind)
         self._forward = self._program(self._calls)
         self._losses = [node.output for node in graph.losses]
@@ -94,9 +87,9 @@ class TorchModel:
 
     def _prefill(self) -> Values:
         graph = self._graph
-        pasts = [n.op.past for n in graph.step if isinstance(n.op, CachedAttention) and n.op.past is not None]
+        pasts = [each for node in graph.step for each in node.op.pasts()]
         results = [node.output for node in graph.prefill] if self._inspect else pasts
-        calls = plan(graph.prefill, results, partial(self._bind, v=self._given))
+        calls = plan(graph.prefill, results, partial(self._lowering.lower, v=self._given))
         with torch.no_grad():
             return execute(calls, self._given)
 
@@ -184,8 +177,6 @@ class TorchModel:
     def summary(self) -> Json:
         graph = self._graph
         notes = host.emulation_notes(graph.precision) if self._device.type == "cpu" else []
-        if self._compiled and any(isinstance(node.op, Recurrent) for node in graph.step):
-            notes.append("torch.compile leaves the recurrent cells to run eagerly")
         return {"memory_bytes": self._memory_bytes, "notes": notes + sorted(self._notes)}
 
     def join(self) -> str:

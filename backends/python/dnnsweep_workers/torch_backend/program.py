@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 
 from ..graph import Node
-from ..ops import Op, Recurrent, TensorId
-from .kernels import Kernel, Values
+from ..ops import Op, TensorId
+from .kernels import Kernel, TorchOp, Values
 
 
 class Call(NamedTuple):
@@ -54,11 +54,9 @@ def _compile_stage(calls: list[Call], live: list[TensorId]) -> Callable[[Values]
 
 
 def compile_calls(nodes: list[Node], calls: list[Call]) -> Callable[[Values], Values]:
-    """torch.compile leaves recurrent modules to run eagerly, so the segments around them compile apart."""
+    """The segments around the ops that run eagerly compile apart."""
     stages: list[Callable[[Values], Values]] = []
-    for eager, group in groupby(
-        zip(nodes, calls, strict=True), lambda pair: isinstance(pair[0].op, Recurrent)
-    ):
+    for eager, group in groupby(zip(nodes, calls, strict=True), lambda pair: cast(TorchOp, pair[0].op).eager):
         segment = [call for _, call in group]
         dropped = {each for call in segment for each in call.last_read}
         live = [call.output for call in segment if call.output not in dropped]
