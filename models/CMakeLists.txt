@@ -1,6 +1,4 @@
-dnnsweep_library(graph
-  SOURCES graph/batch.cpp graph/builder.cpp graph/checksum.cpp graph/expert_choice.cpp graph/features.cpp
-          graph/graph.cpp graph/ops.cpp graph/quantisation.cpp graph/seeded.cpp graph/tensor.cpp graph/validation.cpp graph/work.cpp)
+add_subdirectory(graph)
 
 dnnsweep_library(models
   SOURCES buildable.cpp case.cpp config_json.cpp family.cpp keys.cpp user_graph.cpp vision.cpp

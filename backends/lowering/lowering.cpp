@@ -5,19 +5,12 @@
 namespace dnnsweep {
 namespace {
 
-/// A matmul without an activation is the one kind of op known not to read its output again.
-bool backward_may_read_output(const Op& op) {
-  if (const auto* dense = std::get_if<Dense>(&op)) return dense->activation != Activation::none;
-  if (const auto* conv = std::get_if<Conv>(&op)) return conv->activation != Activation::none;
-  return true;
-}
-
 void require_quantisable(const Graph& graph, Precision precision) {
   const std::string name(name_of(precision));
   if (graph.settings.training()) throw CaseError(Status::unsupported, name + " is not defined for training");
   for (const Node& node : graph.nodes) {
-    if (std::holds_alternative<Recurrent>(node.op))
-      throw CaseError(Status::unsupported, name + " is not defined for recurrent cells");
+    if (const std::string what(traits_of(node.op).refused_if_quantised); !what.empty())
+      throw CaseError(Status::unsupported, name + " is not defined for " + what);
   }
 }
 
@@ -36,10 +29,11 @@ Lowering::Lowering(Graph graph, bool inspect, std::optional<Quantisation> quanti
       state(id).uses_ahead = ++state(id).use_count;
       state(id).last_reader = &node;
     }
-    const bool has_router = std::holds_alternative<Experts>(node.op);  // which reads the input unquantised
-    if (quantises(node.op) && quantises_inputs(quantisation_->precision) && !has_router)
+    const OpTraits traits = traits_of(node.op);
+    if (quantises(node.op) && quantises_inputs(quantisation_->precision) &&
+        !traits.also_reads_input_unquantised)
       ++state(operands(node.op).front()).quantised_uses;
-    if (settings().training()) state(node.output).read_late = backward_may_read_output(node.op);
+    if (settings().training()) state(node.output).read_late = traits.backward_reads_output;
     if (const Loss* loss = as_loss(node.op)) {
       if (!settings().training()) state(loss->input).read_late = true;
       set_value(node.output, losses_.emplace_back(program_.allocate(sizeof(float))));

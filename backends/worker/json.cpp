@@ -8,18 +8,18 @@ namespace {
 
 struct Writer {
   Json& json;
-  void operator()(const char* name, const auto& field) const { json[name] = field; }
+  void operator()(const char* name, const auto& field, FieldRule = {}) const { json[name] = field; }
 };
 
 struct Reader {
   const Json& json;
 
   template <class Field>
-  void operator()(const char* name, Field& field) const {
+  void operator()(const char* name, Field& field, FieldRule = {}) const {
     if (const auto found = json.find(name); found != json.end() && !found->is_null()) found->get_to(field);
   }
   template <class Field>
-  void operator()(const char* name, std::optional<Field>& field) const {
+  void operator()(const char* name, std::optional<Field>& field, FieldRule = {}) const {
     const auto found = json.find(name);
     if (found == json.end() || found->is_null()) return;
     if (std::is_integral_v<Field> && std::abs(found->get<double>()) >= 0x1p63) {

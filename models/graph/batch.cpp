@@ -85,9 +85,8 @@ std::vector<TensorId> fed_tensors(const Graph& graph) {
   if (graph.settings.feed == Feed::device) return {};
   std::set<TensorId> fed;
   for (const Node& node : graph.nodes) {
-    // The seeded operands of these are a cache, which stays on the device.
-    if (node.prefill || std::holds_alternative<GroupedCachedAttention>(node.op)) continue;
-    for (const TensorId id : operands(node.op)) {
+    if (node.prefill) continue;
+    for (const TensorId id : operands_but_caches(node.op)) {
       if (graph[id].role == Role::input || graph[id].role == Role::indices) fed.insert(id);
     }
   }

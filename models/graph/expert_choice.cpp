@@ -1,37 +1,60 @@
 #include "models/graph/expert_choice.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <set>
 
 #include "models/graph/seeded.hpp"
 
 namespace dnnsweep {
 namespace {
 
-constexpr std::uint64_t first_stream = std::uint64_t{1} << 33;
+/// All that decides the experts of a graph's tokens.
+struct Routing {
+  std::int64_t seed, layer, count, active, first_token;
+
+  auto operator<=>(const Routing&) const = default;
+};
+
+Routing routing_of(const Graph& graph, const Experts& op) {
+  return {graph.settings.seed, op.layer, op.count(graph.tensors), op.active,
+          graph.rank * graph[op.input].rows()};
+}
 
 /// The experts with the largest seeded bits, in descending order. The lower expert wins a tie.
-std::vector<std::int32_t> experts_of_token(const Graph& graph, const Experts& op, std::int64_t token) {
-  const std::int64_t count = op.count(graph.tensors);
-  const std::uint64_t first = static_cast<std::uint64_t>(graph.rank * graph[op.input].rows() + token) * count;
-  std::vector<std::pair<std::int32_t, std::int32_t>> ranked(count);
-  for (std::int32_t expert = 0; expert < count; ++expert) {
-    const std::uint64_t bits = seeded_bits(graph.settings.seed, first_stream + op.layer, first + expert);
-    ranked[expert] = {-static_cast<std::int32_t>(bits), expert};
+std::vector<std::int32_t> experts_of_token(Routing routing, std::int64_t token) {
+  const std::uint64_t stream = (std::uint64_t{1} << 33) + routing.layer;
+  const std::uint64_t first = static_cast<std::uint64_t>(routing.first_token + token) * routing.count;
+  std::vector<std::int64_t> largest(routing.active, -1);
+  std::vector<std::int32_t> chosen(routing.active);
+  for (std::int32_t expert = 0; expert < routing.count; ++expert) {
+    const auto bits = static_cast<std::int64_t>(seeded_bits(routing.seed, stream, first + expert));
+    std::int64_t place = routing.active - 1;
+    if (bits <= largest[place]) continue;
+    for (; place > 0 && bits > largest[place - 1]; --place) {
+      largest[place] = largest[place - 1];
+      chosen[place] = chosen[place - 1];
+    }
+    largest[place] = bits;
+    chosen[place] = expert;
   }
-  std::ranges::partial_sort(ranked, ranked.begin() + op.active);
-  std::vector<std::int32_t> chosen(op.active);
-  for (std::int64_t i = 0; i < op.active; ++i) chosen[i] = ranked[i].second;
   return chosen;
 }
+
+/// What is known of a routing's first `tokens` tokens.
+struct FirstUses {
+  std::int64_t tokens = 0;
+  std::vector<bool> used;                  // by expert
+  std::vector<std::int64_t> first_tokens;  // of the experts in use, in ascending order
+};
 
 }  // namespace
 
 ExpertChoice choose_experts(const Graph& graph, const Experts& op) {
-  ExpertChoice choice{{}, {}, std::vector<std::int64_t>(op.count(graph.tensors) + 1)};
-  for (std::int64_t token = 0; token < graph[op.input].rows(); ++token) {
-    for (const std::int32_t expert : experts_of_token(graph, op, token)) {
+  const Routing routing = routing_of(graph, op);
+  ExpertChoice choice{{}, {}, std::vector<std::int64_t>(routing.count + 1)};
+  for (std::int64_t token = 0, tokens = graph[op.input].rows(); token < tokens; ++token) {
+    for (const std::int32_t expert : experts_of_token(routing, token)) {
       choice.experts.push_back(expert);
       ++choice.starts[expert + 1];
     }
@@ -45,13 +68,21 @@ ExpertChoice choose_experts(const Graph& graph, const Experts& op) {
 }
 
 std::int64_t experts_in_use(const Graph& graph, const Experts& op) {
-  std::set<std::int32_t> used;
+  // A sweep's cases have few routings between them, so each token is routed once for all batches and lengths.
+  constexpr std::size_t most_routings = 10'000;
+  thread_local std::map<Routing, FirstUses> known;
+  if (known.size() > most_routings) known.clear();
+  const Routing routing = routing_of(graph, op);
   const std::int64_t tokens = graph[op.input].rows();
-  for (std::int64_t token = 0; token < tokens && std::ssize(used) < op.count(graph.tensors); ++token) {
-    const std::vector<std::int32_t> chosen = experts_of_token(graph, op, token);
-    used.insert(chosen.begin(), chosen.end());
+  FirstUses& uses = known[routing];
+  uses.used.resize(routing.count);
+  for (; uses.tokens < tokens && std::ssize(uses.first_tokens) < routing.count; ++uses.tokens) {
+    for (const std::int32_t expert : experts_of_token(routing, uses.tokens)) {
+      if (!uses.used[expert]) uses.first_tokens.push_back(uses.tokens);
+      uses.used[expert] = true;
+    }
   }
-  return std::ssize(used);
+  return std::ranges::lower_bound(uses.first_tokens, tokens) - uses.first_tokens.begin();
 }
 
 }  // namespace dnnsweep

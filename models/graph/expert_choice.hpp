@@ -22,7 +22,4 @@ struct ExpertChoice {
 /// For the tokens of `graph`, which may be one rank's share.
 ExpertChoice choose_experts(const Graph& graph, const Experts& op);
 
-/// The number of experts that have a token.
-std::int64_t experts_in_use(const Graph& graph, const Experts& op);
-
 }  // namespace dnnsweep

@@ -1,5 +1,7 @@
 #include "models/graph/graph.hpp"
 
+#include <algorithm>
+
 namespace dnnsweep {
 
 std::vector<TensorId> Graph::parameters() const {
@@ -13,6 +15,10 @@ std::vector<TensorId> Graph::parameters() const {
 bool Graph::takes_gradient(TensorId id) const {
   const Role role = tensors[id].role;
   return settings.training() && (role == Role::activation || role == Role::parameter);
+}
+
+bool Graph::has_op_that(bool OpTraits::* trait) const {
+  return std::ranges::any_of(nodes, [&](const Node& node) { return traits_of(node.op).*trait; });
 }
 
 Shape output_shape(const Op& op, const Tensors& tensors) {

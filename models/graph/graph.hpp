@@ -34,6 +34,7 @@ struct Graph {
   /// In the order of their streams.
   std::vector<TensorId> parameters() const;
   bool takes_gradient(TensorId id) const;
+  bool has_op_that(bool OpTraits::* trait) const;
   /// The precision of the activations, the caches and the weights that are not quantised.
   Precision floats() const { return is_quantised(settings.precision) ? unquantised : settings.precision; }
   bool in_step(const Node& node) const { return !node.prefill && (settings.training() || !as_loss(node.op)); }

@@ -3,16 +3,14 @@
 namespace dnnsweep {
 
 std::vector<MatmulOperands> quantised_matmuls(const Op& op, const Tensors& tensors, Precision precision) {
-  constexpr std::int64_t least_channels = 16;
-  if (const auto* dense = std::get_if<Dense>(&op); dense && is_quantised(precision))
-    return {{dense->input, dense->weight}};
-  if (const auto* experts = std::get_if<Experts>(&op); experts && is_quantised(precision))
-    return {{experts->input, experts->gate_and_up}, {experts->down, experts->down}};
-  const auto* conv = std::get_if<Conv>(&op);
-  if (conv && quantises_inputs(precision) && conv->groups == 1 &&
-      tensors[conv->input].shape[1] >= least_channels)
-    return {{conv->input, conv->weight}};
-  return {};
+  if (!is_quantised(precision)) return {};
+  return std::visit(
+      [&](const auto& each) -> std::vector<MatmulOperands> {
+        if constexpr (requires { each.quantised_matmuls(tensors, precision); })
+          return each.quantised_matmuls(tensors, precision);
+        return {};
+      },
+      op);
 }
 
 std::int64_t quantised_bytes(const Tensor& weight, Precision precision) {

@@ -5,14 +5,7 @@
 
 namespace dnnsweep {
 
-/// The two operands of a matmul or convolution.
-struct MatmulOperands {
-  TensorId input{};  // an input that exists only inside an op goes by the id of the weight
-  TensorId weight{};
-};
-
-/// The matmuls of `op` that `precision` covers: those of dense ops and of experts, and in int8 and fp8 also
-/// an ungrouped conv of 16 or more input channels.
+/// The matmuls of `op` that `precision` covers.
 std::vector<MatmulOperands> quantised_matmuls(const Op& op, const Tensors& tensors, Precision precision);
 
 /// Weights as symmetric integers. A scale is the largest magnitude among its weights over `largest`.

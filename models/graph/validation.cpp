@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
+#include <limits>
+#include <map>
 #include <set>
 
 #include "models/graph/batch.hpp"
@@ -20,100 +21,33 @@ void require(bool holds, fmt::format_string<Arguments...> otherwise, Arguments&&
   if (!holds) throw ModelError(fmt::format(otherwise, std::forward<Arguments>(arguments)...));
 }
 
-template <class Number>
-void require_within(std::string_view name, Number value, std::type_identity_t<Number> min,
-                    std::type_identity_t<Number> max) {
+void expect_real_within(std::string_view name, double value, double min, double max) {
   require(value >= min && value <= max, "{} must be from {} to {}, not {}", name, min, max, value);
 }
 
-template <class Each, class... Ops>
-constexpr bool is_any_of = (std::is_same_v<Each, Ops> || ...);
-
-/// Backends store a tensor of four axes as an image, so these do not take one.
-template <class Each>
-constexpr bool works_on_rows = is_any_of<Each, Dense, LayerNorm, RmsNorm, SwiGlu, SoftmaxLoss>;
-
-template <class Each>
-constexpr bool takes_any_batch_axis =
-    works_on_rows<Each> || is_any_of<Each, Relu, Gelu, HuberLoss, Embedding>;
-
-/// The role of the tensors in a field. An input may stand for an activation.
-template <class Each>
-Role role_of(std::string_view field) {
-  if (field == "tokens" || (field == "target" && !std::is_same_v<Each, HuberLoss>)) return Role::indices;
-  if (field == "target" || field == "keys" || field == "values") return Role::input;
-  constexpr auto computed = name_list("input", "inputs", "residual", "memory", "past");
-  return std::ranges::count(computed, field) != 0 ? Role::activation : Role::parameter;
-}
-
-/// Backends lay a parameter out for its use, and add up the gradients only of these. Nodes may share a
-/// parameter if this is the same for them, and not empty.
-std::string kind_of_sharing(const Op& op, TensorId parameter) {
-  if (const auto* conv = std::get_if<Conv>(&op)) return fmt::format("conv {} {}", conv->groups, conv->stride);
-  const auto* embedding = std::get_if<Embedding>(&op);
-  return std::holds_alternative<Dense>(op) || (embedding && embedding->positions != parameter) ? "dense" : "";
+Sharing sharing_of(const Op& op, TensorId parameter) {
+  return std::visit(
+      [&](const auto& each) -> Sharing {
+        if constexpr (requires { each.sharing(parameter); }) return each.sharing(parameter);
+        return {};
+      },
+      op);
 }
 
 void check_tensor(const Tensor& tensor) {
   if (tensor.role == Role::activation) return;
   require(!tensor.shape.empty() && tensor.shape.size() <= max_axes, "shape must have 1 to {} axes, not {}",
           max_axes, tensor.shape.size());
-  for (const std::int64_t size : tensor.shape) require_within("a size", size, 1, max_size);
+  for (const std::int64_t size : tensor.shape) expect_within("a size", size, 1, max_size);
   element_count(tensor.shape);
   const Fill& fill = tensor.fill;
-  require_within("fill.stream", fill.stream, 0, max_size);
-  require_within("fill.first", fill.first, 0, max_size);
-  require_within("fill.row_gap", fill.row_gap, 0, max_size);
-  require_within("fill.offset", fill.offset, -max_value, max_value);
-  require_within("fill.scale", fill.scale, -max_value, max_value);
-  if (tensor.role == Role::indices) require_within("fill.classes", fill.classes, 1, max_size);
+  expect_within("fill.stream", fill.stream, 0, max_size);
+  expect_within("fill.first", fill.first, 0, max_size);
+  expect_within("fill.row_gap", fill.row_gap, 0, max_size);
+  expect_real_within("fill.offset", fill.offset, -max_value, max_value);
+  expect_real_within("fill.scale", fill.scale, -max_value, max_value);
+  if (tensor.role == Role::indices) expect_within("fill.classes", fill.classes, 1, max_size);
 }
-
-/// What an op's shape rule takes for granted.
-struct Preconditions {
-  const Graph& graph;
-
-  void operator()(const auto& /*op*/) const {}
-  void operator()(const Recurrent& op) const {
-    for (const auto* list : {&op.state_weights, &op.input_biases, &op.state_biases})
-      require(list->size() == op.input_weights.size(), "its four lists must have one tensor for each layer");
-  }
-  void operator()(const Embedding& op) const {
-    require(!op.positions || graph.batch_axis == 0, "positions need a batch_axis of 0");
-    require(graph[op.tokens].fill.classes <= graph[op.table].shape[0],
-            "{} has {} classes, and {} only {} rows", graph[op.tokens].name, graph[op.tokens].fill.classes,
-            graph[op.table].name, graph[op.table].shape[0]);
-  }
-  void operator()(const CachedAttention& op) const {
-    require(!op.past || graph[*op.past].shape.size() == 3, "past must have 3 axes");
-  }
-  void operator()(const GroupedCachedAttention& op) const {
-    require(!op.keys || graph[*op.keys].shape.size() == 3, "keys must have 3 axes");
-  }
-};
-
-/// What an op's shape rule does not check.
-struct Postconditions {
-  const Graph& graph;
-
-  void operator()(const auto& /*op*/) const {}
-  void operator()(const Conv& op) const {
-    const Shape& filter = graph[op.weight].shape;
-    require(graph[op.input].shape[1] % op.groups == 0 && filter[0] % op.groups == 0,
-            "groups ({}) must divide the channels of the input and of the output", op.groups);
-    require_within("padding", op.padding, 0, filter[2] - 1);
-  }
-  void operator()(const Pool& op) const { require_within("padding", op.padding, 0, op.window / 2); }
-  void operator()(const SoftmaxLoss& op) const {
-    require(graph[op.target].fill.classes <= graph[op.input].shape.back(),
-            "{} has {} classes, and {} only {}", graph[op.target].name, graph[op.target].fill.classes,
-            graph[op.input].name, graph[op.input].shape.back());
-  }
-  void operator()(const FocalLoss& op) const {
-    const std::int64_t anchors = graph[op.target].shape.back();
-    require(graph[op.input].shape[1] % anchors == 0, "the {} anchors must divide the channels", anchors);
-  }
-};
 
 class Validator {
  public:
@@ -121,12 +55,12 @@ class Validator {
 
   void run() {
     require(graph_.tensors.size() <= max_tensors, "it is over the limit of {} tensors", max_tensors);
-    require_within("batch_axis", graph_.batch_axis, 0, 1);
+    expect_within("batch_axis", graph_.batch_axis, 0, 1);
     for_each_tensor([](TensorId, const Tensor& tensor) { check_tensor(tensor); });
     for (std::size_t index = 0; index < graph_.nodes.size(); ++index) {
       const Node& node = graph_.nodes[index];
       try {
-        std::visit([&](const auto& op) { check_node(node, op); }, node.op);
+        check_node(node);
       } catch (const ModelError& error) {
         throw ModelError(fmt::format("node {} ({}): {}", index, op_name(node.op), error.what()));
       }
@@ -158,16 +92,17 @@ class Validator {
     return graph_.tensors[id];
   }
 
-  void check_operand(const Node& node, std::string_view field, TensorId id, Role role) {
+  void check_operand(const Node& node, std::string_view field, TensorId id, FieldRule rule) {
+    const Role role = rule.role;
     const Tensor& tensor = tensor_in(field, id);
     const bool is_input = role == Role::activation && tensor.role == Role::input && !as_loss(node.op);
     require(tensor.role == role || is_input, "{} must have the role {}, and {} has {}", field, name_of(role),
             tensor.name, name_of(tensor.role));
     read_.insert(id);
     if (role == Role::parameter && !node.prefill) {
-      const std::string kind = kind_of_sharing(node.op, id);
-      const auto [first, is_new] = sharing_.emplace(id, kind);
-      require(is_new || (!kind.empty() && first->second == kind),
+      const Sharing sharing = sharing_of(node.op, id);
+      const auto [first, is_new] = sharing_.emplace(id, sharing);
+      require(is_new || (!sharing.layout.empty() && first->second == sharing),
               "{} is already in use; only dense layers and tables, or convolutions with the same groups, "
               "share parameters",
               tensor.name);
@@ -175,57 +110,56 @@ class Validator {
     if (tensor.role != Role::activation) return;
     require(producers_.contains(id), "{} is {}, which no earlier node computes", field, tensor.name);
     require(!losses_.contains(id), "{} is {}, which is a loss", field, tensor.name);
-    require(producers_.at(id)->prefill == (node.prefill || field == "past"),
+    require(producers_.at(id)->prefill == (node.prefill || rule.from_prefill),
             "only nodes with prefill, and a cache's past, read the outputs of nodes with prefill");
   }
 
-  template <class Each>
-  void check_fields(const Node& node, const Each& op) {
-    op.fields(op, [&]<class Field>(std::string_view name, const Field& field) {
-      if constexpr (std::is_same_v<Field, TensorId>) {
-        check_operand(node, name, field, role_of<Each>(name));
-      } else if constexpr (std::is_same_v<Field, std::optional<TensorId>>) {
-        if (field) check_operand(node, name, *field, role_of<Each>(name));
-      } else if constexpr (std::is_same_v<Field, std::vector<TensorId>>) {
-        require(!field.empty(), "{} is empty", name);
-        for (const TensorId id : field) check_operand(node, name, id, role_of<Each>(name));
-      } else if constexpr (std::is_same_v<Field, std::int64_t>) {
-        constexpr auto from_zero = name_list("padding", "first_position", "layer");
-        require_within(name, field, std::ranges::count(from_zero, name) != 0 ? 0 : 1, max_size);
-      } else if constexpr (std::is_same_v<Field, double>) {
-        require_within(name, field, 1 / max_value, max_value);
-      }
-    });
+  template <class Field>
+  void check_field(const Node& node, std::string_view name, const Field& field, FieldRule rule) {
+    if constexpr (std::is_same_v<Field, TensorId>) {
+      check_operand(node, name, field, rule);
+    } else if constexpr (std::is_same_v<Field, std::optional<TensorId>>) {
+      if (field) check_operand(node, name, *field, rule);
+    } else if constexpr (std::is_same_v<Field, std::vector<TensorId>>) {
+      require(!field.empty(), "{} is empty", name);
+      for (const TensorId id : field) check_operand(node, name, id, rule);
+    } else if constexpr (std::is_same_v<Field, std::int64_t>) {
+      expect_within(name, field, rule.least, max_size);
+    } else if constexpr (std::is_same_v<Field, double>) {
+      expect_real_within(name, field, 1 / max_value, max_value);
+    }
   }
 
-  template <class Each>
-  void check_mode_and_axes(const Node& node, const Each& op) const {
-    const Mode mode = graph_.settings.mode;
-    const bool decodes = node.prefill || is_any_of<Each, CachedAttention, GroupedCachedAttention>;
-    require(!decodes || mode == Mode::decode, "it needs the mode decode");
-    require(!std::is_same_v<Each, LastPosition> || mode == Mode::prefill, "it needs the mode prefill");
-    if constexpr (std::is_same_v<Each, GroupedAttention>)
-      require(!op.writes_cache || mode == Mode::prefill, "writes_cache needs the mode prefill");
+  void check_mode_and_axes(const Node& node) const {
+    const OpTraits traits = traits_of(node.op);
+    const Mode mode = graph_.settings.mode, needed = traits.mode.value_or(mode);
+    require(!node.prefill || mode == Mode::decode, "it needs the mode decode");
+    require(mode == needed, "it needs the mode {}", name_of(needed));
     require(!node.prefill || !as_loss(node.op), "a loss cannot have prefill");
-    const int axis = std::is_same_v<Each, Recurrent> ? 1 : 0;
-    require(takes_any_batch_axis<Each> || graph_.batch_axis == axis, "it needs a batch_axis of {}", axis);
+    require(traits.batch_axis == any_axis || traits.batch_axis == graph_.batch_axis,
+            "it needs a batch_axis of {}", traits.batch_axis);
 
     const Tensor& first = graph_[operands(node.op).front()];
-    const int least_axes = std::is_same_v<Each, Embedding> ? 2 : 2 + graph_.batch_axis;
+    const int least_axes = first.role == Role::indices ? 2 : 2 + graph_.batch_axis;
     require(std::ssize(first.shape) >= least_axes, "{} has shape {}, expected {} axes or more", first.name,
             first.shape, least_axes);
-    require(!works_on_rows<Each> || first.shape.size() < 4, "{} is an image; pool it with global_pool first",
+    require(traits.takes_images || first.shape.size() < 4, "{} is an image; pool it with global_pool first",
             first.name);
   }
 
-  template <class Each>
-  void check_node(const Node& node, const Each& op) {
-    check_fields(node, op);
-    check_mode_and_axes(node, op);
-    Preconditions{graph_}(op);
-    const Shape shape = op.shape(graph_.tensors);
-    Postconditions{graph_}(op);
-    for (const std::int64_t size : shape) require_within("a size of the output", size, 1, max_size);
+  void check_node(const Node& node) {
+    const auto each_field = [&](const char* name, const auto& field, FieldRule rule) {
+      check_field(node, name, field, rule);
+    };
+    std::visit([&](const auto& op) { op.fields(op, each_field); }, node.op);
+    check_mode_and_axes(node);
+    const Shape shape = output_shape(node.op, graph_.tensors);
+    std::visit(
+        [&](const auto& op) {
+          if constexpr (requires { op.check(graph_); }) op.check(graph_);
+        },
+        node.op);
+    for (const std::int64_t size : shape) expect_within("a size of the output", size, 1, max_size);
 
     Tensor& output = tensor_in("output", node.output);
     require(output.role == Role::activation, "its output, {}, must have the role activation", output.name);
@@ -244,7 +178,7 @@ class Validator {
 
   Graph& graph_;
   std::map<TensorId, const Node*> producers_;
-  std::map<TensorId, std::string> sharing_;
+  std::map<TensorId, Sharing> sharing_;
   std::set<TensorId> read_, losses_;
   std::set<std::string_view> names_;
 };

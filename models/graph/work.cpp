@@ -5,7 +5,6 @@
 #include <set>
 
 #include "models/graph/batch.hpp"
-#include "models/graph/expert_choice.hpp"
 #include "models/graph/quantisation.hpp"
 
 namespace dnnsweep {
@@ -13,23 +12,47 @@ namespace {
 
 constexpr std::int64_t fp32_bytes = 4;
 
-std::int64_t bytes_of(const Graph& graph, TensorId id) {
-  const bool indices = graph[id].role == Role::indices;
-  return product({graph[id].size(), indices ? 4 : element_bytes(graph.floats())});
+std::int64_t stored_bytes(const Graph& graph, const Tensor& tensor, bool quantised) {
+  if (quantised) return quantised_bytes(tensor, graph.settings.precision);
+  return product({tensor.size(), tensor.role == Role::indices ? 4 : element_bytes(graph.floats())});
 }
 
-std::int64_t stored_bytes(const Graph& graph, TensorId id, bool quantised) {
-  return quantised ? quantised_bytes(graph[id], graph.settings.precision) : bytes_of(graph, id);
-}
+std::int64_t bytes_of(const Graph& graph, TensorId id) { return stored_bytes(graph, graph[id], false); }
 
-std::int64_t multiply_adds(const Graph& graph, const Op& op) {
-  return std::visit(
-      [&](const auto& each) -> std::int64_t {
-        if constexpr (requires { each.multiply_adds(graph.tensors); })
-          return each.multiply_adds(graph.tensors);
-        return 0;
+/// The counts that an op's definition gives. models/graph/op_rules.hpp describes them.
+struct OpCounts {
+  std::int64_t multiply_adds = 0;
+  std::optional<std::int64_t> reads;
+  std::int64_t cache_size = 0;
+  std::int64_t loaded_cache_size = 0;
+};
+
+OpCounts counts_of(const Tensors& tensors, const Op& op) {
+  OpCounts counts;
+  std::visit(
+      [&](const auto& each) {
+        if constexpr (requires { each.multiply_adds(tensors); })
+          counts.multiply_adds = each.multiply_adds(tensors);
+        if constexpr (requires { each.reads(tensors); }) counts.reads = each.reads(tensors);
+        if constexpr (requires { each.cache_size(tensors); }) counts.cache_size = each.cache_size(tensors);
+        if constexpr (requires { each.loaded_cache_size(tensors); })
+          counts.loaded_cache_size = each.loaded_cache_size(tensors);
       },
       op);
+  return counts;
+}
+
+std::vector<RowsRead> rows_read(const Graph& graph, const Op& op) {
+  return std::visit(
+      [&](const auto& each) -> std::vector<RowsRead> {
+        if constexpr (requires { each.rows_read(graph); }) return each.rows_read(graph);
+        return {};
+      },
+      op);
+}
+
+std::int64_t float_bytes(const Graph& graph, std::int64_t count) {
+  return product({count, element_bytes(graph.floats())});
 }
 
 bool quantises_weight(const Graph& graph, const Op& op, TensorId id) {
@@ -37,35 +60,16 @@ bool quantises_weight(const Graph& graph, const Op& op, TensorId id) {
   return std::ranges::count(matmuls, id, &MatmulOperands::weight) != 0;
 }
 
-/// Outside training, an expert without a token is not read.
-std::int64_t bytes_not_read(const Graph& graph, const Op& op) {
-  const auto* experts = std::get_if<Experts>(&op);
-  if (!experts || graph.settings.training()) return 0;
-  const bool quantised = is_quantised(graph.settings.precision);
-  const std::int64_t count = experts->count(graph.tensors),
-                     all = sum({stored_bytes(graph, experts->gate_and_up, quantised),
-                                stored_bytes(graph, experts->down, quantised)});
-  return all / count * (count - experts_in_use(graph, *experts));
-}
-
-std::int64_t bytes_read(const Graph& graph, const Op& op) {
-  return std::visit(
-      [&](const auto& each) -> std::int64_t {
-        if constexpr (requires { each.reads(graph.tensors); }) {
-          return product({each.reads(graph.tensors), element_bytes(graph.floats())});
-        }
-        std::int64_t bytes = 0;
-        for (const TensorId id : operands(op)) {
-          bytes = sum({bytes, stored_bytes(graph, id, quantises_weight(graph, op, id))});
-        }
-        return bytes - bytes_not_read(graph, op);
-      },
-      op);
-}
-
-std::int64_t cache_bytes_written(const Graph& graph, const Op& op) {
-  const auto* attention = std::get_if<GroupedAttention>(&op);
-  return attention ? product({attention->cache_size(graph.tensors), element_bytes(graph.floats())}) : 0;
+std::int64_t operand_bytes_read(const Graph& graph, const Op& op) {
+  const std::vector<RowsRead> parts = rows_read(graph, op);
+  std::int64_t bytes = 0;
+  for (const TensorId id : operands(op)) {
+    Tensor read{.name = {}, .role = graph[id].role, .shape = graph[id].shape};
+    if (const auto part = std::ranges::find(parts, id, &RowsRead::weight); part != parts.end())
+      read.shape.front() = part->count;
+    bytes = sum({bytes, stored_bytes(graph, read, quantises_weight(graph, op, id))});
+  }
+  return bytes;
 }
 
 std::int64_t parameter_count(const Graph& graph) {
@@ -83,7 +87,7 @@ std::int64_t quantised_parameter_bytes(const Graph& graph) {
     for (const TensorId id : operands(node.op)) {
       if (graph[id].role != Role::parameter) continue;
       const bool quantised = quantises_weight(graph, node.op, id);
-      stored[{id, quantised}] = stored_bytes(graph, id, quantised);
+      stored[{id, quantised}] = stored_bytes(graph, graph[id], quantised);
     }
   }
   std::int64_t total = 0;
@@ -95,7 +99,7 @@ std::int64_t parameter_bytes(const Graph& graph, std::int64_t params) {
   const Settings& settings = graph.settings;
   if (settings.training()) return product({params, fp32_bytes * (1 + state_count(settings.optimizer))});
   if (is_quantised(settings.precision)) return quantised_parameter_bytes(graph);
-  return product({params, element_bytes(graph.floats())});
+  return float_bytes(graph, params);
 }
 
 std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
@@ -112,12 +116,10 @@ std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
     for (const TensorId id : read) {
       if (graph[id].role == Role::input || graph[id].role == Role::indices) hold(id);
     }
+    const OpCounts counts = counts_of(graph.tensors, node.op);
     // Training keeps the input of each matmul or convolution for its weight gradient.
-    if (settings.training() && multiply_adds(graph, node.op) > 0) hold(read.front());
-    if (const auto* cached = std::get_if<CachedAttention>(&node.op)) {
-      held = sum({held, product({cached->multiply_adds(graph.tensors), element_bytes(graph.floats())})});
-    }
-    held = sum({held, cache_bytes_written(graph, node.op)});
+    if (settings.training() && counts.multiply_adds > 0) hold(read.front());
+    held = sum({held, float_bytes(graph, counts.cache_size), float_bytes(graph, counts.loaded_cache_size)});
     largest = std::max(largest, bytes_of(graph, node.output));
   }
   return settings.training() ? std::max(held, largest) : sum({held, largest});
@@ -127,9 +129,11 @@ std::int64_t least_memory_bytes(const Graph& graph, std::int64_t params) {
 
 Cost forward_cost(const Graph& graph, const Node& node) {
   if (!graph.in_step(node)) return {};
-  return {
-      product({2, multiply_adds(graph, node.op)}),
-      sum({bytes_read(graph, node.op), bytes_of(graph, node.output), cache_bytes_written(graph, node.op)})};
+  const OpCounts counts = counts_of(graph.tensors, node.op);
+  const std::int64_t read =
+      counts.reads ? float_bytes(graph, *counts.reads) : operand_bytes_read(graph, node.op);
+  return {product({2, counts.multiply_adds}),
+          sum({read, bytes_of(graph, node.output), float_bytes(graph, counts.cache_size)})};
 }
 
 Cost backward_cost(const Graph& graph, const Node& node) {
@@ -175,8 +179,9 @@ Work count_work(const Graph& graph) {
       work.step_flops = sum({work.step_flops, cost.flops});
       work.step_bytes = sum({work.step_bytes, cost.bytes});
     }
-    const auto* embedding = std::get_if<Embedding>(&node.op);
-    if (embedding && !node.prefill && work.tokens == 0) work.tokens = graph[embedding->tokens].size();
+    if (work.tokens != 0 || node.prefill) continue;
+    if (const Tensor& first = graph[operands(node.op).front()]; first.role == Role::indices)
+      work.tokens = first.size();
   }
   work.least_memory_bytes = graph.settings.data_parallel() ? least_memory_bytes(rank_share(graph, 0))
                                                            : least_memory_bytes(graph, work.params);

@@ -30,9 +30,11 @@ std::string why_unsupported(const Graph& graph, const Platform& platform) {
   if (const auto stated = description.precisions.find(precision);
       stated != description.precisions.end() && stated->second.support == Support::unsupported)
     return stated->second.note.empty() ? "it has no " + precision : stated->second.note;
-  const auto is_recurrent = [](const Node& node) { return std::holds_alternative<Recurrent>(node.op); };
-  if (is_quantised(settings.precision) && std::ranges::any_of(graph.nodes, is_recurrent))
-    return "recurrent cells are not quantised";
+  for (const Node& node : graph.nodes) {
+    const std::string_view refused = traits_of(node.op).refused_if_quantised;
+    if (is_quantised(settings.precision) && !refused.empty())
+      return fmt::format("{} are not quantised", refused);
+  }
   if (settings.feed == Feed::overlapped && description.cpu) return "a CPU cannot overlap the feed";
   try {
     require_ranks(platform, settings.rank_count());

@@ -49,6 +49,12 @@ bool is_too_deep(const Row& row) {
   }
 }
 
+/// Whether the later steps have their examples in the same order, by which a mixture chooses their experts.
+bool feed_alike(const Settings& a, const Settings& b) {
+  if (a.feed == Feed::device || b.feed == Feed::device) return a.feed == b.feed;
+  return a.rank_count() == b.rank_count();
+}
+
 bool same_model(const Case& a, const Case& b) {
   return a.model() == b.model() && std::ranges::all_of(all_keys, [&](Key key) {
            return !is_hyperparameter(key) || a.get(key) == b.get(key);
@@ -97,6 +103,7 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
          differ_by_factor(baseline.grad_norm, candidate.grad_norm, limits.grad_norm_factor),
          differ(baseline.grad_norm, candidate.grad_norm, golden.grad_norm));
   if (from.optimizer != to.optimizer || from.learning_rate != to.learning_rate) return check;
+  if (baseline.spec[Key::experts] > 0 && !feed_alike(from, to)) return check;
   record("loss_after", &Row::loss_after,
          fails_to_learn(baseline, candidate, limits) || fails_to_learn(candidate, baseline, limits),
          differ(drop_of(baseline), drop_of(candidate), 1 - golden.least_drop,

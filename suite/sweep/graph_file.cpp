@@ -165,7 +165,7 @@ class GraphReader {
     } catch (const CaseError&) {
       throw ModelError("there is no op called " + shown(given["op"]));
     }
-    const auto visit = [&]<class Field>(const char* name, const Field& /*field*/) {
+    const auto visit = [&]<class Field>(const char* name, const Field& /*field*/, FieldRule = {}) {
       constexpr bool needed = std::is_same_v<Field, TensorId> || std::is_same_v<Field, std::vector<TensorId>>;
       if (needed && given[name].is_null())
         throw ModelError(fmt::format("{} needs {}", op_name(blank.op), name));

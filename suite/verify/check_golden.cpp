@@ -44,8 +44,8 @@ bool adapt(Case& spec, const GoldenSelection& selection) {
 
 CheckOutcome check_case(WorkerPool& workers, const Case& spec) {
   const Graph graph = build_graph(spec);
-  const Agreement agreement =
-      judge(*find_golden(spec), graph.settings.precision, count_work(graph), fingerprint_on(workers, graph));
+  const Agreement agreement = judge(golden_for(spec, graph), graph.settings.precision, count_work(graph),
+                                    fingerprint_on(workers, graph));
   CheckOutcome outcome{agreement.faults.empty() ? CheckResult::passed : CheckResult::failed,
                        fmt::to_string(fmt::join(agreement.faults, "; ")), agreement};
   if (!agreement.checksum_distance) {

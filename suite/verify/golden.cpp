@@ -59,11 +59,6 @@ const std::vector<Golden>& listed(Precision precision, bool data_parallel) {
   return lists.at(static_cast<std::size_t>(precision)).at(data_parallel ? 1 : 0);
 }
 
-bool has_batch_norm(const Case& spec) {
-  return std::ranges::any_of(build_graph(spec).nodes,
-                             [](const Node& node) { return std::holds_alternative<BatchNorm>(node.op); });
-}
-
 }  // namespace
 
 const std::vector<Golden>& golden_cases(Precision precision) { return listed(precision, false); }
@@ -73,13 +68,21 @@ const std::vector<Golden>& golden_cases_with_ranks(Precision precision) { return
 const Golden* find_golden(const Case& spec) {
   Case wanted = spec;
   wanted.set(Key::feed, {});
-  if (wanted.settings().data_parallel() && !has_batch_norm(wanted)) wanted.set(Key::ranks, {});
+  if (wanted.settings().data_parallel() && !build_graph(wanted).has_op_that(&OpTraits::mixes_examples))
+    wanted.set(Key::ranks, {});
   for (const Golden& golden : listed(spec.settings().precision, wanted.settings().data_parallel())) {
     Case known = golden.spec;
     known.set(Key::precision, spec.get(Key::precision));
     if (known == wanted) return &golden;
   }
   return nullptr;
+}
+
+Golden golden_for(const Case& spec, const Graph& graph) {
+  Golden golden = *find_golden(spec);
+  if (graph.settings.feed != Feed::device && graph.has_op_that(&OpTraits::depends_on_place))
+    golden.fingerprint.loss_after.reset();
+  return golden;
 }
 
 Agreement judge(const Golden& golden, Precision precision, const Work& work, const Fingerprint& found) {
@@ -110,6 +113,10 @@ Agreement judge(const Golden& golden, Precision precision, const Work& work, con
   expect(result.grad_norm_error <= limits.grad_norm, "grad_norm", norm, *expected.grad_norm);
 
   const double drop = found.loss - found.loss_after.value_or(NAN);
+  if (!expected.loss_after) {
+    if (!std::isfinite(drop)) result.faults.emplace_back("loss_after is not finite");
+    return result;
+  }
   const double expected_drop = expected.loss - *expected.loss_after;
   result.drop_error = relative_error(drop, expected_drop);
   const double slack = limits.drop_slack / std::abs(expected_drop);

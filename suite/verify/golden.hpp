@@ -22,9 +22,12 @@ const std::vector<Golden>& golden_cases(Precision precision = Precision::fp32);
 /// The others. They have batch norm, which makes the result depend on the number of ranks.
 const std::vector<Golden>& golden_cases_with_ranks(Precision precision = Precision::fp32);
 
-/// The golden values of a case, or null. Those of one rank hold for any feed, and for any number of ranks if
-/// the model has no batch norm.
+/// The golden row of a case, or null. That of one rank serves any feed, and any number of ranks if the model
+/// has no batch norm.
 const Golden* find_golden(const Case& spec);
+/// The values of that row that hold for the case, which must have one. A feed moves the examples of later
+/// steps to other experts, so a mixture then has no `loss_after`.
+Golden golden_for(const Case& spec, const Graph& graph);
 
 struct Agreement {
   // Relative errors. The drop is loss - loss_after.

@@ -18,23 +18,8 @@ struct Tolerance {
   double gradient = 0;
 };
 
-/// Whether rounding can send a gradient another way: through a ReLU, or to another maximum.
-bool branches(const Node& node) {
-  return std::visit(
-      []<class Each>(const Each& op) {
-        if constexpr (requires { op.activation; }) {
-          return op.activation != Activation::none;
-        } else if constexpr (std::is_same_v<Each, Pool>) {
-          return op.kind == Pooling::max;
-        } else {
-          return std::is_same_v<Each, Relu>;
-        }
-      },
-      node.op);
-}
-
 Tolerance tolerance_of(const Graph& graph) {
-  const bool branching = std::ranges::any_of(graph.nodes, branches);
+  const bool branching = graph.has_op_that(&OpTraits::branches);
   switch (graph.settings.precision) {
     case Precision::fp32:
       return {2e-5, 1e-4};

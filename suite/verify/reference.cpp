@@ -1,6 +1,8 @@
 #include "suite/verify/reference.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 
 #include "models/graph/seeded.hpp"
 #include "suite/verify/reference_ops.hpp"
@@ -17,6 +19,17 @@ Values seeded_values(const Graph& graph, TensorId id) {
   std::vector<float> values(tensor.size());
   fill_values(tensor, graph.settings.seed, 0, values);
   return {values.begin(), values.end()};
+}
+
+Values ReferenceOps::finish(Values y, std::optional<TensorId> residual, Activation activation) const {
+  if (residual) std::ranges::transform(y, values.at(*residual), y.begin(), std::plus());
+  if (activation == Activation::none) return y;
+  const double cap = activation == Activation::relu6 ? 6 : INFINITY;
+  for (double& value : y) {
+    if (value != 0) margin = std::min({margin, std::abs(value), std::abs(value - cap)});
+    value = std::clamp(value, 0.0, cap);
+  }
+  return y;
 }
 
 Reference::Reference(Graph graph) : graph_(std::move(graph)) {

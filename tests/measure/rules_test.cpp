@@ -161,8 +161,8 @@ TEST(Tolerances, AreWiderInTheOtherPrecisions) {
 TEST(GoldenCases, OfAWeightOnlyPrecisionApplyToItAlone) {
   const auto precision_of = [](const Golden& golden) { return golden.spec.settings().precision; };
   for (const Precision precision : {Precision::w8a16, Precision::w4a16}) {
-    EXPECT_EQ(golden_cases(precision).size(), 2);
-    EXPECT_EQ(std::ranges::count(golden_cases(precision), precision, precision_of), 2);
+    EXPECT_EQ(golden_cases(precision).size(), 3);
+    EXPECT_EQ(std::ranges::count(golden_cases(precision), precision, precision_of), 3);
   }
   EXPECT_EQ(std::ranges::count(golden_cases(Precision::bf16), Precision::fp32, precision_of),
             golden_cases().size());

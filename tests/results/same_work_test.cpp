@@ -162,6 +162,26 @@ TEST(Mismatch, OfALossThatDoesNotDropWhereTheOtherClearlyDoes) {
   EXPECT_FALSE(check_work(slight, none).mismatch);
 }
 
+TEST(Mismatch, IgnoresTheDropOfAMixtureWhoseExamplesAreRotatedDifferently) {
+  const auto mismatch = [](const std::string& learning, const std::string& stuck) {
+    const auto row = [](const std::string& keys, double loss_after) {
+      Row made = trained();
+      made.spec =
+          Case::from_id("llama/layers=1/embedding=8/heads=2/feed_forward=8/vocab=9/length=2/batch=4/" + keys);
+      made.id = made.spec.id();
+      made.loss_after = loss_after;
+      return made;
+    };
+    return check_work(row(learning, 1.9), row(stuck, 2.1)).mismatch;
+  };
+  const std::string mixture = "experts=4/active_experts=2/";
+  EXPECT_FALSE(mismatch(mixture + "feed=device", mixture + "feed=serial"));
+  EXPECT_FALSE(mismatch(mixture + "feed=serial", mixture + "feed=serial/ranks=2"));
+  EXPECT_TRUE(mismatch(mixture + "feed=serial", mixture + "feed=overlapped"));
+  EXPECT_TRUE(mismatch(mixture + "ranks=1", mixture + "ranks=2"));
+  EXPECT_TRUE(mismatch("feed=device", "feed=serial"));
+}
+
 TEST(Mismatch, IsJudgedByTheRestWhereASideHasNoChecksum) {
   Row old = trained();
   EXPECT_FALSE(check_work(old, trained()).unverified);

@@ -17,6 +17,9 @@ namespace {
 using ::testing::HasSubstr;
 using Json = nlohmann::json;
 
+/// A place in a file, a wrong value for it, and the start of the refusal.
+using Faults = std::vector<std::tuple<std::string, Json, std::string>>;
+
 class GraphFile : public ::testing::Test {
  protected:
   std::vector<Case> cases_of(const std::string& text, const std::string& keys = "") const {
@@ -29,6 +32,13 @@ class GraphFile : public ::testing::Test {
       return "accepted";
     } catch (const InputError& error) {
       return error.what();
+    }
+  }
+  void expect_refused(const Json& original, const Faults& faults) const {
+    for (const auto& [place, value, cause] : faults) {
+      Json edited = original;
+      edited[Json::json_pointer(place)] = value;
+      EXPECT_THAT(refusal(edited.dump()), HasSubstr("g.json: " + cause));
     }
   }
   static std::string example() {
@@ -49,7 +59,8 @@ TEST_F(GraphFile, EveryModelComesBackAsItWasAndScalesWithItsBatch) {
            "rnn/gru/layers=2/embedding=4/length=3/vocab=9/ranks=2", "resnet50/infer/int8", "densenet121",
            "squeezenet", "mobilenet/feed=serial", "retinanet", "transformer_base", transformer + "train",
            transformer + "prefill", transformer + "decode", llama + "train", llama + "prefill",
-           llama + "decode"}) {
+           llama + "decode", llama + "experts=4/active_experts=2/train",
+           llama + "experts=4/active_experts=2/decode/w4a16"}) {
     const auto text_at = [&](int batch) {
       return format_graph(build_graph(Case::from_id(fmt::format("{}/batch={}", id, batch))));
     };
@@ -77,7 +88,7 @@ TEST_F(GraphFile, TheIdFollowsTheContentAndNotItsSpelling) {
 }
 
 TEST_F(GraphFile, AFaultIsNamedWithItsNodeOrTensor) {
-  const std::vector<std::tuple<std::string, Json, std::string>> faults{
+  const Faults faults{
       {"/nodes/1/op", "tanh", "node 1: there is no op called 'tanh'"},
       {"/nodes/0/wieght", 1, "node 0: unknown field 'wieght'"},
       {"/nodes/0/weight", nullptr, "node 0: dense needs weight"},
@@ -105,14 +116,41 @@ TEST_F(GraphFile, AFaultIsNamedWithItsNodeOrTensor) {
       {"/precision", "fp64", "precision cannot be 'fp64'"},
       {"/nodes", Json::array(), "it has no loss node"},
       {"/nodes", 3, "it needs a list called nodes"}};
-  for (const auto& [place, value, cause] : faults) {
-    Json edited = Json::parse(example());
-    edited[Json::json_pointer(place)] = value;
-    EXPECT_THAT(refusal(edited.dump()), HasSubstr("g.json: " + cause));
-  }
+  expect_refused(Json::parse(example()), faults);
   EXPECT_THAT(refusal(example().substr(0, 200)), HasSubstr("it is not JSON: parse error at line"));
   EXPECT_THAT(refusal(example(), "mode: decode"), HasSubstr("cannot run as decode"));
   EXPECT_THAT(refusal(example(), "layers: 2"), HasSubstr("graph takes no layers"));
+}
+
+TEST_F(GraphFile, HasExpertsAndNamesTheirFaults) {
+  const Json original = Json::parse(R"({
+    "tensors": [
+      {"name": "x", "role": "input", "shape": [2, 5, 8], "fill": {"stream": 0, "scale": 0.5}},
+      {"name": "r", "role": "parameter", "shape": [4, 8], "fill": {"stream": 2, "scale": 0.3}},
+      {"name": "g", "role": "parameter", "shape": [24, 8], "fill": {"stream": 3, "scale": 0.3}},
+      {"name": "d", "role": "parameter", "shape": [32, 3], "fill": {"stream": 4, "scale": 0.3}},
+      {"name": "labels", "role": "indices", "shape": [2, 5], "fill": {"stream": 1, "classes": 8}}],
+    "nodes": [
+      {"op": "experts", "input": "x", "router": "r", "gate_and_up": "g", "down": "d", "active": 2, "output": "y"},
+      {"op": "softmax_loss", "input": "y", "target": "labels", "weight": 0.1, "output": "loss"}]})");
+  const Work work = count_work(build_graph(cases_of(original.dump(), "batch: 6, mode: infer").at(0)));
+  EXPECT_EQ(work.params, 4 * 8 + 24 * 8 + 32 * 3);
+  EXPECT_EQ(work.step_flops, 2 * 6 * 5 * (4 * 8 + 2 * 3 * 8 * 3));
+  const Faults faults{
+      {"/nodes/0/router", nullptr, "node 0: experts needs router"},
+      {"/nodes/0/router", "x", "node 0 (experts): router must have the role parameter"},
+      {"/nodes/0/down", "g", "node 0 (experts): g is already in use"},
+      {"/nodes/0/residual", "r", "node 0 (experts): residual must have the role activation"},
+      {"/nodes/0/active", 0, "node 0 (experts): active must be from 1"},
+      {"/nodes/0/active", 5, "node 0 (experts): active_experts (5) must be at most experts (4)"},
+      {"/nodes/0/layer", -1, "node 0 (experts): layer must be from 0"},
+      {"/batch_axis", 1, "node 0 (experts): it needs a batch_axis of 0"},
+      {"/tensors/0/shape", Json::array({10, 8}), "node 0 (experts): x has shape [10, 8], expected 3 axes"},
+      {"/tensors/1/shape", Json::array({4}), "node 0 (experts): r has shape [4], expected [4, 8]"},
+      {"/tensors/1/shape/0", 4097, "node 0 (experts): experts (4097) must be at most 4096"},
+      {"/tensors/2/shape/0", 12, "node 0 (experts): g has shape [12, 8], expected [24, 8]"},
+      {"/tensors/3/shape/0", 8, "node 0 (experts): d has shape [8, 3], expected [32, 3]"}};
+  expect_refused(original, faults);
 }
 
 TEST_F(GraphFile, IsRefusedPastItsLimits) {

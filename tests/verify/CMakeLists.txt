@@ -1,1 +1,1 @@
-dnnsweep_test(verify LINKS dnnsweep::measure NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)
+dnnsweep_test(verify LINKS dnnsweep::verify NEEDS dnnsweep dnnsweep-backend-onednn fake-worker)
