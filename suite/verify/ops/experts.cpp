@@ -5,6 +5,17 @@
 #include "suite/verify/entries.hpp"
 
 namespace dnnsweep::verify {
+namespace {
+
+void mixture(Builder& b, TensorId x, Index count, Index active, Index width, bool residual) {
+  const Index e = b.shape(x).back();
+  classify(b, b.add(Experts{x, b.weights({count, e}, false).weight,
+                            b.weights({count * 2 * width, e}, false).weight,
+                            b.weights({count * e, width}, false).weight,
+                            residual ? std::optional(x) : std::nullopt, active, count % 3}));
+}
+
+}  // namespace
 
 template <>
 Values ReferenceOps::compute(const Experts& op) const {
@@ -33,19 +44,12 @@ Values ReferenceOps::compute(const Experts& op) const {
 }
 
 void add_experts(Entries& table) {
-  const auto experts = [](Builder& b, const Shape& shape, std::int64_t count, std::int64_t active,
-                          std::int64_t width, bool residual) {
-    const TensorId x = rows(b, shape);
-    const std::int64_t e = shape.back();
-    classify(b, b.add(Experts{x, b.weights({count, e}, false).weight,
-                              b.weights({count * 2 * width, e}, false).weight,
-                              b.weights({count * e, width}, false).weight,
-                              residual ? std::optional(x) : std::nullopt, active, count % 3}));
-  };
-  table.add("experts", [=](Builder& b) { experts(b, {3, 7, 18}, 5, 2, 11, false); });
-  table.add("experts_with_residual", [=](Builder& b) { experts(b, {2, 19, 32}, 4, 4, 48, true); });
-  table.add("experts_without_tokens", [=](Builder& b) { experts(b, {2, 1, 16}, 12, 3, 16, true); });
-  table.add("experts_one_active", [=](Builder& b) { experts(b, {1, 9, 8}, 3, 1, 5, false); });
+  table.add("experts", [](Builder& b) { mixture(b, rows(b, {3, 7, 18}), 5, 2, 11, false); });
+  table.add("experts_with_residual", [](Builder& b) { mixture(b, rows(b, {2, 19, 32}), 4, 4, 48, true); });
+  table.add("experts_without_tokens", [](Builder& b) { mixture(b, rows(b, {2, 1, 16}), 12, 3, 16, true); });
+  table.add("experts_one_active", [](Builder& b) { mixture(b, rows(b, {1, 9, 8}), 3, 1, 5, false); });
+  // A user's graph may do this. Neither the input nor the residual then takes a gradient.
+  table.add("experts_on_the_input", [](Builder& b) { mixture(b, b.input({2, 5, 16}), 4, 2, 8, true); });
 }
 
 }  // namespace dnnsweep::verify
