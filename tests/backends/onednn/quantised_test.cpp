@@ -28,7 +28,7 @@ TEST(Quantised, GoldenCasesAgreeAlsoOnAvx2) {
   for (const std::string variables : {"", "ONEDNN_MAX_CPU_ISA=AVX2 "}) {
     const Outcome outcome =
         Scratch().run(variables + "dnnsweep check --backend onednn --precision int8,w8a16,w4a16");
-    EXPECT_THAT(outcome.out, HasSubstr("21 passed, 0 failed, 2 skipped")) << variables;
+    EXPECT_THAT(outcome.out, HasSubstr("26 passed, 0 failed, 2 skipped")) << variables;
     EXPECT_THAT(outcome.out, HasSubstr("unsupported: int8 is not defined for recurrent cells"));
   }
 }
