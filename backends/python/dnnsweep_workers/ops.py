@@ -123,6 +123,16 @@ class BatchNorm(Op):
 
 
 @dataclass(frozen=True)
+class Pool(Op):
+    input: TensorId
+    kind: Literal["max", "average"] = "max"
+    window: int = 1
+    stride: int = 1
+    padding: int = 0
+    round_up: bool = False
+
+
+@dataclass(frozen=True)
 class Recurrent(Op):
     input: TensorId
     cell: Literal["rnn", "lstm", "gru"]

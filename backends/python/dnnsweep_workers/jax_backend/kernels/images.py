@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -51,15 +50,7 @@ class Concat(JaxOp, name="concat"):
         return _concat(self.inputs, t)
 
 
-@dataclass(frozen=True)
-class Pool(JaxOp, name="pool"):
-    input: TensorId
-    kind: Literal["max", "average"] = "max"
-    window: int = 1
-    stride: int = 1
-    padding: int = 0
-    round_up: bool = False
-
+class Pool(ops.Pool, JaxOp, name="pool"):
     def _padding(self, size: int) -> tuple[int, int]:
         last_start = size + 2 * self.padding - self.window
         overhang = -last_start % self.stride if self.round_up else 0

@@ -150,17 +150,15 @@ class Experts(mixture.Experts, TorchOp, name="experts"):
         x = v[self.input].flatten(0, 1)
         logits = F.linear(x, v[self.router])
         shares = logits.gather(1, of.experts).softmax(1).to(logits.dtype)
-        training = logits.requires_grad
         x = first.prepare(x)
         y = _Dispatch.apply(x, of.tokens, of.rows) if x.requires_grad else x.index_select(0, of.tokens)
-        y = first.multiply(y, v)
-        y = swiglu(y.to(shares.dtype))
+        y = first.multiply(y, v).to(shares.dtype)
+        y = swiglu(y)
         observe(y)
         y = second.multiply(second.prepare(y), v).to(shares.dtype)
-        y = (
-            _Combine.apply(y, shares, of.tokens, of.rows, of.pairs)
-            if training
-            else _sum_by_token(y, of.rows, shares)
-        )
+        if y.requires_grad:
+            y = _Combine.apply(y, shares, of.tokens, of.rows, of.pairs)
+        else:
+            y = _sum_by_token(y, of.rows, shares)
         y = y.view_as(v[self.input])
         return y if self.residual is None else y + v[self.residual]

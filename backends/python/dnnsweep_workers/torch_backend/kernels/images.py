@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -61,15 +60,7 @@ class Concat(TorchOp, name="concat"):
         return _concat(self.inputs, v)
 
 
-@dataclass(frozen=True)
-class Pool(TorchOp, name="pool"):
-    input: TensorId
-    kind: Literal["max", "average"] = "max"
-    window: int = 1
-    stride: int = 1
-    padding: int = 0
-    round_up: bool = False
-
+class Pool(ops.Pool, TorchOp, name="pool"):
     def compute(self, v: Values) -> Tensor:
         if self.kind == "average":
             return F.avg_pool2d(v[self.input], self.window, self.stride)
