@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bitset>
 #include <charconv>
 
 #include "models/family.hpp"
@@ -58,8 +57,6 @@ Value parse_number(std::string_view text) {
   return error == std::errc{} && end == text.end() ? Value(number) : Value(text);
 }
 
-using KeySet = std::bitset<all_keys.size()>;
-
 /// One part of an id: `key=value`, or a bare choice of a key that no earlier part has `given`.
 std::pair<Key, Value> parse_part(std::string_view part, const KeySet& given) {
   if (const auto equals = part.find('='); equals != std::string_view::npos) {
@@ -95,7 +92,7 @@ Value Case::get(Key key) const {
     return real == 0 ? Value() : Value(real);
   }
   const std::int64_t stored = (*this)[key];
-  if (stored == 0) return {};
+  if (stored == 0 && integers_.at(static_cast<std::size_t>(key)) != zero) return {};
   return key_info(key).type.kind == Kind::integer ? Value(stored) : Value(choices(key)[stored - 1]);
 }
 
@@ -124,8 +121,8 @@ void Case::set(Key key, const Value& value) {
   } else if (key_info(key).type.kind == Kind::real) {
     reals_.at(real_keys_before(index)) = to_number(checked);
   } else {
-    integers_.at(index) =
-        word ? static_cast<std::int32_t>(choice + 1) : static_cast<std::int32_t>(to_number(checked));
+    const auto number = static_cast<std::int32_t>(word ? choice + 1 : to_number(checked));
+    integers_.at(index) = number == 0 && !reset ? zero : number;
   }
 }
 
@@ -171,10 +168,19 @@ std::size_t Case::hash() const {
   return hash;
 }
 
-std::string short_id(const Case& spec) {
-  return join_id(spec, [&](Key key) {
-    return spec.has(key) && (key_info(key).default_in == DefaultIn::every_id || !has_default(spec, key));
-  });
+std::string partial_id(const Case& spec, const KeySet& keys) {
+  return join_id(spec, [&](Key key) { return keys[static_cast<std::size_t>(key)] && spec.id_includes(key); });
 }
+
+KeySet short_id_keys(const Case& spec) {
+  KeySet keys;
+  for (const Key key : all_keys) {
+    keys[static_cast<std::size_t>(key)] =
+        spec.has(key) && (key_info(key).default_in == DefaultIn::every_id || !has_default(spec, key));
+  }
+  return keys;
+}
+
+std::string short_id(const Case& spec) { return partial_id(spec, short_id_keys(spec)); }
 
 }  // namespace dnnsweep

@@ -1,11 +1,14 @@
 // A case: one model with its hyperparameters, and how it is run.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
+#include "models/interned_string.hpp"
 #include "models/keys.hpp"
 
 namespace dnnsweep {
@@ -17,8 +20,15 @@ constexpr std::size_t real_keys_before(std::size_t end) {
   return count;
 }
 
+using KeySet = std::bitset<all_keys.size()>;
+
 class Case {
  public:
+  /// The `name` column, and the keys in which cases of that name differ; see labels.hpp. Neither is part of
+  /// the id, the hash or equality.
+  InternedString name;
+  KeySet varies_under_name;
+
   /// An unset Value where the key is unset, or is a training key outside training.
   Value get(Key key) const;
   /// Throws ModelError as checked_value() does. An unset Value restores the default.
@@ -33,7 +43,7 @@ class Case {
   std::int64_t operator[](Key key) const {
     if (key == Key::digest) return digest_;
     const std::int64_t stored = integers_.at(static_cast<std::size_t>(key));
-    return stored == searched ? settings_.rank_count() : stored;
+    return stored == searched ? settings_.rank_count() : std::max<std::int64_t>(stored, 0);
   }
   bool requests_max_batch() const { return integers_[static_cast<std::size_t>(Key::batch)] == searched; }
   Case with(Key key, const Value& value) const;
@@ -59,6 +69,7 @@ class Case {
 
  private:
   static constexpr std::int32_t searched = -1;  // stands for max_batch
+  static constexpr std::int32_t zero = -2;      // stands for a value of 0
 
   // The keys that Settings lacks. A choice is stored as its index plus 1, so that 0 always means unset.
   std::array<std::int32_t, all_keys.size()> integers_{};
@@ -67,7 +78,11 @@ class Case {
   Settings settings_;
 };
 
-/// The id without a default precision, optimizer, learning rate or seed. Case::from_id reads it too.
+/// The parts of the id that have one of `keys`.
+std::string partial_id(const Case& spec, const KeySet& keys);
+/// The keys of the id but a default precision, optimizer, learning rate or seed.
+KeySet short_id_keys(const Case& spec);
+/// The id with only those keys. Case::from_id reads it too.
 std::string short_id(const Case& spec);
 
 }  // namespace dnnsweep

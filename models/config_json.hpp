@@ -24,6 +24,8 @@ struct PublishedShape {
   std::vector<KeyLimit> limits = {};
   /// Values for the keys that the config does not give at all.
   std::map<Key, Value> fallbacks = {};
+  /// What the user should know of a model that is measured only in part.
+  std::string note = {};
 
   std::string_view model() const { return std::get<std::string_view>(keys.at(Key::model)); }
 };

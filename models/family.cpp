@@ -11,7 +11,9 @@ Value Hyperparameter::default_value() const {
   const KeyInfo& info = key_info(key);
   if (default_number != 0) return checked_value(info, default_number);
   const bool optional = info.type.kind == ValueType::Kind::boolean || info.default_in == DefaultIn::no_id;
-  return optional && !choices(key).empty() ? Value(choices(key).front()) : Value();
+  if (!optional) return {};
+  if (info.type.kind == ValueType::Kind::integer && !derived.value) return info.type.min;
+  return choices(key).empty() ? Value() : Value(choices(key).front());
 }
 
 std::string Hyperparameter::description() const {
@@ -19,7 +21,13 @@ std::string Hyperparameter::description() const {
   if (!choices(key).empty()) text += fmt::format(": {}", fmt::join(choices(key), ", "));
   if (default_value().index() != 0) text += fmt::format(" (default {})", to_text(default_value()));
   if (derived.value) text += fmt::format(" (default {})", derived.formula);
+  if (only_with) text += fmt::format(" (required with {})", name_of(*only_with));
   return text;
+}
+
+std::string Hyperparameter::why_inapplicable() const {
+  return fmt::format("{0} needs {1} above 0; give {1}, or leave out {0}", name_of(key),
+                     name_of(only_with.value()));
 }
 
 const Hyperparameter* Family::find(Key key) const {
@@ -69,6 +77,9 @@ Case with_defaults(Case spec) {
     if (!spec.has(each.key)) spec.set(each.key, each.default_value());
     if (!spec.has(each.key) && each.required())
       throw ModelError(fmt::format("{} needs {} ({})", family.name, name_of(each.key), each.description()));
+    if (!spec.has(each.key) && each.only_with && each.applies_to(spec))
+      throw ModelError(fmt::format("{} with {} needs {} ({})", family.name, name_of(*each.only_with),
+                                   name_of(each.key), each.meaning));
   }
   if (!spec.has(Key::batch))
     throw ModelError(fmt::format("{} needs batch (examples in a step)", family.name));
@@ -77,7 +88,7 @@ Case with_defaults(Case spec) {
 
 void derive_defaults(Case& spec) {
   for (const Hyperparameter& each : family_of(spec).hyperparameters) {
-    if (each.only_with && !spec.has(*each.only_with)) spec.set(each.key, {});
+    if (!each.applies_to(spec)) spec.set(each.key, {});
     if (!each.derived.value || spec.has(each.key)) continue;
     if (const std::int64_t value = each.derived.value(spec); value != 0) spec.set(each.key, value);
   }
@@ -85,12 +96,12 @@ void derive_defaults(Case& spec) {
 
 Case complete(Case spec) {
   spec = with_defaults(spec);
+  for (const Hyperparameter& each : family_of(spec).hyperparameters) {
+    if (spec.has(each.key) && !each.applies_to(spec)) throw ModelError(each.why_inapplicable());
+  }
   derive_defaults(spec);
   for (const Hyperparameter& each : family_of(spec).hyperparameters) {
-    if (spec.has(each.key) || (each.only_with && !spec.has(*each.only_with))) continue;
-    if (each.only_with)
-      throw ModelError(fmt::format("{} with {} needs {} ({})", spec.model(), name_of(*each.only_with),
-                                   name_of(each.key), each.description()));
+    if (spec.has(each.key) || !each.applies_to(spec)) continue;
     throw ModelError(fmt::format("{} needs {} where its default, {}, is not an integer", spec.model(),
                                  name_of(each.key), each.derived.formula));
   }

@@ -23,16 +23,20 @@ struct Hyperparameter {
   std::string_view meaning;
   std::int64_t default_number = 0;  // 0: none
   DerivedDefault derived = {};
-  /// A case has this key only if that one is above 0. It may be this key itself, which is then optional.
+  /// A case has this key if, and only if, that one is above 0.
   std::optional<Key> only_with = {};
 
+  /// Whether a case of the model has the key.
+  bool applies_to(const Case& spec) const { return !only_with || spec[*only_with] > 0; }
   /// Whether every case must give the key.
   bool required() const { return default_value().index() == 0 && !derived.value && !only_with; }
-  /// Unset where the key is required or its default is derived. A boolean defaults to false, and a choice
-  /// whose default is in no id defaults to its first word.
+  /// Unset where the key is required or its default is derived. A boolean defaults to false, and a key
+  /// whose default is in no id defaults to its first word or its least value.
   Value default_value() const;
   /// For `info`: the meaning, the choices and the default.
   std::string description() const;
+  /// The error for a key that is given without its `only_with`.
+  std::string why_inapplicable() const;
 };
 
 /// A condition on several keys. A sweep leaves out the cases that fail it, without building them. Building
@@ -65,9 +69,10 @@ const Family& family_of(const Case& spec);
 /// missing or a key that the model does not take.
 Case with_defaults(Case spec);
 /// Fills in the derived defaults of a case that has the constant ones. One that is no integer stays unset.
+/// Also unsets the keys that do not apply to the case.
 void derive_defaults(Case& spec);
-/// The case with all its defaults. Also throws for a key that stays unset and for a mode that the model does
-/// not support.
+/// The case with all its defaults. Also throws for a key that stays unset or does not apply, and for a mode
+/// that the model does not support.
 Case complete(Case spec);
 
 /// Throws ModelError where the hyperparameters give no model: a failed constraint, an image too small for the

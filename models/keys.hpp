@@ -90,7 +90,7 @@ enum class DefaultIn { every_id, full_id, no_id };
   KEY(tied,           boolean(),                      hyperparameter, named, no_id)       \
   KEY(qkv_bias,       boolean(),                      hyperparameter, named, no_id)       \
   KEY(qk_norm,        boolean(),                      hyperparameter, named, no_id)       \
-  KEY(experts,        integer(0, Experts::max_count), hyperparameter, named, every_id)    \
+  KEY(experts,        integer(0, Experts::max_count), hyperparameter, named, no_id)       \
   KEY(active_experts, size(),                         hyperparameter, named, every_id)    \
   KEY(digest,         integer(1, INT64_MAX),          hyperparameter, named, every_id)    \
   KEY(batch,          size(),                         setting,        named, every_id)    \

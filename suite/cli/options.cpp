@@ -2,6 +2,7 @@
 
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
+#include "suite/io/input_error.hpp"
 #include "suite/measure/selection.hpp"
 #include "suite/results/inputs.hpp"
 #include "suite/sweep/axis.hpp"
@@ -11,8 +12,12 @@ namespace {
 
 /// An id may hold any learning rate above 0, as stored results do, but a case that is to be run may not.
 std::string check_rate_of_case(const std::string& id) {
-  const Settings settings = parse_case_id(id).settings();
-  return settings.training() ? why_unusable_rate(settings.learning_rate) : "";
+  try {
+    const Settings settings = parse_case_id(id).settings();
+    return settings.training() ? why_unusable_rate(settings.learning_rate) : "";
+  } catch (const InputError&) {
+    return {};  // it may be a label; requested_config() refuses anything else
+  }
 }
 
 }  // namespace

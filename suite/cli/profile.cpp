@@ -1,6 +1,7 @@
 // The `profile` command: the time of each operation of a step.
 #include <fmt/format.h>
 
+#include "models/labels.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
@@ -65,7 +66,7 @@ bool profile_sweep(const ProfileRequest& request) {
         is_first = false;
       } catch (const CaseError& error) {
         print_labelled(name_of(error.status), is_failure(error.status) ? Colour::red : Colour::yellow,
-                       fmt::format("{} on {}: {}", short_id(spec), platform.name(), error.what()));
+                       fmt::format("{} on {}: {}", label_of(spec), platform.name(), error.what()));
         failed = failed || is_failure(error.status);
       }
     }

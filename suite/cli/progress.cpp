@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "models/labels.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/io/words.hpp"
 
@@ -35,7 +36,7 @@ ProgressDisplay::ProgressDisplay(std::span<const Case> cases, std::string unit)
   for (const Case& spec : cases) {
     for (const Key key : all_keys) {
       if (!spec.has(key)) continue;  // such as the optimizer in inference, which is no difference
-      const auto first = first_values.try_emplace({spec.model(), key}, spec.get(key)).first;
+      const auto first = first_values.try_emplace({title_of(spec), key}, spec.get(key)).first;
       if (first->second != spec.get(key)) varying_keys_.insert(first->first);
     }
   }
@@ -49,14 +50,14 @@ void ProgressDisplay::show(const Progress& progress) {
   if (progress.elapsed < next_log_line_) return;
   inform(fmt::format("{}/{} {} done{}; {}{}", progress.rounds_done, progress.rounds, unit_,
                      time_left(progress, "about "), progress.activity,
-                     progress.spec ? ", " + short_id(*progress.spec) : ""));
+                     progress.spec ? ", " + label_of(*progress.spec) : ""));
   next_log_line_ = progress.elapsed + std::clamp(progress.elapsed / 20, Seconds(5), Seconds(300));
 }
 
 std::string ProgressDisplay::varying_part(const Case& spec) const {
-  std::string text(spec.model());
+  std::string text = one_line(title_of(spec));
   for (const Key key : all_keys) {
-    if (!spec.has(key) || !varying_keys_.contains({spec.model(), key})) continue;
+    if (!spec.has(key) || !varying_keys_.contains({title_of(spec), key})) continue;
     text += key_info(key).id_form == IdForm::named ? fmt::format(" {}=", name_of(key)) : " ";
     text += to_text(spec.get(key));
   }

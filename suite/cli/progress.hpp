@@ -27,7 +27,7 @@ class ProgressDisplay {
 
   std::string unit_;
   bool redraws_;
-  std::set<std::pair<std::string_view, Key>> varying_keys_;  // among the cases of each model
+  std::set<std::pair<std::string_view, Key>> varying_keys_;  // among the cases of each name, or else model
   Seconds next_log_line_{};
 };
 

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <utility>
 
+#include "models/labels.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
@@ -189,7 +190,7 @@ bool run_sweep(const RunRequest& request, const std::string& budget) {
     rows.add(row, replaced);
     if (!is_failure(row.status)) return;
     print_labelled(name_of(row.status), Colour::red,
-                   fmt::format("{} on {}: {}", short_id(row.spec), row.backend, row.message));
+                   fmt::format("{} on {}: {}", label_of(row.spec), row.backend, row.message));
   });
   if (to_stdout) erase_status_line();
   rows.flush();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include "models/labels.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/text_file.hpp"
@@ -25,8 +26,11 @@ bool Allowance::names(const Pair& pair) const {
   const auto matches = [&](const std::string& name) {
     return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
   };
-  return matches(pair.row().id) || matches(pair.name()) || matches(short_id(pair.row().spec)) ||
-         matches(pair.short_name());
+  const auto matches_case = [&](const std::string& id) {
+    return matches(id) || (!pair.platform.empty() && matches(id + '/' + pair.platform));
+  };
+  const Row& row = pair.row();
+  return matches_case(row.id) || matches_case(short_id(row.spec)) || matches_case(label_of(row.spec));
 }
 
 std::vector<Allowance> read_allowances(const std::filesystem::path& path) {

@@ -117,7 +117,7 @@ std::string format_calibration(const Calibration& calibration, const Screen& scr
     cases.push_back(&each.pair.row().spec);
     table.rows.push_back({percent(each.round_noise), percent(each.run_noise), percent(each.in_one_run.change),
                           rounds(each.in_one_run), percent(each.across_runs.change), rounds(each.across_runs),
-                          each.pair.row().id, each.pair.platform});
+                          full_label_of(each.pair.row()), each.pair.platform});
   }
   std::string text = "\nWith two builds measured in one run, this machine\n";
   text += conclusion(calibration, &CaseCalibration::in_one_run);

@@ -9,6 +9,7 @@
 #include <ranges>
 #include <set>
 
+#include "models/labels.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/platform_key.hpp"
 #include "suite/results/redactor.hpp"
@@ -105,7 +106,7 @@ void describe(MemberFinding& member, const Comparison& comparison) {
   const Finding& worst = *std::ranges::min_element(timed, {}, &Finding::speedup);
   member.speedup = comparison.mean->ratio;
   member.cases = comparison.matched;
-  member.worst_case = short_id(worst.pair.row().request());
+  member.worst_case = label_of(worst.pair.row().request());
   member.worst_speedup = worst.speedup;
 }
 

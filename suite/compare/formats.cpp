@@ -41,11 +41,12 @@ Table table_of(const Comparison& comparison, Redactor* redactor) {
   const auto rounded = [](std::optional<double> value) { return value ? format_number(*value) : ""; };
   for (const Finding& finding : comparison.findings) {
     const Values values = values_of(finding, comparison.metric);
+    const std::string label = finding.pair.short_name();
     table.rows.push_back({std::string(name_of(finding.verdict)),
                           finding.speedup ? speedup_text(*finding.speedup, finding.interval) : "",
                           rounded(of_time ? values.base_ms : values.base_value),
-                          rounded(of_time ? values.new_ms : values.new_value), finding.pair.short_name(),
-                          note_of(finding, redactor)});
+                          rounded(of_time ? values.new_ms : values.new_value),
+                          redactor ? redactor->text(label) : label, note_of(finding, redactor)});
   }
   return table;
 }
@@ -91,7 +92,7 @@ std::string rounds_in(const Rows& runs) {
 std::string as_csv(const Comparison& comparison) {
   std::string text = csv_line({"case", "speedup", "verdict", "speedup_low", "speedup_high", "base_ms",
                                "new_ms", "base_rounds", "new_rounds", "platform", "base_case", "gate", "note",
-                               "by", "base_value", "new_value"});
+                               "by", "base_value", "new_value", "name"});
   for (const Finding& finding : comparison.findings) {
     const Pair& pair = finding.pair;
     const auto& interval = finding.interval;
@@ -102,7 +103,7 @@ std::string as_csv(const Comparison& comparison) {
          csv_real(values.base_ms), csv_real(values.new_ms), rounds_in(pair.baseline),
          rounds_in(pair.candidate), pair.platform, pair.baseline.empty() ? "" : pair.baseline.back()->id,
          finding.fails_gate ? "fail" : "pass", note_of(finding), std::string(name_of(comparison.metric)),
-         csv_real(values.base_value), csv_real(values.new_value)});
+         csv_real(values.base_value), csv_real(values.new_value), pair.row().spec.name});
   }
   return text;
 }

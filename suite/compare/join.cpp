@@ -9,6 +9,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "models/family.hpp"
+#include "models/labels.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/timestamp.hpp"
@@ -61,6 +63,8 @@ class Joiner {
                                      fmt::join(names(Key{}), ", "), fmt::join(names(Axis{}), ", ")));
       }
     }
+    ignore_dependent_keys(baseline);
+    ignore_dependent_keys(candidate);
     std::vector<Platforms> sources;
     for (const Side* side : {&baseline, &candidate}) {
       for (const Source& source : *side) {
@@ -102,6 +106,23 @@ class Joiner {
   }
 
  private:
+  /// With `experts` ignored, a side of dense models joins mixtures whatever their `active_experts`.
+  void ignore_dependent_keys(const Side& side) {
+    if (ignored_.empty()) return;
+    std::map<Key, bool> applies;
+    for (const Source& source : side) {
+      for (const Row* row : source.rows) {
+        for (const Hyperparameter& each : family_of(row->spec).hyperparameters) {
+          if (each.only_with && std::ranges::count(ignored_, *each.only_with) != 0)
+            applies[each.key] |= each.applies_to(row->spec);
+        }
+      }
+    }
+    for (const auto& [key, to_some_row] : applies) {
+      if (!to_some_row) ignored_.push_back(key);
+    }
+  }
+
   void add_if_needed(Axis axis, const std::vector<Platforms>& sources) {
     std::vector<Axis> wider = axes_;
     wider.push_back(axis);
@@ -160,7 +181,7 @@ class Joiner {
 std::string Pair::name() const { return platform.empty() ? row().id : row().id + '/' + platform; }
 
 std::string Pair::short_name() const {
-  return short_id(row().spec) + (platform.empty() ? "" : '/' + platform);
+  return label_of(row().spec) + (platform.empty() ? "" : '/' + platform);
 }
 
 std::vector<Pair> join(const Side& baseline, const Side& candidate, const std::vector<std::string>& ignored) {

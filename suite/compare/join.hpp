@@ -29,7 +29,7 @@ struct Pair {
   const Row& row() const { return *(candidate.empty() ? baseline : candidate).back(); }
   /// The id and the platform.
   std::string name() const;
-  /// The same without the values that are defaults, for people.
+  /// The same for people, with label_of() in place of the id.
   std::string short_name() const;
 };
 

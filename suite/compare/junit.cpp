@@ -46,7 +46,10 @@ struct Suite {
 };
 
 std::string message_of(const Finding& finding, Redactor& redactor) {
-  std::string message(name_of(finding.verdict));
+  // The test's own name is the id, by which a CI system follows it when the case is renamed.
+  std::string message =
+      finding.pair.row().spec.name.empty() ? "" : redactor.text(finding.pair.short_name()) + ": ";
+  message += name_of(finding.verdict);
   if (finding.speedup) message += ": speedup " + speedup_text(*finding.speedup, finding.interval);
   const std::string note = note_of(finding, &redactor);
   return note.empty() ? message : message + "; " + note;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "models/labels.hpp"
 #include "suite/compare/provenance.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
@@ -48,7 +49,7 @@ void require_same_conditions(const Row& row, const Row& again) {
     throw InputError(
         fmt::format("cannot re-measure {} on {}: it was measured on other hosts or another card. Choose one "
                     "card with --device and --new device_id=ID, or compare without --remeasure",
-                    short_id(row.spec), row.backend));
+                    label_of(row.spec), row.backend));
   }
   for (const auto& [column, then, now] : differences(row, again)) {
     if (std::ranges::count(must_match, column) == 0) continue;

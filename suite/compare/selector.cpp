@@ -14,7 +14,8 @@
 namespace dnnsweep {
 namespace {
 
-constexpr auto row_keys = name_list("backend", "device", "device_id", "threads", "host", "run_id", "tag");
+constexpr auto row_keys =
+    name_list("backend", "device", "device_id", "threads", "host", "run_id", "tag", "name");
 
 }  // namespace
 
@@ -46,6 +47,7 @@ std::string Selector::value_in(const Row& row) const {
   if (key_ == "host") return row.host;
   if (key_ == "run_id") return row.run_id;
   if (key_ == "tag") return row.tags;
+  if (key_ == "name") return row.spec.name;
   return to_text(row.spec.get(*from_name<Key>(key_)));
 }
 

@@ -33,6 +33,8 @@ void place_rows(Study& study) {
     for (const Row* row : rows) {
       const auto [found, is_new] = indices.try_emplace(&row->spec, indices.size());
       if (is_new) group.workloads.push_back(&row->spec);
+      if (const Case*& first = group.workloads[found->second]; first->name.empty() && !row->spec.name.empty())
+        first = &row->spec;
       study.places[row] = {study.groups.size() - 1, found->second};
     }
   }

@@ -27,13 +27,25 @@ std::optional<Eigen::VectorXd> z_scores(std::span<const FitPoint> points, const 
   return values / deviation;
 }
 
+/// A case without the key, as a dense model is without `active_experts`, counts as the mean of the others.
+std::optional<Eigen::VectorXd> z_scores_of_number(std::span<const FitPoint> points, Key key) {
+  double sum = 0, count = 0;
+  for (const FitPoint& point : points) {
+    sum += to_number(point.spec->get(key));
+    count += point.spec->has(key);
+  }
+  return z_scores(points, [&](const FitPoint& point) {
+    return point.spec->has(key) ? to_number(point.spec->get(key)) : sum / count;
+  });
+}
+
 std::vector<Term> varying_terms(std::span<const FitPoint> points) {
   std::vector<Term> terms;
   for (const Key key : all_keys) {
     if (!is_hyperparameter(key) && key != Key::batch && key != Key::optimizer) continue;
-    if (!points.front().spec->has(key)) continue;
+    if (std::ranges::none_of(points, [&](const FitPoint& point) { return point.spec->has(key); })) continue;
     if (choices(key).empty()) {
-      auto scores = z_scores(points, [&](const FitPoint& point) { return to_number(point.spec->get(key)); });
+      auto scores = z_scores_of_number(points, key);
       if (scores) terms.push_back({std::string(name_of(key)), std::move(*scores)});
     }
     bool is_reference = true;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "models/family.hpp"
+#include "models/labels.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/batch_search.hpp"
@@ -78,7 +79,7 @@ std::string SweepPlan::csv() const {
   Cells header{"case"};
   for (const Key key : all_keys) header.emplace_back(name_of(key));
   header.insert(header.end(), {"params", "step_flops", "step_bytes", "intensity", "memory_bytes", "fits",
-                               "estimated_s", "batch_bound", "supported", "times_out"});
+                               "estimated_s", "batch_bound", "supported", "times_out", "name"});
   std::string text = csv_line(header);
   for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
     Cells fields{spec.id()};
@@ -87,7 +88,7 @@ std::string SweepPlan::csv() const {
                   {csv_integer(work.params), csv_integer(work.step_flops), csv_integer(work.step_bytes),
                    csv_real(work.intensity()), csv_integer(work.least_memory_bytes), fits ? "yes" : "no",
                    time > Seconds{} ? fmt::format("{:.1f}", time.count()) : "", csv_integer(batch_bound),
-                   supported ? "yes" : "no", times_out ? "yes" : "no"});
+                   supported ? "yes" : "no", times_out ? "yes" : "no", spec.name});
     text += csv_line(fields);
   }
   return text;
@@ -99,7 +100,7 @@ std::string SweepPlan::text(const Screen& screen) const {
   rows.reserve(cases.size());
   for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
     specs.push_back(&spec);
-    rows.push_back({short_id(spec), format_count(work.params), format_count(work.step_flops),
+    rows.push_back({label_of(spec), format_count(work.params), format_count(work.step_flops),
                     format_number(work.intensity()), format_bytes(work.least_memory_bytes),
                     time > Seconds{} ? format_duration(time) : "",
                     batch_bound > 0 ? fmt::to_string(*batch_bound) : "", fits ? "" : "no",

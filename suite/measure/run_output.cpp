@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "models/labels.hpp"
 #include "suite/measure/record.hpp"
 #include "suite/results/merge_checks.hpp"
 #include "suite/results/same_work.hpp"
@@ -77,7 +78,7 @@ void RunOutput::release(const OpenCase& open) {
 void RunOutput::report(const Row& row, const std::string& note) {
   if (note.empty()) return;
   has_mismatch_ = true;
-  warn_(fmt::format("{} on {}: {}", short_id(row.spec), platform_of(row).name(), note));
+  warn_(fmt::format("{} on {}: {}", label_of(row.spec), platform_of(row).name(), note));
 }
 
 RunOutput::CeilingsKey RunOutput::ceilings_key(const Row& row) {

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "models/labels.hpp"
 #include "suite/io/words.hpp"
 #include "suite/report/analysis.hpp"
 #include "suite/results/platform_key.hpp"
@@ -77,12 +78,23 @@ struct Lists {
 
 Json workload_columns(Lists& lists, const Group& group) {
   Json columns = Json::array();
+  const bool has_names =
+      std::ranges::any_of(group.workloads, [](const Case* spec) { return !spec->name.empty(); });
+  if (has_names) {
+    columns.push_back({{"key", "name"}, {"isChoice", true}});
+    columns.back()["values"] = lists.add(group.workloads, [](const Case* spec) { return title_of(*spec); });
+  }
   for (const Key key : all_keys) {
-    const auto in_id = [&](const Case* spec) { return spec->id_includes(key); };
-    if (key == Key::precision || key == Key::mode || std::ranges::none_of(group.workloads, in_id)) continue;
+    const auto is_in_name = [&](const Case* spec) {
+      return name_stands_for(*spec, key) || (has_names && key == Key::model && spec->name.empty());
+    };
+    const auto in_label = [&](const Case* spec) { return spec->id_includes(key) && !is_in_name(spec); };
+    if (key == Key::precision || key == Key::mode || std::ranges::none_of(group.workloads, in_label))
+      continue;
     columns.push_back({{"key", name_of(key)}, {"isChoice", !choices(key).empty()}});
-    columns.back()["values"] =
-        lists.add(group.workloads, [&](const Case* spec) { return value_json(*spec, key); });
+    columns.back()["values"] = lists.add(group.workloads, [&](const Case* spec) {
+      return is_in_name(spec) ? Json() : value_json(*spec, key);
+    });
   }
   return columns;
 }
@@ -110,6 +122,7 @@ Json result_columns(Lists& lists, const Study& study, const Group& group, std::s
     };
   };
   add("workload", [&](const Row& row) { return study.places.at(&row).workload; });
+  add("label", [](const Row& row) { return row.spec.name.empty() ? Json() : Json(label_of(row.spec)); });
   add("id", [](const Row& row) { return row.id; });
   add("status", [](const Row& row) { return row.status == Status::ok ? Json() : Json(name_of(row.status)); });
   add("params", [](const Row& row) { return positive(row.params); });
@@ -238,14 +251,16 @@ Json platform_json(const Study& study, std::size_t index) {
           {"ceilings", std::move(ceilings)}};
 }
 
-/// Its model and mode, and the parts of its id and platform that not all profiles of that model share.
+/// Its name or model, its mode, and the parts of its label and platform that others of that name lack.
 std::vector<std::string> profile_names(std::span<const Profile> profiles) {
   std::vector<std::vector<std::string>> parts;
   std::map<std::pair<std::string, std::string>, int> uses;  // by model and part
   for (const Profile& profile : profiles) {
     std::vector<std::string>& own = parts.emplace_back();
-    const std::string id = profile.spec.id();
-    for (const std::string_view part : split(id, '/')) own.emplace_back(part);
+    const std::string label = full_label_of(profile.spec);
+    const std::size_t after_title = own.emplace_back(title_of(profile.spec)).size() + 1;
+    for (const std::string_view part : split(std::string_view(label).substr(after_title), '/'))
+      own.emplace_back(part);
     own.insert(own.end(),
                {profile.backend, profile.threads ? counted(*profile.threads, "thread") : "", profile.device});
     for (const std::string& part : std::set(own.begin(), own.end())) ++uses[{own.front(), part}];
@@ -277,7 +292,7 @@ Json profile_json(const Profile& profile, const std::string& name) {
                 {"intensity", positive(each.intensity())}};
   };
   return {{"name", name},
-          {"id", profile.spec.id()},
+          {"label", full_label_of(profile.spec)},
           {"platform", platform_of(profile).full_name()},
           {"stepMs", profile.step_ms},
           {"kernelsMs", profile.kernels_ms()},

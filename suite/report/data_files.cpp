@@ -25,7 +25,7 @@ std::string cases_csv(const Study& study) {
 
 std::string speedups_csv(const Analysis& analysis) {
   std::string text = csv_line({"platform", "baseline", "case", "model", "mode", "params", "step_ms",
-                               "baseline_ms", "speedup", "note", "verdict"});
+                               "baseline_ms", "speedup", "note", "verdict", "name"});
   for (const PlatformPair& pair : analysis.pairs) {
     for (const auto& [group, speedups] : pair.by_group) {
       for (const auto& [row, baseline, speedup, unverified, noisy] : speedups.cases) {
@@ -33,7 +33,7 @@ std::string speedups_csv(const Analysis& analysis) {
                           std::string(row->spec.model()), std::string(name_of(row->spec.settings().mode)),
                           csv_integer(row->params), csv_real(row->step_ms), csv_real(baseline->step_ms),
                           csv_real(speedup.ratio), unverified ? "unverified" : "",
-                          std::string(name_of(speedup.verdict))});
+                          std::string(name_of(speedup.verdict)), row->spec.name});
       }
     }
   }

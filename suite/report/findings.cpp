@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "models/labels.hpp"
 #include "suite/compare/fleet.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
@@ -49,7 +50,7 @@ std::string scope(const Study& study) {
 
 /// Such as " It loses most in fc/... (0.512)."
 std::string extreme(const char* verb, const Row& row, double speedup) {
-  return fmt::format(" It {} most in {} ({}).", verb, short_id(row.spec), speedup_text(speedup, {}));
+  return fmt::format(" It {} most in {} ({}).", verb, label_of(row.spec), speedup_text(speedup, {}));
 }
 
 std::string noise(std::size_t cases) {
@@ -122,7 +123,7 @@ void add_histories(Sentences& out, const Analysis& analysis) {
   if (!failures.empty()) {
     const Row& row = **std::ranges::max_element(failures, {}, &Row::time);
     out.push_back(fmt::format("The trend leaves out {}. The last, of {}, is {} ({}).",
-                              counted(failures.size(), "failure"), date_of(row), short_id(row.spec),
+                              counted(failures.size(), "failure"), date_of(row), label_of(row.spec),
                               name_of(row.status)));
   }
 }

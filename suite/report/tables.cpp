@@ -46,7 +46,7 @@ void add_messages(Json& lines, const std::string& platform, const Rows& rows) {
                      {"status", name_of(own.front()->status)},
                      {"cases", format_integer(others > 0 ? left : own.size())},
                      {"message", message},
-                     {"example", own.front()->id},
+                     {"example", full_label_of(*own.front())},
                      {"others", others > 0 ? counted(others, "other message") : ""}});
     left -= own.size();
   }

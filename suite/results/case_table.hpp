@@ -6,8 +6,9 @@
 
 namespace dnnsweep {
 
-/// `cases` has the case of each row. On a terminal, their keys replace the column with ColumnRole::id, and
-/// each of the table's groups is divided so that only models with the same hyperparameters share a table.
+/// `cases` has the case of each row. On a terminal, their names and keys replace the column with
+/// ColumnRole::id, and each of the table's groups is divided so that only models with the same
+/// hyperparameters share a table.
 std::string format_case_table(Table table, const std::vector<const Case*>& cases, const Screen& screen);
 
 }  // namespace dnnsweep

@@ -9,8 +9,8 @@
 
 namespace dnnsweep {
 
-/// A file has `case`, the keys of a case, these, and last `format`, so that a truncated row never looks
-/// complete.
+/// A file has `case`, the keys of a case, `name`, these, and last `format`, so that a truncated row never
+/// looks complete.
 struct Column {
   std::string_view name;
   std::variant<std::string Row::*, InternedString Row::*, OptionalReal Row::*, OptionalInteger Row::*,

@@ -12,7 +12,7 @@
 
 namespace dnnsweep {
 
-/// The names of the columns, in their order. `case` and the keys of a case come first.
+/// The names of the columns, in their order. `case`, the keys of a case and `name` come first.
 const std::vector<std::string>& result_columns();
 /// A row's value in each of result_columns() and then of `extra_columns`, not yet quoted.
 std::vector<std::string> result_fields(const Row& row, std::span<const std::string> extra_columns = {});
@@ -42,7 +42,7 @@ struct CompleteRows {
 };
 /// As parse_results(), for a file whose writer may have been killed.
 CompleteRows parse_complete_rows(const std::string& name, std::string bytes);
-/// The same rows one at a time, without mark_cards().
+/// The same rows one at a time, without mark_cards() and distinguish_labels().
 void for_each_result(const std::string& name, std::string bytes, const std::function<void(Row)>& visit);
 
 }  // namespace dnnsweep

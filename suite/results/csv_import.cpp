@@ -150,7 +150,9 @@ class Importer {
     }
     for (const Key key : all_keys) {
       const bool applies = key_info(key).role != KeyRole::training || spec.settings().training();
-      if (applies && family_of(spec).takes(key)) require_value(index, name_of(key));
+      const Hyperparameter* declared = family_of(spec).find(key);
+      if (declared ? declared->applies_to(spec) : applies && !is_hyperparameter(key))
+        require_value(index, name_of(key));
     }
     return spec;
   }

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "models/labels.hpp"
 #include "suite/io/cell_order.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/input_error.hpp"
@@ -29,32 +30,37 @@ bool contains(const auto& items, const auto& item) { return std::ranges::find(it
 /// Such a column may look like numbers, as a driver's version does.
 bool holds_text(std::string_view name) {
   const auto found = std::ranges::find(row_columns(), name, &Column::name);
-  return name == file_column ||
+  return name == file_column || name == "name" ||
          (found != row_columns().end() && (std::holds_alternative<std::string Row::*>(found->member) ||
                                            std::holds_alternative<InternedString Row::*>(found->member)));
 }
 
-/// A user's own name for a case stays as it is.
-std::string shortened(const std::string& id) {
-  try {
-    return short_id(Case::from_id(id));
-  } catch (const ModelError&) {
-    return id;
-  }
+/// A user's own text in place of an id stays as it is.
+std::string shortened(const std::string& id, const Case& spec) {
+  return spec.name.empty() && id != spec.id() ? id : label_of(spec);
 }
 
-/// Moves the parts that all the ids of the first column have to a label before it.
-void extract_common_parts(Table& table) {
+/// A name is one part, although it may have slashes.
+std::vector<std::string_view> parts_of(std::string_view label, std::string_view name) {
+  if (name.empty()) return split(label, '/');
+  std::vector<std::string_view> parts = split(label.substr(name.size() + 1), '/');
+  parts.insert(parts.begin(), name);
+  return parts;
+}
+
+/// Moves the parts that all the labels of the first column have to a column before it.
+void extract_common_parts(Table& table, std::span<const Case* const> cases) {
   const std::string first = table.rows.front()[0];
-  std::vector<std::string_view> common = split(first, '/');
-  for (const Cells& row : table.rows) {
-    const auto parts = split(row[0], '/');
+  std::vector<std::string_view> common = parts_of(first, cases.front()->name);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const auto parts = parts_of(table.rows[i][0], cases[i]->name);
     std::erase_if(common, [&](std::string_view part) { return !contains(parts, part); });
   }
   const std::string label = fmt::to_string(fmt::join(common, " "));
   table.columns.emplace(table.columns.begin(), "", ColumnRole::label);
-  for (Cells& row : table.rows) {
-    auto parts = split(row[0], '/');
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    Cells& row = table.rows[i];
+    auto parts = parts_of(row[0], cases[i]->name);
     std::erase_if(parts, [&](std::string_view part) { return contains(common, part); });
     row[0] = fmt::to_string(fmt::join(parts, " "));
     row.insert(row.begin(), label);
@@ -226,16 +232,23 @@ Table Excerpt::table(const Screen& screen) const {
   const auto is_not_ok = [&](std::size_t row) { return rows[row]->status != Status::ok; };
   if (!of_profiles() && std::ranges::any_of(shown_, is_not_ok)) columns.push_back(column("status"));
   for (const std::size_t index : used_) {
-    if (!contains(columns, index) && !from_name<Key>(columns_[index])) columns.push_back(index);
+    const auto key = from_name<Key>(columns_[index]);
+    const auto lacks_key = [&](std::size_t row) { return name_stands_for(inputs_.case_of(row), *key); };
+    const bool is_in_label = key ? std::ranges::none_of(shown_, lacks_key) : columns_[index] == "name";
+    if (!contains(columns, index) && !is_in_label) columns.push_back(index);
   }
 
   Table table = table_of(columns, screen);
-  for (Cells& row : table.rows) row[0] = shortened(row[0]);
+  std::vector<const Case*> cases;
+  for (Cells& row : table.rows) {
+    cases.push_back(&inputs_.case_of(shown_[cases.size()]));
+    row[0] = shortened(row[0], *cases.back());
+  }
   for (std::size_t i = 1; i < labels_end; ++i) {
     const bool is_long = contains(name_list("library", "environment"), columns_[columns[i]]);
     table.columns[i].role = is_long ? ColumnRole::note : ColumnRole::label;
   }
-  if (screen.is_terminal()) extract_common_parts(table);
+  if (screen.is_terminal()) extract_common_parts(table, cases);
   return table;
 }
 

@@ -8,7 +8,9 @@
 #include <future>
 #include <numeric>
 #include <set>
+#include <unordered_set>
 
+#include "models/labels.hpp"
 #include "suite/io/cell_order.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/text_file.hpp"
@@ -48,6 +50,27 @@ std::vector<InputFile> read_in_parallel(const std::vector<std::string>& paths) {
   return files;
 }
 
+/// A case that has a name in one file has it in those that lack one, so that its label is the same in all.
+void share_names(std::vector<InputFile>& files) {
+  std::vector<Case*> cases;
+  for (InputFile& file : files) {
+    for (Row& row : file.rows) cases.push_back(&row.spec);
+    for (Profile& profile : file.profiles) cases.push_back(&profile.spec);
+  }
+  const auto hash = [](const Case* spec) { return spec->hash(); };
+  const auto same = [](const Case* a, const Case* b) { return *a == *b; };
+  std::unordered_set<const Case*, decltype(hash), decltype(same)> named;
+  for (const Case* spec : cases) {
+    if (!spec->name.empty()) named.insert(spec);
+  }
+  if (named.empty()) return;
+  for (Case* spec : cases) {
+    if (const auto found = named.find(spec); spec->name.empty() && found != named.end())
+      spec->name = (*found)->name;
+  }
+  distinguish_labels(cases, [](Case* spec) -> Case& { return *spec; });
+}
+
 /// `kept` is in the numbering of InputTable.
 void keep_only(std::vector<InputFile>& files, const std::vector<std::size_t>& kept) {
   std::size_t index = 0;
@@ -70,6 +93,7 @@ std::vector<InputFile> read_inputs(const std::vector<std::string>& paths, const 
   Prices prices(options.prices);
   if (!options.allow_repeats) refuse_repeats(paths);
   std::vector<InputFile> files = read_in_parallel(paths);
+  share_names(files);
   for (InputFile& file : files) prices.apply(file.rows);
   if (warn) prices.warn_of_unused(warn);
   if (!options.conditions.empty()) keep_only(files, InputTable(files).passing(options.conditions, warn));
@@ -80,8 +104,10 @@ InputTable::InputTable(std::span<const InputFile> files) {
   for (const InputFile& file : files) {
     for (const Row& row : file.rows) rows_.push_back(&row);
     extra_columns_ = extra_columns(file.rows, std::move(extra_columns_));
-    for (const Profile& profile : file.profiles)
+    for (const Profile& profile : file.profiles) {
       std::ranges::move(profile_fields(profile), std::back_inserter(operations_));
+      profiled_cases_.resize(operations_.size(), &profile.spec);
+    }
   }
   if (!rows_.empty() || operations_.empty()) columns_ = result_columns();
   columns_.insert(columns_.end(), extra_columns_.begin(), extra_columns_.end());
@@ -103,6 +129,10 @@ std::string InputTable::cell(std::size_t index, std::size_t column) const {
   if (!has_column(index, column)) return {};
   return index < rows_.size() ? result_field(*rows_[index], column, extra_columns_)
                               : operations_[index - rows_.size()][*in_operation_[column]];
+}
+
+const Case& InputTable::case_of(std::size_t index) const {
+  return index < rows_.size() ? rows_[index]->spec : *profiled_cases_[index - rows_.size()];
 }
 
 std::vector<std::size_t> InputTable::passing(std::span<const std::string> conditions,

@@ -43,6 +43,7 @@ class InputTable {
   const std::vector<const Row*>& rows() const { return rows_; }
   /// As in a file, but not quoted.
   std::string cell(std::size_t index, std::size_t column) const;
+  const Case& case_of(std::size_t index) const;
 
   /// The indices that pass every Condition. One on a column that only results have passes all operations, and
   /// the reverse. Calls warn_if_empty(). Throws InputError.
@@ -55,6 +56,7 @@ class InputTable {
 
   std::vector<const Row*> rows_;
   std::vector<std::vector<std::string>> operations_;
+  std::vector<const Case*> profiled_cases_;  // of operations_
   std::vector<std::string> extra_columns_;
   std::vector<std::string> columns_;
   std::vector<std::optional<std::size_t>> in_operation_;  // for each column, its index in profile_columns()

@@ -113,7 +113,7 @@ void choose_rows(const std::vector<Input>& inputs, RetriedElsewhere retried, Mer
   duplicates.reserve(dropped.size());
   for (const auto& [place, input] : dropped) {
     const Row& row = *kept[place].row;
-    duplicates.push_back(fmt::format("{} on {}: kept {}, not {}", row.id, platform_of(row).name(),
+    duplicates.push_back(fmt::format("{} on {}: kept {}, not {}", full_label_of(row), platform_of(row).name(),
                                      describe(kept[place]), describe(input)));
   }
   if (!duplicates.empty())

@@ -48,7 +48,8 @@ std::vector<Field> fields_of(const Profile& profile, const Operation& operation,
           {"library", profile.library},
           {"shapes", operation.shapes},
           {"benchdnn", operation.benchdnn},
-          {"kernel_ms", text_of(operation.parts)}};
+          {"kernel_ms", text_of(operation.parts)},
+          {"name", profile.spec.name}};
 }
 
 std::vector<std::string> cells_of(const std::vector<Field>& fields, std::string Field::* part) {
@@ -65,7 +66,9 @@ class Line {
   /// Without its operations.
   Profile profile() const {
     try {
-      return {.spec = Case::from_id(lower_case(text("case"))),
+      Case spec = Case::from_id(lower_case(text("case")));
+      spec.name = text("name");
+      return {.spec = spec,
               .backend = text("backend"),
               .device = text("device"),
               .threads = integer("threads"),

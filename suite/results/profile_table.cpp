@@ -8,6 +8,7 @@
 #include <map>
 #include <ranges>
 
+#include "models/labels.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/table.hpp"
 #include "suite/io/words.hpp"
@@ -116,7 +117,7 @@ std::string compare_with_step(const Profile& profile) {
 }  // namespace
 
 std::string format_profile(const Profile& profile, const Screen& screen, const ProfileView& view) {
-  const std::string title = screen.is_terminal() ? short_id(profile.spec) : profile.spec.id();
+  const std::string title = screen.is_terminal() ? label_of(profile.spec) : full_label_of(profile.spec);
   const bool is_default = view.sort.empty() && !view.top;
   const std::vector<Operation> listed =
       ranked_operations(profile, view.sort, view.top.value_or(is_default ? 10 : INT_MAX));

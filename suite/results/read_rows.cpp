@@ -6,6 +6,7 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
+#include "models/labels.hpp"
 #include "suite/io/csv_table.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/text_file.hpp"
@@ -86,6 +87,7 @@ class RowReader {
     Row row;
     try {
       read_case(row);
+      read_cell(name_, row.spec.name);
       if (row.spec.requests_max_batch()) refuse("a result has the batch that was found, not max");
       for (std::size_t i = 0; i < members_.size(); ++i) read_member(row_columns()[i], members_[i], row);
       restore_work(row);
@@ -233,6 +235,7 @@ class RowReader {
 
   const CsvTable& table_;
   ColumnIndex id_ = table_.find("case");
+  ColumnIndex name_ = table_.find("name");
   ColumnIndex format_ = table_.find("format");
   ColumnIndex step_ms_ = table_.find("step_ms");
   ColumnIndex params_ = table_.find("params");
@@ -263,6 +266,7 @@ std::vector<Row> rows_of(CsvTable& table) {
   rows.reserve(table.size());
   visit_rows(table, [&](Row row) { rows.push_back(std::move(row)); });
   mark_cards(rows);
+  distinguish_labels(rows, &Row::spec);
   return rows;
 }
 

@@ -218,6 +218,7 @@ std::string Redactor::message(const Row& row) {
 void Redactor::apply(Row& row) {
   row.message = message(row);
   row.environment = environment(row.environment);
+  row.spec.name = repeated_text(row.spec.name);
   if (!row.graph_file.empty()) row.graph_file = path(row.graph_file);
   const auto redact = [&](const auto* member) {
     if (member && std::string_view(row.**member).find('/') != none)
@@ -231,6 +232,7 @@ void Redactor::apply(Row& row) {
 }
 
 void Redactor::apply(Profile& profile) {
+  profile.spec.name = repeated_text(profile.spec.name);
   for (std::string* field : {&profile.backend, &profile.device, &profile.library}) *field = text(*field);
   for (Operation& operation : profile.operations) {
     for (std::string* field : {&operation.kernel, &operation.benchdnn}) *field = text(*field);

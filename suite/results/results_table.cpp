@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "models/labels.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
 #include "suite/results/case_table.hpp"
@@ -54,17 +55,23 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
       std::ranges::count(rows, rows.front().backend, &Row::backend) != std::ssize(rows);
   const bool threads_vary = std::ranges::count(rows, rows.front().threads, &Row::threads) != std::ssize(rows);
 
+  // A resumed file's rows may share a name with new ones.
+  std::vector<Case> specs(shown.size());
+  std::ranges::transform(shown, specs.begin(), &Row::spec);
+  distinguish_labels(specs);
+
   std::vector<Cells> table;
   std::vector<const Case*> cases;
   table.reserve(shown.size());
   for (const Row* row : shown) {
-    cases.push_back(&row->spec);
-    table.push_back({short_id(row->spec),
+    cases.push_back(&specs[cases.size()]);
+    table.push_back({label_of(*cases.back()),
                      row->one_of_several_cards ? platform_of(*row).name()
                      : backends_vary           ? row->backend.str()
                                                : "",
                      threads_vary && row->threads ? fmt::to_string(*row->threads) : "", number(row->step_ms),
-                     percent(row->spread), number(row->p99_ms), number(row->examples_per_s),
+                     percent(row->spread), number(row->p99_ms),
+                     row->tokens_per_s ? "" : number(row->examples_per_s), number(row->tokens_per_s),
                      number(row->gflops_per_s), percent(row->utilisation), number(row->exposed_comm_ms),
                      number(row->exposed_feed_ms),
                      row->status == Status::ok ? "" : std::string(name_of(row->status)), row->message});
@@ -77,6 +84,7 @@ std::string format_results_table(std::span<const Row> rows, const Screen& screen
                                          {"spread", right},
                                          {"p99 ms", right},
                                          {"examples/s", right},
+                                         {"tokens/s", right},
                                          {"GFLOP/s", right},
                                          {"of peak", right},
                                          {"comm ms", right},

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "models/labels.hpp"
+
 namespace dnnsweep {
 namespace {
 
@@ -55,6 +57,8 @@ void add_missing_rates(Row& row) {
   add(row.watts, *row.joules_per_step * steps_per_s);
   add(row.examples_per_joule, batch / *row.joules_per_step);
 }
+
+std::string full_label_of(const Row& row) { return row.spec.name.empty() ? row.id : full_label_of(row.spec); }
 
 std::string processor_of(const Row& row) {
   if (row.cpu_family.empty()) return {};

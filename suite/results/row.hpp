@@ -9,7 +9,6 @@
 
 #include "backends/worker/protocol.hpp"
 #include "models/case.hpp"
-#include "suite/results/interned_string.hpp"
 #include "suite/results/optional_number.hpp"
 
 namespace dnnsweep {
@@ -138,6 +137,9 @@ std::int64_t tokens_per_step(const Case& spec);
 /// Fills in those of examples_per_s, tokens_per_s, watts, examples_per_joule and examples_per_dollar that are
 /// empty, as they are in older files, and follow from the row's other fields.
 void add_missing_rates(Row& row);
+
+/// The full_label_of() its case, or the row's own id if the case has no name.
+std::string full_label_of(const Row& row);
 
 /// "AMD EPYC, family 25, model 1"; empty if the row does not record its family.
 std::string processor_of(const Row& row);

@@ -37,6 +37,7 @@ const std::vector<std::string>& result_columns() {
   static const auto all = [] {
     std::vector<std::string> list{"case"};
     for (const Key key : all_keys) list.emplace_back(name_of(key));
+    list.emplace_back("name");
     for (const Column& column : row_columns()) list.emplace_back(column.name);
     list.emplace_back("format");
     return list;
@@ -48,6 +49,7 @@ std::string result_field(const Row& row, std::size_t column, std::span<const std
   if (column-- == 0) return row.id.empty() ? row.spec.id() : row.id;
   if (column < all_keys.size()) return to_text(row.spec.get(all_keys[column]));
   column -= all_keys.size();
+  if (column-- == 0) return row.spec.name;
   if (column < row_columns().size())
     return std::visit([&](auto member) { return ToField{}(row.*member); }, row_columns()[column].member);
   column -= row_columns().size();

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <unordered_set>
 
 #include "models/buildable.hpp"
 #include "models/family.hpp"
+#include "models/labels.hpp"
+#include "suite/io/add_once.hpp"
 #include "suite/io/words.hpp"
 #include "suite/sweep/shuffle.hpp"
 
@@ -24,12 +27,22 @@ class CaseList {
   CaseList(const CaseList&) = delete;
   CaseList& operator=(const CaseList&) = delete;
 
-  /// False if it is there already.
+  /// False if it is there already. It then keeps the first name that it was given.
   bool add(const Case& spec) {
     cases_.push_back(spec);
-    if (indices_.insert(cases_.size() - 1).second) return true;
+    const auto [index, is_new] = indices_.insert(cases_.size() - 1);
+    if (is_new) return true;
     cases_.pop_back();
+    InternedString& name = cases_[*index].name;
+    if (name.empty()) name = spec.name;
+    if (!spec.name.empty() && spec.name != name) lost_names_.emplace(spec.name, name);
     return false;
+  }
+  void note_lost_names(std::vector<std::string>& notes) const {
+    for (const auto& [lost, kept] : lost_names_) {
+      notes.push_back(fmt::format("{1} and {0} have cases in common, which run once, as {1}", in_quotes(lost),
+                                  in_quotes(kept)));
+    }
   }
   std::span<const Case> cases() const { return cases_; }
   std::vector<Case> take() && { return std::move(cases_); }
@@ -44,6 +57,7 @@ class CaseList {
   };
 
   std::vector<Case> cases_;
+  std::set<std::pair<std::string_view, std::string_view>> lost_names_;  // each with the name that was kept
   std::unordered_set<std::size_t, ByCase, ByCase> indices_{0, ByCase{&cases_}, ByCase{&cases_}};
 };
 
@@ -81,6 +95,7 @@ class Combinations {
     std::size_t grid = 0;
     while (number >= counts_[grid]) number -= counts_[grid++];
     Case spec;
+    spec.name = sweep_.names[grid];
     for (const auto& [key, axis] : std::views::reverse(sweep_.grids[grid])) {
       spec.set(key, axis[number % axis.size()]);
       number /= axis.size();
@@ -181,6 +196,7 @@ void expand_one(const Sweep& sweep, CaseList& list, std::vector<std::string>& no
       if (const Case spec = all[number]; filter.passes(spec)) list.add(spec);
     }
   }
+  for (const std::string& note : sweep.notes) add_once(notes, note);
   filter.report(notes);
   refuse_oversized(sweep, list.cases().subspan(before));
 }
@@ -211,7 +227,9 @@ void expand(std::span<const Sweep> sweeps, Config& config) {
   if (total > quick_to_list) std::ranges::for_each(sweeps, check_early);
   CaseList list;
   for (const Sweep& sweep : sweeps) expand_one(sweep, list, config.notes);
+  list.note_lost_names(config.notes);
   config.cases = std::move(list).take();
+  distinguish_labels(config.cases);
 }
 
 }  // namespace dnnsweep

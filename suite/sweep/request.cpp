@@ -7,6 +7,8 @@
 #include <set>
 
 #include "models/buildable.hpp"
+#include "models/labels.hpp"
+#include "suite/io/add_once.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
@@ -30,10 +32,21 @@ std::string suggestion_for_id(std::string_view id) {
   return "";
 }
 
-std::vector<Case> parse_cases(const std::vector<std::string>& ids) {
+/// A case of the config has its name, and may be given by its label.
+Case find_case(const std::string& text, std::span<const Case> of_config) {
+  for (const Case& spec : of_config) {
+    const bool may_be = !spec.name.empty() && trimmed(text).starts_with(spec.name.str());
+    if (may_be && (label_of(spec) == trimmed(text) || full_label_of(spec) == trimmed(text))) return spec;
+  }
+  const Case spec = parse_case(text);
+  const auto found = std::ranges::find(of_config, spec);
+  return found == of_config.end() ? spec : *found;
+}
+
+std::vector<Case> parse_cases(const std::vector<std::string>& ids, std::span<const Case> of_config) {
   std::vector<Case> cases;
   for (const std::string& id : ids) {
-    if (const Case spec = parse_case(id); std::ranges::count(cases, spec) == 0) cases.push_back(spec);
+    add_once(cases, find_case(id, of_config));
   }
   return cases;
 }
@@ -74,7 +87,7 @@ Config requested_config(const SweepRequest& request) {
     if (!request.overrides.empty() && config.cases != load_config(source).cases) {
       throw InputError("--set cannot change a case that --case names; change the id instead");
     }
-    config.cases = parse_cases(request.case_ids);
+    config.cases = parse_cases(request.case_ids, config.cases);
     config.notes.clear();
     if (request.config.empty()) config.name = "case";
   }

@@ -10,6 +10,8 @@
 #include "models/family.hpp"
 #include "suite/io/add_once.hpp"
 #include "suite/io/words.hpp"
+#include "suite/sweep/case_names.hpp"
+#include "suite/sweep/dependent_keys.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -21,6 +23,7 @@ constexpr std::int64_t max_integer = std::numeric_limits<std::int64_t>::max();
 /// The keys given by a sweep, the defaults or the overrides.
 struct Section {
   Axes axes;
+  std::string name;
   bool batch_is_per_rank = false;
   std::vector<ShapeFile> from;
   std::set<Key> beside_from;  // the axes that take precedence over those files
@@ -32,6 +35,7 @@ struct Section {
     Section both = forced;
     both.axes.insert(axes.begin(), axes.end());
     if (!forced.axes.contains(Key::batch)) both.batch_is_per_rank = batch_is_per_rank;
+    if (forced.name.empty()) both.name = name;
     if (forced.from.empty()) both.from = from;
     // A file that replaces another keeps the keys beside that one. Otherwise it overrides earlier keys.
     if (forced.from.empty() || !from.empty()) both.beside_from.insert(beside_from.begin(), beside_from.end());
@@ -63,6 +67,7 @@ Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes
   map.expect_keys(sweep_keys(), what);
   Section section;
   section.axes = read_axes(map);
+  if (const auto node = map.find("name")) section.name = read_name(*node);
   if (const auto node = map.find("batch_per_rank")) {
     if (section.axes.contains(Key::batch)) node->refuse("give batch or batch_per_rank, not both");
     section.axes.emplace(Key::batch, read_batches("batch_per_rank", *node));
@@ -132,15 +137,15 @@ Axes make_grid(const Yaml& node, Axes axes, const Family& family) {
   std::erase_if(axes,
                 [&](const auto& axis) { return axis.first == Key::model || !family.takes(axis.first); });
   axes[Key::model].add(family.name);
-  Case first;
-  for (const auto& [key, axis] : axes) first.set(key, axis[0]);
+  Case largest;
+  for (const auto& [key, axis] : axes) largest.set(key, axis.largest());
   try {
-    first = with_defaults(first);
+    largest = with_defaults(largest);
   } catch (const ModelError& error) {
     node.refuse(error.what());
   }
   for (const Hyperparameter& each : family.hyperparameters) {
-    if (!axes.contains(each.key) && first.has(each.key)) axes[each.key].add(first.get(each.key));
+    if (!axes.contains(each.key) && largest.has(each.key)) axes[each.key].add(largest.get(each.key));
   }
   return axes;
 }
@@ -165,11 +170,15 @@ void add_grids(Sweep& sweep, const Section& section, const Family& family) {
     if (file.shape.model() != family.name) continue;
     sweep.grids.push_back(make_grid(*sweep.node, with_shape(section, file.shape), family));
     file.check_limits(sweep.grids.back());
+    sweep.names.emplace_back(name_from_file(section.name, file, section.from));
+    if (!file.shape.note.empty())
+      sweep.notes.push_back(fmt::format("from {}: {}", one_line(file.node->text), file.shape.note));
   }
   if (sweep.grids.size() > before) return;
   if (family.takes(Key::digest))
     sweep.node->refuse("graph needs `file`, the path of its JSON; `dnnsweep graph` prints one");
   sweep.grids.push_back(make_grid(*sweep.node, section.axes, family));
+  sweep.names.emplace_back(section.name);
 }
 
 /// Overriding `model` picks the sweeps that have it. Only where none has does it replace their own.
@@ -188,7 +197,7 @@ std::span<const std::string_view> sweep_keys() {
   static const auto all = [] {
     constexpr auto of_a_case = names(Key{});
     std::vector<std::string_view> keys(of_a_case.begin(), of_a_case.end());
-    for (const char* key : {"batch_per_rank", "from", "file", "exclude", "sample", "sample_seed"})
+    for (const char* key : {"name", "batch_per_rank", "from", "file", "exclude", "sample", "sample_seed"})
       keys.emplace_back(key);
     return keys;
   }();
@@ -233,8 +242,11 @@ std::vector<Sweep> read_sweeps(const YamlPtr& sweeps, const Yaml& defaults, cons
     for (const Family* family : chosen_models(models_of(written.axes), wanted, in_config)) {
       add_grids(sweep, section, *family);
     }
-    if (!sweep.grids.empty()) all.push_back(std::move(sweep));
+    if (sweep.grids.empty()) continue;
+    check_dependent_keys(*nodes[i], {&sweep, 1}, overrides);
+    all.push_back(std::move(sweep));
   }
+  for (const Yaml* shared : {&defaults, &overrides}) check_dependent_keys(*shared, all, overrides);
   return all;
 }
 

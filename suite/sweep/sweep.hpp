@@ -21,10 +21,12 @@ struct Sweep {
   std::shared_ptr<const Exclusions> exclude = {};
   std::optional<std::int64_t> sample = {};
   std::int64_t sample_seed = 0;
-  bool batch_is_per_rank = false;  // the grids' `batch` was given as `batch_per_rank`
+  bool batch_is_per_rank = false;          // the grids' `batch` was given as `batch_per_rank`
+  std::vector<InternedString> names = {};  // of each grid's cases
+  std::vector<std::string> notes = {};     // for the user, about the files of `from`
 };
 
-/// The keys of a case, then `batch_per_rank`, `from`, `file`, `exclude`, `sample` and `sample_seed`.
+/// The keys of a case, then `name`, `batch_per_rank`, `from`, `file`, `exclude`, `sample` and `sample_seed`.
 std::span<const std::string_view> sweep_keys();
 
 /// `defaults` and `overrides` are maps of sweep_keys(). Throws InputError.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "models/labels.hpp"
 #include "suite/measure/platform_case.hpp"
 
 namespace dnnsweep {
@@ -29,7 +30,7 @@ std::vector<Check> case_checks(std::span<const Platform> platforms, std::span<co
     const auto workers = std::make_shared<WorkerPool>(platform, timeout);
     for (const Case& spec : cases) {
       if (!platform.takes(spec)) continue;
-      checks.push_back({&platform, short_id(spec), spec, [=] { return test(*workers, spec); }});
+      checks.push_back({&platform, label_of(spec), spec, [=] { return test(*workers, spec); }});
     }
   }
   return checks;

@@ -7,7 +7,7 @@
 #include <limits>
 #include <vector>
 
-#include "suite/results/interned_string.hpp"
+#include "models/interned_string.hpp"
 #include "suite/results/optional_number.hpp"
 
 namespace dnnsweep {

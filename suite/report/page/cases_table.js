@@ -21,7 +21,7 @@ class CasesTable {
     this.scope = (cell ? `at ${cell.position} ` : "") + (severalPlatforms ? "on all platforms" : `on ${platform.name}`);
     const timed = (name) => (result) => result.rate && result[name];
     this.columns = [
-      { title: "Case", of: (result) => result.id },
+      { title: "Case", of: (result) => result.label },
       severalPlatforms && { title: "Platform", of: (result) => result.platform.name },
       { title: "Status", of: (result) => result.status },
       { title: "Step (ms)", of: timed("stepMs"), format: threeDigits.format },
@@ -40,7 +40,7 @@ class CasesTable {
   /** A word such as layers=8 must be a whole part of the id, so that it does not match layers=80. */
   filtered() {
     const words = this.filter.value.toLowerCase().split(/[\s/]+/).filter(Boolean).map((word) => (/=./.test(word) ? `/${word}/` : word));
-    const textOf = (result) => `/${result.id}/${result.status}/${result.platform.name}`.toLowerCase();
+    const textOf = (result) => `/${result.label}/${result.id}/${result.status}/${result.platform.name}`.toLowerCase();
     return words.length === 0 ? [...this.results] : this.results.filter((result) => words.every((word) => textOf(result).includes(word)));
   }
 

@@ -22,7 +22,7 @@ data.groups.forEach((group, index) => {
   group.byPlatform = new Map(group.results.map(({ platform: at, columns }) => {
     const platform = data.platforms[at];
     const results = rowsOf(columns, (workload) => ({ group, platform, batch: batches[workload], length: lengths?.[workload], ranks: ranks?.[workload] ?? 1 }));
-    for (const result of results) result.status ??= "ok";
+    for (const result of results) Object.assign(result, { status: result.status ?? "ok", label: result.label ?? result.id });
     return [platform, new Map(results.map((result) => [result.workload, result]))];
   }));
 });
@@ -37,7 +37,11 @@ const timedOnAllPlatforms = (group) => [...group.byPlatform.keys()].flatMap((pla
 const realWorldGroupFor = (group) => data.groups.find((each) => each.realWorld && each.mode === group.mode);
 
 const valueOf = (result, column) => column.values[result.workload];
-const modelOf = (result) => valueOf(result, result.group.keys.find(({ key }) => key === "model"));
+const namesModel = ({ key }) => key === "name" || key === "model";
+/** Such as "Llama-3-8B length=512", of those of the columns that the result has. */
+const spelled = (result, columns) =>
+  columns.filter((column) => valueOf(result, column) !== null).map((column) => (namesModel(column) ? "" : `${column.key}=`) + valueOf(result, column)).join(" ");
+const modelOf = (result) => spelled(result, result.group.keys.filter(namesModel));
 
 /** The values that a key takes among the results, in order. */
 function levelsOf(results, column) {
@@ -51,7 +55,7 @@ function varyingKeys(results) {
   for (const column of results[0]?.group.keys ?? []) {
     const levels = new Set(results.map((result) => valueOf(result, column)));
     levels.delete(null);
-    if (levels.size > 1) sizes.set(column, column.key === "model" ? Infinity : levels.size);
+    if (levels.size > 1) sizes.set(column, namesModel(column) ? Number.MAX_SAFE_INTEGER : levels.size);
   }
   return [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a));
 }

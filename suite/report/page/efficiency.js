@@ -12,7 +12,7 @@ function efficiencyByParameters(group, unit, efficiency, more, caption) {
   const all = timedOnAllPlatforms(group).filter((result) => efficiency(result) && result.params);
   if (all.length === 0) return null;
   const shown = subsample(all, maxPoints);
-  const describe = (result) => tooltip(result.id, result.platform.name, `${scaled(efficiency(result))} ${group.unit}/${unit}${more(result)}`);
+  const describe = (result) => tooltip(result.label, result.platform.name, `${scaled(efficiency(result))} ${group.unit}/${unit}${more(result)}`);
   return {
     traces: pointsByPlatform(shown, paramsOf, efficiency, describe),
     layout: { xaxis: logAxis("Parameters", shown.map(paramsOf)), yaxis: logAxis(`Efficiency (${group.unit}/${unit})`, shown.map(efficiency)), legend: legendAbove },
@@ -46,12 +46,12 @@ function latencyChart({ group }, choose) {
   const { name, field } = choose("latency", "Latency", measures, (each) => each.name);
   const latency = (result) => result[field];
   const keys = varyingKeys(timed).filter(({ key }) => !["batch", "ranks", "feed"].includes(key));
-  const spell = (result) => keys.flatMap((column) => (valueOf(result, column) === null ? [] : `${column.key}=${valueOf(result, column)}`)).join(" ");
-  const models = [...groupBy(timed.filter(latency), spell)].filter(([, results]) => results.length > 1);
+  const shown = [...new Set([...group.keys.filter(({ key }) => key === "name"), ...keys])];
+  const models = [...groupBy(timed.filter(latency), (result) => spelled(result, shown))].filter(([, results]) => results.length > 1);
   if (models.length === 0) return null;
   const [model, results] = choose("shape", "Model", models.slice(0, 500), ([each]) => each);
   const rateOf = (result) => result.rate;
-  const describe = (result) => tooltip(result.id, result.platform.name, `${name} ${threeDigits.format(latency(result))} ms, ${scaled(result.rate)} ${group.unit}/s`);
+  const describe = (result) => tooltip(result.label, result.platform.name, `${name} ${threeDigits.format(latency(result))} ms, ${scaled(result.rate)} ${group.unit}/s`);
   const front = lines({ name: "Pareto front", colour: mutedColour }, [paretoFront(results, latency)], 1, latency, rateOf, describe);
   Object.assign(front, { mode: "lines", hoverinfo: "skip", line: { ...front.line, shape: "hv", width: 1.25 } });
   return {

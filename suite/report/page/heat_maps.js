@@ -74,7 +74,7 @@ const gridChart = (grid, titles, valuesOf) => ({
 
 const statusCounts = (results) =>
   [...groupBy(results, (result) => result.status)].map(([status, own]) => `${own.length} ${status}`).join(", ");
-const cellName = ({ results, position }) => (results.length === 1 ? results[0].id : position);
+const cellName = ({ results, position }) => (results.length === 1 ? results[0].label : position);
 const ranOutOfMemory = (result) => result.status === "out_of_memory";
 
 /** The cells in which no case was timed. */

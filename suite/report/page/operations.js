@@ -22,7 +22,7 @@ function timeBreakdown({ narrow }) {
       const share = sumMs(own) / (profile.kernelsMs || 1);
       const directions = [...groupBy(own, (operation) => operation.direction)].map(([name, each]) => `${name}: ${threeDigits.format(sumMs(each))} ms`);
       const check = `All kernels: ${threeDigits.format(profile.kernelsMs)} ms; an unprofiled step: ${threeDigits.format(profile.stepMs)} ms`;
-      return { share, tooltip: tooltip(profile.id, profile.platform, `${kind}: ${percent(share)}`, ...directions, check) };
+      return { share, tooltip: tooltip(profile.label, profile.platform, `${kind}: ${percent(share)}`, ...directions, check) };
     });
     if (parts.every(({ share }) => share === 0)) return [];
     return {
@@ -37,7 +37,7 @@ function timeBreakdown({ narrow }) {
   const overhead = profiles.some(({ isInflated }) => isInflated) ? " On a GPU, timing adds microseconds to every kernel, so the shares of short ones are too large." : "";
   return {
     traces,
-    subject: `${profiles.length === 1 ? profiles[0].id : counted(profiles.length, "profile")} on ${listed(platforms)}`,
+    subject: `${profiles.length === 1 ? profiles[0].label : counted(profiles.length, "profile")} on ${listed(platforms)}`,
     height: 130 + profiles.length * (18 + 16 * Math.max(...labels.map((label) => label.length))),
     layout: {
       barmode: "stack",
@@ -67,7 +67,7 @@ function slowestLayers({ narrow }, choose) {
   });
   const names = shown.map(([name, [{ shapes }]]) => shortened(narrow || !shapes ? name : `${name}: ${shapes}`, narrow ? 20 : 60));
   return {
-    subject: `${profile.id} on ${profile.platform}`,
+    subject: `${profile.label} on ${profile.platform}`,
     traces,
     height: 120 + 24 * shown.length,
     layout: { barmode: "stack", legend: { ...legendAbove, traceorder: "normal" }, xaxis: axis("Time in a step (ms)"), yaxis: barAxis(names) },
@@ -101,7 +101,7 @@ function operationRoofline(_, choose) {
     return trace;
   });
   return {
-    subject: `${profile.id} on ${profile.platform}`,
+    subject: `${profile.label} on ${profile.platform}`,
     traces: [...roof.traces, ...traces],
     height: 440,
     layout: { xaxis, yaxis, annotations: roof.annotations },

@@ -10,7 +10,7 @@ function efficiencyChart({ group, platform }, scaling, batchOf, batchName) {
     .map((line) => line.map(([index, workload, efficiency]) => ({ ...resultAt(group, index, workload), efficiency })));
   if (lists.length === 0) return null;
   const describe = (result) =>
-    tooltip(result.id, result.platform.name, `Efficiency ${percent(result.efficiency)}, ${scaled(result.rate)} examples/s`);
+    tooltip(result.label, result.platform.name, `Efficiency ${percent(result.efficiency)}, ${scaled(result.rate)} examples/s`);
   const shown = subsample(lists, maxLines);
   const byBatch = [...groupBy(shown, (list) => batchOf(list[0]))].sort(([a], [b]) => a - b);
   const efficiencyOf = (result) => result.efficiency;
@@ -41,7 +41,7 @@ function communicationChart({ group, platform }, choose) {
   const { series, legend } = colouredSeries(shown, choose);
   const shareOf = (result) => result.commShare;
   const describe = (result) =>
-    tooltip(result.id, `${percent(result.commShare)} of ${threeDigits.format(result.stepMs)} ms`);
+    tooltip(result.label, `${percent(result.commShare)} of ${threeDigits.format(result.stepMs)} ms`);
   return {
     traces: series.map((each) => points(each, shown.length, paramsOf, shareOf, describe)),
     layout: { xaxis: logAxis("Parameters", shown.map(paramsOf)), yaxis: shareAxis("Share of a step", shown.map(shareOf)), legend },

@@ -7,13 +7,13 @@ const contextAxis = { key: "length", title: "Context (tokens)", of: (result) => 
 function servedModels(results) {
   const isShape = ({ key }) => key !== batchAxis.key && key !== contextAxis.key;
   const keys = varyingKeys(results).filter(isShape);
-  const spell = (result, columns) => columns.map((column) => `${column.key}=${valueOf(result, column)}`).join(" ");
-  const lists = [...groupBy(results, (result) => spell(result, keys)).values()].sort((a, b) => a[0].params - b[0].params);
-  const sizeOf = ([{ params }]) => (params ? `${scaled(params)} parameters` : "Unknown size");
-  const bySize = groupBy(lists, sizeOf);
+  const lists = [...groupBy(results, (result) => spelled(result, keys)).values()].sort((a, b) => a[0].params - b[0].params);
+  const sizeOf = ({ params }) => (params ? `${scaled(params)} parameters` : "Unknown size");
+  const titleOf = ([first]) => (first.label === first.id ? sizeOf(first) : modelOf(first));
+  const byTitle = groupBy(lists, titleOf);
   return lists.map((list) => {
-    const differing = varyingKeys(bySize.get(sizeOf(list)).flat()).filter(isShape);
-    return { name: `${sizeOf(list)} ${spell(list[0], differing)}`.trim(), results: list };
+    const differing = varyingKeys(byTitle.get(titleOf(list)).flat()).filter(isShape);
+    return { name: `${titleOf(list)} ${spelled(list[0], differing)}`.trim(), results: list };
   });
 }
 

@@ -6,7 +6,7 @@ const speedupAxis = (speedups, title = "Speedup (×)") => logAxis(title, [...spe
 
 const describeSpeedup = (result) =>
   tooltip(
-    result.id,
+    result.label,
     [times(result.speedup), data.verdicts[result.verdict]].filter(Boolean).join(", "),
     result.params && `${scaled(result.params)} parameters`,
     result.unverified && "Unverified",

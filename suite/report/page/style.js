@@ -70,7 +70,7 @@ const barAxis = (names) => namedAxis("", names, { range: [names.length - 0.5, -0
 /** Lets the reader choose a key, and sorts the results into at most nine coloured series by its value. */
 function colouredSeries(results, choose, excluded = "") {
   const keys = varyingKeys(results).filter(({ key }) => key !== excluded);
-  const preferred = keys.find(({ key }) => key === "model" || key === "batch");
+  const preferred = keys.find((column) => namesModel(column) || column.key === "batch");
   const column = choose("colour", "Colour by", keys, ({ key }) => key, preferred);
   if (!column) return { series: [{ name: "", colour: distinctColours[0], results }], legend: {} };
 
@@ -88,7 +88,7 @@ function colouredSeries(results, choose, excluded = "") {
       results: members.get(index),
     };
   });
-  const labelled = column.key === "model" && results.length === count;  // each point has its name beside it
+  const labelled = namesModel(column) && results[0].group.realWorld && results.length === count;  // each point has its name beside it
   return { series: labelled ? series.map((each) => ({ ...each, name: "" })) : series, legend: { title: { text: column.key } } };
 }
 
@@ -110,7 +110,7 @@ function points({ name, colour, results }, total, x, y, describe) {
 
 const describeResult = (result) =>
   tooltip(
-    result.id,
+    result.label,
     `${threeDigits.format(result.stepMs)} ms a step, ${scaled(result.rate)} ${result.group.unit}/s`,
     result.gflops && scaled(1e9 * result.gflops, "FLOP/s") + (result.utilisation ? `, ${percent(result.utilisation)} of peak` : ""),
     result.intensity && `${threeDigits.format(result.intensity)} FLOP/byte`,

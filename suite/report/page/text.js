@@ -22,8 +22,8 @@ const shortened = (text, limit) => (text.length > limit ? `${text.slice(0, limit
 /** Breaks plain text into lines for Plotly or SVG. */
 const wrapped = (text, letters) => (text.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S{${letters}}`, "g")) ?? []).map(escapeHtml);
 
-/** Lines of plain text as one tooltip; empty ones are left out, and a case's id breaks after a slash. */
-function tooltip(id, ...lines) {
-  const name = escapeHtml(id).replace(/(.{36,}?\/)/g, "$1<br>");
+/** Lines of plain text as one tooltip; empty ones are left out, and a case's label breaks after a slash. */
+function tooltip(label, ...lines) {
+  const name = escapeHtml(label).replace(/(.{36,}?\/)/g, "$1<br>");
   return [`<b>${name}</b>`, ...lines.filter(Boolean).map(escapeHtml)].join("<br>");
 }

@@ -1,4 +1,4 @@
-#include "suite/results/interned_string.hpp"
+#include "models/interned_string.hpp"
 
 #include <mutex>
 #include <unordered_map>

@@ -1,0 +1,50 @@
+#include "models/labels.hpp"
+
+namespace dnnsweep {
+namespace {
+
+std::size_t index_of(Key key) { return static_cast<std::size_t>(key); }
+
+std::string label_with(const Case& spec, KeySet keys) {
+  if (spec.name.empty()) return partial_id(spec, keys);
+  for (const Key key : all_keys) {
+    if (name_stands_for(spec, key)) keys.reset(index_of(key));
+  }
+  return spec.name + "/" + partial_id(spec, keys);
+}
+
+}  // namespace
+
+bool name_stands_for(const Case& spec, Key key) {
+  const bool is_of_shape = key == Key::model || (is_hyperparameter(key) && key != Key::length);
+  return !spec.name.empty() && is_of_shape && !spec.varies_under_name[index_of(key)];
+}
+
+std::string_view title_of(const Case& spec) {
+  return spec.name.empty() ? spec.model() : std::string_view(spec.name);
+}
+
+std::string label_of(const Case& spec) { return label_with(spec, short_id_keys(spec)); }
+
+std::string full_label_of(const Case& spec) { return label_with(spec, KeySet().set()); }
+
+void NameIndex::add(const Case& spec) {
+  if (spec.name.empty()) return;
+  auto& [first_values, varying] = by_name_and_model_[spec.name][spec.model()];
+  varying |= spec.varies_under_name;
+  for (const Key key : all_keys) {
+    if (!is_hyperparameter(key) || !spec.has(key)) continue;
+    Value& first = first_values.at(index_of(key));
+    if (first.index() == 0) first = spec.get(key);
+    if (first != spec.get(key)) varying.set(index_of(key));
+  }
+}
+
+void NameIndex::mark(Case& spec) const {
+  if (spec.name.empty()) return;
+  const auto& models = by_name_and_model_.at(spec.name);
+  spec.varies_under_name = models.at(spec.model()).varying;
+  if (models.size() > 1) spec.varies_under_name.set(index_of(Key::model));
+}
+
+}  // namespace dnnsweep
