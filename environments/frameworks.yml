@@ -3,6 +3,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
   - pytorch-cpu
+  - transformers=5.17  # only for `model: hf`
   - gxx=14  # torch.compile builds C++
   - jax
   - jaxlib=*=cpu*

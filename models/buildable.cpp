@@ -21,7 +21,7 @@ std::int64_t min_image(const Case& spec) {
 
   Case probe = spec;
   for (const Key key : all_keys) {
-    if (is_size(key) && probe.has(key) && !family_of(spec).constrains(key))
+    if (is_size(key) && key != Key::digest && probe.has(key) && !family_of(spec).constrains(key))
       probe.set(key, key_info(key).type.min);
   }
   for (std::int64_t& image = known->second; image < enough_for_any; ++image) {

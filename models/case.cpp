@@ -87,6 +87,7 @@ Value Case::get(Key key) const {
     }
   };
   if (visit_setting(key, read)) return value;
+  if (key == Key::args) return args_.empty() ? Value() : Value(std::string_view(args_));
   if (key_info(key).type.kind == Kind::real) {
     const double real = reals_.at(real_keys_before(static_cast<std::size_t>(key)));
     return real == 0 ? Value() : Value(real);
@@ -118,6 +119,8 @@ void Case::set(Key key, const Value& value) {
   if (visit_setting(key, write)) return;
   if (key == Key::digest) {
     digest_ = reset ? 0 : std::get<std::int64_t>(checked);
+  } else if (key == Key::args) {
+    args_ = to_text(checked);
   } else if (key_info(key).type.kind == Kind::real) {
     reals_.at(real_keys_before(index)) = to_number(checked);
   } else {
@@ -154,7 +157,9 @@ Case Case::from_id(std::string_view id) {
 }
 
 bool Case::operator==(const Case& other) const {
-  if (integers_ != other.integers_ || reals_ != other.reals_ || digest_ != other.digest_) return false;
+  if (integers_ != other.integers_ || reals_ != other.reals_ || digest_ != other.digest_ ||
+      args_ != other.args_)
+    return false;
   return settings_ == other.settings_ ||
          std::ranges::all_of(all_keys, [&](Key key) { return get(key) == other.get(key); });
 }
@@ -162,7 +167,7 @@ bool Case::operator==(const Case& other) const {
 std::size_t Case::hash() const {
   std::uint64_t hash = 0;
   for (const Key key : all_keys) {
-    const bool compact = is_hyperparameter(key) && key_info(key).type.kind != Kind::real;
+    const bool compact = is_hyperparameter(key) && key_info(key).type.kind != Kind::real && key != Key::args;
     hash = mix(hash + (compact ? static_cast<std::uint64_t>((*this)[key]) : std::hash<Value>{}(get(key))));
   }
   return hash;

@@ -75,6 +75,7 @@ class Case {
   std::array<std::int32_t, all_keys.size()> integers_{};
   std::array<double, real_keys_before(all_keys.size())> reals_{};
   std::int64_t digest_ = 0;
+  InternedString args_;
   Settings settings_;
 };
 

@@ -49,7 +49,9 @@ std::span<const Family> families() {
                                        mobilenet_family(),
                                        retinanet_family(),
                                        transformer_base_family(),
-                                       graph_family()};
+                                       graph_family(),
+                                       hf_family(),
+                                       module_family()};
   return all;
 }
 
@@ -101,12 +103,12 @@ Case complete(Case spec) {
   }
   derive_defaults(spec);
   for (const Hyperparameter& each : family_of(spec).hyperparameters) {
-    if (spec.has(each.key) || !each.applies_to(spec)) continue;
+    if (spec.has(each.key) || each.optional || !each.applies_to(spec)) continue;
     throw ModelError(fmt::format("{} needs {} where its default, {}, is not an integer", spec.model(),
                                  name_of(each.key), each.derived.formula));
   }
   if (!family_of(spec).supports(spec.settings().mode))
-    throw ModelError(fmt::format("{} has no {} mode; only transformer and llama have", spec.model(),
+    throw ModelError(fmt::format("{} has no {} mode; only transformer, llama and hf have", spec.model(),
                                  name_of(spec.settings().mode)));
   if (!spec.settings().precision_fits_mode())
     throw ModelError(fmt::format("{} is not defined for training; set mode to infer, prefill or decode",

@@ -25,11 +25,12 @@ struct Hyperparameter {
   DerivedDefault derived = {};
   /// A case has this key if, and only if, that one is above 0.
   std::optional<Key> only_with = {};
+  bool optional = false;  // a case may lack it, although it has no default
 
   /// Whether a case of the model has the key.
   bool applies_to(const Case& spec) const { return !only_with || spec[*only_with] > 0; }
   /// Whether every case must give the key.
-  bool required() const { return default_value().index() == 0 && !derived.value && !only_with; }
+  bool required() const { return default_value().index() == 0 && !derived.value && !only_with && !optional; }
   /// Unset where the key is required or its default is derived. A boolean defaults to false, and a key
   /// whose default is in no id defaults to its first word or its least value.
   Value default_value() const;
@@ -92,5 +93,7 @@ Family mobilenet_family();
 Family retinanet_family();
 Family transformer_base_family();
 Family graph_family();
+Family hf_family();
+Family module_family();
 
 }  // namespace dnnsweep

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/interned_string.hpp"
+
 namespace dnnsweep {
 namespace {
 
@@ -29,6 +31,18 @@ Value checked_real(const KeyInfo& key, const Value& value) {
   const double number = to_number(value);
   if (std::isfinite(number) && number > 0) return number;
   throw ModelError(fmt::format("{} must be a number above 0, not '{}'", key.name, to_text(value)));
+}
+
+/// It has only characters that an id can hold.
+Value checked_text(const KeyInfo& key, const Value& value) {
+  const std::string text = to_text(value);
+  const auto is_allowed = [](unsigned char c) {
+    return std::isalnum(c) || std::string_view("_-.%:+[~]").find(static_cast<char>(c)) != std::string::npos;
+  };
+  if (text.find(':') != std::string::npos && !text.starts_with('-') && !text.starts_with('+') &&
+      std::ssize(text) <= key.type.max && std::ranges::all_of(text, is_allowed))
+    return std::string_view(InternedString(text).str());
+  throw ModelError(fmt::format("{} must be like depth:4+width:64, not '{}'", key.name, text));
 }
 
 }  // namespace
@@ -71,6 +85,7 @@ Value checked_value(const KeyInfo& key, const Value& value) {
   using enum ValueType::Kind;
   if (key.type.kind == integer) return checked_integer(key, value);
   if (key.type.kind == real) return checked_real(key, value);
+  if (key.type.kind == text) return checked_text(key, value);
   const auto spelled = key.type.kind == boolean ? canonical_boolean(to_text(value)) : std::nullopt;
   return checked_choice(key, spelled ? Value(*spelled) : value);
 }

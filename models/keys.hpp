@@ -22,15 +22,16 @@ std::span<const std::string_view> model_names();
 
 /// The values that a key takes. A boolean is a choice between "false" and "true" that has more spellings.
 struct ValueType {
-  enum class Kind { integer, real, choice, boolean };
+  enum class Kind { integer, real, choice, boolean, text };
 
   Kind kind;
   std::int64_t min = 0;  // the range of an integer
-  std::int64_t max = 0;
+  std::int64_t max = 0;  // also the most bytes of a text
   std::span<const std::string_view> (*choices)() = nullptr;
 
   static constexpr ValueType integer(std::int64_t min, std::int64_t max) { return {Kind::integer, min, max}; }
   static constexpr ValueType size() { return integer(1, std::numeric_limits<std::int32_t>::max()); }
+  static constexpr ValueType text(std::int64_t max_bytes) { return {Kind::text, 0, max_bytes}; }
   static constexpr ValueType positive_real() { return {Kind::real}; }
   static constexpr ValueType boolean() { return {.kind = Kind::boolean, .choices = boolean_names}; }
   static constexpr ValueType choice(std::span<const std::string_view> (*choices)()) {
@@ -93,6 +94,7 @@ enum class DefaultIn { every_id, full_id, no_id };
   KEY(experts,        integer(0, Experts::max_count), hyperparameter, named, no_id)       \
   KEY(active_experts, size(),                         hyperparameter, named, every_id)    \
   KEY(digest,         integer(1, INT64_MAX),          hyperparameter, named, every_id)    \
+  KEY(args,           text(1000),                     hyperparameter, named, every_id)    \
   KEY(batch,          size(),                         setting,        named, every_id)    \
   KEY(ranks,          integer(1, 65'536),             training,       named, no_id)       \
   KEY(feed,           choice<Feed>(),                 setting,        named, no_id)       \
@@ -145,7 +147,7 @@ constexpr auto names(Key) { return key_names; }
 /// The words that a choice or a boolean takes; empty for a number.
 std::span<const std::string_view> choices(Key key);
 
-/// A key's value: unset, an integer, a real number, or one of the key's choices.
+/// A key's value: unset, an integer, a real number, one of the key's choices, or interned text.
 using Value = std::variant<std::monostate, std::int64_t, double, std::string_view>;
 
 /// In place of a number, it requests the largest batch that a platform can run.

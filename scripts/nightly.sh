@@ -238,8 +238,8 @@ if ((${#baseline[@]} > 0)); then
     fi
   done
   good_rows=$scratch/good.csv
-  "$dnnsweep" compare "${baseline[@]}" "$night.csv" --gate --remeasure "${platform[@]}" --good-rows "$good_rows" \
-    -o "$night.txt" -o "$scratch/comparison.md" -o "$folder/latest.xml" "$@" || gate=$?
+  "$dnnsweep" compare "${baseline[@]}" "$night.csv" --gate --remeasure --config "$config" "${platform[@]}" \
+    --good-rows "$good_rows" -o "$night.txt" -o "$scratch/comparison.md" -o "$folder/latest.xml" "$@" || gate=$?
 fi
 ((gate <= 1)) || finish "$gate" "The comparison could not be made."
 if ((gate == 1)) && [[ -e $folder/base-profile.csv ]] && profile; then

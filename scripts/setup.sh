@@ -8,7 +8,7 @@ usage() {
 Installs the dependencies under build/, without root, and builds build/bin/dnnsweep.
 
 Usage: scripts/setup.sh [OPTION]...
-  --frameworks       also install PyTorch and JAX for the CPU
+  --frameworks       also install PyTorch, transformers and JAX for the CPU
   --cuda [VERSION]   install the CUDA toolkit and cuDNN even if no NVIDIA driver is seen here. To build for
                      other nodes, give the CUDA version that nvidia-smi shows there, such as 12.4; it is kept
   --prefix DIR       then install the program, with its libraries, into DIR/bin

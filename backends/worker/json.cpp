@@ -68,7 +68,9 @@ FIELDS(Description, FIELD(unavailable), FIELD(device), FIELD(cpu), FIELD(isa), F
 FIELDS(LoadOptions, FIELD(host_memory_bytes), FIELD(inspect), FIELD(choices), FIELD(known_choices),
        FIELD(tune))
 FIELDS(Loaded, FIELD(memory_bytes), FIELD(kernels), FIELD(notes), FIELD(choices), FIELD(collectives),
-       FIELD(new_choices))
+       FIELD(new_choices), FIELD(params), FIELD(step_flops))
+FIELDS(ModelSource, FIELD(model), FIELD(path), FIELD(text), FIELD(function), FIELD(args), FIELD(batch),
+       FIELD(layers), FIELD(length), FIELD(image))
 FIELDS(Sample, FIELD(seconds), MEMBER(sensors, clock_mhz), MEMBER(sensors, memory_clock_mhz),
        MEMBER(sensors, throttling), MEMBER(sensors, joules))
 FIELDS(KernelTime, FIELD(node), FIELD(direction), FIELD(kernel), FIELD(seconds), FIELD(bytes),

@@ -96,13 +96,16 @@ struct LoadOptions {
   bool tune = true;            // false: nothing is timed, as the load only shows whether the case fits
 };
 
+/// The reply to `load`, and to `count`, where `memory_bytes` is a lower bound.
 struct Loaded {
   std::optional<std::int64_t> memory_bytes = {};
-  std::vector<std::string> kernels = {};  // in the order of the step; the row records their digest
-  std::vector<std::string> notes = {};    // for the row's message: emulation, a fallback
-  std::string choices = {};               // kernel choices found by timing, to be kept in later rounds
-  std::string collectives = {};           // from the reply to `join`
-  Choices new_choices = {};               // those that this load timed
+  std::vector<std::string> kernels = {};    // in the order of the step; the row records their digest
+  std::vector<std::string> notes = {};      // for the row's message: emulation, a fallback
+  std::string choices = {};                 // kernel choices found by timing, to be kept in later rounds
+  std::string collectives = {};             // from the reply to `join`
+  Choices new_choices = {};                 // those that this load timed
+  std::optional<std::int64_t> params = {};  // of a ModelSource, as far as the framework can count them
+  std::optional<std::int64_t> step_flops = {};
 };
 
 /// What a `run` repeats. All but `step` serve to split a step's time.

@@ -39,6 +39,7 @@ Features features_needed(const Graph& graph) {
   const auto add = [&](std::string_view word) {
     if (std::ranges::count(features, word) == 0) features.emplace_back(word);
   };
+  if (graph.source) add(graph.source->model);
   add(name_of(graph.settings.mode));
   add(name_of(graph.settings.precision));
   if (graph.settings.training()) add(name_of(graph.settings.optimizer));

@@ -1,5 +1,5 @@
-// The names of the features that a worker implements: modes, precisions, optimizers, `ranks`, feeds and
-// op names.
+// The names of the features that a worker implements: modes, precisions, optimizers, `ranks`, feeds, op
+// names, and the models that have a ModelSource.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace dnnsweep {
 
 using Features = std::vector<std::string>;
 
-/// Everything that a graph of this release can need.
+/// Everything that a graph of this release can need, unless it has a ModelSource.
 Features all_features();
 /// What a worker that lists no features is assumed to have. This list never grows.
 Features first_release_features();

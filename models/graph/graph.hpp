@@ -1,11 +1,13 @@
 // A model as data: nodes over named tensors, in the order in which they run.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "models/graph/ops.hpp"
 #include "models/graph/settings.hpp"
+#include "models/graph/source.hpp"
 
 namespace dnnsweep {
 
@@ -28,6 +30,9 @@ struct Graph {
   std::int64_t rank = 0;  // set by rank_share(), and never sent
   /// For counting bytes: what the worker keeps a quantised case's other values in. It is never sent.
   Precision unquantised = Precision::bf16;
+  /// If set, there are no tensors and no nodes. It is sent beside the graph, and is never read from JSON, so
+  /// that a graph's file cannot name code.
+  std::optional<ModelSource> source = {};
 
   const Tensor& operator[](TensorId id) const { return tensors[id]; }
 

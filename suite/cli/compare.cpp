@@ -50,6 +50,7 @@ struct Arguments {
   std::string patience = format_duration(RemeasurePlan{}.patience);
   std::vector<std::string> base_backends;
   RemeasureSetup setup;
+  SweepRequest sweep;  // which names the modules that may run
 };
 
 void add_baseline_build(const std::string& given, std::span<const Pair> pairs, RemeasurePlan& plan,
@@ -85,6 +86,7 @@ Comparison remeasure(const std::vector<Pair>& pairs, const Criteria& criteria, c
     throw InputError("--patience: expected a duration such as 30s, not " + in_quotes(arguments.patience));
   RemeasurePlan plan{static_cast<std::size_t>(arguments.rounds), *patience};
   RemeasureSetup setup = arguments.setup;
+  if (!arguments.sweep.config.empty()) requested_config(arguments.sweep);  // adds its models' files
   for (const std::string& given : arguments.base_backends) add_baseline_build(given, pairs, plan, setup);
   std::size_t announced = 0;
   const auto measure_again = [&](const Rows& rows, int rounds, Seconds least_sample_time) {
@@ -219,6 +221,9 @@ void add_remeasure_options(CLI::App& command, Arguments& arguments) {
   add("--backend", arguments.setup.backends, "LABEL=PATH", "The program of a labelled backend");
   add("--base-backend", arguments.base_backends, "LABEL=PATH",
       "BASE's build of a backend, to interleave with NEW's");
+  add("--config", arguments.sweep.config, "CONFIG", "The run's config, without which no `module` is run");
+  add("--set", arguments.sweep.overrides, "KEY=VALUE", "What the run changed in that config")
+      ->needs("--config");
   add("--cores", arguments.setup.cores, "N,N", "The logical CPUs that the run used")->delimiter(',');
   add("--device", arguments.setup.device, "INDEX", "The device that the run used");
 }

@@ -1,5 +1,6 @@
 // The `graph` command: prints a model's graph.
 #include "models/family.hpp"
+#include "models/user_source.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
@@ -18,6 +19,8 @@ constexpr const char* examples = R"(Examples:
 Edit the file, and measure it with a sweep of {model: graph, file: mine.json}.)";
 
 void print_graph(const std::string& id, const std::string& output, bool overwrite) {
+  if (has_source(parse_case_id(id)))
+    throw InputError("--case: PyTorch builds this model, so it has no graph");
   const Case spec = parse_case(id);
   if (spec.requests_max_batch()) throw InputError("--case: a graph needs a number as its batch");
   const std::string graph = format_graph(build_graph(spec));

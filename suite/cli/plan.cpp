@@ -1,6 +1,7 @@
 // The `plan` command: lists a sweep's cases with their work, and measures nothing.
 #include <fmt/format.h>
 
+#include "models/labels.hpp"
 #include "suite/cli/commands.hpp"
 #include "suite/cli/console.hpp"
 #include "suite/cli/no_effect.hpp"
@@ -33,7 +34,19 @@ std::vector<Platform> platforms_or_host(const SweepRequest& request, const Confi
   }
 }
 
-void print_plan(const SweepRequest& request, const std::string& output, const std::string& memory,
+/// Whether every case can be built.
+bool report_errors(const SweepPlan& plan) {
+  bool good = true;
+  for (const PlannedCase& each : plan.cases) {
+    if (!each.error || each.error->status == Status::unsupported) continue;
+    print_labelled(name_of(each.error->status), Colour::red,
+                   fmt::format("{}: {}", label_of(each.spec), each.error->what()));
+    good = good && !is_failure(each.error->status);
+  }
+  return good;
+}
+
+bool print_plan(const SweepRequest& request, const std::string& output, const std::string& memory,
                 bool overwrite) {
   const auto given_bytes = parse_bytes(memory);
   if (!memory.empty() && !given_bytes)
@@ -41,16 +54,21 @@ void print_plan(const SweepRequest& request, const std::string& output, const st
   check_destination(output, Output::plan, {.inputs = input_files(request), .overwrite = overwrite});
   const Config config = resolve(request);
   const SweepPlan plan = plan_sweep(config, platforms_or_host(request, config), given_bytes);
-  if (output.empty()) return write_output("-", plan.text(screen_of(stdout)));
+  const bool good = report_errors(plan);
+  if (output.empty()) {
+    write_output("-", plan.text(screen_of(stdout)));
+    return good;
+  }
   warn_of_extension(output, "CSV");
   write_output(output, plan.csv(), warn);
   std::FILE* stream = is_standard_output(output) ? stderr : stdout;
   if (!is_quiet()) std::fputs(wrap(plan.summary, screen_of(stream), 4).c_str(), stream);
+  return good;
 }
 
 }  // namespace
 
-void add_plan(CLI::App& app, Exit& /*exit*/) {
+void add_plan(CLI::App& app, Exit& exit) {
   const auto request = std::make_shared<SweepRequest>();
   const auto output = std::make_shared<std::string>();
   const auto memory = std::make_shared<std::string>();
@@ -62,7 +80,8 @@ void add_plan(CLI::App& app, Exit& /*exit*/) {
   add_value(command, "--memory", "SIZE", *memory,
             "Plan for this much memory, such as 80GB, and not for what is free here");
   add_sweep_options(command, *request);
-  command.callback([=] { print_plan(*request, *output, *memory, *overwrite); });
+  command.callback(
+      [=, &exit] { exit = print_plan(*request, *output, *memory, *overwrite) ? Exit::done : Exit::failed; });
 }
 
 }  // namespace dnnsweep

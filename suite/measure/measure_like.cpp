@@ -7,10 +7,12 @@
 #include <set>
 
 #include "models/user_graph.hpp"
+#include "models/user_source.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/schedule.hpp"
 #include "suite/sweep/graph_file.hpp"
+#include "suite/sweep/shape_files.hpp"
 #include "suite/workers/machine.hpp"
 
 namespace dnnsweep {
@@ -58,14 +60,24 @@ Platform platform_for(const Row& row, const RemeasureSetup& setup, Seconds timeo
   return platform;
 }
 
+/// A row may name a file of data, but never the code of a module, which only a config can add.
 void load_graph_of(const Row& row) {
-  if (!row.spec.has(Key::digest) || !file_of_user_graph(row.spec[Key::digest]).empty()) return;
+  const Case& spec = row.spec;
+  if (!spec.has(Key::digest)) return;
+  if (has_source(spec) ? is_source_added(spec) : !file_of_user_graph(spec[Key::digest]).empty()) return;
+  if (spec.model() == "module") {
+    throw InputError(
+        fmt::format("cannot re-measure {}: a module runs only if --config names a config that has it, with "
+                    "its file unchanged",
+                    short_id(spec)));
+  }
   try {
-    if (load_graph_file(row.graph_file.str()).keys.at(Key::digest) != row.spec.get(Key::digest))
+    const auto load = has_source(spec) ? load_hf_file : load_graph_file;
+    if (load(row.graph_file.str()).keys.at(Key::digest) != spec.get(Key::digest))
       throw ModelError("it has changed");
   } catch (const std::runtime_error& error) {
-    throw InputError(
-        fmt::format("cannot re-measure the graph in {}: {}", in_quotes(row.graph_file), error.what()));
+    throw InputError(fmt::format("cannot re-measure the {} in {}: {}", has_source(spec) ? "model" : "graph",
+                                 in_quotes(row.graph_file), error.what()));
   }
 }
 

@@ -2,16 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "models/family.hpp"
 #include "models/labels.hpp"
+#include "models/user_source.hpp"
 #include "suite/io/csv.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/batch_search.hpp"
 #include "suite/measure/estimate.hpp"
 #include "suite/measure/platform_case.hpp"
 #include "suite/results/case_table.hpp"
+#include "suite/workers/cgroup.hpp"
+#include "suite/workers/worker_pool.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -23,18 +27,22 @@ class PlatformPlan {
       : platform_(platform), memory_bytes_(memory_bytes), method_(method) {}
 
   void add(PlannedCase& planned, const Graph& graph) {
-    const Work work = count_work(graph, platform_);
+    const Work work = graph.source ? planned.work : count_work(graph, platform_);
     if (work.least_memory_bytes > planned.work.least_memory_bytes) planned.work = work;
-    if (memory_bytes_ && planned.spec.requests_max_batch())
+    if (memory_bytes_ && planned.spec.requests_max_batch() && !graph.source)
       planned.batch_bound = std::min(planned.batch_bound.value_or(INT64_MAX),
                                      largest_batch_within(planned.spec, platform_, *memory_bytes_));
     const bool fits = work.least_memory_bytes <= memory_bytes_.value_or(INT64_MAX);
-    const std::string refusal = why_unsupported(graph, platform_);
+    std::string refusal = why_unsupported(graph, platform_);
+    if (refusal.empty() && planned.error && planned.error->status == Status::unsupported)
+      refusal = planned.error->what();
+    const bool fails = refusal.empty() && planned.error;
+    failing_ += fails;
     planned.fits &= fits;
-    planned.supported &= refusal.empty();
+    planned.supported &= refusal.empty() && !fails;
     too_large_ += !fits;
     if (!refusal.empty()) ++unsupported_[refusal];
-    if (!fits || !refusal.empty()) return;
+    if (!fits || !refusal.empty() || fails) return;
 
     const Ceilings rates = typical_rates(platform_);
     const Seconds time = estimate_round(planned.spec, work, method_, rates) * method_.rounds;
@@ -50,6 +58,7 @@ class PlatformPlan {
     std::string text = fmt::format("  {}: ", platform_.name());
     for (const auto& [reason, count] : unsupported_)
       text += fmt::format("{} will be unsupported ({}); ", fmt::group_digits(count), reason);
+    if (failing_ > 0) text += fmt::format("{} cannot be built; ", fmt::group_digits(failing_));
     text += memory_bytes_ ? fmt::format("{} will not fit in {} of memory", fmt::group_digits(too_large_),
                                         format_bytes(static_cast<double>(*memory_bytes_)))
                           : "its memory is unknown";
@@ -67,11 +76,38 @@ class PlatformPlan {
   std::optional<std::int64_t> memory_bytes_;
   const Method& method_;
   std::map<std::string, std::size_t> unsupported_;  // by the reason
+  std::size_t failing_ = 0;
   std::size_t too_large_ = 0;
   std::size_t too_slow_ = 0;
   Seconds run_time_{};
   Seconds full_time_{};  // if no case timed out
 };
+
+/// Asks a worker for the work of a model that it builds. Without such a worker, the work stays unknown.
+void count_source(PlannedCase& planned, const Graph& graph, std::span<WorkerPool> pools) {
+  const auto pool = std::ranges::find_if(pools, [&](const WorkerPool& each) {
+    return std::ranges::count(each.platform().description.features, graph.source->model) != 0;
+  });
+  if (pool == pools.end()) return;
+  try {
+    pool->with_worker([&](Worker& worker) {
+      try {
+        const Loaded counted = worker.count(graph, {.host_memory_bytes = memory_left_bytes()});
+        planned.work = reported_work(counted);
+        planned.work.least_memory_bytes = counted.memory_bytes.value_or(0);
+      } catch (const CaseError& error) {
+        planned.error = error;  // caught here, as a new worker takes seconds to start
+      }
+    });
+  } catch (const CaseError& error) {
+    planned.error = error;
+  }
+}
+
+/// Empty where a model's framework did not count it.
+std::string count_cell(const Case& spec, std::int64_t count, std::string (*format)(double)) {
+  return known_count(spec, count) ? format(static_cast<double>(count)) : "";
+}
 
 }  // namespace
 
@@ -81,12 +117,14 @@ std::string SweepPlan::csv() const {
   header.insert(header.end(), {"params", "step_flops", "step_bytes", "intensity", "memory_bytes", "fits",
                                "estimated_s", "batch_bound", "supported", "times_out", "name"});
   std::string text = csv_line(header);
-  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
+  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound, error] : cases) {
+    const auto cell = [&](std::int64_t count) { return csv_integer(known_count(spec, count)); };
+    const char* fits_cell = !known_count(spec, work.least_memory_bytes) ? "" : fits ? "yes" : "no";
     Cells fields{spec.id()};
     for (const Key key : all_keys) fields.push_back(to_text(spec.get(key)));
     fields.insert(fields.end(),
-                  {csv_integer(work.params), csv_integer(work.step_flops), csv_integer(work.step_bytes),
-                   csv_real(work.intensity()), csv_integer(work.least_memory_bytes), fits ? "yes" : "no",
+                  {cell(work.params), cell(work.step_flops), cell(work.step_bytes),
+                   csv_real(work.intensity()), cell(work.least_memory_bytes), fits_cell,
                    time > Seconds{} ? fmt::format("{:.1f}", time.count()) : "", csv_integer(batch_bound),
                    supported ? "yes" : "no", times_out ? "yes" : "no", spec.name});
     text += csv_line(fields);
@@ -98,10 +136,12 @@ std::string SweepPlan::text(const Screen& screen) const {
   std::vector<Cells> rows;
   std::vector<const Case*> specs;
   rows.reserve(cases.size());
-  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound] : cases) {
+  for (const auto& [spec, work, fits, supported, times_out, time, batch_bound, error] : cases) {
     specs.push_back(&spec);
-    rows.push_back({label_of(spec), format_count(work.params), format_count(work.step_flops),
-                    format_number(work.intensity()), format_bytes(work.least_memory_bytes),
+    rows.push_back({label_of(spec), count_cell(spec, work.params, format_count),
+                    count_cell(spec, work.step_flops, format_count),
+                    has_source(spec) ? "" : format_number(work.intensity()),
+                    count_cell(spec, work.least_memory_bytes, format_bytes),
                     time > Seconds{} ? format_duration(time) : "",
                     batch_bound > 0 ? fmt::to_string(*batch_bound) : "", fits ? "" : "no",
                     supported ? "" : "no", times_out ? "may time out" : ""});
@@ -118,15 +158,18 @@ std::string SweepPlan::text(const Screen& screen) const {
 SweepPlan plan_sweep(const Config& config, std::span<const Platform> platforms,
                      std::optional<std::int64_t> memory_bytes) {
   std::vector<PlatformPlan> plans;
+  std::vector<WorkerPool> pools;
   for (const Platform& platform : platforms) {
-    if (platform.card_index == 0)
-      plans.emplace_back(platform, memory_bytes ? memory_bytes : platform.memory_bytes(), config.method);
+    if (platform.card_index != 0) continue;
+    plans.emplace_back(platform, memory_bytes ? memory_bytes : platform.memory_bytes(), config.method);
+    pools.emplace_back(platform, config.method.timeout);
   }
   std::vector<PlannedCase> cases;
   cases.reserve(config.cases.size());
   for (const Case& spec : config.cases) {
     const Graph graph = build_graph(spec);
     PlannedCase& planned = cases.emplace_back(spec);
+    if (graph.source) count_source(planned, graph, pools);
     for (PlatformPlan& plan : plans) plan.add(planned, graph);
   }
   std::string summary = fmt::format("{}: {}\n", one_line(config.name), counted(cases.size(), "case"));

@@ -15,6 +15,7 @@ struct PlannedCase {
   bool times_out = false;                        // on some platform
   Seconds time{};                                // of all its rounds, on the platforms that can run it
   std::optional<std::int64_t> batch_bound = {};  // of a search, on the platform with the least memory
+  std::optional<CaseError> error = {};           // why a worker could not count a model that it builds
 };
 
 struct SweepPlan {
@@ -25,7 +26,8 @@ struct SweepPlan {
   std::string csv() const;
 };
 
-/// Without `memory_bytes`, each platform has what is free on it now.
+/// Without `memory_bytes`, each platform has what is free on it now. A model that has a ModelSource is
+/// counted by the first platform that can build it.
 SweepPlan plan_sweep(const Config& config, std::span<const Platform> platforms,
                      std::optional<std::int64_t> memory_bytes);
 

@@ -9,10 +9,12 @@
 #include <ranges>
 
 #include "models/user_graph.hpp"
+#include "models/user_source.hpp"
 #include "suite/io/add_once.hpp"
 #include "suite/io/timestamp.hpp"
 #include "suite/io/words.hpp"
 #include "suite/measure/ceilings.hpp"
+#include "suite/measure/platform_case.hpp"
 #include "suite/results/statistics.hpp"
 #include "suite/workers/machine.hpp"
 #include "suite/workers/worker_text.hpp"
@@ -205,10 +207,10 @@ Row describe_run(const RunLabels& labels, const Method& method) {
 Row describe_case(Row run, const Case& spec, const Work& work, const Platform& platform) {
   Row row = std::move(run);
   row.spec = spec;
-  row.graph_file = file_of_user_graph(spec[Key::digest]).string();
-  row.params = work.params;
-  row.step_flops = work.step_flops;
-  row.step_bytes = work.step_bytes;
+  row.graph_file = has_source(spec) ? file_of_source(spec) : file_of_user_graph(spec[Key::digest]).string();
+  row.params = known_count(spec, work.params);
+  row.step_flops = known_count(spec, work.step_flops);
+  row.step_bytes = known_count(spec, work.step_bytes);
   if (work.quantised_layers > 0) row.quantised_layers = work.quantised_layers;
   if (work.feed_bytes > 0) row.feed_bytes = work.feed_bytes;
   row.time = utc_now("%Y-%m-%dT%H:%M:%SZ");

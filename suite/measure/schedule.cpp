@@ -188,6 +188,7 @@ class Schedule {
     const auto [spent, error] = job.runner->add_round(task.spec, graph, job.work, method_, job.rounds);
     if (error && past_deadline()) return spent;  // the budget ended the case, so it is left for a resumed run
     if (error && searches_again(task, job, *error)) return spent;
+    if (graph.source && !job.rounds.empty()) job.work = reported_work(job.rounds.front().loaded);
     const bool sampled = !error && !job.rounds.back().samples.empty();
     const bool last = !sampled || std::ssize(job.rounds) == method_.rounds;
     progress_.rounds_done += last ? method_.rounds - task.rounds_done : 1;

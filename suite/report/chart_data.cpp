@@ -91,7 +91,7 @@ Json workload_columns(Lists& lists, const Group& group) {
     const auto in_label = [&](const Case* spec) { return spec->id_includes(key) && !is_in_name(spec); };
     if (key == Key::precision || key == Key::mode || std::ranges::none_of(group.workloads, in_label))
       continue;
-    columns.push_back({{"key", name_of(key)}, {"isChoice", !choices(key).empty()}});
+    columns.push_back({{"key", name_of(key)}, {"isChoice", !choices(key).empty() || key == Key::args}});
     columns.back()["values"] = lists.add(group.workloads, [&](const Case* spec) {
       return is_in_name(spec) ? Json() : value_json(*spec, key);
     });

@@ -11,6 +11,7 @@ Value read_value(const KeyInfo& key, const CsvTable& table, std::size_t row,
   if (key.type.kind == ValueType::Kind::integer) return checked(table.integer(row, column));
   if (key.type.kind == ValueType::Kind::real) return checked(table.real(row, column));
   const std::string_view text = table.text(row, column);
+  if (key.type.kind == ValueType::Kind::text && !text.empty()) return checked_value(key, text);
   return text.empty() ? Value() : checked_value(key, std::string_view(snake_case(text)));
 }
 

@@ -30,7 +30,7 @@ using Assignments = std::map<std::string, std::string, std::less<>>;
 Assignments parse_assignments(std::span<const std::string> options, std::string_view flag,
                               bool with_timings) {
   std::vector<std::string_view> known(key_names.begin(), key_names.end());
-  std::erase(known, name_of(Key::digest));
+  for (const Key key : {Key::digest, Key::args}) std::erase(known, name_of(key));
   known.insert(known.end(), platform_fields.begin(), platform_fields.end());
   if (with_timings) known.insert(known.end(), timings.begin(), timings.end());
   Assignments all;

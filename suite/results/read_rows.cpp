@@ -177,7 +177,8 @@ class RowReader {
     const ValueType::Kind kind = key_info(key).type.kind;
     bool agrees = true;
     if (const auto* word = std::get_if<std::string_view>(&value)) {
-      const std::string shown = snake_case(text(column));
+      const std::string shown =
+          kind == ValueType::Kind::text ? std::string(text(column)) : snake_case(text(column));
       agrees = kind == ValueType::Kind::boolean ? canonical_boolean(shown) == *word : shown == *word;
     } else if (const auto shown = table_.real(index_, column)) {
       const double exact = to_number(value);

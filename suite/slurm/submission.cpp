@@ -43,7 +43,7 @@ fs::path config_copy(const SubmitRequest& request, const ClusterSweep& sweep) {
 void save_config(const SubmitRequest& request, const Config& config, const fs::path& copy) {
   write_output(copy, read_bytes(request.sweep.config));
   for (const auto& [written, path] : config.shape_files) {
-    if (!written.empty()) write_output(saved_shape_path(copy, written), read_bytes(path));
+    if (!written.empty()) save_shape_file(copy, written, path);
   }
 }
 

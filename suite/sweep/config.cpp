@@ -173,6 +173,11 @@ void read_override(const std::string& text, PartialConfig& partial) {
     }
   } else if (name == "measure" || name == "defaults") {
     return read_under(name, path.substr(dot + 1));
+  } else if (name == "args") {
+    const YamlPtr earlier = partial.overrides.find(name);
+    const auto args = std::make_shared<Yaml>(earlier ? *earlier : Yaml{.kind = Kind::map, .place = place});
+    put(*args, {path.substr(dot + 1), scalar(path.substr(dot + 1)), value});
+    return put(partial.overrides, {name, scalar(name), args});
   } else if (name == "sweeps") {
     throw InputError(place + ": give the key alone, as in batch=64; it then applies to every sweep");
   }

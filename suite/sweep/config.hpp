@@ -25,8 +25,11 @@ struct Method {
 
 struct Config {
   std::string name;  // `name`, or else the file's stem
-  // Each NAME or LABEL=PATH; empty: every native one that finds its device.
+  // Each NAME or LABEL=PATH.
   std::vector<std::string> backends;
+  // Which backends an empty list stands for. They follow from all the cases, so all shards have the same.
+  bool needs_native = true;
+  bool needs_torch = false;
   std::vector<int> threads;  // empty: the physical cores that this process may use
   std::vector<int> cores;    // the logical CPUs to pin to; empty: chosen from those allowed
   std::string device;        // see Placement::device; or several with commas, or "all"

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "models/graph/seeded.hpp"
+#include "suite/sweep/module_args.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -25,6 +26,7 @@ void Exclusions::add(Axes rule) {
   IndexKeys keys;
   std::vector<std::uint64_t> hashes{0};
   for (const auto& [key, axis] : rule) {
+    if (key == Key::args) continue;  // a rule may name only some of them
     const std::int64_t capacity = max_entries_per_rule / std::ssize(hashes);
     std::vector<Value> values;
     int ignored_bits = 0;
@@ -51,7 +53,10 @@ void Exclusions::add(Axes rule) {
 }
 
 bool Exclusions::contains(const Case& spec) const {
-  const auto has_value = [&](const auto& axis) { return axis.second.contains(spec.get(axis.first)); };
+  const auto has_value = [&](const auto& axis) {
+    const Value value = spec.get(axis.first);
+    return axis.first == Key::args ? matches_args(axis.second, value) : axis.second.contains(value);
+  };
   for (const auto& [keys, index] : indexes_) {
     std::uint64_t hash = 0;
     for (const auto& [key, ignored_bits] : keys) hash = extend_hash(hash, spec.get(key), ignored_bits);

@@ -180,7 +180,7 @@ class GraphReader {
   std::unordered_map<std::string, std::vector<int>> indices_;  // by name
 };
 
-/// It leaves out the keys of a case, which the id has anyway. With 48 bits, spreadsheets keep all its digits.
+/// It leaves out the keys of a case, which the id has anyway.
 std::int64_t digest_of(Document document) {
   Json& fields = document.fields;
   const std::string mode = fields.value("mode", Json()).is_string() ? fields["mode"] : "";
@@ -194,7 +194,7 @@ std::int64_t digest_of(Document document) {
     text += value.is_array() ? fmt::format("[{}]", fmt::join(document.lists.at(name), ",")) : to_line(value);
   }
   text += '}';
-  return 1 + std::stoll(digest(digest(text)).substr(0, 12), nullptr, 16);
+  return numeric_digest(text);
 }
 
 std::map<Key, Value> settings_of(const Graph& graph) {
@@ -221,6 +221,10 @@ std::string line_of(const Json& object, std::initializer_list<const char*> first
 }
 
 }  // namespace
+
+std::int64_t numeric_digest(std::string_view text) {
+  return 1 + std::stoll(digest(digest(text)).substr(0, 12), nullptr, 16);
+}
 
 std::string format_graph(const Graph& graph) {
   Json document = graph;

@@ -15,4 +15,7 @@ std::string format_graph(const Graph& graph);
 /// cannot be read, and ModelError if it holds no valid graph.
 PublishedShape load_graph_file(const std::filesystem::path& path);
 
+/// A value of the key `digest`. With 48 bits, spreadsheets keep all its digits.
+std::int64_t numeric_digest(std::string_view text);
+
 }  // namespace dnnsweep

@@ -8,6 +8,7 @@
 
 #include "models/buildable.hpp"
 #include "models/labels.hpp"
+#include "models/user_source.hpp"
 #include "suite/io/add_once.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/timestamp.hpp"
@@ -91,6 +92,8 @@ Config requested_config(const SweepRequest& request) {
     config.notes.clear();
     if (request.config.empty()) config.name = "case";
   }
+  config.needs_torch = std::ranges::any_of(config.cases, has_source);
+  config.needs_native = !config.needs_torch || !std::ranges::all_of(config.cases, has_source);
   return config;
 }
 

@@ -12,6 +12,7 @@
 #include "suite/io/words.hpp"
 #include "suite/sweep/case_names.hpp"
 #include "suite/sweep/dependent_keys.hpp"
+#include "suite/sweep/module_args.hpp"
 
 namespace dnnsweep {
 namespace {
@@ -22,7 +23,8 @@ constexpr std::int64_t max_integer = std::numeric_limits<std::int64_t>::max();
 
 /// The keys given by a sweep, the defaults or the overrides.
 struct Section {
-  Axes axes;
+  Axes axes;  // without `args`
+  ModuleArgs args;
   std::string name;
   bool batch_is_per_rank = false;
   std::vector<ShapeFile> from;
@@ -34,6 +36,7 @@ struct Section {
   Section overridden_by(const Section& forced) const {
     Section both = forced;
     both.axes.insert(axes.begin(), axes.end());
+    both.args.insert(args.begin(), args.end());
     if (!forced.axes.contains(Key::batch)) both.batch_is_per_rank = batch_is_per_rank;
     if (forced.name.empty()) both.name = name;
     if (forced.from.empty()) both.from = from;
@@ -49,7 +52,7 @@ struct Section {
 Axes read_axes(const Yaml& map) {
   Axes axes;
   for (const YamlEntry& entry : map.entries) {
-    if (const auto key = from_name<Key>(entry.name))
+    if (const auto key = from_name<Key>(entry.name); key && key != Key::args)
       axes.emplace(*key, read_axis(key_info(*key), *entry.value));
   }
   return axes;
@@ -63,10 +66,35 @@ std::vector<YamlPtr> rules_of(const Yaml& section) {
                                                                              : std::vector{node};
 }
 
-Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes) {
+Axes read_rule(const Yaml& rule) {
+  rule.expect_keys(names(Key{}), "a rule of exclude");
+  Axes axes = read_axes(rule);
+  if (const auto node = rule.find("args")) {
+    if (const ModuleArgs args = read_module_args(*node); !args.empty())
+      axes[Key::args] = combine_args(args, *node);
+  }
+  if (axes.empty()) rule.refuse("an empty rule would exclude every case");
+  return axes;
+}
+
+/// The models that any of these sections gives.
+std::set<std::string_view> models_named(const std::vector<const Yaml*>& sections) {
+  std::set<std::string_view> models;
+  for (const Yaml* section : sections) {
+    const YamlPtr node = section->find("model");
+    const Axis axis = node ? read_axis(key_info(Key::model), *node) : Axis();
+    for (std::int64_t i = 0; i < axis.size(); ++i) models.insert(std::get<std::string_view>(axis[i]));
+  }
+  return models;
+}
+
+/// `models` are those that the section's files may be for.
+Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes,
+                     const std::set<std::string_view>& models) {
   map.expect_keys(sweep_keys(), what);
   Section section;
   section.axes = read_axes(map);
+  if (const auto node = map.find("args")) section.args = read_module_args(*node);
   if (const auto node = map.find("name")) section.name = read_name(*node);
   if (const auto node = map.find("batch_per_rank")) {
     if (section.axes.contains(Key::batch)) node->refuse("give batch or batch_per_rank, not both");
@@ -75,18 +103,14 @@ Section read_section(const Yaml& map, std::string_view what, ShapeReader& shapes
   }
   for (const auto& [key, axis] : section.axes) section.beside_from.insert(key);
   if (const auto node = map.find("digest"))
-    node->refuse("a digest follows from a graph; name that with `file`");
-  section.from = shapes.read(map);
+    node->refuse("a digest follows from a file; name that with `file` or `from`");
+  section.from = shapes.read(map, models);
   if (const auto node = map.find("sample")) section.sample = read_integer({"sample", 1, max_integer}, *node);
   if (const auto node = map.find("sample_seed"))
     section.sample_seed = read_integer({"sample_seed", 0, max_integer}, *node);
   if (map.find("exclude")) {
     const auto rules = std::make_shared<Exclusions>();
-    for (const YamlPtr& rule : rules_of(map)) {
-      rule->expect_keys(names(Key{}), "a rule of exclude");
-      if (rule->entries.empty()) rule->refuse("an empty rule would exclude every case");
-      rules->add(read_axes(*rule));
-    }
+    for (const YamlPtr& rule : rules_of(map)) rules->add(read_rule(*rule));
     section.exclude = rules;
   }
   return section;
@@ -125,7 +149,10 @@ void check_taken(const Yaml& map, const Models& models) {
 
 void check_from(const Section& section, const Models& models) {
   for (const ShapeFile& file : section.from) {
-    if (std::ranges::count(models, file.shape.model(), &Family::name) != 0) continue;
+    const auto serves = [&](const ShapeFile& each) {
+      return each.node == file.node && std::ranges::count(models, each.shape.model(), &Family::name) != 0;
+    };
+    if (std::ranges::any_of(section.from, serves)) continue;
     file.node->refuse(fmt::format("{} {} gives the shape of a {}, but {}", file.key,
                                   one_line(file.node->text), file.shape.model(),
                                   models.size() == 1 ? fmt::format("the model is {}", models.front()->name)
@@ -175,6 +202,8 @@ void add_grids(Sweep& sweep, const Section& section, const Family& family) {
       sweep.notes.push_back(fmt::format("from {}: {}", one_line(file.node->text), file.shape.note));
   }
   if (sweep.grids.size() > before) return;
+  if (family.name == "hf") sweep.node->refuse("hf needs `from`, the path of a config.json");
+  if (family.name == "module") sweep.node->refuse("module needs `from`, as FILE.py:FUNCTION");
   if (family.takes(Key::digest))
     sweep.node->refuse("graph needs `file`, the path of its JSON; `dnnsweep graph` prints one");
   sweep.grids.push_back(make_grid(*sweep.node, section.axes, family));
@@ -206,15 +235,19 @@ std::span<const std::string_view> sweep_keys() {
 
 std::vector<Sweep> read_sweeps(const YamlPtr& sweeps, const Yaml& defaults, const Yaml& overrides,
                                ShapeReader& shapes) {
-  const Section base = with_implied_model(read_section(defaults, "defaults", shapes));
-  const Section forced = read_section(overrides, "--set", shapes);
-  const Models wanted = models_of(forced.axes);
   const std::vector<YamlPtr> nodes = one_or_more(sweeps, "sweeps");
+  std::vector<const Yaml*> everywhere{&defaults, &overrides};
+  for (const YamlPtr& node : nodes) everywhere.push_back(node.get());
+  const Section base =
+      with_implied_model(read_section(defaults, "defaults", shapes, models_named(everywhere)));
+  const Section forced = read_section(overrides, "--set", shapes, models_named(everywhere));
+  const Models wanted = models_of(forced.axes);
 
   std::vector<Section> sections;
   Models in_config;
   for (const YamlPtr& node : nodes) {
-    sections.push_back(with_implied_model(read_section(*node, "a sweep", shapes)));
+    const auto named = models_named({node->find("model") ? node.get() : &defaults, &overrides});
+    sections.push_back(with_implied_model(read_section(*node, "a sweep", shapes, named)));
     const Models own =
         models_of(sections.back().axes.contains(Key::model) ? sections.back().axes : base.axes);
     if (own.empty() && wanted.empty()) {
@@ -233,13 +266,20 @@ std::vector<Sweep> read_sweeps(const YamlPtr& sweeps, const Yaml& defaults, cons
   std::vector<Sweep> all;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const Section written = base.overridden_by(sections[i]);
-    const Section section = written.overridden_by(forced);
+    Section section = written.overridden_by(forced);
+    if (!section.args.empty()) section.axes[Key::args] = combine_args(section.args, *nodes[i]);
     Sweep sweep{.node = nodes[i],
                 .exclude = section.exclude,
                 .sample = section.sample,
                 .sample_seed = section.sample_seed.value_or(0),
                 .batch_is_per_rank = section.batch_is_per_rank};
     for (const Family* family : chosen_models(models_of(written.axes), wanted, in_config)) {
+      // The name is that of the sweep's own model, and not of one that --set puts in its place.
+      const bool is_replaced = std::ranges::count(models_of(written.axes), family) == 0 ||
+                               std::ranges::any_of(forced.from, [&](const ShapeFile& file) {
+                                 return file.shape.model() == family->name;
+                               });
+      section.name = is_replaced && written.axes.contains(Key::model) ? "" : written.name;
       add_grids(sweep, section, *family);
     }
     if (sweep.grids.empty()) continue;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "models/family.hpp"
+#include "models/user_source.hpp"
 #include "suite/results/same_work.hpp"
 #include "suite/verify/check.hpp"
 #include "suite/verify/faults.hpp"
@@ -62,6 +63,7 @@ CheckOutcome check_case(WorkerPool& workers, WorkerPool& baseline, const Case& s
                           fmt::format("unverified, as {}: {}", why, check.notes.front())};
     return conclude(fmt::format("by the fingerprint alone, as {}", why));
   };
+  if (has_source(spec)) return by_fingerprint("it has no graph of ops");
   if (spec.settings().data_parallel()) return by_fingerprint("it has several ranks");
   if (!check.mismatch && verify::values_to_read(build_graph(spec)) > verify::max_values_to_read)
     return by_fingerprint("its tensors are large");

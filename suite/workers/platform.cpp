@@ -54,6 +54,14 @@ std::vector<Platform> probe_named(const std::vector<std::string>& names, const P
   return found;
 }
 
+std::vector<Platform> probe_backends(const Config& config, const Placement& placement, Seconds timeout) {
+  if (!config.backends.empty()) return probe_named(config.backends, placement, timeout);
+  std::vector<Platform> found;
+  if (config.needs_native) found = probe_defaults(placement, timeout);
+  if (config.needs_torch) found.push_back(probe_named({"torch"}, placement, timeout).front());
+  return found;
+}
+
 constexpr std::string_view all_devices = "all";
 
 /// Empty unless the text is a list.
@@ -158,8 +166,7 @@ std::vector<Platform> list_platforms(const Config& config) {
   const Placement first = place(std::clamp<int>(max_threads, 1, all_cores.threads), config.cores, device);
   std::vector<Platform> platforms;
   const Seconds timeout = config.method.timeout;
-  for (Platform& platform : config.backends.empty() ? probe_defaults(first, timeout)
-                                                    : probe_named(config.backends, first, timeout)) {
+  for (Platform& platform : probe_backends(config, first, timeout)) {
     const bool on_card = !platform.description.cpu;
     platform.rank_options = {.launcher = config.launcher,
                              .hosts = config.hosts,

@@ -74,9 +74,9 @@ struct Platform {
 Platform probe(const BackendProgram& program, const Placement& placement, Seconds timeout);
 
 /// The config's backends, those on a CPU once for each of its thread counts, and the others once for each
-/// of its devices; its cases are ignored. Without
-/// backends: every native one that finds its device. Throws InputError for a backend that is unknown, is
-/// named twice or says that it cannot run here, and if there is none.
+/// of its devices. Without backends: every native one that finds its device, and `torch`, as the config needs
+/// them. Throws InputError for a backend that is unknown, is named twice or says that it cannot run here, and
+/// if there is none.
 /// Those on a CPU get cores that no other run uses, as far as there are any.
 std::vector<Platform> find_platforms(const Config& config);
 

@@ -101,6 +101,8 @@ Description read_description(const Json& reply) {
 Loaded read_loaded(const Json& reply) {
   auto loaded = reply.get<Loaded>();
   require_within("memory_bytes", loaded.memory_bytes, 0, max_memory_bytes);
+  require_within("params", loaded.params, 0, max_rate);
+  require_within("step_flops", loaded.step_flops, 0, max_rate);
   for (const std::string& note : std::exchange(loaded.notes, {})) {
     if (loaded.notes.size() < max_notes) add_once(loaded.notes, cleaned(note));
   }

@@ -20,6 +20,22 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t quoted_bytes = 120;
 
+Json request_for(const Graph& graph, const LoadOptions& options) {
+  Json request = options;
+  request["graph"] = graph;
+  if (graph.source) request["source"] = *graph.source;
+  return request;
+}
+
+void require_features(const Graph& graph, const Description& description) {
+  const Features missing = features_missing(graph, description.features);
+  if (missing.empty()) return;
+  const bool needs_torch = graph.source && missing.front() == graph.source->model;
+  throw CaseError(Status::unsupported,
+                  fmt::format("the worker does not list {} among its features{}", fmt::join(missing, ", "),
+                              needs_torch ? "; use torch or torch-compile" : ""));
+}
+
 }  // namespace
 
 class Worker::Connection {
@@ -72,9 +88,7 @@ class Worker::Connection {
   /// them.
   std::vector<Loaded> load(const Graph& graph, LoadOptions options) {
     options.known_choices.merge(std::exchange(unsent_choices, {}));
-    Json request = options;
-    request["graph"] = graph;
-    std::vector<Loaded> ranks = ask("load", std::move(request), read_loaded);
+    std::vector<Loaded> ranks = ask("load", request_for(graph, options), read_loaded);
     for (const auto& [problem, winner] : ranks.front().new_choices) (*shared_choices)[problem] = winner;
     if (ranks.size() > 1) unsent_choices = ranks.front().new_choices;
     return ranks;
@@ -160,10 +174,7 @@ void Worker::share_choices(std::shared_ptr<Choices> choices) {
 }
 
 Loaded Worker::load(const Graph& graph, const LoadOptions& options) {
-  if (const Features missing = features_missing(graph, description().features); !missing.empty()) {
-    throw CaseError(Status::unsupported,
-                    fmt::format("the worker does not list {} among its features", fmt::join(missing, ", ")));
-  }
+  require_features(graph, description());
   LoadOptions of_rank = options;
   if (places() && of_rank.host_memory_bytes) *of_rank.host_memory_bytes /= places()->most_on_a_host;
   std::vector<Loaded> ranks = connection_->load(graph, of_rank);
@@ -178,6 +189,11 @@ Loaded Worker::load(const Graph& graph, const LoadOptions& options) {
   Loaded loaded = combined(ranks);
   loaded.collectives = ranks.back().collectives;
   return loaded;
+}
+
+Loaded Worker::count(const Graph& graph, const LoadOptions& options) {
+  require_features(graph, description());
+  return connection_->ask("count", request_for(graph, options), read_loaded).front();
 }
 
 void Worker::unload() {

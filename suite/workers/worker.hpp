@@ -51,6 +51,8 @@ class Worker {
   /// A graph that needs a feature that the worker does not list is `unsupported`, and is not sent. Several
   /// ranks all get the kernel choices of rank 0, and then join.
   Loaded load(const Graph& graph, const LoadOptions& options = {});
+  /// The work of a graph that has a ModelSource. The worker allocates no weights where it can avoid that.
+  Loaded count(const Graph& graph, const LoadOptions& options = {});
   void unload();
   Sample run(std::int64_t steps, Portion portion = Portion::step);
   /// One for each rank.

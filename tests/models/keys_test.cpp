@@ -24,6 +24,7 @@ TEST(Keys, EveryKeyStoresAValueOfItsType) {
     const ValueType& type = key_info(key).type;
     Value value = type.max;
     if (type.kind == ValueType::Kind::real) value = 0.1;
+    if (type.kind == ValueType::Kind::text) value = "width:64";
     if (type.choices) value = key == Key::mode ? "infer" : choices(key).back();
     Case spec;
     spec.set(key, value);

@@ -1,4 +1,4 @@
-"""The ways in which a request can end other than `ok` and `failed`."""
+"""The ways in which a request can end other than `ok`."""
 
 from subprocess import CalledProcessError
 from typing import NoReturn
@@ -10,6 +10,10 @@ class UnavailableError(Exception):
 
 class UnsupportedError(Exception):
     """The device or the framework cannot run this case."""
+
+
+class ModelError(Exception):
+    """A user's model cannot be built or run. The message is complete without this type's name."""
 
 
 def assert_never(value: NoReturn) -> NoReturn:
@@ -45,7 +49,7 @@ def message_of(error: BaseException) -> str:
     text = " ".join(str(error).encode(errors="replace").decode().split())
     if isinstance(error, MemoryError):
         return text or "the host has no memory left"
-    if isinstance(error, UnavailableError | UnsupportedError):
+    if isinstance(error, UnavailableError | UnsupportedError | ModelError):
         return text
     text = f"{type(error).__name__}: {text}"
     if error.__cause__ is None or isinstance(error.__cause__, CalledProcessError):  # it has only the command

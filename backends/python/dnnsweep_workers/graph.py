@@ -16,6 +16,7 @@ Precision = Literal["fp32", "tf32", "bf16", "fp16"]
 Quantised = Literal["int8", "fp8", "w8a16", "w4a16"]
 PRECISIONS: tuple[Precision | Quantised, ...] = (*get_args(Precision), *get_args(Quantised))
 OptimizerName = Literal["rmsprop", "sgd", "momentum", "adam"]
+STATE_COUNTS = {"sgd": 0, "momentum": 1, "rmsprop": 2, "adam": 2}  # fp32 values for each parameter
 Feed = Literal["device", "serial", "overlapped"]
 
 FEATURES = [*get_args(Mode), *PRECISIONS, *get_args(OptimizerName), "ranks", "serial", "overlapped", *OPS]
@@ -151,7 +152,7 @@ class Graph:
     def least_bytes(self) -> int:
         """What the seeded tensors, the caches and the optimizer's state take, however the step is run."""
         element = {"fp32": 4, "tf32": 4, "bf16": 2, "fp16": 2}[self.precision]
-        states = {"sgd": 0, "momentum": 1, "rmsprop": 2, "adam": 2}[self.optimizer]
+        states = STATE_COUNTS[self.optimizer]
         sizes = {"input": element, "indices": 4, "parameter": 4 * (1 + states) if self.training else element}
         writers = [n.op for n in self.nodes if isinstance(n.op, GroupedAttention) and n.op.writes_cache]
         written = sum(2 * element * math.prod(self.keys_shape(op)) for op in writers)

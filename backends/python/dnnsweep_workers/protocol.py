@@ -19,6 +19,7 @@ from .errors import UnsupportedError, message_of, status_of
 from .graph import FEATURES, PRECISIONS, Graph, Precision, Quantised, parse_graph, require_known
 from .ops import TensorId
 from .placement import Placement
+from .source import SOURCE_FEATURES, BuildsSources, parse_source
 
 VERSION = 1
 DESCRIPTOR = 3
@@ -108,6 +109,13 @@ class Server:
                 return {**self._describe(request), "protocol": VERSION}
             case "load":
                 return self._load(request)
+            case "count":
+                self._unload()
+                return self._source_builder().count_source(
+                    parse_source(request["source"]),
+                    parse_graph(request["graph"]),
+                    request.get("host_memory_bytes"),
+                )
             case "unload":
                 self._unload()
                 host.wait_until_quiet()
@@ -166,9 +174,14 @@ class Server:
             "unquantised": host.unquantised_precision() if description.get("cpu", True) else "bf16",
             "environment": environment,
             "reusable": True,
-            "features": FEATURES,
+            "features": FEATURES + (SOURCE_FEATURES if isinstance(self._backend, BuildsSources) else []),
             "precisions": {each: self._backend.support(each)._asdict() for each in PRECISIONS},
         }
+
+    def _source_builder(self) -> BuildsSources:
+        if not isinstance(self.backend, BuildsSources):
+            raise UnsupportedError("this backend runs only graphs")
+        return self.backend
 
     def _require(self, precision: Precision | Quantised) -> None:
         support, note = self.backend.support(precision)
@@ -180,9 +193,13 @@ class Server:
         graph = parse_graph(request["graph"])
         self._require(graph.quantised or graph.precision)
         graph = replace(graph, rank=self._rank)
-        self._model = self.backend.load(graph, bool(request.get("inspect")), request.get("host_memory_bytes"))
+        allowed_bytes = request.get("host_memory_bytes")
+        if source := request.get("source"):
+            self._model = self._source_builder().load_source(parse_source(source), graph, allowed_bytes)
+        else:
+            self._model = self.backend.load(graph, bool(request.get("inspect")), allowed_bytes)
         gc.collect()  # now, and not in a timed step
-        return self._model.summary()
+        return self.model.summary()
 
     def _unload(self) -> None:
         self._model = None

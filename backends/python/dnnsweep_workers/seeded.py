@@ -17,10 +17,13 @@ def _mix(z: np.ndarray) -> np.ndarray:
     return z ^ (z >> np.uint64(31))
 
 
+def stream_start(seed: int, stream: int) -> int:
+    return int(_mix(_mix(np.array([seed], np.uint64)) + np.uint64(stream))[0])
+
+
 def seeded_bits(seed: int, stream: int, indices: np.ndarray) -> np.ndarray:
     """24 uniform bits for each index."""
-    start = _mix(_mix(np.array([seed], np.uint64)) + np.uint64(stream))
-    return _mix(start + indices) >> np.uint64(40)
+    return _mix(np.uint64(stream_start(seed, stream)) + indices) >> np.uint64(40)
 
 
 def _seeded_rows(tensor: Tensor, seed: int, rows: slice) -> np.ndarray:

@@ -122,7 +122,9 @@ print(*(name for name in names if name in os.environ))
 TEST_F(Startup, DescribesTheFeaturesAndTheLibraryFile) {
   for (const std::string backend : {"torch", "jax"}) {
     const Description description = start(backend).description();
-    EXPECT_THAT(description.features, UnorderedElementsAreArray(all_features()));
+    Features expected = all_features();
+    if (backend == "torch") expected.insert(expected.end(), {"hf", "module"});
+    EXPECT_THAT(description.features, UnorderedElementsAreArray(expected));
     EXPECT_THAT(description.library, ContainsRegex("digest [0-9a-f]{12}$"));
     EXPECT_TRUE(std::filesystem::is_regular_file(description.library_path)) << backend;
   }

@@ -14,6 +14,7 @@ from ..library import describe_library, release
 from ..placement import Placement, unpin, unpinned
 from ..protocol import Json, Model, Support, cpu_support
 from ..quantise import prepared
+from ..source import Source
 from .kernels import DTYPES
 from .model import TorchModel
 from .quantised import eight_bit_matmul
@@ -112,6 +113,17 @@ class TorchBackend:
             host.limit_memory(host_memory_bytes)
         with unpinned():  # compilers inherit this thread's cores
             return TorchModel(graph, self.device, self._compiled, inspect)
+
+    def count_source(self, source: Source, graph: Graph, host_memory_bytes: int | None) -> Json:
+        from .sources import loading
+
+        return loading.count(source, graph, host_memory_bytes)
+
+    def load_source(self, source: Source, graph: Graph, host_memory_bytes: int | None) -> Model:
+        from .sources import loading
+
+        self.use_precision(graph.precision)
+        return loading.load(source, graph, self.device, self._compiled, host_memory_bytes)
 
     def reset(self) -> None:
         if "torch._dynamo" in sys.modules and self._compiled:

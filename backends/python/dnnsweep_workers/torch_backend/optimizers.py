@@ -1,5 +1,6 @@
 """The four optimizers: PyTorch's fused ones, and RMSProp, for which torch.optim has another formula."""
 
+from itertools import compress
 from typing import Protocol
 
 import torch
@@ -41,9 +42,12 @@ class RmsProp:
         self._update = torch.compile(_rmsprop, fullgraph=True, dynamic=False) if compiled else _rmsprop
 
     def step(self) -> None:
-        gradients = [weight.grad for weight in self._weights]
+        """As in torch.optim, a weight without a gradient is left alone."""
+        lists = self._weights, [weight.grad for weight in self._weights], self._squares, self._velocities
+        used = [gradient is not None for gradient in lists[1]]
+        weights, gradients, squares, velocities = (list(compress(each, used)) for each in lists)
         with torch.no_grad():
-            self._update(self._weights, gradients, self._squares, self._velocities, self._rate)
+            self._update(weights, gradients, squares, velocities, self._rate)
 
     def restart(self) -> None:
         for square, velocity in zip(self._squares, self._velocities, strict=True):

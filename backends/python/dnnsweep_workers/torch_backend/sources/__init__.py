@@ -1,0 +1,1 @@
+"""The models `hf` and `module`, which are a torch.nn.Module and not a graph."""
