@@ -5,130 +5,89 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
-#include <nlohmann/json.hpp>
+
+#include "models/config_fields.hpp"
+#include "models/decoder_types.hpp"
 
 namespace dnnsweep {
 namespace {
 
-using Json = nlohmann::json;
+using Json = ConfigFields::Json;
+using Causes = std::vector<std::string>;
 
-/// What a `model_type` implies in the Transformers library. None of them ties its embeddings by default.
-struct ModelType {
-  std::string_view name;
-  bool qkv_bias = false;
-  bool qk_norm = false;
-  // The library ignores these fields in the types that do not have them.
-  bool has_attention_bias = false;
-  bool has_mlp_bias = false;
-  // The values of absent fields. A field that is null has no value, whatever these are.
-  Value num_key_value_heads = {};
-  Value head_dim = {};
-  Value sliding_window = {};
-  std::optional<bool> use_sliding_window = {};  // nothing where the type lacks the field
-  Value max_window_layers = {};                 // likewise
-};
+constexpr std::string_view use_hf = "`model: hf` measures the file's own architecture, through PyTorch";
 
-constexpr std::array model_types{
-    ModelType{.name = "llama", .has_attention_bias = true, .has_mlp_bias = true, .use_sliding_window = true},
-    ModelType{.name = "mistral", .num_key_value_heads = 8, .sliding_window = 4096},
-    ModelType{.name = "qwen2",
-              .qkv_bias = true,
-              .num_key_value_heads = 32,
-              .sliding_window = 4096,
-              .use_sliding_window = false,
-              .max_window_layers = 28},
-    ModelType{.name = "qwen3",
-              .qk_norm = true,
-              .has_attention_bias = true,
-              .num_key_value_heads = 32,
-              .head_dim = 128,
-              .sliding_window = 4096,
-              .use_sliding_window = false,
-              .max_window_layers = 28}};
-
-std::string as_written(const Json& value) {
-  return value.is_primitive() ? fmt::format("{:.60}", value.dump()) : fmt::format("an {}", value.type_name());
+const auto* find_type(const auto& types, std::string_view name) {
+  const auto found = std::ranges::find_if(types, [&](const auto& each) { return each.name == name; });
+  return found == types.end() ? nullptr : &*found;
 }
 
-class Fields {
- public:
-  explicit Fields(std::string_view text) {
-    try {
-      object_ = Json::parse(text);
-    } catch (const Json::exception& error) {
-      const std::string_view message = error.what();  // "[the exception's id] its cause"
-      throw ModelError(fmt::format("not JSON: {:.200}", message.substr(message.find(' ') + 1)));
+/// The language model of a file: the whole of it, or a part of a multimodal model.
+struct Decoder {
+  explicit Decoder(const ConfigFields& file)
+      : outer(find_type(multimodal_types, file.text("model_type"))),
+        is_nested(file.find("text_config") != nullptr),
+        fields(file.section("text_config").value_or(file)) {
+    const bool is_implied = outer && (!fields.find("model_type") || fields.text("model_type") == outer->name);
+    if (!is_implied && !fields.find("model_type")) {
+      throw ModelError(is_nested ? fmt::format("its text_config has no model_type; {}", use_hf)
+                                 : "it has no model_type, so it is not a model's config.json");
     }
-    if (!object_.is_object()) throw ModelError("it must be a JSON object, as a model's config.json is");
+    type = find_type(decoder_types, is_implied ? std::string(outer->decoder) : fields.text("model_type"));
   }
 
-  /// Null where the field is absent or null.
-  const Json* find(const char* name) const {
-    const auto found = object_.find(name);
-    return found == object_.end() || found->is_null() ? nullptr : &*found;
+  bool is_multimodal() const { return outer || is_nested; }
+  std::int64_t size(const char* name, std::int64_t in_text_config) const {
+    return fields.size(name, is_nested ? Value(in_text_config) : Value());
   }
+  std::int64_t layers() const { return size("num_hidden_layers", type->sizes.layers); }
 
-  /// A field that is present, as it is written.
-  std::string shown(const char* name) const { return as_written(object_.at(name)); }
-
-  /// Null where the field is absent or null.
-  const Json* list(const char* name) const {
-    const Json* value = find(name);
-    if (value && !value->is_array())
-      throw ModelError(fmt::format("{} must be a list, not {}", name, shown(name)));
-    return value;
-  }
-
-  Value size_or(const char* name, const Value& if_absent, std::int64_t min = 1) const {
-    const Json* value = find(name);
-    if (!value) return object_.contains(name) ? Value() : if_absent;
-    constexpr std::int64_t max = ValueType::size().max;
-    const double number = value->is_number() ? value->get<double>() : -1;
-    if (number < min || number > max || number != std::floor(number))
-      throw ModelError(
-          fmt::format("{} must be an integer from {} to {}, not {}", name, min, max, shown(name)));
-    return static_cast<std::int64_t>(number);
-  }
-
-  Value size(const char* name) const {
-    if (!find(name)) throw ModelError(fmt::format("it has no {}", name));
-    return size_or(name, {});
-  }
-
-  bool flag(const char* name, bool if_absent = false) const {
-    const Json* value = find(name);
-    if (value && !value->is_boolean())
-      throw ModelError(fmt::format("{} must be true or false, not {}", name, shown(name)));
-    return value ? value->get<bool>() : if_absent;
-  }
-
- private:
-  Json object_;
+  const MultimodalType* outer;
+  bool is_nested;
+  ConfigFields fields;
+  const DecoderType* type = nullptr;  // null if it is unknown
 };
 
 /// Whether `architecture` names the language model of this type, or of another with the same layers. Any
 /// other class has another output layer or none, or brings its own code.
-bool is_causal_lm(const Json& architecture, const ModelType& type) {
+bool generates_tokens(const Json& architecture, const Decoder& decoder) {
   const std::string name = architecture.is_string() ? architecture.get<std::string>() : "";
-  const auto lower = [](unsigned char each) { return static_cast<char>(std::tolower(each)); };
-  return std::ranges::any_of(model_types, [&](const ModelType& other) {
-    return other.qkv_bias == type.qkv_bias && other.qk_norm == type.qk_norm &&
-           std::ranges::equal(name, fmt::format("{}forcausallm", other.name), {}, lower);
+  if (decoder.is_multimodal())
+    return name.ends_with("ForConditionalGeneration") || name.ends_with("ForCausalLM");
+  const auto lower = [](unsigned char each) { return std::tolower(each); };
+  const auto layers_of = [](const DecoderType& type) {
+    return std::tuple(type.qkv_bias, type.qk_norm, type.mixture.has_value());
+  };
+  return !name.empty() && std::ranges::any_of(decoder_types, [&](const DecoderType& other) {
+    return layers_of(other) == layers_of(*decoder.type) &&
+           std::ranges::equal(name, other.causal_lm, {}, lower, lower);
   });
 }
 
-/// What keeps a file of a known type from being a `llama`.
-void add_causes(const Fields& fields, const ModelType& type, std::vector<std::string>& causes) {
-  if (const Json* classes = fields.list("architectures")) {
-    const auto other =
-        std::ranges::find_if_not(*classes, [&](const Json& each) { return is_causal_lm(each, type); });
-    if (other != classes->end()) {
-      causes.push_back(
-          fmt::format("architectures has {}, but only {:c}{}ForCausalLM is supported, which ends in a matmul "
-                      "to the vocabulary",
-                      as_written(*other), std::toupper(type.name[0]), type.name.substr(1)));
-    }
+/// Fields that give a model of any type other matmuls than ours, once they exceed `most`.
+struct Departure {
+  const char* field;
+  double most;
+  std::string_view unsupported;
+};
+
+constexpr std::array departures{Departure{"n_shared_experts", 0, "shared experts"},
+                                Departure{"num_shared_experts", 0, "shared experts"},
+                                Departure{"shared_expert_intermediate_size", 0, "shared experts"},
+                                Departure{"shared_intermediate_size", 0, "shared experts"},
+                                Departure{"first_k_dense_replace", 0, "dense layers among mixtures"},
+                                Departure{"mlp_only_layers", 0, "dense layers among mixtures"},
+                                Departure{"decoder_sparse_step", 1, "dense layers among mixtures"},
+                                Departure{"kv_lora_rank", 0, "latent keys and values"},
+                                Departure{"cross_attention_layers", 0, "layers of cross-attention"},
+                                Departure{"per_layer_config", 0, "layers of different shapes"}};
+
+void add_causes_of_any_type(const ConfigFields& fields, Causes& causes) {
+  for (const auto& [field, most, unsupported] : departures) {
+    if (!fields.exceeds(field, most)) continue;
+    causes.push_back(fmt::format("{} is {}, but {} are not supported", field,
+                                 fields.find(field)->is_primitive() ? fields.shown(field) : "given",
+                                 unsupported));
   }
   if (const Json* layers = fields.list("layer_types")) {
     const auto other = std::ranges::find_if(
@@ -137,15 +96,34 @@ void add_causes(const Fields& fields, const ModelType& type, std::vector<std::st
       causes.push_back(
           fmt::format("layer_types has {}, but only full_attention and sliding_attention are supported",
                       as_written(*other)));
-    } else if (const Value count = fields.size("num_hidden_layers"); count != Value(std::ssize(*layers))) {
-      causes.push_back(fmt::format("layer_types has a length of {}, but num_hidden_layers is {}",
-                                   layers->size(), to_text(count)));
     }
   }
-  if (const Json* changes = fields.find("per_layer_config"); changes && !changes->empty())
-    causes.emplace_back("per_layer_config is given, but layers of different shapes are not supported");
   if (!fields.flag("is_causal", true))
     causes.emplace_back("is_causal is false, but only causal attention is supported");
+}
+
+void add_causes_of_known_type(const ConfigFields& file, const Decoder& decoder, Causes& causes) {
+  const ConfigFields& fields = decoder.fields;
+  const DecoderType& type = *decoder.type;
+  if (const Json* classes = file.list("architectures")) {
+    const auto other =
+        std::ranges::find_if_not(*classes, [&](const Json& each) { return generates_tokens(each, decoder); });
+    if (other != classes->end()) {
+      const bool has_class = !decoder.is_multimodal() && !type.causal_lm.empty();
+      causes.push_back(fmt::format(
+          "architectures has {}, but only {} is supported, which ends in a matmul to the vocabulary",
+          as_written(*other), has_class ? type.causal_lm : "a class that generates tokens"));
+    }
+  }
+  if (const Json* layers = fields.list("layer_types"); layers && std::ssize(*layers) != decoder.layers()) {
+    causes.push_back(fmt::format("layer_types has a length of {}, but num_hidden_layers is {}",
+                                 layers->size(), decoder.layers()));
+  }
+  for (const char* experts : {"num_local_experts", "num_experts", "n_routed_experts"}) {
+    if (!type.mixture && fields.exceeds(experts, 1))
+      causes.push_back(
+          fmt::format("{} is {}, but {} has no experts", experts, fields.shown(experts), type.name));
+  }
   if (type.has_attention_bias && fields.flag("attention_bias"))
     causes.emplace_back("attention_bias is true, but a bias on the attention's output is not supported");
   if (type.has_mlp_bias && fields.flag("mlp_bias"))
@@ -153,31 +131,40 @@ void add_causes(const Fields& fields, const ModelType& type, std::vector<std::st
 }
 
 /// Refuses what `llama` lacks, with every cause at once.
-const ModelType& supported_type(const Fields& fields) {
-  const Json* name = fields.find("model_type");
-  if (!name) throw ModelError("it has no model_type, so it is not a model's config.json");
-  const auto* type =
-      std::ranges::find(model_types, name->is_string() ? name->get<std::string>() : "", &ModelType::name);
-  std::vector<std::string> causes;
-  if (type == model_types.end()) {
-    std::array<std::string_view, model_types.size()> known;
-    std::ranges::transform(model_types, known.begin(), &ModelType::name);
-    causes.push_back(fmt::format("model_type must be one of {}, not {}", fmt::join(known, ", "),
-                                 fields.shown("model_type")));
+void require_supported(const ConfigFields& file, const Decoder& decoder) {
+  Causes causes;
+  if (decoder.type) {
+    add_causes_of_known_type(file, decoder, causes);
+  } else {
+    std::vector<std::string_view> known;
+    for (const DecoderType& each : decoder_types) {
+      if (decoder.is_nested || !each.causal_lm.empty()) known.push_back(each.name);
+    }
+    causes.push_back(fmt::format("{}model_type must be one of {}, not {}",
+                                 decoder.is_nested ? "text_config's " : "", fmt::join(known, ", "),
+                                 decoder.fields.shown("model_type")));
   }
-  for (const char* experts : {"num_local_experts", "num_experts", "n_routed_experts"}) {
-    const Json* count = fields.find(experts);
-    if (count && (!count->is_number() || count->get<double>() > 1))
-      causes.push_back(
-          fmt::format("{} is {}, but experts are not supported", experts, fields.shown(experts)));
+  add_causes_of_any_type(decoder.fields, causes);
+  if (!causes.empty()) throw ModelError(fmt::format("{}; {}", fmt::join(causes, "; "), use_hf));
+}
+
+void read_feed_forward(const Decoder& decoder, std::map<Key, Value>& keys) {
+  const ConfigFields& fields = decoder.fields;
+  const auto& mixture = decoder.type->mixture;
+  const char* count = fields.find("num_local_experts") ? "num_local_experts" : "num_experts";
+  const std::int64_t experts = mixture ? fields.size(count, mixture->experts, 0) : 0;
+  keys[Key::experts] = checked_value(key_info(Key::experts), experts);
+  if (experts == 0) {
+    keys[Key::active_experts] = {};
+    keys[Key::feed_forward] = decoder.size("intermediate_size", decoder.type->sizes.feed_forward);
+  } else {
+    keys[Key::active_experts] = fields.size("num_experts_per_tok", mixture->active_experts);
+    keys[Key::feed_forward] = decoder.size(mixture->width_field, mixture->width);
   }
-  if (type != model_types.end()) add_causes(fields, *type, causes);
-  if (!causes.empty()) throw ModelError(fmt::to_string(fmt::join(causes, "; ")));
-  return *type;
 }
 
 /// The first layer, from 0, that has the sliding window if there is one.
-std::optional<std::int64_t> first_sliding_layer(const Fields& fields, const ModelType& type) {
+std::optional<std::int64_t> first_sliding_layer(const ConfigFields& fields, const DecoderType& type) {
   if (const Json* layers = fields.list("layer_types")) {
     const auto first = std::find(layers->begin(), layers->end(), "sliding_attention");
     return first == layers->end() ? std::nullopt : std::optional<std::int64_t>(first - layers->begin());
@@ -193,28 +180,34 @@ Value boolean(bool value) { return std::string_view(value ? "true" : "false"); }
 }  // namespace
 
 PublishedShape read_config_json(std::string_view text) {
-  const Fields fields(text);
-  const ModelType& type = supported_type(fields);
+  const ConfigFields file(text);
+  const Decoder decoder(file);
+  require_supported(file, decoder);
+  const ConfigFields& fields = decoder.fields;
+  const DecoderType& type = *decoder.type;
   PublishedShape shape;
   shape.keys[Key::model] = std::string_view("llama");
-  shape.keys[Key::layers] = fields.size("num_hidden_layers");
-  shape.keys[Key::embedding] = fields.size("hidden_size");
-  shape.keys[Key::heads] = fields.size("num_attention_heads");
+  shape.keys[Key::layers] = decoder.layers();
+  shape.keys[Key::embedding] = decoder.size("hidden_size", type.sizes.embedding);
+  shape.keys[Key::heads] = decoder.size("num_attention_heads", type.sizes.heads);
   shape.keys[Key::kv_heads] = fields.size_or("num_key_value_heads", type.num_key_value_heads);
   shape.keys[Key::head_size] = fields.size_or("head_dim", type.head_dim);
-  shape.keys[Key::feed_forward] = fields.size("intermediate_size");
-  shape.keys[Key::vocab] = fields.size("vocab_size");
-  shape.keys[Key::tied] = boolean(fields.flag("tie_word_embeddings"));
+  read_feed_forward(decoder, shape.keys);
+  shape.keys[Key::vocab] = decoder.size("vocab_size", type.sizes.vocab);
+  shape.keys[Key::tied] = boolean(file.flag("tie_word_embeddings", decoder.outer && decoder.outer->tied) ||
+                                  fields.flag("tie_word_embeddings"));
   shape.keys[Key::qkv_bias] = boolean(type.qkv_bias);
   shape.keys[Key::qk_norm] = boolean(type.qk_norm);
+  if (decoder.is_multimodal()) shape.note = "the model is multimodal, and only its text decoder is measured";
 
   const auto first = first_sliding_layer(fields, type);
   const Value window = first ? fields.size_or("sliding_window", type.sliding_window) : Value();
   if (const auto* positions = std::get_if<std::int64_t>(&window)) {
     shape.limits.push_back(
         {Key::length, *positions,
-         fmt::format("sliding_window is {}{}, and a sliding window shorter than length is not supported",
-                     *positions, *first == 0 ? "" : fmt::format(" after the first {} of the layers", *first)),
+         fmt::format("sliding_window is {}{}, and a sliding window shorter than length is not supported; {}",
+                     *positions, *first == 0 ? "" : fmt::format(" after the first {} of the layers", *first),
+                     use_hf),
          *first});
   }
   return shape;

@@ -20,8 +20,8 @@ void check_dependent_keys(const Yaml& section, std::span<const Sweep> sweeps, co
       }
     }
     if (!dependent || applies) continue;
-    if (&section == &overrides || !overrides.find(name_of(*dependent->only_with)))
-      entry.key->refuse(dependent->why_inapplicable());
+    const bool is_turned_off = overrides.find(name_of(*dependent->only_with)) || overrides.find("from");
+    if (&section == &overrides || !is_turned_off) entry.key->refuse(dependent->why_inapplicable());
   }
 }
 

@@ -6,7 +6,7 @@
 namespace dnnsweep {
 
 /// Throws InputError if `section` gives such a key, and no case of the `sweeps` that it applies to would have
-/// it. The `overrides` may turn the other key off.
+/// it. The `overrides` may turn the other key off, also with `from`.
 void check_dependent_keys(const Yaml& section, std::span<const Sweep> sweeps, const Yaml& overrides);
 
 }  // namespace dnnsweep

@@ -69,12 +69,65 @@ TEST(DerivedDefaults, CountWhenACaseOverflows) {
   }
 }
 
+Words experts_of(const std::string& keys, const Words& overrides = {}) {
+  return values_of(config_of(llama("heads: 2, " + keys), overrides), {Key::experts, Key::active_experts});
+}
+
+TEST(Experts, AreSweptWithOneDenseCase) {
+  EXPECT_THAT(experts_of("experts: [0, 8], active_experts: [1, 2]"), ElementsAre("0 ", "8 1", "8 2"));
+  EXPECT_THAT(experts_of("experts: {from: 0, to: 4, step: 2}, active_experts: 2"),
+              ElementsAre("0 ", "2 2", "4 2"));
+  EXPECT_THAT(experts_of("experts: 8, active_experts: [1, 2]", {"experts=0"}), ElementsAre("0 "));
+  EXPECT_THAT(experts_of("experts: 0", {"experts=4", "active_experts=3"}), ElementsAre("4 3"));
+  EXPECT_EQ(load_config("experts").cases.size(), (1 + 3 * 4) * 3 * (3 + 5));
+}
+
+TEST(Experts, AreInTheIdOnlyOfAMixture) {
+  const std::string start =
+      "llama/layers=1/embedding=24/length=4/vocab=9/heads=2/kv_heads=2/head_size=12/feed_forward=8";
+  const std::string end = "/batch=1/train/fp32/rmsprop/learning_rate=0.001/seed=42";
+  const Config config = config_of(llama("heads: 2, experts: [0, 4], active_experts: 2"));
+  EXPECT_THAT(ids_of(config), ElementsAre(start + end, start + "/experts=4/active_experts=2" + end));
+  for (const Case& spec : config.cases) EXPECT_EQ(Case::from_id(spec.id()), spec);
+  EXPECT_EQ(Case::from_id(start + "/experts=0" + end), config.cases.front());
+  EXPECT_THAT([&] { Case::from_id(start + "/active_experts=2" + end); },
+              ThrowsMessage<ModelError>(HasSubstr("active_experts needs experts above 0")));
+}
+
+TEST(Experts, AreSeenByExclude) {
+  const std::string grid = "experts: [0, 4, 8], active_experts: [1, 2], exclude: ";
+  EXPECT_THAT(experts_of(grid + "{experts: [0, 8]}"), ElementsAre("4 1", "4 2"));
+  EXPECT_THAT(experts_of(grid + "{experts: {from: 0, to: 1000, step: 8}}"), ElementsAre("4 1", "4 2"));
+  EXPECT_THAT(experts_of(grid + "{active_experts: 1}"), ElementsAre("0 ", "4 2", "8 2"));
+}
+
+TEST(Experts, LeaveOutTheCasesWithTooManyActive) {
+  const Config config = config_of(llama("heads: 2, experts: [0, 2, 4], active_experts: [4, 8]"));
+  EXPECT_THAT(values_of(config, {Key::experts, Key::active_experts}), ElementsAre("0 ", "4 4"));
+  EXPECT_THAT(config.notes, ElementsAre(AllOf(HasSubstr("left out 3 cases"),
+                                              HasSubstr("active_experts (4) must be at most experts (2)"))));
+}
+
+TEST(Experts, NeedBothKeys) {
+  const auto expect_refusal = [](const std::string& keys, const Words& overrides, const std::string& cause) {
+    EXPECT_THAT([&] { experts_of(keys, overrides); }, ThrowsMessage<InputError>(HasSubstr(cause))) << keys;
+  };
+  expect_refusal("experts: [0, 8]", {}, "my.yaml:2: llama with experts needs active_experts");
+  expect_refusal("active_experts: 2", {}, "my.yaml:2: active_experts needs experts above 0");
+  expect_refusal("experts: 0, active_experts: 2", {}, "active_experts needs experts above 0");
+  expect_refusal("tied: no", {"active_experts=2"}, "--set active_experts=2: active_experts needs experts");
+  expect_refusal("tied: no", {"defaults.active_experts=2"}, "active_experts needs experts");
+  EXPECT_THAT(experts_of("tied: no}, {heads: 2, experts: 4, active_experts: 1", {"active_experts=2"}),
+              ElementsAre("0 ", "4 2"));
+}
+
 struct Published {
   std::int64_t params;
   const char* json;
 };
 
-// SmolLM2-135M, Qwen2.5-0.5B, Qwen3-0.6B, Llama-3.2-1B, Mistral-7B and Llama-3-8B.
+// SmolLM2-135M, Qwen2.5-0.5B, Qwen3-0.6B, Llama-3.2-1B, Mistral-7B, Llama-3-8B, Qwen3-30B-A3B and
+// Mixtral-8x7B.
 constexpr auto published = std::to_array<Published>({
     {134'515'008, R"({"model_type": "llama", "num_hidden_layers": 30, "hidden_size": 576,
         "num_attention_heads": 9, "num_key_value_heads": 3, "intermediate_size": 1536, "vocab_size": 49152,
@@ -94,6 +147,14 @@ constexpr auto published = std::to_array<Published>({
     {8'030'261'248, R"({"model_type": "llama", "num_hidden_layers": 32, "hidden_size": 4096,
         "num_attention_heads": 32, "num_key_value_heads": 8, "intermediate_size": 14336, "vocab_size": 128256,
         "tie_word_embeddings": false})"},
+    {30'532'122'624, R"({"model_type": "qwen3_moe", "num_hidden_layers": 48, "hidden_size": 2048,
+        "head_dim": 128, "num_attention_heads": 32, "num_key_value_heads": 4, "intermediate_size": 6144,
+        "moe_intermediate_size": 768, "num_experts": 128, "num_experts_per_tok": 8, "vocab_size": 151936,
+        "decoder_sparse_step": 1, "mlp_only_layers": [], "shared_expert_intermediate_size": 0,
+        "architectures": ["Qwen3MoeForCausalLM"]})"},
+    {46'702'792'704, R"({"model_type": "mixtral", "num_hidden_layers": 32, "hidden_size": 4096,
+        "num_attention_heads": 32, "num_key_value_heads": 8, "intermediate_size": 14336, "vocab_size": 32000,
+        "num_local_experts": 8, "num_experts_per_tok": 2, "architectures": ["MixtralForCausalLM"]})"},
 });
 
 class From : public ::testing::Test {
@@ -157,6 +218,39 @@ TEST_F(From, AbsentAndNullFieldsHaveTheDefaultsOfTheModelType) {
         ElementsAre(expected))
         << more;
   }
+}
+
+TEST_F(From, DecidesWhetherThereAreExperts) {
+  const auto experts = [&](const std::string& more, const Words& overrides = {}) {
+    return values_of(load_with(more, overrides), {Key::feed_forward, Key::experts, Key::active_experts});
+  };
+  const std::string mixtral = R"("model_type": "mixtral")";
+  const std::string qwen = R"("model_type": "qwen3_moe", "moe_intermediate_size": 24)";
+  EXPECT_THAT(experts(mixtral), ElementsAre("40 8 2"));
+  EXPECT_THAT(experts(mixtral, {"experts=[0, 4]"}), ElementsAre("40 0 ", "40 4 2"));
+  EXPECT_THAT(experts(qwen), ElementsAre("24 128 8"));
+  EXPECT_THAT(experts(qwen + R"(, "num_local_experts": 16)"), ElementsAre("24 16 8"));
+  EXPECT_THAT(experts(qwen + R"(, "num_experts": 0)"), ElementsAre("40 0 "));
+  EXPECT_THAT(experts(R"("model_type": "phi3")", {"defaults.experts=8"}), ElementsAre("40 0 "));
+}
+
+TEST_F(From, ReadsTheDecoderOfAMultimodalModelWithTheDefaultsThatItLeavesOut) {
+  // LLaVA-1.5-7B's decoder is Llama-2-7B with 64 more tokens.
+  scratch.write("config.json",
+                R"({"model_type": "llava", "vocab_size": 5, "vision_config": {"hidden_size": 8},
+      "architectures": ["LlavaForConditionalGeneration"], "text_config": {"vocab_size": 32064}})");
+  const Config llava = load(one_case);
+  EXPECT_EQ(count_work(build_graph(llava.cases.at(0))).params, 6'738'415'616 + 2 * 64 * 4096);
+  EXPECT_THAT(llava.notes, ElementsAre(HasSubstr("only its text decoder is measured")));
+
+  scratch.write("config.json", R"({"model_type": "qwen3_vl_moe", "tie_word_embeddings": true,
+      "text_config": {"model_type": "qwen3_vl_moe_text", "num_hidden_layers": 1}})");
+  EXPECT_THAT(values_of(load(one_case), {Key::experts, Key::feed_forward, Key::tied, Key::qk_norm}),
+              ElementsAre("60 1408 true true"));
+
+  scratch.write("config.json", R"({"model_type": "other", "text_config": {"model_type": "mistral"}})");
+  expect_refusal(one_case, "sliding_window is 4096", {"length=4097"});
+  EXPECT_TRUE(load_with("").notes.empty());
 }
 
 TEST_F(From, KeysBesideItWinAndItOverridesEarlierOnes) {
@@ -226,8 +320,20 @@ TEST_F(From, ReadsALanguageModelWhateverItsUnusedFieldsHold) {
 TEST_F(From, RefusesByName) {
   const std::vector<std::pair<std::string, std::string>> table{
       {R"("model_type": "gemma2")",
-       R"(model_type must be one of llama, mistral, qwen2, qwen3, not "gemma2")"},
-      {R"("model_type": "mixtral", "num_local_experts": 8)", R"("mixtral"; num_local_experts is 8)"},
+       R"(one of llama, mistral, mixtral, phi3, qwen2, qwen3, qwen3_moe, not "gemma2"; `model: hf`)"},
+      {R"("model_type": "deepseek_v3", "n_shared_experts": 1, "first_k_dense_replace": 3)",
+       "n_shared_experts is 1, but shared experts are not supported; first_k_dense_replace is 3"},
+      {R"("model_type": "qwen3_moe", "shared_expert_intermediate_size": 64)", "shared experts"},
+      {R"("model_type": "qwen3_moe", "mlp_only_layers": [0])", "mlp_only_layers is given"},
+      {R"("model_type": "qwen3_moe", "decoder_sparse_step": 2)", "decoder_sparse_step is 2"},
+      {R"("model_type": "qwen3_moe")", "it has no moe_intermediate_size"},
+      {R"("model_type": "mixtral", "num_local_experts": 1e9)", "experts must be"},
+      {R"("model_type": "mixtral", "architectures": ["MistralForCausalLM"])", "only MixtralForCausalLM"},
+      {R"("model_type": "phi3", "sliding_window": 7)", "shorter than length is not supported; `model: hf`"},
+      {R"("text_config": {"model_type": "gemma3_text"})", "text_config's model_type must be one of"},
+      {R"("text_config": {"hidden_size": 8})", "its text_config has no model_type"},
+      {R"("text_config": [])", "text_config must be an object"},
+      {R"("text_config": {"model_type": "llama"}, "architectures": ["SomeModel"])", "architectures has"},
       {R"("num_experts": 60)", "num_experts is 60"},
       {R"("model_type": null)", "it has no model_type"},
       {R"("model_type": [])", "not an array"},
