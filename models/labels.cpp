@@ -1,5 +1,7 @@
 #include "models/labels.hpp"
 
+#include "models/family.hpp"
+
 namespace dnnsweep {
 namespace {
 
@@ -16,7 +18,8 @@ std::string label_with(const Case& spec, KeySet keys) {
 }  // namespace
 
 bool name_stands_for(const Case& spec, Key key) {
-  const bool is_of_shape = key == Key::model || (is_hyperparameter(key) && key != Key::length);
+  const bool is_of_shape =
+      key == Key::model || (is_hyperparameter(key) && key != Key::length && key != Key::args);
   return !spec.name.empty() && is_of_shape && !spec.varies_under_name[index_of(key)];
 }
 
@@ -32,11 +35,10 @@ void NameIndex::add(const Case& spec) {
   if (spec.name.empty()) return;
   auto& [first_values, varying] = by_name_and_model_[spec.name][spec.model()];
   varying |= spec.varies_under_name;
-  for (const Key key : all_keys) {
-    if (!is_hyperparameter(key) || !spec.has(key)) continue;
-    Value& first = first_values.at(index_of(key));
-    if (first.index() == 0) first = spec.get(key);
-    if (first != spec.get(key)) varying.set(index_of(key));
+  for (const Hyperparameter& each : family_of(spec).hyperparameters) {
+    if (!each.applies_to(spec)) continue;
+    const Value value = spec.get(each.key);
+    if (first_values.try_emplace(each.key, value).first->second != value) varying.set(index_of(each.key));
   }
 }
 

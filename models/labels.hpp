@@ -1,5 +1,5 @@
 // How a case is shown to people. Its name stands for its model and the hyperparameters, except for those in
-// which the cases of that name differ. `length` is always shown, as the batch is.
+// which the cases of that name differ. `length` and a module's `args` are always shown, as the batch is.
 #pragma once
 
 #include <functional>
@@ -30,7 +30,7 @@ class NameIndex {
 
  private:
   struct OfModel {
-    std::array<Value, all_keys.size()> first_values;
+    std::map<Key, Value> first_values;
     KeySet varying;
   };
   std::map<std::string_view, std::map<std::string_view, OfModel>> by_name_and_model_;

@@ -31,6 +31,7 @@ Assignments parse_assignments(std::span<const std::string> options, std::string_
                               bool with_timings) {
   std::vector<std::string_view> known(key_names.begin(), key_names.end());
   for (const Key key : {Key::digest, Key::args}) std::erase(known, name_of(key));
+  known.emplace_back("name");
   known.insert(known.end(), platform_fields.begin(), platform_fields.end());
   if (with_timings) known.insert(known.end(), timings.begin(), timings.end());
   Assignments all;
@@ -154,6 +155,7 @@ class Importer {
       if (declared ? declared->applies_to(spec) : applies && !is_hyperparameter(key))
         require_value(index, name_of(key));
     }
+    spec.name = one_line(text(index, "name"));
     return spec;
   }
 

@@ -51,6 +51,7 @@ std::vector<InputFile> read_in_parallel(const std::vector<std::string>& paths) {
 }
 
 /// A case that has a name in one file has it in those that lack one, so that its label is the same in all.
+/// A graph that has none is named by its file.
 void share_names(std::vector<InputFile>& files) {
   std::vector<Case*> cases;
   for (InputFile& file : files) {
@@ -63,10 +64,15 @@ void share_names(std::vector<InputFile>& files) {
   for (const Case* spec : cases) {
     if (!spec->name.empty()) named.insert(spec);
   }
-  if (named.empty()) return;
   for (Case* spec : cases) {
-    if (const auto found = named.find(spec); spec->name.empty() && found != named.end())
-      spec->name = (*found)->name;
+    if (named.empty() || !spec->name.empty()) continue;
+    if (const auto found = named.find(spec); found != named.end()) spec->name = (*found)->name;
+  }
+  for (InputFile& file : files) {
+    for (Row& row : file.rows) {
+      if (row.spec.name.empty() && !row.graph_file.empty())
+        row.spec.name = std::filesystem::path(row.graph_file.str()).filename().string();
+    }
   }
   distinguish_labels(cases, [](Case* spec) -> Case& { return *spec; });
 }

@@ -49,6 +49,12 @@ bool is_file_name(std::string_view name) {
 
 std::string_view last_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+/// Whether the text starts as "/batch=" does. In a label, any character may come before that.
+bool starts_part_of_id(std::string_view text) {
+  const std::size_t end = text.find_first_of("=/ ", 1);
+  return end != none && text[end] == '=' && from_name<Key>(text.substr(1, end - 1));
+}
+
 bool starts_path(std::string_view text, std::size_t at) {
   const std::string_view before = text.substr(0, at), rest = text.substr(at);
   const auto previous = static_cast<unsigned char>(at == 0 ? ' ' : text[at - 1]);
@@ -56,7 +62,7 @@ bool starts_path(std::string_view text, std::size_t at) {
   if (!after_option && (std::isalnum(previous) || is_one_of(static_cast<char>(previous), "_-.*?)/")))
     return false;
   if (previous == '<' && rest.find('>') < rest.find('/', 1)) return false;  // a closing tag
-  if (rest.front() == '/') return rest.size() > 1 && rest[1] != ' ';
+  if (rest.front() == '/') return rest.size() > 1 && rest[1] != ' ' && !starts_part_of_id(rest);
   // A long message has lost its middle, which may have held the start of a path.
   const bool may_start = is_one_of(rest.front(), "~.$") || before.ends_with(" ... ");
   return may_start && rest.substr(0, rest.find(' ')).find('/') != none;

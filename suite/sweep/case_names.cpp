@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "suite/io/words.hpp"
 
 namespace dnnsweep {
@@ -30,7 +32,10 @@ std::string name_from_file(const std::string& given, const ShapeFile& file,
   if (!file.shape.keys.contains(Key::digest)) return given;
   std::string file_name = short_file_name(file.node->text);
   if (given.empty()) return file_name;
-  return files.size() > 1 ? fmt::format("{} ({})", given, file_name) : given;
+  const auto is_other = [&](const ShapeFile& each) {
+    return each.node != file.node && each.shape.keys.contains(Key::digest);
+  };
+  return std::ranges::any_of(files, is_other) ? fmt::format("{} ({})", given, file_name) : given;
 }
 
 }  // namespace dnnsweep

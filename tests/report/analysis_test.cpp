@@ -66,6 +66,27 @@ TEST(Regression, GivesNoWeightToATermThatOnlyCorrelates) {
   EXPECT_NEAR(fit->weights[1].weight, 0, 1e-9);
 }
 
+TEST(Regression, CountsADenseModelAsNoExpertsWithTheMeanOfTheActiveOnes) {
+  const auto id = [](const char* experts) {
+    return fmt::format("llama/layers=1/embedding=8/length=2/vocab=4/heads=2/feed_forward=8/{}batch=1",
+                       experts);
+  };
+  const auto fixed =
+      fit_of({{id(""), 0}, {id("experts=4/active_experts=2/"), 4}, {id("experts=8/active_experts=2/"), 8}});
+  ASSERT_TRUE(fixed);
+  ASSERT_EQ(fixed->weights.size(), 1);
+  EXPECT_EQ(fixed->weights[0].term, "experts");
+  EXPECT_NEAR(fixed->weights[0].weight, 1, 1e-9);
+
+  const auto swept = fit_of({{id(""), 2},
+                             {id("experts=4/active_experts=1/"), 1},
+                             {id("experts=4/active_experts=3/"), 3},
+                             {id("experts=8/active_experts=2/"), 2}});
+  ASSERT_TRUE(swept);
+  EXPECT_EQ(swept->weights[0].term, "active_experts");
+  EXPECT_NEAR(swept->weights[0].weight, 1, 1e-9);
+}
+
 TEST(Regression, UsesTheFirstChoiceAsTheReference) {
   const auto id = [](const char* cell, int batch) {
     return fmt::format("rnn/{}/layers=1/embedding=8/length=2/vocab=4/batch={}", cell, batch);

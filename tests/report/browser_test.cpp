@@ -179,6 +179,27 @@ TEST_F(Browser, DrawsTokenRatesAndTheTimeToTheFirstTokenForEachPrecision) {
   EXPECT_THAT(figures(), Not(Contains("llama-decode-first-token")));
 }
 
+TEST_F(Browser, ShowsModelsByTheirNames) {
+  const std::string name = "<b>big</b><img src=x>";
+  Rows rows;
+  for (const int layers : {1, 2, 3}) {
+    for (const int batch : {1, 2}) {
+      const std::string id =
+          fmt::format("llama/layers={}/embedding=8/length=4/vocab=9/heads=2/feed_forward=8/batch={}/decode",
+                      layers, batch);
+      rows.push_back(timed_row(id, "old", 4));
+      rows.push_back(timed_row(id, "new", 4.0 / (layers * batch)));
+      rows.back().spec.name = layers == 1 ? "small" : name;
+    }
+  }
+  ASSERT_NO_FATAL_FAILURE(open(rows));
+  EXPECT_EQ(seen["foreign"], 0);
+  EXPECT_THAT(seen["findings"].get<Words>(),
+              Contains(HasSubstr("gains most in " + name + "/layers=3/length=4/batch=2/decode")));
+  EXPECT_THAT(seen["cells"].get<Words>(), Contains("small/length=4/batch=1/decode"));
+  EXPECT_THAT(labels("llama-decode-throughput"), IsSupersetOf(Words{"small", name}));
+}
+
 TEST_F(Browser, DrawsProfilesAndKeepsNamesAsText) {
   const std::string name = "</script><img src=x><b>b</b>&amp;%{x}{{y}}";
   folder.write("<i>.csv",
