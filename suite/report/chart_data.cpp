@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "models/labels.hpp"
+#include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
 #include "suite/report/analysis.hpp"
 #include "suite/results/platform_key.hpp"
@@ -76,6 +78,25 @@ struct Lists {
   }
 };
 
+/// A column for each argument of a module, so that charts can sweep it like a key.
+void add_args_columns(Json& columns, Lists& lists, const Group& group) {
+  std::map<std::string_view, std::map<const Case*, std::string_view>> values;  // by the argument's name
+  for (const Case* spec : group.workloads) {
+    if (!spec->has(Key::args)) continue;
+    for (const std::string_view arg : split(std::get<std::string_view>(spec->get(Key::args)), '+'))
+      values[arg.substr(0, arg.find(':'))][spec] = arg.substr(arg.find(':') + 1);
+  }
+  for (const auto& [name, of_case] : values) {
+    const bool is_choice =
+        std::ranges::any_of(of_case, [](const auto& each) { return !parse_real(each.second); });
+    columns.push_back({{"key", fmt::format("args.{}", name)}, {"isChoice", is_choice}});
+    columns.back()["values"] = lists.add(group.workloads, [&](const Case* spec) {
+      if (!of_case.contains(spec)) return Json();
+      return is_choice ? Json(of_case.at(spec)) : Json(parse_real(of_case.at(spec)).value());
+    });
+  }
+}
+
 Json workload_columns(Lists& lists, const Group& group) {
   Json columns = Json::array();
   const bool has_names =
@@ -89,9 +110,11 @@ Json workload_columns(Lists& lists, const Group& group) {
       return name_stands_for(*spec, key) || (has_names && key == Key::model && spec->name.empty());
     };
     const auto in_label = [&](const Case* spec) { return spec->id_includes(key) && !is_in_name(spec); };
-    if (key == Key::precision || key == Key::mode || std::ranges::none_of(group.workloads, in_label))
+    if (key == Key::args) add_args_columns(columns, lists, group);
+    if (key == Key::args || key == Key::precision || key == Key::mode ||
+        std::ranges::none_of(group.workloads, in_label))
       continue;
-    columns.push_back({{"key", name_of(key)}, {"isChoice", !choices(key).empty() || key == Key::args}});
+    columns.push_back({{"key", name_of(key)}, {"isChoice", !choices(key).empty()}});
     columns.back()["values"] = lists.add(group.workloads, [&](const Case* spec) {
       return is_in_name(spec) ? Json() : value_json(*spec, key);
     });

@@ -22,7 +22,7 @@ constexpr std::size_t max_combinations = 100'000;
 /// A boolean, None or a number, as YAML and Python spell them.
 std::optional<Json> literal_of(std::string_view text) {
   const std::string word = lower_case(text);
-  if (word == "true" || word == "false") return Json(word == "true");
+  if (const auto boolean = canonical_boolean(word)) return Json(boolean == "true");
   if (word == "null" || text == "None") return Json();
   if (const auto integer = parse_integer(text); integer && word.find_first_of(".e") == std::string::npos)
     return Json(*integer);

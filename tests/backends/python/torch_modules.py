@@ -1,9 +1,11 @@
 """The model `module` in the PyTorch worker."""
 
 import math
+import tempfile
 import unittest
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import mock_cuda
@@ -50,7 +52,9 @@ class Seeding(unittest.TestCase):
     def test_only_the_seed_decides_the_fingerprint(self) -> None:
         dropping = f"nn.Sequential({ATTENTION.format(0.5)}, nn.Dropout(0.5))"
         noisy = "Lambda(lambda m, x: m[0](x + torch.randn_like(x))[0], nn.LSTM(8, 4, 2, dropout=0.5))"
-        for body in dropping, noisy:
+        checkpoint = "__import__('torch.utils.checkpoint').utils.checkpoint.checkpoint"
+        recomputed = f"Lambda(lambda m, x: {checkpoint}(m[0], x, use_reentrant=False), {dropping})"
+        for body in dropping, noisy, recomputed:
             source = module(body, SEQUENCE)
             expected = fingerprint_of(source)
             # Another device's generator gives other numbers for the same seed.
@@ -131,6 +135,20 @@ class Steps(unittest.TestCase):
             self.assertEqual(model.summary()["notes"], [])
             counted = loading.count(source, Graph([], []), None)
             self.assertEqual(model.summary()["step_flops"], counted["step_flops"] or "counted")
+
+    def test_a_lazy_module_has_seeded_weights(self) -> None:
+        model = load(module("nn.LazyLinear(5)"))
+        self.assertEqual(model.summary()["params"], 45)
+        self.assertEqual(fingerprint(model, True), fingerprint_of(module("nn.LazyLinear(5)")))
+
+    def test_each_file_imports_its_own_neighbours(self) -> None:
+        for width in 3, 5:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "parts").mkdir()
+                Path(folder, "parts", "sizes.py").write_text(f"WIDTH = {width}")
+                source = module("nn.Linear(8, __import__('parts.sizes').sizes.WIDTH)")
+                summary = load(replace(source, path=f"{folder}/mine.py")).summary()
+                self.assertEqual(summary["params"], 9 * width)
 
     def test_a_file_cannot_change_the_threads(self) -> None:
         threads = torch.get_num_threads()

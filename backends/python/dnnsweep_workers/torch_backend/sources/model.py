@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,7 @@ from ..profile import Stopwatch
 from .network import Loss, outputs_of
 from .profile import OpTimer
 from .seeding import WithoutDropout, generator_states, seeded_draws
-from .work import Work, build, locating_errors
+from .work import Work, build, count_params, locating_errors
 
 Forward = Callable[[], list[Tensor]]
 Program = tuple[Forward, Callable[[list[Tensor]], Tensor]]  # the outputs, and their loss
@@ -79,7 +79,8 @@ class SourceModel:
 
     def _first_outputs(self) -> list[Tensor]:
         """From an eager pass, so that a mistake in the module is not reported by the compiler."""
-        with torch.no_grad(), seeded_draws(self._graph.seed), self._autocast():  # a lazy module draws now
+        is_lazy = count_params(self._network) is None  # it draws its weights now
+        with torch.no_grad(), seeded_draws(self._graph.seed) if is_lazy else nullcontext(), self._autocast():
             self._network.rewind()
             return self._network.forward()
 
@@ -106,7 +107,9 @@ class SourceModel:
         if graph.training:
             self._prepare_training()
         if not self._work.has_step:
-            with nullcontext() if graph.training else self._autocast():
+            self._work.add_weights(network, graph)
+            # The counter cannot follow every op, and the warm-up reports any error of the module's own.
+            with suppress(Exception), nullcontext() if graph.training else self._autocast():
                 self._work.add_step(network, graph)
 
     def _prepare_training(self) -> None:
@@ -184,7 +187,8 @@ class SourceModel:
             outputs = program[0]()
             loss = program[1](outputs)
         outputs = outputs if keep_outputs else []
-        (loss if self._loss_scale == 1 else loss * self._loss_scale).backward()
+        # Tensor.backward() would suspend WithoutDropout, which a checkpoint's recomputation needs too.
+        torch.autograd.backward(loss if self._loss_scale == 1 else loss * self._loss_scale)
         if self._loss_scale != 1:
             gradients = [each.grad for each in self._weights if each.grad is not None]
             torch._foreach_mul_(gradients, 1 / self._loss_scale)

@@ -21,7 +21,7 @@ from .network import Network, tensors_in
 from .seeding import seed_generators, seeded_draws
 
 _NAME = "dnnsweep_user_module"
-_folders: list[str] = []  # that the last file added to sys.path
+_imports: list[tuple[str, set[str]]] = []  # the last file's folder, and the modules from before it
 
 
 def _is_users(file: str, folder: str) -> bool:
@@ -65,21 +65,30 @@ def locating_errors(source: Source) -> Iterator[None]:
 
 def _forget_last_file() -> None:
     """Two files may import different neighbours of the same name, and those may hold tensors."""
-    while _folders:
-        folder = _folders.pop()
+    while _imports:
+        folder, earlier = _imports.pop()
+        new = set(sys.modules) - earlier
+        neighbours = {name for name in new if "." not in name and _is_in(sys.modules[name], folder)}
+        for name in new:
+            if name.partition(".")[0] in neighbours:
+                del sys.modules[name]
         with suppress(ValueError):
             sys.path.remove(folder)
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and file.endswith(".py") and _is_users(file, folder):
-                del sys.modules[name]
+
+
+def _is_in(module: object, folder: str) -> bool:
+    """Whether it is a Python file or a package directly in the folder."""
+    fields = getattr(module, "__dict__", {})
+    places = fields.get("__path__") or filter(None, [fields.get("__file__")])
+    return any(str(Path(each).parent) == folder and Path(each).suffix in ("", ".py") for each in places)
 
 
 def _import(source: Source) -> ModuleType:
     """Runs the text that the id's digest is of, although the file may have changed since."""
     _forget_last_file()
-    _folders.append(str(Path(source.path).parent))
-    sys.path.insert(0, _folders[0])
+    folder = str(Path(source.path).parent)
+    _imports.append((folder, set(sys.modules)))
+    sys.path.insert(0, folder)
     sys.argv = [source.path]
     linecache.cache[source.path] = len(source.text), None, source.text.splitlines(True), source.path
     module = sys.modules[_NAME] = ModuleType(_NAME)
