@@ -41,6 +41,8 @@ Operation blank_operation(const Graph& graph, const KernelTime& kernel) {
   Cost cost;
   if (kernel.direction == Direction::update) {
     cost = update_cost(graph);
+  } else if (graph.source) {
+    operation.op = kernel.kernel;  // it has no nodes, and each kernel is one of PyTorch's ops
   } else if (kernel.node) {
     if (*kernel.node < 0 || *kernel.node >= std::ssize(graph.nodes)) {
       throw CaseError(Status::failed, fmt::format("the backend's profile names node {}, but the graph has {}",

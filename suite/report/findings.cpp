@@ -254,12 +254,16 @@ void add_utilisation(Sentences& out, const Study& study) {
     const std::vector<double> shares = now.utilisations();
     std::string sentence =
         fmt::format("{} reaches {} of its peak", study.platforms[i].name, format_percent(shares.back()));
-    if (shares.size() > 1) {
+    if (shares.size() > 1)
+      sentence += fmt::format(" at best and {} in the median case", format_percent(median(shares)));
+    // A model that PyTorch builds has no intensity, so its bound is unknown.
+    const auto known = std::ranges::count_if(
+        now.rows, [&](const Row* row) { return now.utilisation(*row) && row->intensity; });
+    if (known > 1) {
       const auto bound =
           std::ranges::count_if(now.rows, [&](const Row* row) { return now.is_memory_bound(*row); });
-      sentence += fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
-                              format_percent(median(shares)), bound == 0 ? "none" : format_integer(bound),
-                              counted(shares.size(), "case"), bound > 1 ? "are" : "is");
+      sentence += fmt::format("; {} of its {} {} memory-bound", bound == 0 ? "none" : format_integer(bound),
+                              counted(known, "case"), bound > 1 ? "are" : "is");
     }
     out.push_back(sentence + ".");
   }
