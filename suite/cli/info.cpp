@@ -89,7 +89,7 @@ void print_backend(const Platform& platform, bool with_ceilings) {
 void print_model(const Family& family) {
   print_entry(family.name, family.summary);
   for (const Hyperparameter& each : family.hyperparameters)
-    print_entry("", fmt::format("  {:<12} {}", name_of(each.key), each.description()), 35);
+    print_entry("", fmt::format("  {:<14} {}", name_of(each.key), each.description()), 37);
 }
 
 /// A worker that does not describe its precisions may still refuse one that it lists as a feature.
