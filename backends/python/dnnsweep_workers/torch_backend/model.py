@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial, reduce
+from types import ModuleType
 
 import torch
 from torch import Tensor
@@ -32,6 +33,15 @@ def checksum_of(logits: list[Tensor], seed: int, *share: int) -> list[float]:
     return checksum(
         (each.detach() for each in logits), seed, lambda chunk: chunk.float().cpu().numpy(), *share
     )
+
+
+def peak_memory_bytes(runtime: ModuleType, step: Callable[[], None]) -> int | None:
+    """The allocator's peak in a second step, as the first also holds the autotuners' scratch."""
+    if not hasattr(runtime, "max_memory_allocated"):
+        return None
+    runtime.reset_peak_memory_stats()
+    step()
+    return int(runtime.max_memory_allocated())
 
 
 class TorchModel:
@@ -65,7 +75,7 @@ class TorchModel:
         self._warm_up()
         if fed:
             self._feeder = Feeder(graph, {each: self._given[each] for each in fed}, device)
-        self._memory_bytes = self._measure_memory()
+        self._memory_bytes = peak_memory_bytes(self._runtime, self._warm_up)
         if self._capturable:
             try:
                 self._capture()
@@ -126,14 +136,6 @@ class TorchModel:
         self._optimizer.step()
         self._optimizer.restart()
         self._synchronize()
-
-    def _measure_memory(self) -> int | None:
-        """The allocator's peak in a second step, as the first also holds the autotuners' scratch."""
-        if not hasattr(self._runtime, "max_memory_allocated"):
-            return None
-        self._runtime.reset_peak_memory_stats()
-        self._warm_up()
-        return int(self._runtime.max_memory_allocated())
 
     def _capture(self) -> None:
         # A tensor that is freed during the capture keeps its memory reserved beside the graph's.

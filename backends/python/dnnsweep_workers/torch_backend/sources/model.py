@@ -17,7 +17,7 @@ from ...protocol import Json, Portion, Reading
 from ...source import Source
 from .. import cuda_graph
 from ..kernels import DTYPES, Values
-from ..model import checksum_of
+from ..model import checksum_of, peak_memory_bytes
 from ..optimizers import Fused, Optimizer, make_optimizer
 from ..profile import Stopwatch
 from .network import Loss, outputs_of
@@ -61,7 +61,7 @@ class SourceModel:
             self._notes.append(
                 "it draws random numbers, so its fingerprint is of eager steps without dropout"
             )
-        self._memory_bytes = self._measure_memory()
+        self._memory_bytes = peak_memory_bytes(self._runtime, self._warm_up)
         if graph.training:
             self._first_gradient = self._gradient_pass()  # now, as a CUDA graph would hold the memory for it
         if self._capturable:
@@ -141,14 +141,6 @@ class SourceModel:
                     weight.grad = torch.zeros_like(weight)
             self._optimizer.step()
             self._optimizer.restart()
-
-    def _measure_memory(self) -> int | None:
-        """The allocator's peak in a second step, as the first also holds the autotuners' scratch."""
-        if not hasattr(self._runtime, "max_memory_allocated"):
-            return None
-        self._runtime.reset_peak_memory_stats()
-        self._warm_up()
-        return int(self._runtime.max_memory_allocated())
 
     def _gradient_pass(self) -> Reading:
         seeded = self._seeded_steps > 0
