@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "models/labels.hpp"
 #include "suite/compare/fleet.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
@@ -49,7 +50,7 @@ std::string scope(const Study& study) {
 
 /// Such as " It loses most in fc/... (0.512)."
 std::string extreme(const char* verb, const Row& row, double speedup) {
-  return fmt::format(" It {} most in {} ({}).", verb, short_id(row.spec), speedup_text(speedup, {}));
+  return fmt::format(" It {} most in {} ({}).", verb, label_of(row.spec), speedup_text(speedup, {}));
 }
 
 std::string noise(std::size_t cases) {
@@ -122,7 +123,7 @@ void add_histories(Sentences& out, const Analysis& analysis) {
   if (!failures.empty()) {
     const Row& row = **std::ranges::max_element(failures, {}, &Row::time);
     out.push_back(fmt::format("The trend leaves out {}. The last, of {}, is {} ({}).",
-                              counted(failures.size(), "failure"), date_of(row), short_id(row.spec),
+                              counted(failures.size(), "failure"), date_of(row), label_of(row.spec),
                               name_of(row.status)));
   }
 }
@@ -253,12 +254,16 @@ void add_utilisation(Sentences& out, const Study& study) {
     const std::vector<double> shares = now.utilisations();
     std::string sentence =
         fmt::format("{} reaches {} of its peak", study.platforms[i].name, format_percent(shares.back()));
-    if (shares.size() > 1) {
+    if (shares.size() > 1)
+      sentence += fmt::format(" at best and {} in the median case", format_percent(median(shares)));
+    // A model that PyTorch builds has no intensity, so its bound is unknown.
+    const auto known = std::ranges::count_if(
+        now.rows, [&](const Row* row) { return now.utilisation(*row) && row->intensity; });
+    if (known > 1) {
       const auto bound =
           std::ranges::count_if(now.rows, [&](const Row* row) { return now.is_memory_bound(*row); });
-      sentence += fmt::format(" at best and {} in the median case; {} of its {} {} memory-bound",
-                              format_percent(median(shares)), bound == 0 ? "none" : format_integer(bound),
-                              counted(shares.size(), "case"), bound > 1 ? "are" : "is");
+      sentence += fmt::format("; {} of its {} {} memory-bound", bound == 0 ? "none" : format_integer(bound),
+                              counted(known, "case"), bound > 1 ? "are" : "is");
     }
     out.push_back(sentence + ".");
   }

@@ -30,7 +30,8 @@ using Assignments = std::map<std::string, std::string, std::less<>>;
 Assignments parse_assignments(std::span<const std::string> options, std::string_view flag,
                               bool with_timings) {
   std::vector<std::string_view> known(key_names.begin(), key_names.end());
-  std::erase(known, name_of(Key::digest));
+  for (const Key key : {Key::digest, Key::args}) std::erase(known, name_of(key));
+  known.emplace_back("name");
   known.insert(known.end(), platform_fields.begin(), platform_fields.end());
   if (with_timings) known.insert(known.end(), timings.begin(), timings.end());
   Assignments all;
@@ -150,8 +151,11 @@ class Importer {
     }
     for (const Key key : all_keys) {
       const bool applies = key_info(key).role != KeyRole::training || spec.settings().training();
-      if (applies && family_of(spec).takes(key)) require_value(index, name_of(key));
+      const Hyperparameter* declared = family_of(spec).find(key);
+      if (declared ? declared->applies_to(spec) : applies && !is_hyperparameter(key))
+        require_value(index, name_of(key));
     }
+    spec.name = one_line(text(index, "name"));
     return spec;
   }
 

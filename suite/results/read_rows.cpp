@@ -6,6 +6,7 @@
 
 #include "models/family.hpp"
 #include "models/graph/work.hpp"
+#include "models/labels.hpp"
 #include "suite/io/csv_table.hpp"
 #include "suite/io/input_error.hpp"
 #include "suite/io/text_file.hpp"
@@ -86,6 +87,7 @@ class RowReader {
     Row row;
     try {
       read_case(row);
+      read_cell(name_, row.spec.name);
       if (row.spec.requests_max_batch()) refuse("a result has the batch that was found, not max");
       for (std::size_t i = 0; i < members_.size(); ++i) read_member(row_columns()[i], members_[i], row);
       restore_work(row);
@@ -175,7 +177,8 @@ class RowReader {
     const ValueType::Kind kind = key_info(key).type.kind;
     bool agrees = true;
     if (const auto* word = std::get_if<std::string_view>(&value)) {
-      const std::string shown = snake_case(text(column));
+      const std::string shown =
+          kind == ValueType::Kind::text ? std::string(text(column)) : snake_case(text(column));
       agrees = kind == ValueType::Kind::boolean ? canonical_boolean(shown) == *word : shown == *word;
     } else if (const auto shown = table_.real(index_, column)) {
       const double exact = to_number(value);
@@ -233,6 +236,7 @@ class RowReader {
 
   const CsvTable& table_;
   ColumnIndex id_ = table_.find("case");
+  ColumnIndex name_ = table_.find("name");
   ColumnIndex format_ = table_.find("format");
   ColumnIndex step_ms_ = table_.find("step_ms");
   ColumnIndex params_ = table_.find("params");
@@ -263,6 +267,7 @@ std::vector<Row> rows_of(CsvTable& table) {
   rows.reserve(table.size());
   visit_rows(table, [&](Row row) { rows.push_back(std::move(row)); });
   mark_cards(rows);
+  distinguish_labels(rows, &Row::spec);
   return rows;
 }
 
