@@ -1,6 +1,6 @@
 """Times the worker's step of a `module` against a plain loop around the same module, in interleaved pairs.
 
-Usage: dnnsweep-backend-torch --python scripts/experiments/own_loop.py examples/vit.py:make --batch 8
+Usage: dnnsweep-backend-torch --python scripts/experiments/own_loop.py docs/examples/vit.py:make --batch 8
 """
 
 import argparse

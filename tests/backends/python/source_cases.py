@@ -58,7 +58,7 @@ def make(batch):
 
 
 def example(name: str, **args: int) -> Source:
-    path = Path(__file__).parents[3] / "examples" / f"{name}.py"
+    path = Path(__file__).parents[3] / "docs/examples" / f"{name}.py"
     return Source("module", str(path), path.read_text(), "make", json.dumps(args), batch=2)
 
 
