@@ -19,7 +19,7 @@ install(CODE "execute_process(COMMAND \"$<TARGET_FILE:dnnsweep>\" completion bas
   OUTPUT_FILE \"${completion}\" COMMAND_ERROR_IS_FATAL ANY)")
 install(FILES "${completion}" DESTINATION share/bash-completion/completions RENAME dnnsweep)
 install(DIRECTORY configs DESTINATION share/dnnsweep FILES_MATCHING PATTERN *.yaml)
-install(DIRECTORY docs examples DESTINATION share/doc/dnnsweep)
+install(DIRECTORY docs DESTINATION share/doc/dnnsweep)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/dnnsweep OPTIONAL)
 
 set(CPACK_GENERATOR TGZ)
