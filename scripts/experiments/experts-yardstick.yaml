@@ -2,7 +2,7 @@
 # that the layers take the time. Each dense model reads as many bytes in decoding as the mixture before it.
 name: experts-yardstick
 backends: [onednn, torch, torch-compile]
-measure: {rounds: 2, repeats: 3, timeout: 20m}
+measure: {rounds: 3, repeats: 3, timeout: 20m}
 defaults: {model: llama, layers: 1, heads: 32, head_size: 128, vocab: 1024, batch: 1, precision: bf16, optimizer: sgd}
 sweeps:
   # Qwen3-30B-A3B. Training has a quarter of the experts, to fit in memory.

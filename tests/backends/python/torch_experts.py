@@ -72,6 +72,11 @@ class Matmuls(unittest.TestCase):
         size = GRAPH.tensors[OP.gate_and_up].size
         self.assertEqual({name: count for (name, each), count in calls.items() if each == size}, {"stack": 1})
 
+    def test_are_a_loop_when_compiled_for_a_cpu(self) -> None:
+        for compiled in False, True:
+            at = Mock(graph=GRAPH, dtype=torch.bfloat16, device=torch.device("cpu"), compiled=compiled)
+            self.assertEqual(experts._has_grouped_mm(at, [16, 8], [1, 2]), not compiled)
+
     def test_are_grouped_on_a_gpu_only_where_the_host_does_not_wait(self) -> None:
         def grouped(generation: int, graph: Graph, size: int = 8, counts: tuple[int, ...] = (1, 2)) -> bool:
             at = Mock(graph=graph, dtype=DTYPES[graph.precision], device=torch.device("cuda"))

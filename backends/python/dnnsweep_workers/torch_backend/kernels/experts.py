@@ -89,7 +89,7 @@ def _has_grouped_mm(at: Lowering, sizes: list[int], counts: list[int]) -> bool:
     if any(size * at.dtype.itemsize % 16 for size in sizes):
         return False
     if at.device.type == "cpu":
-        return at.dtype == torch.bfloat16 or not at.compiled  # torch.compile traces it in bf16 alone
+        return not at.compiled  # Inductor prepacks the weights of a loop, and not those of this call
     # Generation 10 leaves the weight gradient of an expert without tokens unwritten.
     writes_gradients = not at.graph.training or all(counts)
     return at.dtype == torch.bfloat16 and (generation == 9 or (generation == 10 and writes_gradients))
@@ -140,7 +140,7 @@ class Experts(mixture.Experts, TorchOp, name="experts"):
         sizes = [graph.tensors[each].shape[1] for each in (self.gate_and_up, self.down)]
         grouped = _has_grouped_mm(at, sizes, counts)
         if not grouped:
-            at.notes.add("no grouped matmul: PyTorch calls a matmul for each expert")
+            at.notes.add("PyTorch calls a matmul for each expert, and no grouped matmul")
         first, second = (_lower_matmuls(at, each, counts, grouped) for each in self.matmuls(graph))
         return partial(self._mix, indices, first, second, at.observer(self.down))
 
