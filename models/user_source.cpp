@@ -42,7 +42,9 @@ Hyperparameter optional(Key key, std::string_view meaning) {
 
 bool has_source(const Case& spec) { return family_of(spec).build == build; }
 
-void add_source(std::int64_t digest, ModelSource source) { sources.emplace(digest, std::move(source)); }
+const ModelSource& add_source(std::int64_t digest, const ModelSource& source) {
+  return sources.try_emplace(digest, source).first->second;
+}
 
 void add_source_args(std::string_view text, std::string json) { json_of_args.emplace(text, std::move(json)); }
 

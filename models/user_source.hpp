@@ -12,7 +12,8 @@ namespace dnnsweep {
 
 bool has_source(const Case& spec);
 
-void add_source(std::int64_t digest, ModelSource source);
+/// Returns the first source with that digest, which is the one that is kept.
+const ModelSource& add_source(std::int64_t digest, const ModelSource& source);
 /// `text` is a value of the key `args`, and `json` the same arguments as a JSON object.
 void add_source_args(std::string_view text, std::string json);
 

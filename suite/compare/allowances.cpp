@@ -24,7 +24,8 @@ double parse_fraction(std::string_view text, std::string_view place) {
 
 bool Allowance::names(const Pair& pair) const {
   const auto matches = [&](const std::string& name) {
-    return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+    // An id may have brackets of its own.
+    return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
   };
   const auto matches_case = [&](const std::string& id) {
     return matches(id) || (!pair.platform.empty() && matches(id + '/' + pair.platform));
@@ -42,7 +43,8 @@ std::vector<Allowance> read_allowances(const std::filesystem::path& path) {
     const std::string place = fmt::format("{}:{}", path.string(), ++number);
     line = trimmed(line.substr(0, line.find('#')));
     if (line.empty()) continue;
-    const std::size_t gap = std::min(line.find_first_of(" \t"), line.size());
+    // A label may have spaces in its name, which a / or a * follows.
+    const std::size_t gap = std::min(line.find_first_of(" \t", line.find_last_of("/*") + 1), line.size());
     const auto limit =
         gap < line.size() ? std::optional(parse_fraction(line.substr(gap), place)) : std::nullopt;
     allowances.push_back({place, std::string(line.substr(0, gap)), limit});

@@ -15,6 +15,16 @@ Value read_value(const KeyInfo& key, const CsvTable& table, std::size_t row,
   return text.empty() ? Value() : checked_value(key, std::string_view(snake_case(text)));
 }
 
+Case read_id(std::string_view id) {
+  std::string lowered = lower_case(id);
+  // A module's arguments are the user's own words.
+  if (const std::size_t key = lowered.find("/args="); key != std::string::npos) {
+    const std::size_t value = lowered.find('=', key), size = lowered.find('/', value) - value;
+    lowered.replace(value, size, id.substr(value, size));
+  }
+  return Case::from_id(lowered);
+}
+
 CaseColumns::CaseColumns(const CsvTable& table) : table_(table) {
   for (const Key key : all_keys) columns_.push_back(table.find(name_of(key)));
 }

@@ -11,6 +11,9 @@ namespace dnnsweep {
 Value read_value(const KeyInfo& key, const CsvTable& table, std::size_t row,
                  std::optional<std::size_t> column);
 
+/// The case of an id in a file, whose letter case may have been changed. Throws as Case::from_id() does.
+Case read_id(std::string_view id);
+
 /// The table must outlive this object.
 class CaseColumns {
  public:

@@ -11,6 +11,7 @@
 #include "suite/io/csv_table.hpp"
 #include "suite/io/quantity.hpp"
 #include "suite/io/words.hpp"
+#include "suite/results/case_columns.hpp"
 #include "suite/results/platform_key.hpp"
 
 namespace dnnsweep {
@@ -66,7 +67,7 @@ class Line {
   /// Without its operations.
   Profile profile() const {
     try {
-      Case spec = Case::from_id(lower_case(text("case")));
+      Case spec = read_id(text("case"));
       spec.name = text("name");
       return {.spec = spec,
               .backend = text("backend"),

@@ -27,7 +27,7 @@ bool is_rounded_from(double shown, double exact) { return std::abs(shown - exact
 
 std::optional<Case> case_from_id(std::string_view id) {
   try {
-    return Case::from_id(lower_case(id));
+    return read_id(id);
   } catch (const ModelError&) {
     return std::nullopt;
   }
@@ -45,6 +45,12 @@ std::optional<std::string> extra_name(const std::string& title, std::size_t colu
 /// release writes `format`, and those since 1.1 write `host_memory_bytes`.
 bool is_of_first_release(const CsvTable& table) {
   return table.find("format") && !table.find("host_memory_bytes");
+}
+
+/// Likewise for the columns of release 1.2. Both earlier releases give their version as 1.0.0.
+bool is_before_names(const CsvTable& table) {
+  return !table.find("active_experts") && table.size() > 0 &&
+         table.text(0, table.find("suite_version")) == "1.0.0";
 }
 
 /// What a user's column is renamed to if a later release has taken its name.
@@ -65,9 +71,12 @@ class RowReader {
       if (is_old && is_later && index && !can_read_all(column, index))
         extras_.emplace_back(users_name(table, column.name), *std::exchange(index, std::nullopt));
     }
+    const bool lacks_names = is_old || is_before_names(table);
     for (const Key key : all_keys) {
-      if (is_old && std::ranges::count(first_release_keys, key) == 0) doubtful_keys_.push_back(key);
+      const bool is_doubtful = key == Key::experts || key == Key::args ? lacks_names : is_old;
+      if (is_doubtful && std::ranges::count(first_release_keys, key) == 0) doubtful_keys_.push_back(key);
     }
+    if (lacks_names && name_) extras_.emplace_back(users_name(table, "name"), *std::exchange(name_, {}));
     for (std::size_t column = 0; column < table.columns().size(); ++column) {
       if (auto name = extra_name(table.columns()[column], column))
         extras_.emplace_back(std::move(*name), column);

@@ -20,7 +20,13 @@ PublishedShape add(std::string_view model, const std::filesystem::path& path, Mo
   const std::int64_t number = numeric_digest(fmt::format("{}\n{}\n{}", model, source.function, content));
   source.model = model;
   source.path = absolute(path).lexically_normal();
-  add_source(number, std::move(source));
+  const std::filesystem::path first = add_source(number, source).path;
+  if (model == "module" && exists(first) && !equivalent(first.parent_path(), absolute(path).parent_path())) {
+    throw ModelError(
+        fmt::format("it has the same text as {}, so they would share an id, although they may "
+                    "import different files; add a comment to one of them",
+                    in_quotes(first.string())));
+  }
   return {.keys = {{Key::model, model}, {Key::digest, number}}};
 }
 

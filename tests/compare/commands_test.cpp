@@ -29,6 +29,15 @@ TEST_F(CompareCommand, ExitsWithOneOnlyAsAGate) {
   EXPECT_THAT(expect(1, "dnnsweep compare a.csv other.csv --gate"), HasSubstr("No case in common"));
 }
 
+TEST_F(CompareCommand, AllowsALabelWithSpacesAndBrackets) {
+  measure("a.csv");
+  measure("slow.csv", "FAKE_STEP_MS_4=1.25", "--set 'defaults.name=my net[1]'");
+  for (const auto& [limit, status] : {std::pair{"", 0}, {"30%", 0}, {"10 %", 1}}) {
+    folder_.write("allow.txt", fmt::format("my net[1]/batch=4/train {}\n", limit));
+    expect(status, "dnnsweep compare a.csv slow.csv --gate --allow allow.txt");
+  }
+}
+
 TEST_F(CompareCommand, WritesEachFormatByItsExtension) {
   measure("a.csv");
   measure("b.csv", "FAKE_STEP_MS_4=2 FAKE_FAULT_8=crash");

@@ -1,1 +1,1 @@
-dnnsweep_test(sweep LINKS dnnsweep::sweep)
+dnnsweep_test(sweep LINKS dnnsweep::sweep dnnsweep::results)

@@ -4,6 +4,7 @@
 #include "backends/worker/json.hpp"
 #include "models/family.hpp"
 #include "suite/io/input_error.hpp"
+#include "suite/results/case_columns.hpp"
 #include "suite/sweep/shape_files.hpp"
 #include "tests/sweep/configs.hpp"
 
@@ -60,6 +61,18 @@ TEST_F(Sources, ArgsKeepTheirTypesAndSurviveAnId) {
     given.push_back(Json::parse(build_graph(spec).source.value().args).at("x"));
   }
   EXPECT_EQ(given.dump(), R"([64,"64",64.0,1e+30,true,null,"","a/b, =c+é",[1,["gelu"]]])");
+}
+
+TEST_F(Sources, ArgsKeepTheirLetterCaseInAFile) {
+  const Case spec = sweep("from: net.py:make, args: {N: 2, act: GELU, path: a/b}").cases.front();
+  EXPECT_EQ(read_id(spec.id()), spec);
+  EXPECT_EQ(read_id("MODULE" + spec.id().substr(6)), spec);
+}
+
+TEST_F(Sources, OneTextInTwoFoldersIsRefused) {
+  for (const char* path : {"a/bench.py", "b/bench.py"}) scratch.write(path, "from net import make\n");
+  EXPECT_THAT([&] { sweep("from: [a/bench.py:make, b/bench.py:make]"); },
+              ThrowsMessage<InputError>(HasSubstr("it has the same text as")));
 }
 
 TEST_F(Sources, TheDigestFollowsTheContentAndTheFunction) {

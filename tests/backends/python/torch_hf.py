@@ -59,6 +59,17 @@ class Counts(unittest.TestCase):
             rotary = 2 * 4  # the angles of one position are a matmul too
             self.assertEqual(summary["step_flops"], 2 * 3 * (layers * (layer + 2 * 32 * 7) + head) + rotary)
 
+    def test_layers_shorten_an_encoder_and_its_decoder(self) -> None:
+        def params(name: str, keys: tuple[str, str], depth: int, layers: int = 0) -> object:
+            source = hf(name, dict.fromkeys(keys, depth) | {"num_hidden_layers": depth}, layers=layers)
+            return loading.count(source, Graph([], [], mode="infer"), None)["params"]
+
+        for each in (
+            ("t5", ("num_layers", "num_decoder_layers")),
+            ("bart", ("encoder_layers", "decoder_layers")),
+        ):
+            self.assertEqual(params(*each, 3, layers=1), params(*each, 1))
+
     def test_gpt_oss_20b_is_counted_without_its_weights(self) -> None:
         shape = {
             "hidden_size": 2880,

@@ -84,6 +84,9 @@ def _shorten(config: Any, layers: int) -> None:
             setattr(config, name, value[:layers])
     if config.num_hidden_layers != layers:  # some derive it from such a list
         config.num_hidden_layers = layers
+    for name in "num_decoder_layers", "decoder_layers":  # beside an encoder
+        if isinstance(getattr(config, name, None), int):
+            setattr(config, name, min(layers, getattr(config, name)))
 
 
 def read_config(source: Source) -> tuple[Any, Any]:
