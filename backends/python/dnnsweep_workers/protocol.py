@@ -174,7 +174,11 @@ class Server:
             "unquantised": host.unquantised_precision() if description.get("cpu", True) else "bf16",
             "environment": environment,
             "reusable": True,
-            "features": [*FEATURES, *OPS, *(SOURCE_FEATURES if isinstance(self._backend, BuildsSources) else [])],
+            "features": [
+                *FEATURES,
+                *OPS,
+                *(SOURCE_FEATURES if isinstance(self._backend, BuildsSources) else []),
+            ],
             "precisions": {each: self._backend.support(each)._asdict() for each in PRECISIONS},
         }
 
