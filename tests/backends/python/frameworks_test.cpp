@@ -201,7 +201,7 @@ TEST_F(Torch, SlowCompilesRecurrenceAndDecoding) {
                 2);
 }
 
-TEST_F(Torch, SlowCompilesLlamaInEveryMode) { expect_golden("torch-compile", "--model llama", 7); }
+TEST_F(Torch, SlowCompilesLlamaInEveryMode) { expect_golden("torch-compile", "--model llama", 13); }
 
 TEST_F(Torch, SlowCompilesAGlobalPoolThatFeedsTheLoss) {
   expect_golden("torch-compile", "--case squeezenet/batch=2/train/sgd/learning_rate=0.0001", 1);
