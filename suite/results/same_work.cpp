@@ -38,15 +38,24 @@ bool fails_to_learn(const Row& a, const Row& b, const PairTolerances& limits) {
          drop_of(b) > limits.clear_drop * *b.loss;
 }
 
-/// Files of earlier releases lack the count, and the depth of a user's graph is then unknown.
-bool is_too_deep(const Row& row) {
-  if (!is_quantised(row.spec.settings().precision)) return false;
-  if (row.quantised_layers) return *row.quantised_layers > max_verified_layers;
+/// Whether `test` is true of the row's graph, or the graph is a user's file that has not been read.
+bool graph_may(const Row& row, bool (*test)(const Graph&)) {
   try {
-    return std::ssize(quantised_layers(build_graph(row.spec))) > max_verified_layers;
+    return test(build_graph(row.spec));
   } catch (const ModelError&) {
     return true;
   }
+}
+
+/// Files of earlier releases lack the count.
+bool is_too_deep(const Row& row) {
+  if (!is_quantised(row.spec.settings().precision)) return false;
+  if (row.quantised_layers) return *row.quantised_layers > max_verified_layers;
+  return graph_may(row, [](const Graph& g) { return std::ssize(quantised_layers(g)) > max_verified_layers; });
+}
+
+bool may_depend_on_place(const Row& row) {
+  return graph_may(row, [](const Graph& g) { return g.has_op_that(&OpTraits::depends_on_place); });
 }
 
 /// Whether the later steps have their examples in the same order, by which a mixture chooses their experts.
@@ -103,7 +112,7 @@ WorkCheck check_work(const Row& baseline, const Row& candidate, std::string_view
          differ_by_factor(baseline.grad_norm, candidate.grad_norm, limits.grad_norm_factor),
          differ(baseline.grad_norm, candidate.grad_norm, golden.grad_norm));
   if (from.optimizer != to.optimizer || from.learning_rate != to.learning_rate) return check;
-  if (baseline.spec[Key::experts] > 0 && !feed_alike(from, to)) return check;
+  if (!feed_alike(from, to) && may_depend_on_place(baseline)) return check;
   record("loss_after", &Row::loss_after,
          fails_to_learn(baseline, candidate, limits) || fails_to_learn(candidate, baseline, limits),
          differ(drop_of(baseline), drop_of(candidate), 1 - golden.least_drop,

@@ -163,23 +163,26 @@ TEST(Mismatch, OfALossThatDoesNotDropWhereTheOtherClearlyDoes) {
 }
 
 TEST(Mismatch, IgnoresTheDropOfAMixtureWhoseExamplesAreRotatedDifferently) {
-  const auto mismatch = [](const std::string& learning, const std::string& stuck) {
-    const auto row = [](const std::string& keys, double loss_after) {
+  const auto mismatch = [](const std::string& model, const std::string& learning, const std::string& stuck) {
+    const auto row = [&](const std::string& keys, double loss_after) {
       Row made = trained();
-      made.spec =
-          Case::from_id("llama/layers=1/embedding=8/heads=2/feed_forward=8/vocab=9/length=2/batch=4/" + keys);
+      made.spec = Case::from_id(model + "/batch=4/" + keys);
       made.id = made.spec.id();
       made.loss_after = loss_after;
       return made;
     };
     return check_work(row(learning, 1.9), row(stuck, 2.1)).mismatch;
   };
-  const std::string mixture = "experts=4/active_experts=2/";
-  EXPECT_FALSE(mismatch(mixture + "feed=device", mixture + "feed=serial"));
-  EXPECT_FALSE(mismatch(mixture + "feed=serial", mixture + "feed=serial/ranks=2"));
-  EXPECT_TRUE(mismatch(mixture + "feed=serial", mixture + "feed=overlapped"));
-  EXPECT_TRUE(mismatch(mixture + "ranks=1", mixture + "ranks=2"));
-  EXPECT_TRUE(mismatch("feed=device", "feed=serial"));
+  const std::string dense = "llama/layers=1/embedding=8/heads=2/feed_forward=8/vocab=9/length=2";
+  const std::string mixture = dense + "/experts=4/active_experts=2";
+  const std::string unknown_graph = "graph/digest=1";  // which may hold a mixture
+  for (const std::string& model : {mixture, unknown_graph}) {
+    EXPECT_FALSE(mismatch(model, "feed=device", "feed=serial")) << model;
+    EXPECT_FALSE(mismatch(model, "feed=serial", "feed=serial/ranks=2")) << model;
+    EXPECT_TRUE(mismatch(model, "feed=serial", "feed=overlapped")) << model;
+    EXPECT_TRUE(mismatch(model, "ranks=1", "ranks=2")) << model;
+  }
+  EXPECT_TRUE(mismatch(dense, "feed=device", "feed=serial"));
 }
 
 TEST(Mismatch, IsJudgedByTheRestWhereASideHasNoChecksum) {
