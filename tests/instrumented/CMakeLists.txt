@@ -8,9 +8,9 @@ endif()
 set(libraries graph models protocol lowering io results sweep workers compare)
 list(TRANSFORM libraries PREPEND dnnsweep_)
 
-# The tests that are left out spend their time in workers, scripts, Slurm or a browser.
+# The tests that are left out use none of these, or spend their time in workers, scripts, Slurm or a browser.
 get_property(tests GLOBAL PROPERTY DNNSWEEP_TESTS)
-list(REMOVE_ITEM tests cudnn frameworks golden onednn ops package ranks scripts verify)
+list(REMOVE_ITEM tests cudnn frameworks golden onednn ops package ranks scripts shared_memory verify)
 set(filter "-Slow*:*.Slow*:*RealWorld*:Slurm.*:*Browser*:*browser*")
 string(APPEND filter ":Files.OutOfMemory*:*WithinUlimit")  # ASan cannot run under `ulimit -v`
 
