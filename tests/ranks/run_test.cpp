@@ -191,7 +191,7 @@ TEST_F(RankRun, ARankThatHangsCostsOneRow) {
   EXPECT_EQ(survivors(), "");
 }
 
-TEST_F(RankRun, ARankThatRunsOutOfMemoryCostsOneRow) {
+TEST_F(RankRun, ARankThatDoesNotFitWithinUlimitCostsOneRow) {
   EXPECT_EQ(run(faulty(1, "ulimit -d 400000") + "--set nodes=6000").status, 0);
   EXPECT_THAT(statuses(), ElementsAre("out_of_memory", "ok"));
   EXPECT_THAT(rows()[0].message, HasSubstr("rank 1"));
